@@ -1,0 +1,1 @@
+"""What every layer needs: errors, checks at the door, safe writing and progress."""

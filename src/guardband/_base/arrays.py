@@ -1,0 +1,124 @@
+"""The caller's lists, frames and tensors as NumPy arrays, with no value changed."""
+
+import numbers
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from guardband._base.errors import InputError, show
+from guardband._base.types import Array, Floats
+
+
+def as_array(values: Any, name: str) -> Array:
+    """Convert without copying where possible. Masked entries become None."""
+    if hasattr(values, "detach"):  # a tensor, perhaps attached to a graph
+        values = values.detach().cpu()
+        if "bfloat16" in str(values.dtype):
+            values = values.float()
+    elif hasattr(values, "toarray"):
+        values = values.toarray()
+    if isinstance(values, np.ma.MaskedArray) and values.mask.any():
+        return np.where(values.mask, np.array(None), values.data.astype(object))
+    try:
+        array = np.asarray(values)
+    except (ValueError, TypeError):
+        raise InputError(f"{name} must have the same number of values in every row.") from None
+    if array.ndim == 0:
+        raise InputError(
+            f"{name} must be a list or array with an entry for each row, not {show(values)}."
+        )
+    if array.dtype.kind == "U" and isinstance(values, list | tuple):
+        return np.array(values, dtype=object)  # NumPy would turn a NaN among words into 'nan'
+    return array
+
+
+def as_column(values: Any, name: str) -> Array:
+    """One value a row. A shape of (n, 1) is accepted; nothing is broadcast."""
+    array = as_array(values, name)
+    if array.ndim == 2 and array.shape[1] == 1:
+        return array[:, 0]
+    if array.ndim != 1:
+        raise InputError(
+            f"{name} must hold one value a row, but has shape {array.shape}. "
+            "For several labels a row use certify_multilabel."
+        )
+    return array
+
+
+def as_numbers(array: Array, name: str, *, first_row: int = 0) -> Floats:
+    """The same numbers as float32 or float64. Refuses text, and a cast that would round."""
+    kind, size = array.dtype.kind, array.dtype.itemsize
+    if kind == "f" and size <= 8:
+        return array.astype(np.float64 if size == 8 else np.float32, copy=False)
+    if kind in "biu" and size <= 2:
+        return array.astype(np.float32)
+    if kind not in "iuf":
+        for position, value in enumerate(array.flat):
+            if not isinstance(value, numbers.Real | Decimal | np.bool_):
+                raise InputError(
+                    f"{name} is {show(value)} in row {_row_of(array, position, first_row)}, which "
+                    "is not a number. Convert it to a number, or leave the row out."
+                )
+    result = array.astype(np.float64)
+    if kind == "f":
+        rounded = (result != array) & ~np.isnan(result)
+    else:
+        rounded = np.abs(result) >= 2**53
+        rounded[rounded] = array[rounded].astype(object) != result[rounded].astype(object)
+    if rounded.any():
+        position = int(rounded.argmax())
+        raise InputError(
+            f"{name} is {show(array.flat[position])} in row {_row_of(array, position, first_row)}, "
+            "which a 64-bit float would round. Subtract an offset, or round it yourself."
+        )
+    return result
+
+
+def finite_numbers(array: Array, name: str, *, first_row: int = 0) -> Floats:
+    """As `as_numbers`, and refuses NaN and infinity by their row."""
+    result = as_numbers(array, name, first_row=first_row)
+    finite = np.isfinite(result)
+    if not finite.all():
+        position = int(finite.argmin())
+        raise InputError(
+            f"{name} is {result.flat[position]} in row {_row_of(result, position, first_row)} "
+            "(counting from 0). Give every row a finite number, or leave the row out."
+        )
+    return result
+
+
+def as_scores(values: Any, name: str = "y_score", *, column: int = 1) -> Floats:
+    """One finite score a row. Of two columns from ``predict_proba``, takes ``column``."""
+    array = as_array(values, name)
+    if array.ndim == 2 and array.shape[1] == 2:
+        both = finite_numbers(array, name)
+        if not np.allclose(both.sum(axis=1), 1, atol=0.011):
+            raise InputError(
+                f"{name} has two columns that do not sum to 1, so they are not from "
+                "predict_proba. Pass the one column that scores the positive class."
+            )
+        return both[:, column]
+    return finite_numbers(as_column(array, name), name)
+
+
+def same_length(**columns: Any) -> int:
+    """The common number of rows, which must not be zero."""
+    lengths = {name: len(column) for name, column in columns.items()}
+    if len(set(lengths.values())) > 1:
+        found = " and ".join(f"{name} has {length:,}" for name, length in lengths.items())
+        raise InputError(f"The numbers of rows differ: {found}. Pass one entry of each a row.")
+    rows = next(iter(lengths.values()))
+    if rows == 0:
+        raise InputError("There are no rows. Pass labelled rows that the model has not seen.")
+    return rows
+
+
+def column_names(values: Any) -> list[Any] | None:
+    """The column names of a data frame, or None for anything else."""
+    names = getattr(values, "column_names", None) or getattr(values, "columns", None)
+    return None if names is None else list(names)
+
+
+def _row_of(array: Array, position: int, first_row: int) -> int:
+    return first_row + position // (array.size // len(array))

@@ -1,0 +1,45 @@
+"""The two errors, and the wording that messages share."""
+
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """The input cannot be used. The message names the cause and the remedy."""
+
+    __module__ = "guardband"
+
+
+class NotCertifiedError(RuntimeError):
+    """A decision was asked of a rule that was not certified."""
+
+    __module__ = "guardband"
+
+
+def show(value: object) -> str:
+    """A user's value, quoted, short and free of control characters."""
+    if getattr(value, "shape", None) == () and hasattr(value, "item"):
+        value = value.item()
+    text = repr(value)
+    return text if len(text) <= 60 else text[:57] + "..."
+
+
+def listing(values: Iterable[object], limit: int = 12) -> str:
+    """The first few of a user's values, and how many more there are."""
+    items = list(values)
+    text = ", ".join(show(item) for item in items[:limit])
+    return text if len(items) <= limit else f"{text} and {len(items) - limit:,} more"
+
+
+def count(number: int, noun: str) -> str:
+    """A number with its noun: '1 row', '2,000 rows'."""
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def percent(share: float) -> str:
+    """A stated share as a percentage, with every digit that was stated."""
+    return f"{share * 100:.12g}%"
+
+
+def printable(text: str) -> str:
+    """Text with its control characters escaped, so that it cannot drive a terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)

@@ -1,0 +1,164 @@
+"""What labels and group names mean, decided in one place for arrays, files and engines."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from guardband._base.arrays import as_column
+from guardband._base.errors import InputError, listing, show
+from guardband._base.types import Array, Bools, Ints, Scalar
+
+# Beside the English words, those that a spreadsheet writes for TRUE and FALSE in other languages.
+_YES = {"true", "yes", "y", "t", "positive", "pos", "wahr", "vrai", "verdadero", "vero", "waar"}
+_NO = {"false", "no", "n", "f", "negative", "neg", "falsch", "faux", "falso", "onwaar"}
+_DECIMAL = re.compile(r"[+-]?\d{1,30}([.,]\d{0,30})?([eE][+-]?\d{1,2})?", re.ASCII)
+
+
+def is_missing(value: Any) -> bool:
+    """Whether a value is None, NaN, NaT, pandas' NA or blank text."""
+    if value is None or type(value).__name__ == "NAType":
+        return True
+    return not value.strip() if isinstance(value, str) else bool(value != value)
+
+
+def plain(value: Any) -> Scalar:
+    """A label or name as a value that JSON holds."""
+    if isinstance(value, np.generic) and value.dtype.kind != "M":
+        value = value.item()
+    if isinstance(value, bytes):
+        return value.decode("utf-8", "backslashreplace")
+    if isinstance(value, float) and not np.isfinite(value):
+        return str(value)
+    return value if isinstance(value, bool | int | float | str) else str(value)
+
+
+def name_key(value: Any) -> str:
+    """The text by which a group or column name is matched: 7, 7.0 and ' 7' agree."""
+    value = plain(value)
+    text = str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+    return text.lower() if text.lower() in ("true", "false") else text
+
+
+def label_key(value: Any) -> str:
+    """The text by which a label is matched: case, padding and a number's spelling don't count."""
+    text = name_key(value).casefold().replace("−", "-")
+    if _DECIMAL.fullmatch(text):
+        return format(Decimal(text.replace(",", ".")).normalize() + 0, "f")
+    return text
+
+
+def truth(value: Any) -> bool | None:
+    """True or False for a label that plainly says so, else None."""
+    key = label_key(value)
+    if key == "1" or key in _YES:
+        return True
+    return False if key in ("0", "-1") or key in _NO else None
+
+
+@dataclass(frozen=True)
+class Coding:
+    """Which of a column's distinct labels are positive."""
+
+    values: Sequence[Any]
+    positive: list[bool]
+
+    @property
+    def negatives(self) -> list[Any]:
+        return [value for value, yes in zip(self.values, self.positive, strict=True) if not yes]
+
+
+def code_labels(
+    values: Sequence[Any],
+    pos_label: Any,
+    where: Callable[[int], str],
+    *,
+    option: str = "pos_label=",
+    complete: bool = True,
+) -> Coding:
+    """Decide which distinct values are positive.
+
+    ``where(i)`` says where ``values[i]`` first stands. ``complete`` is False for a batch, which
+    may well hold no positive.
+    """
+    for index, value in enumerate(values):
+        if is_missing(value):
+            raise InputError(f"The label is missing {where(index)}. Label it or leave it out.")
+    keys = [label_key(value) for value in values]
+    truths = [truth(value) for value in values]
+    if pos_label is not None:
+        positive = [key == label_key(pos_label) for key in keys]
+        if None not in truths and truth(pos_label) is not None and not {"0", "-1"} <= set(keys):
+            positive = [meaning == truth(pos_label) for meaning in truths]
+        if complete and not any(positive) and len(set(keys)) > 1:
+            raise InputError(
+                f"No label is {show(pos_label)}. The labels are {listing(values)}: "
+                f"name one of them with {option}."
+            )
+        return Coding(values, positive)
+    if None in truths or {"0", "-1"} <= set(keys):
+        odd = truths.index(None) if None in truths else keys.index("-1")
+        raise InputError(
+            f"The label {show(values[odd])} {where(odd)} is not clearly positive or negative. "
+            f"The labels are {listing(values)}. Name the positive one with {option} (all others "
+            "then count as negative), or correct the labels."
+        )
+    return Coding(values, [bool(meaning) for meaning in truths])
+
+
+def factorize(column: Array, name: str) -> tuple[list[Any], Ints]:
+    """The distinct values of a column, and each row's position among them."""
+    if column.dtype.kind != "O":
+        values, codes = np.unique(column, return_inverse=True)
+        return list(values) if values.dtype.kind == "M" else values.tolist(), codes
+    seen: dict[Any, int] = {}
+    try:
+        codes = np.array([seen.setdefault(value, len(seen)) for value in column], dtype=np.intp)
+    except TypeError:
+        raise InputError(f"{name} must hold one plain value a row, not lists or arrays.") from None
+    return list(seen), codes
+
+
+def as_labels(
+    values: Any, pos_label: Any = None, name: str = "y_true", *, complete: bool = True
+) -> tuple[Bools, Coding]:
+    """Which rows are positive."""
+    column = as_column(values, name)
+    distinct, codes = _two_numbers(column) or factorize(column, name)
+
+    def where(index: int) -> str:
+        return f"in row {int(np.argmax(codes == index))} of {name}"
+
+    coding = code_labels(distinct, pos_label, where, complete=complete)
+    if codes.dtype == bool and coding.positive == [False, True]:
+        return codes, coding
+    return np.array(coding.positive, dtype=bool)[codes.astype(np.intp, copy=False)], coding
+
+
+def _two_numbers(column: Array) -> tuple[list[Any], Array] | None:
+    """`factorize` for the usual column of two numbers, without sorting it."""
+    if column.dtype.kind not in "biuf" or not len(column):
+        return None
+    low, high = column.min(), column.max()
+    is_high = column == high
+    if low < high and np.count_nonzero(is_high) + np.count_nonzero(column == low) == len(column):
+        return [low.item(), high.item()], is_high
+    return None
+
+
+def as_groups(values: Any) -> tuple[list[Scalar], Ints]:
+    """The groups' names in a fixed order, and each row's position among them."""
+    distinct, codes = factorize(as_column(values, "groups"), "groups")
+    for index, value in enumerate(distinct):
+        if is_missing(value):
+            raise InputError(
+                f"The group is missing in row {int(np.argmax(codes == index))}. "
+                "Give such rows a group of their own, or leave them out."
+            )
+    names = {name_key(value): plain(value) for value in distinct}
+    place = {key: index for index, key in enumerate(sorted(names))}
+    positions = np.array([place[name_key(value)] for value in distinct], dtype=np.intp)
+    return [names[key] for key in place], positions[codes]

@@ -1,0 +1,1 @@
+"""Counting inside the caller's engine, so that only tallies come back."""

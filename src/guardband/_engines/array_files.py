@@ -1,0 +1,111 @@
+"""Arrays on disk: NPY, NPZ and folders of masks. Nothing is ever unpickled."""
+
+import os
+import shutil
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tokenize import TokenError
+from typing import Any
+
+import numpy as np
+
+from guardband._base.errors import InputError, listing, show
+from guardband._base.types import Array
+
+SUFFIXES = (".npy", ".npz")
+_IMAGES = (".png", ".tif", ".tiff", ".bmp")
+_LOADED_BYTES = 1 << 26  # a larger member of an NPZ file is unpacked to disk and mapped
+_MOST_BYTES = 1 << 36
+
+
+class Folder(Sequence[Array]):
+    """One array for each file, read when it is asked for."""
+
+    def __init__(self, paths: list[Path]) -> None:
+        self.paths = paths
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def __getitem__(self, index: Any) -> Any:
+        path = self.paths[index]
+        if path.suffix.lower() == ".npy":
+            return np.array(open_npy(path))
+        from PIL import Image, ImageSequence
+
+        with _reading(path, Image.DecompressionBombError):
+            with Image.open(path, formats=("PNG", "TIFF", "BMP")) as image:
+                pages = np.array([np.array(page) for page in ImageSequence.Iterator(image)])
+        if pages.ndim == 4:  # colour channels, of which the last may be opacity
+            colours = pages[..., : 3 if pages.shape[-1] > 2 else 1]
+            if (colours != colours[..., :1]).any():
+                raise InputError(f"{path} is in colour. Save masks and scores with one channel.")
+            pages = colours[..., 0]
+        return pages[0] if len(pages) == 1 else pages
+
+
+def open_pair(labels: Any, scores: Any) -> tuple[Any, Any]:
+    """Open whichever of the two is a path. Files in two folders are paired by name."""
+    opened = [
+        open_path(Path(each)) if isinstance(each, str | os.PathLike) else each
+        for each in (labels, scores)
+    ]
+    if all(isinstance(each, Folder) for each in opened):
+        first, second = ([path.stem for path in folder.paths] for folder in opened)
+        if first != second:
+            odd = listing(sorted(set(first) ^ set(second)))
+            raise InputError(f"Only one of the two folders has {odd}. Give each mask a score file.")
+    return opened[0], opened[1]
+
+
+def open_path(path: Path) -> Any:
+    if not path.is_dir():
+        return open_npy(path)
+    with _reading(path):
+        files = [f for f in path.iterdir() if f.suffix.lower() in (".npy", *_IMAGES)]
+    files = sorted((f for f in files if not f.name.startswith(".")), key=lambda f: f.stem)
+    if not files or len({file.stem for file in files}) < len(files):
+        raise InputError(f"{path} must hold one NPY, PNG, TIFF or BMP file for each name.")
+    return Folder(files)
+
+
+def open_npy(path: Path) -> Array:
+    with _reading(path):
+        return np.lib.format.open_memmap(path, mode="r")
+
+
+def npz_names(path: Path) -> list[str]:
+    with _reading(path), zipfile.ZipFile(path) as archive:
+        return [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
+
+
+def open_npz(path: Path, name: str, stack: ExitStack) -> Array:
+    """One array of an archive. A large one lasts as long as ``stack``."""
+    with _reading(path), zipfile.ZipFile(path) as archive:
+        size = archive.getinfo(f"{name}.npy").file_size
+        if size > _MOST_BYTES:
+            raise InputError(f"{show(name)} in {path} exceeds 64 GB. Save it as an NPY file.")
+        folder = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+        with archive.open(f"{name}.npy") as member, (Path(folder) / "array").open("wb") as copy:
+            shutil.copyfileobj(member, copy)
+        array = np.lib.format.open_memmap(copy.name, mode="r")
+        return np.array(array) if size <= _LOADED_BYTES else array
+
+
+@contextmanager
+def _reading(path: Path, *others: type[Exception]) -> Iterator[None]:
+    broken = (ValueError, EOFError, SyntaxError, TokenError, OverflowError, RuntimeError)
+    try:
+        yield
+    except InputError:
+        raise
+    except (OSError, zipfile.BadZipFile, zlib.error, *broken, *others) as error:
+        detail = getattr(error, "strerror", None) or str(error).rstrip(".")
+        raise InputError(
+            f"Cannot read {path}: {detail}. Check that it is whole and holds plain numbers; "
+            "pickled objects are never loaded."
+        ) from None

@@ -1,0 +1,125 @@
+"""Any data frame to tallies. DuckDB, Polars, Dask and Spark share this path, through Narwhals."""
+
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+
+from guardband._base.errors import InputError, count, listing, show
+from guardband._base.labels import code_labels, is_missing, name_key, plain
+from guardband._base.types import Scalar
+from guardband._engines import passes
+from guardband._tally import columns
+from guardband._tally.bins import HELD_ROWS, Counted, Tally, tally_of
+
+# Distinct pairs of label and group. Past it, the label column is no label column.
+_MOST_PAIRS = 100_000
+
+
+def count_frame(
+    data: Any, label: Any, score: Any, pos_label: Any, group: Any, option: str = "pos_label="
+) -> Counted:
+    """Check the named columns and tally them, by group if one is named."""
+    try:
+        frame: Any = nw.from_native(data)
+    except TypeError:
+        raise InputError(
+            "data must be a DuckDB relation or a pandas, Polars, Dask or Spark frame, not "
+            f"{type(data).__name__}."
+        ) from None
+    schema = frame.collect_schema()
+    names = {"label": label, "score": score} | ({} if group is None else {"group": group})
+    for role, name in names.items():
+        if not isinstance(name, str) or name not in schema:
+            raise InputError(
+                f"With data=, the {role} must name a column, and {show(name)} does not. "
+                f"The columns are {listing(schema)}."
+            )
+    if isinstance(frame, nw.DataFrame):
+        arrays = {role: frame[name].to_numpy() for role, name in names.items()}
+        return columns.count_columns(
+            arrays["label"], arrays["score"], pos_label, arrays.get("group")
+        )
+    if not (schema[score].is_numeric() or schema[score] == nw.Boolean):
+        raise InputError(f"The column {show(score)} holds {schema[score]}. Cast it to numbers.")
+    frame = frame.select(**{role: nw.col(name) for role, name in names.items()})
+    frame = frame.with_columns(nw.col("score").cast(nw.Float64))
+    pairs = _survey(frame, names, is_integer=schema[score].is_integer())
+
+    values = list(dict.fromkeys(pair["label"] for pair in pairs))
+    coding = code_labels(values, pos_label, lambda _: f"in the column {show(label)}", option=option)
+    positives = [value for value, yes in zip(values, coding.positive, strict=True) if yes]
+    hit = nw.col("label").is_in(positives) if positives else nw.col("label").is_null()
+    frame = frame.with_columns(positive=hit.cast(nw.Int64))
+    settings, notes = columns.describe_labels(coding, pos_label)
+    if group is None:
+        return Counted({None: _tally(frame, pairs)}, settings, notes)
+    return Counted(_by_group(frame, pairs), settings, notes)
+
+
+def _survey(frame: Any, names: dict[str, str], *, is_integer: bool) -> list[dict[str, Any]]:
+    """The first pass: the rows and score range of each label and group, and every check."""
+    score = nw.col("score")
+    finite = (~score.is_null() & score.is_finite()).cast(nw.Int64)
+    counted = (
+        frame.with_columns(finite=finite)
+        .group_by([role for role in names if role != "score"])
+        .agg(nw.col("finite").sum(), rows=nw.len(), low=score.min(), high=score.max())
+    )
+    pairs: list[dict[str, Any]] = passes.collect(counted.head(_MOST_PAIRS + 1)).to_pylist()
+    if not pairs:
+        raise InputError("There are no rows. Pass labelled rows that the model has not seen.")
+    if len(pairs) > _MOST_PAIRS:
+        raise InputError(
+            f"There are more than {_MOST_PAIRS:,} different labels or groups. Check the columns."
+        )
+    for role, name in names.items():
+        if role == "score":
+            missing = sum(pair["rows"] - int(pair["finite"] or 0) for pair in pairs)
+        else:
+            missing = sum(pair["rows"] for pair in pairs if is_missing(pair[role]))
+        if missing:
+            what = "is missing or not finite" if role == "score" else "is missing"
+            raise InputError(
+                f"The {role} ({show(name)}) {what} in {count(missing, 'row')}. "
+                "Correct those rows or filter them out."
+            )
+    if is_integer and max(max(-pair["low"], pair["high"]) for pair in pairs) >= 2**53:
+        raise InputError("A 64-bit float would round scores of 2^53 or more. Subtract an offset.")
+    return pairs
+
+
+def _by_group(frame: Any, pairs: list[dict[str, Any]]) -> dict[Scalar | None, Tally]:
+    members: dict[str, list[dict[str, Any]]] = {}
+    for pair in sorted(pairs, key=lambda pair: (name_key(pair["group"]), str(pair["group"]))):
+        members.setdefault(name_key(pair["group"]), []).append(pair)
+    columns.check_group_count(len(members))
+    small = sum(pair["rows"] for pair in pairs) <= HELD_ROWS
+    held = passes.collect(passes.by_score(frame, "group")) if small else None
+    tallies: dict[Scalar | None, Tally] = {}
+    for own in members.values():
+        spellings = list(dict.fromkeys(pair["group"] for pair in own))
+        chosen = nw.col("group").is_in(spellings)
+        if held is None:
+            tally = _tally(frame.filter(chosen), own)
+        else:
+            as_frame: Any = nw.from_native(held)
+            tally = _held(as_frame.filter(chosen).to_native())
+        tallies[plain(spellings[-1])] = tally
+    return tallies
+
+
+def _tally(frame: Any, pairs: list[dict[str, Any]]) -> Tally:
+    rows = sum(pair["rows"] for pair in pairs)
+    if rows <= HELD_ROWS:
+        return _held(passes.collect(passes.by_score(frame)))
+    low, high = min(pair["low"] for pair in pairs), max(pair["high"] for pair in pairs)
+    return passes.binned_tally(frame, low, high, rows)
+
+
+def _held(table: Any) -> Tally:
+    """Counts by score, few enough to be tallied as any rows in memory are."""
+    score, rows, positives = passes.arrays(table, "score", "rows", "positive")
+    repeats = np.concatenate([positives, rows - positives])
+    labels = np.arange(len(repeats)) < len(score)
+    return tally_of(np.repeat(labels, repeats), np.repeat(np.tile(score, 2), repeats))

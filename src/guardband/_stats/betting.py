@@ -1,0 +1,56 @@
+"""A test by betting that stays valid however often it is looked at.
+
+A unit of wealth is shared among bets that start at different rows and back different
+alternatives. While the mean loss is at most α the total is a supermartingale, so by Ville's
+inequality it ever reaches 1/rate with probability at most that rate.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from guardband._base.types import Floats
+
+# Each alternative multiplies the odds of a loss by this factor, and gets this share of the wealth.
+_ODDS = np.array([1.3, 2.25, 5.0, 20.0])
+_SHARES = np.array([0.15, 0.55, 0.2, 0.1])
+_CHUNK = 4096
+
+
+@dataclass(frozen=True)
+class Wealth:
+    """The rows seen, and the logarithm of what the started bets on each alternative now hold."""
+
+    rows: int = 0
+    logs: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.rows < 0 or len(self.logs) != (len(_ODDS) if self.rows else 0):
+            raise ValueError("the bets do not match the number of rows")
+
+    @property
+    def log_total(self) -> float:
+        return float(special.logsumexp([*self.logs, _log_reserve(np.array(self.rows))]))
+
+    def after(self, losses: Floats, alpha: float) -> tuple["Wealth", Floats]:
+        """The wealth after these losses, and the logarithm of the total after each."""
+        stakes = (_ODDS - 1) / (1 + alpha * (_ODDS - 1))
+        wealth, totals = self, [np.empty(0)]
+        for start in range(0, len(losses), _CHUNK):
+            part = losses[start : start + _CHUNK, None]
+            reserve = _log_reserve(wealth.rows + np.arange(len(part) + 1))[:, None]
+            started = reserve[:-1] + np.log(-np.expm1(np.diff(reserve, axis=0)) * _SHARES)
+            gains = np.log1p(stakes * (part - alpha))
+            growth = np.cumsum(gains, axis=0)
+            # held[t] = (held[t − 1] + started[t]) · gain[t], unrolled.
+            carried = np.logaddexp.accumulate(started - growth + gains, axis=0)
+            held = growth + np.logaddexp(np.array(wealth.logs or -np.inf), carried)
+            totals.append(np.logaddexp.reduce(np.hstack([held, reserve[1:]]), axis=1))
+            wealth = Wealth(wealth.rows + len(part), tuple(held[-1].tolist()))
+        return wealth, np.concatenate(totals)
+
+
+def _log_reserve(rows: np.ndarray) -> Floats:
+    """The wealth kept for bets that start later. It falls slowly, so late changes are caught."""
+    return np.asarray(-0.25 * np.log1p(rows / 10))

@@ -1,0 +1,55 @@
+"""The exact binomial test, and what it takes to pass it."""
+
+import math
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from guardband._base.types import Floats
+
+
+def p_value(errors: Any, size: Any, alpha: Any) -> Floats:
+    """P(Bin(size, α) ≤ errors), which is 1 for an empty sample."""
+    right = np.subtract(size, errors, dtype=np.float64)
+    tail = special.betainc(np.maximum(right, 1), np.add(errors, 1.0), 1 - alpha)
+    return np.where(right > 0, tail, 1.0)
+
+
+def upper_bound(errors: Any, size: Any, delta: float) -> Floats:
+    """The one-sided Clopper-Pearson bound."""
+    right = np.subtract(size, errors, dtype=np.float64)
+    bound = special.betaincinv(np.add(errors, 1.0), np.maximum(right, 1), 1 - delta)
+    return np.where(right > 0, bound, 1.0)
+
+
+def first_true(holds: Callable[[int], bool], low: int, high: int) -> int:
+    """The least integer in (low, high] at which a rising condition holds, given it does at high."""
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (low, middle) if holds(middle) else (middle, high)
+    return high
+
+
+@lru_cache(maxsize=4096)
+def rows_needed(errors: int, alpha: float, delta: float) -> int:
+    """The smallest sample that passes at level δ with this many errors."""
+    # Chernoff's bound shows that this many are enough.
+    enough = math.ceil((2 * errors + 8 * math.log(1 / delta)) / alpha) + 1
+    return first_true(
+        lambda size: bool(p_value(errors, float(size), alpha) <= delta), errors, enough
+    )
+
+
+@lru_cache(maxsize=4096)
+def errors_allowed(size: int, alpha: float, delta: float) -> int:
+    """The most errors with which a sample of this size passes at level δ, or −1."""
+    return first_true(lambda errors: bool(p_value(errors, size, alpha) > delta), -1, size) - 1
+
+
+def margin(errors: Any, size: Any, alpha: float) -> Floats:
+    """By how many null standard deviations the errors fall short of α·size. It only ranks."""
+    spread = np.sqrt(np.maximum(size, 1) * alpha * (1 - alpha))
+    return np.asarray((alpha * size - errors - 0.5) / spread)

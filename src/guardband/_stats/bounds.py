@@ -1,0 +1,105 @@
+"""Upper bounds on a mean loss, and the matching p-values, by name."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from guardband._base.types import Floats
+from guardband._stats import binomial, wsr
+
+BOUNDS = ("hoeffding", "bernstein", "wsr", "hoeffding_bentkus", "binomial")
+# These depend on the sum of the losses alone, and rise with it.
+SUM_BOUNDS = ("hoeffding", "hoeffding_bentkus", "binomial")
+
+
+def p_value(losses: Floats, alpha: float, bound: str, delta: float) -> float:
+    """The p-value of one sample. ``delta`` only tunes WSR's bets."""
+    n = len(losses)
+    if n == 0:
+        return 1.0
+    if bound == "wsr":
+        return wsr.p_value(losses, alpha, delta)
+    if bound == "bernstein":
+        return _bernstein_p(float(losses.mean()), _variance(losses), n, alpha)
+    return float(p_value_of_sum(float(losses.sum()), n, alpha, bound))
+
+
+def p_value_of_sum(total: Any, size: Any, alpha: float, bound: str) -> Floats:
+    """The p-values of `SUM_BOUNDS`, for any number of samples at once."""
+    if bound == "binomial":
+        return binomial.p_value(_ceiling(total), size, alpha)
+    mean = np.minimum(total / np.maximum(size, 1), alpha)
+    if bound == "hoeffding":
+        return np.asarray(np.exp(-2 * size * (alpha - mean) ** 2))
+    entropy = special.rel_entr(mean, alpha) + special.rel_entr(1 - mean, 1 - alpha)
+    bentkus = math.e * binomial.p_value(_ceiling(total), size, alpha)
+    return np.asarray(np.minimum(np.exp(-size * np.maximum(entropy, 0)), bentkus))
+
+
+def worst_p_value(least: Floats, most: Floats, alpha: float, bound: str, delta: float) -> float:
+    """A p-value no lower than that of any losses lying between two vectors, row by row."""
+    if bound == "wsr":
+        return wsr.worst_p_value(least, most, alpha, delta)
+    if bound == "bernstein":
+        n, centre = len(most), float(most.mean())
+        # The sum of squares about any point is at least that about the sample's own mean.
+        squares = float(np.maximum((least - centre) ** 2, (most - centre) ** 2).sum())
+        return _bernstein_p(centre, squares / max(n - 1, 1), n, alpha)
+    return p_value(most, alpha, bound, delta)
+
+
+def upper_bound(losses: Floats, delta: float, bound: str, tolerance: float = 1e-13) -> float:
+    """A bound that the true mean exceeds with probability at most δ. It is not clipped at 1."""
+    n = len(losses)
+    if n < (2 if bound == "bernstein" else 1):
+        return 1.0
+    total = float(losses.sum())
+    if bound == "wsr":
+        return wsr.upper_bound(losses, delta, tolerance)
+    if bound == "binomial":
+        return float(binomial.upper_bound(_ceiling(total), n, delta))
+    if bound == "hoeffding":
+        return total / n + math.sqrt(math.log(1 / delta) / (2 * n))
+    if bound == "bernstein":
+        log = math.log(2 / delta)
+        return total / n + math.sqrt(2 * _variance(losses) * log / n) + 7 * log / (3 * (n - 1))
+    low, high = total / n, 1.0
+    while high - low > tolerance:
+        middle = (low + high) / 2
+        passes = p_value_of_sum(total, n, middle, bound) <= delta
+        low, high = (low, middle) if passes else (middle, high)
+    return high
+
+
+def rows_needed(alpha: float, delta: float, bound: str, loss: float = 0.0) -> int:
+    """About the fewest rows with which this bound passes when every loss is ``loss`` < α."""
+
+    def passes(size: int) -> bool:
+        if bound == "bernstein":
+            return _bernstein_p(loss, 0.0, size, alpha) <= delta
+        if bound == "wsr":
+            return size * math.log1p(alpha - loss) >= math.log(1 / delta)
+        return bool(p_value_of_sum(loss * size, size, alpha, bound) <= delta)
+
+    return binomial.first_true(passes, 0, 2**50)
+
+
+def _ceiling(total: Any) -> Any:
+    """⌈S⌉, except that a sum within rounding error of an integer is that integer."""
+    nearest = np.round(total)
+    return np.where(np.abs(total - nearest) <= 1e-14 * nearest, nearest, np.ceil(total))
+
+
+def _variance(losses: Floats) -> float:
+    return float(losses.var(ddof=1)) if len(losses) > 1 else 0.0
+
+
+def _bernstein_p(mean: float, variance: float, n: int, alpha: float) -> float:
+    """The bound equals α at a root of a quadratic in x = √ln(2/δ)."""
+    if n < 2 or mean >= alpha:
+        return 1.0
+    linear, square, gap = math.sqrt(2 * variance / n), 7 / (3 * (n - 1)), alpha - mean
+    x = 2 * gap / (linear + math.sqrt(linear**2 + 4 * square * gap))
+    return min(1.0, 2 * math.exp(-x * x))

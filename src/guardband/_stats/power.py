@@ -1,0 +1,24 @@
+"""Rough sample sizes, by the normal approximation."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from guardband._base.types import Floats
+
+
+def rows_for_chance(risk: Any, alpha: float, level: float, chance: float = 0.8) -> Floats:
+    """The sample with which a binomial test passes with this chance. Infinite from risk α up."""
+    gap = np.maximum(alpha - risk, 0)
+    null = -special.ndtri(level) * math.sqrt(alpha * (1 - alpha))
+    spread = np.maximum(null + special.ndtri(chance) * np.sqrt(risk * (1 - risk)), 0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(gap > 0, (spread / gap) ** 2 + 1 / gap, np.inf)
+
+
+def roughly(number: float) -> int:
+    """Rounded up to two significant digits."""
+    unit = 10 ** max(len(str(math.ceil(number))) - 2, 0)
+    return int(math.ceil(number / unit) * unit)

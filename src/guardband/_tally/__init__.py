@@ -1,0 +1,1 @@
+"""Checked input, reduced to the counts or losses that the tests need."""

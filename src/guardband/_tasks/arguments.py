@@ -1,0 +1,51 @@
+"""Arguments that several tasks take alike."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+
+from guardband._base import options
+from guardband._base.arrays import as_column, finite_numbers
+from guardband._base.errors import InputError
+from guardband._base.types import Floats
+from guardband._stats import fwer
+from guardband._tally.bins import Counted
+from guardband._tally.columns import count_columns
+
+
+def counted(y_true: Any, y_score: Any, pos_label: Any, groups: Any, data: Any) -> Counted:
+    """Tally arrays, or the columns of ``data`` that the arguments name."""
+    if data is None:
+        if isinstance(y_true, str):
+            raise InputError("To use column names, pass the frame that holds them as data=.")
+        return count_columns(y_true, y_score, pos_label, groups)
+    from guardband._engines.frames import count_frame
+
+    return count_frame(data, y_true, y_score, pos_label, groups)
+
+
+def thresholds_of(thresholds: Any) -> Floats:
+    """The caller's thresholds, in the order given."""
+    values = [thresholds] if isinstance(thresholds, numbers.Real) else thresholds
+    array = finite_numbers(as_column(values, "thresholds"), "thresholds").astype(np.float64)
+    if not len(array):
+        raise InputError("thresholds is empty. Give at least one, or leave it out.")
+    return array
+
+
+def procedure_of(name: str | None, starts: Any, size: int) -> fwer.Procedure:
+    """A procedure for ``size`` candidates. ``starts`` is how many, evenly spread, or which."""
+    name = name or ("holm" if starts is None else "fixed_sequence")
+    options.one_of(name, "fwer", fwer.PROCEDURES)
+    if name != "fixed_sequence":
+        options.unused("unless fwer is 'fixed_sequence'", starts=starts)
+    if starts is None:
+        return fwer.Procedure(name)
+    if isinstance(starts, numbers.Number):
+        number = options.whole(starts, "starts", least=1, most=size)
+        return fwer.Procedure(name, [index * size // number for index in range(number)])
+    places = {options.whole(s, "Each start", most=size - 1) for s in as_column(starts, "starts")}
+    if not places:
+        raise InputError("starts is empty. Give at least one position, or leave it out.")
+    return fwer.Procedure(name, sorted(places))

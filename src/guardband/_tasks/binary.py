@@ -1,0 +1,124 @@
+"""One threshold on one score a row, or one for each group."""
+
+from dataclasses import replace
+from typing import Any
+
+from guardband._base import options
+from guardband._certificate.model import Certificate, whole_of
+from guardband._stats.seeding import digest
+from guardband._tally.bins import Counted
+from guardband._tally.requirements import Require, goals_of, objective_of
+from guardband._tasks import arguments
+from guardband._tasks.search.routes import Grid
+from guardband._tasks.search.writeup import Question, points_for
+from guardband.tables import Table
+from guardband.tables._ratio import METRICS
+
+
+def certify(
+    y_true: Any,
+    y_score: Any,
+    require: Require,
+    *,
+    confidence: float = 0.9,
+    maximize: str | None = None,
+    pos_label: Any = None,
+    thresholds: Any = None,
+    fwer: str | None = None,
+    starts: Any = None,
+    bound: str | None = None,
+    groups: Any = None,
+    data: Any = None,
+    seed: int = 0,
+    model: str | None = None,
+) -> Certificate:
+    """Find a threshold that meets the requirements on new data, or say why none can be shown to.
+
+    If the rows are independent draws from the population that the rule will meet, then with
+    probability at least ``confidence`` no threshold is returned that misses a requirement there.
+
+    Parameters
+    ----------
+    y_true, y_score
+        One label and one score a row. Scores are any finite numbers, higher meaning more
+        positive, or the two columns of ``predict_proba``.
+    require
+        Text such as ``"precision >= 0.9"``, a `Requirement`, or a list that must hold together.
+    maximize
+        The metric to choose by among certified thresholds. By default, the one that the first
+        requirement trades against.
+    pos_label
+        The positive label, where that is not plain. All others are negative.
+    thresholds, fwer, starts, bound
+        Test only these thresholds, fixed beforehand, by Learn Then Test (Angelopoulos et al.,
+        2021). ``fwer`` is ``"holm"`` (the default), ``"bonferroni"`` or ``"fixed_sequence"``, which
+        goes in the order given from ``starts``: a number of them, or their positions. ``bound`` is
+        ``"binomial"`` (the default) or ``"hoeffding_bentkus"``.
+    groups
+        Each row's group. Each gets its own threshold, and the promise holds in all at once.
+    data
+        A frame, perhaps lazy or distributed, whose columns ``y_true``, ``y_score`` and ``groups``
+        then name.
+    seed
+        With the counts, it fixes every random draw. The guarantee averages over those draws.
+    model
+        A name to record.
+
+    Examples
+    --------
+    >>> cert = certify([1] * 100 + [0] * 100, [0.8] * 100 + [0.2] * 100, "precision >= 0.9")
+    >>> cert.threshold, cert.predict([0.1, 0.7]).tolist()
+    (0.5, [False, True])
+    """
+    question = question_of(require, confidence, maximize, seed, thresholds, fwer, starts, bound)
+    name = options.model_name(model)
+    return answer(question, arguments.counted(y_true, y_score, pos_label, groups, data), name)
+
+
+def question_of(
+    require: Require,
+    confidence: float,
+    maximize: str | None,
+    seed: int,
+    thresholds: Any = None,
+    fwer: str | None = None,
+    starts: Any = None,
+    bound: str | None = None,
+) -> Question:
+    goals, delta, grid = goals_of(require), options.delta_of(confidence), None
+    if thresholds is None:
+        options.unused("without thresholds", fwer=fwer, starts=starts, bound=bound)
+    else:
+        values = arguments.thresholds_of(thresholds)
+        bound = options.one_of(bound or "binomial", "bound", ("binomial", "hoeffding_bentkus"))
+        grid = Grid(values, arguments.procedure_of(fwer, starts, len(values)), bound)
+    objective = objective_of(maximize, goals[0], METRICS)
+    return Question(goals, delta, *objective, options.whole(seed, "seed"), grid)
+
+
+def answer(question: Question, counted: Counted, model: str | None) -> Certificate:
+    fields: dict[str, Any] = {"model": model, "notes": counted.notes}
+    if None in counted.tallies:
+        return question.answer(counted.tallies[None], settings=counted.settings, **fields)
+    # Given which rows are in which group, each group is an independent sample of its own.
+    size = len(counted.tallies)
+    each = replace(question, delta=question.delta / size, points=points_for(size))
+    parts = [
+        each.answer(tally, name=name, settings=counted.settings)
+        for name, tally in counted.tallies.items()
+    ]
+    tables = [part.table for part in parts if part.table is not None]
+    table = Table(*map(sum, zip(*tables, strict=True))) if len(tables) == size else None
+    return whole_of(
+        parts,
+        "group",
+        task="binary",
+        requirements=parts[0].requirements,
+        confidence=options.confidence_of(question.delta),
+        settings=parts[0].settings,
+        counts={key: sum(part.counts[key] for part in parts) for key in parts[0].counts},
+        fingerprint=digest(*(f"{part.name}:{part.fingerprint}" for part in parts)),
+        table=table,
+        estimates={name: table.metric(name) for name in parts[0].estimates} if table else {},
+        **fields,
+    )

@@ -1,0 +1,121 @@
+"""The tables of n rows that satisfy linear inequalities, by Fourier-Motzkin elimination."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from fractions import Fraction
+from typing import TypeAlias
+
+import numpy as np
+
+from guardband._base.types import Floats, Ints
+from guardband.tables._ratio import CELLS, Ratio
+
+# (c, a₁, a₂, ...) stands for c + a₁x₁ + a₂x₂ + ... ≥ 0.
+Inequality: TypeAlias = tuple[int, ...]
+
+_BLOCK = 1 << 16
+# Stands in for "any number of rows": so large that one row is no constraint.
+_UNLIMITED = 10**60
+
+
+def at_least(ratio: Ratio, value: Fraction) -> Inequality:
+    """The ratio is at least this value, as an inequality in the four cells."""
+    share = ratio.share(value)
+    hit, miss = share.denominator - share.numerator, -share.numerator
+    return (0, *(hit if c in ratio.hits else miss if c in ratio.misses else 0 for c in CELLS))
+
+
+def at_most(ratio: Ratio, value: Fraction) -> Inequality:
+    return tuple(-term for term in at_least(ratio, value))
+
+
+def defined(ratio: Ratio) -> Inequality:
+    return (-1, *(int(cell in ratio.hits | ratio.misses) for cell in CELLS))
+
+
+def feasible(system: Sequence[Inequality]) -> bool:
+    """Whether a table of any size satisfies the inequalities."""
+    return _solvable(_stages(system, _UNLIMITED, (0, 1, 2, 3), integral=False)[0])
+
+
+def integer_tables(
+    system: Sequence[Inequality], rows: int, order: Sequence[int]
+) -> Iterator[tuple[int, ...]]:
+    """Every table of this many rows, choosing its cells in the given order."""
+    stages = _stages(system, rows, order, integral=True)
+    if not _solvable(stages[0]):
+        return
+    for block in _extend(np.empty((1, 0), dtype=np.int64), stages, rows):
+        for chosen in block.tolist():
+            by_cell = dict(zip(order, [*chosen, rows - sum(chosen)], strict=True))
+            cells = tuple(by_cell[index] for index in range(4))
+            # The search above rounds outward; this check is exact.
+            if min(cells) >= 0 and all(
+                row[0] + sum(a * x for a, x in zip(row[1:], cells, strict=True)) >= 0
+                for row in system
+            ):
+                yield cells
+
+
+def _stages(
+    system: Sequence[Inequality], rows: int, order: Sequence[int], *, integral: bool
+) -> list[list[Inequality]]:
+    """The system in the first one, two and three cells of ``order``. The fourth is what is left."""
+    signs = [(0, *(int(i == j) for j in range(4))) for i in range(4)]
+    last = 1 + order[3]
+    current: Iterable[Inequality] = [
+        (row[0] + row[last] * rows, *(row[1 + cell] - row[last] for cell in order[:3]))
+        for row in [*system, *signs]
+    ]
+    stages: list[list[Inequality]] = []
+    for _ in range(3):
+        stages.insert(0, sorted({_reduced(row, integral) for row in current}))
+        current = _eliminate_last(stages[0])
+    return stages
+
+
+def _reduced(row: Inequality, integral: bool) -> Inequality:
+    divisor = math.gcd(*(row[1:] if integral else row)) or 1
+    return tuple(term // divisor for term in row)
+
+
+def _eliminate_last(system: list[Inequality]) -> Iterator[Inequality]:
+    yield from (row[:-1] for row in system if row[-1] == 0)
+    for lower in (row for row in system if row[-1] > 0):
+        for upper in (row for row in system if row[-1] < 0):
+            yield tuple(
+                u * lower[-1] - v * upper[-1] for u, v in zip(upper[:-1], lower[:-1], strict=True)
+            )
+
+
+def _solvable(system: list[Inequality]) -> bool:
+    """Whether inequalities in one variable have a solution."""
+    if any(a == 0 and c < 0 for c, a in system):
+        return False
+    low = max((Fraction(-c, a) for c, a in system if a > 0), default=0)
+    return low <= min((Fraction(-c, a) for c, a in system if a < 0), default=low)
+
+
+def _extend(points: Ints, stages: list[list[Inequality]], rows: int) -> Iterator[Ints]:
+    """Add to each point every value of the next cell that its stage allows, a block at a time."""
+    if not stages:
+        yield points
+        return
+    low: Floats = np.zeros(len(points))
+    high: Floats = np.full(len(points), float(rows))
+    for row in stages[0]:
+        if row[-1]:
+            weights = np.array([-term / row[-1] for term in row[:-1]])
+            limit = weights[0] + (points * weights[1:]).sum(axis=1)
+            slack = 1e-14 * (abs(weights[0]) + rows * np.abs(weights[1:]).sum())
+            if row[-1] > 0:
+                low = np.maximum(low, np.ceil(limit - slack))
+            else:
+                high = np.minimum(high, np.floor(limit + slack))
+    counts = np.maximum(high - low + 1, 0).astype(np.int64)
+    ends = np.cumsum(counts)
+    for start in range(0, int(ends[-1]), _BLOCK):
+        index = np.arange(start, min(start + _BLOCK, int(ends[-1])))
+        owner = np.searchsorted(ends, index, side="right")
+        value = high[owner].astype(np.int64) - (ends[owner] - 1 - index)
+        yield from _extend(np.column_stack([points[owner], value]), stages[1:], rows)

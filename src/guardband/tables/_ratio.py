@@ -1,0 +1,113 @@
+"""Every metric as a ratio of cells: the one definition that tables and certificates share."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from guardband._base.errors import InputError, show
+from guardband._base.types import Floats
+
+CELLS = ("tp", "fp", "fn", "tn")
+_SUM = r"(tp|fp|fn|tn|\((?:tp|fp|fn|tn)(?:\+(?:tp|fp|fn|tn))*\))"
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """``hits / (hits + misses)``. For F1, a ``harmonic`` ratio, the hits count twice."""
+
+    hits: frozenset[str]
+    misses: frozenset[str]
+    harmonic: bool = False
+
+    def counts(self, cells: Sequence[Any]) -> tuple[Any, Any]:
+        """The hits and misses among counts of (TP, FP, FN, TN)."""
+        return total(self.hits, cells), total(self.misses, cells)
+
+    def of_counts(self, hits: Any, misses: Any) -> Floats:
+        """The metric, with NaN where it is undefined."""
+        weighted = np.multiply(hits, 2.0 if self.harmonic else 1.0)
+        with np.errstate(invalid="ignore"):
+            return np.asarray(weighted / (weighted + misses))
+
+    def values(self, cells: Sequence[Any]) -> Floats:
+        return self.of_counts(*self.counts(cells))
+
+    def value(self, cells: Sequence[float]) -> float | None:
+        """The metric of one table, or None where it is undefined."""
+        hits, misses = self.counts(cells)
+        hits *= 2 if self.harmonic else 1
+        return float(hits / (hits + misses)) if hits + misses else None
+
+    def share(self, value: Fraction) -> Fraction:
+        """The unweighted share of hits at which the metric takes this value."""
+        return value / (2 - value) if self.harmonic else value
+
+
+def total(names: frozenset[str], cells: Sequence[Any]) -> Any:
+    """The sum of the named cells."""
+    return sum(cell for name, cell in zip(CELLS, cells, strict=True) if name in names)
+
+
+def ratio(hits: str, misses: str, *, harmonic: bool = False) -> Ratio:
+    return Ratio(frozenset(hits.split()), frozenset(misses.split()), harmonic)
+
+
+METRICS = {
+    "precision": ratio("tp", "fp"),
+    "recall": ratio("tp", "fn"),
+    "specificity": ratio("tn", "fp"),
+    "fpr": ratio("fp", "tn"),
+    "fnr": ratio("fn", "tp"),
+    "npv": ratio("tn", "fn"),
+    "accuracy": ratio("tp tn", "fp fn"),
+    "f1": ratio("tp", "fp fn", harmonic=True),
+    "iou": ratio("tp", "fp fn"),
+    "flagged": ratio("tp fp", "fn tn"),
+    "prevalence": ratio("tp fn", "fp tn"),
+}
+_SYNONYMS = {
+    "ppv": "precision",
+    "positive_predictive_value": "precision",
+    "sensitivity": "recall",
+    "tpr": "recall",
+    "tnr": "specificity",
+    "false_positive_rate": "fpr",
+    "false_negative_rate": "fnr",
+    "negative_predictive_value": "npv",
+    "dice": "f1",
+    "f1_score": "f1",
+    "jaccard": "iou",
+    "share_flagged": "flagged",
+    "share_accepted": "accepted",
+}
+
+
+def canonical(name: str) -> str:
+    """A metric's usual name, or its formula without spaces."""
+    text = name.strip().lower()
+    if "/" in text:
+        return "".join(text.split())
+    text = re.sub(r"[\s-]+", "_", text)
+    return _SYNONYMS.get(text, text)
+
+
+def lookup(name: str, known: Mapping[str, Ratio] = METRICS) -> Ratio:
+    """The ratio behind a name or, where all of `METRICS` are known, a formula."""
+    text = canonical(name)
+    if text in known:
+        return known[text]
+    formula = re.fullmatch(f"{_SUM}/{_SUM}", text) if known is METRICS else None
+    if formula is None:
+        own = ", or a ratio of cells such as tp/(tp+fp+fn)" if known is METRICS else ""
+        raise InputError(f"Unknown metric {show(name)}. Use one of {', '.join(known)}{own}.")
+    above, below = (part.strip("()").split("+") for part in formula.groups())
+    if len(set(above)) < len(above) or len(set(below)) < len(below) or not set(above) < set(below):
+        raise InputError(
+            f"Cannot use {show(name)}. Name each cell once, and let the denominator hold the "
+            "numerator's cells and at least one more, as in tp/(tp+fp+fn)."
+        )
+    return Ratio(frozenset(above), frozenset(below) - frozenset(above))
