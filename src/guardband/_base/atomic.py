@@ -3,10 +3,10 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from guardband._base.errors import InputError
 
@@ -43,5 +43,13 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 
 def write_text(path: str | os.PathLike[str], text: str) -> None:
     """Write UTF-8 text atomically."""
-    with atomic_write(path) as stream:
-        stream.write(text.encode("utf-8", "backslashreplace"))
+    write_all({path: text})
+
+
+def write_all(texts: Mapping[Any, str]) -> None:
+    """Write several files, putting none in place until all have been written."""
+    with ExitStack() as stack:
+        for path, text in texts.items():
+            stream = stack.enter_context(atomic_write(path))
+            stream.write(text.encode("utf-8", "backslashreplace"))
+            stream.flush()

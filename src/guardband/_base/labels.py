@@ -134,7 +134,7 @@ def as_labels(
 
     coding = code_labels(distinct, pos_label, where, complete=complete)
     if codes.dtype == bool and coding.positive == [False, True]:
-        return codes, coding
+        return codes.astype(bool, copy=False), coding
     return np.array(coding.positive, dtype=bool)[codes.astype(np.intp, copy=False)], coding
 
 

@@ -70,7 +70,7 @@ def sections(cert: Certificate) -> dict[str, list[str]]:
         "Estimates": [_estimates(cert)],
         "Naive": [_naive(cert)],
         "Notes": list(cert.notes),
-        "Assumes": _assumptions(cert) if status(cert) != "Not certified" else [],
+        "Assumes": assumptions(cert) if status(cert) != "Not certified" else [],
     }
     return {heading: paragraphs for heading, paragraphs in found.items() if any(paragraphs)}
 
@@ -183,7 +183,7 @@ def _evidence(cert: Certificate) -> str:
         rows += f", {counts['positives']:,} of them {kind}"
     sentences = [rows + "."]
     if "rows_without_prediction" in counts:
-        sentences.append(f"{counts['rows_without_prediction']:,} get no prediction.")
+        sentences.append(f"With no prediction: {count(counts['rows_without_prediction'], 'row')}.")
     if settings.get("empty") in ("perfect", "zero"):
         sentences.append(f"A row whose metric is undefined counts as {settings['empty']}.")
     if counts.get("left_out"):
@@ -217,7 +217,7 @@ def _figures(cert: Certificate, values: Mapping[str, float | None]) -> str:
     return ", ".join(f"{name_of(k)} {figure(cert, k, value)}" for k, value in values.items())
 
 
-def _assumptions(cert: Certificate) -> list[str]:
+def assumptions(cert: Certificate) -> list[str]:
     kind = "exchangeable with" if cert.confidence is None else "independent draws like"
     lines = [
         f"The rows are {kind} those the rule will meet, and the model never saw them. The promise "

@@ -8,7 +8,6 @@ inequality it ever reaches 1/rate with probability at most that rate.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
 from guardband._base.types import Floats
 
@@ -28,10 +27,6 @@ class Wealth:
     def __post_init__(self) -> None:
         if self.rows < 0 or len(self.logs) != (len(_ODDS) if self.rows else 0):
             raise ValueError("the bets do not match the number of rows")
-
-    @property
-    def log_total(self) -> float:
-        return float(special.logsumexp([*self.logs, _log_reserve(np.array(self.rows))]))
 
     def after(self, losses: Floats, alpha: float) -> tuple["Wealth", Floats]:
         """The wealth after these losses, and the logarithm of the total after each."""

@@ -73,7 +73,7 @@ class Staircase:
         """The losses in state ``to``, from those in an earlier state."""
         part = slice(self.edges[state], self.edges[to])
         added = np.bincount(self.rows[part], self.rises[part], len(losses))
-        return np.minimum(losses + added, 1.0)
+        return np.asarray(np.minimum(losses + added, 1.0))
 
     def total(self, state: int) -> float:
         """The sum of the losses, added pairwise so that an exact tie survives."""

@@ -73,6 +73,16 @@ class Rows:
             raise InputError("The rows changed between two passes. Pass data that stays fixed.")
         self._total, self._held = start, held or None
 
+    def columns(self, length: int, width: int) -> Iterator[tuple[Bools, Floats]]:
+        """Each label's column without its ignored cells, reading a block of columns in a pass."""
+        step = max(_HELD_CELLS // length, 1)
+        for start in range(0, width, step):
+            block = slice(start, start + step)
+            parts = [(b.labels[:, block].copy(), b.scores[:, block].copy()) for b in self]
+            labels, scores = (np.concatenate(each).T for each in zip(*parts, strict=True))
+            for on, values in zip(labels, scores, strict=True):
+                yield on[values > -np.inf], values[values > -np.inf]
+
     def _checked(self, start: int, labels: Array, scores: Array) -> Batch:
         if scores.ndim < 2 or scores.size == 0:
             raise InputError(
@@ -104,7 +114,7 @@ class Rows:
         return Batch(start, self._on(np.where(ignored, False, labels), start), scores)
 
     def _on(self, labels: Array, start: int) -> Bools:
-        """Which cells are labelled, given booleans, 0 and 1, 0 and 255, or words like yes and no."""
+        """Which cells are labelled, given booleans, 0/1, 0/255, or words like yes and no."""
         if labels.dtype == bool:
             return labels
         if labels.dtype.kind in "iuf":
@@ -124,13 +134,15 @@ class Rows:
                 wrong &= (labels != 1) & (labels != 255)
             row, cell = np.unravel_index(wrong.argmax(), wrong.shape)
             raise InputError(
-                f"y_true has {show(labels[row, cell])} in row {start + row}. Use 0 and 1, 0 and 255, "
-                "or booleans, and set ignore to the value that marks an unlabelled cell."
+                f"y_true has {show(labels[row, cell])} in row {start + row}. Use 0 and 1, "
+                "0 and 255, or booleans, and set ignore to the value that marks an unlabelled cell."
             )
         return np.asarray(on)
 
 
-def rows_of(y_true: Any, y_score: Any, ignore: Any, stack: ExitStack) -> Rows:
+def rows_of(
+    y_true: Any, y_score: Any, ignore: Any, stack: ExitStack, classes: Sequence[Scalar] = ()
+) -> Rows:
     """Rows from two arrays, two collections of rows, or one iterable of batches."""
     if y_score is None:
         return Rows(_spilled(_unpacked(y_true), stack), ignore)
@@ -145,7 +157,7 @@ def rows_of(y_true: Any, y_score: Any, ignore: Any, stack: ExitStack) -> Rows:
     label_names, score_names = column_names(y_true), column_names(y_score)
     names: Sequence[Any] = score_names or label_names or ()
     if len(labels.shape) == 1 and len(scores.shape) == 2 and scores.shape[1] > 1:
-        labels, names = class_columns(labels, scores.shape[1], None, score_names)
+        labels, names = class_columns(labels, scores.shape[1], classes or None, score_names)
     elif label_names and score_names:
         labels, names = _aligned(labels, label_names, score_names)
     return Rows(lambda: _sliced(labels, scores), ignore, [plain(name) for name in names], total)
@@ -170,7 +182,9 @@ def _sliceable(values: Any, name: str) -> Any:
         values = as_array(values, name)
     if isinstance(values, np.ndarray) and values.dtype == object and values.ndim == 1:
         values = values.tolist()
-    if isinstance(values, list | tuple | range) and not (values and getattr(values[0], "ndim", 0)):
+    if isinstance(values, list | tuple | range) and not any(
+        getattr(first, "ndim", 0) for first in values[:1]
+    ):
         with suppress(InputError):  # rows of different sizes stay a list
             return as_array(values, name)
     if not isinstance(values, Iterable) or getattr(values, "shape", None) == ():

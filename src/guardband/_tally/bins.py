@@ -136,6 +136,10 @@ class Tally:
                 return bins, answer
             bins = self.split(bins, unknown)
 
+    def exact_at(self, thresholds: Floats) -> Bins:
+        """Bins that none of these thresholds falls inside."""
+        return self.settle(lambda bins: (None, bins.straddling(thresholds)))[0]
+
 
 @dataclass(frozen=True)
 class Counted:
@@ -158,7 +162,8 @@ def tally_of(labels: Bools, scores: Floats) -> Tally:
         counts = (some, stops - starts - some)[:: 1 if rare_is_positive else -1]
         # Adding 0 turns −0.0 into 0.0, which sorting does not tell apart.
         edges = (edge.astype(np.float64) + 0.0 for edge in (high, low))
-        return Bins(*(column[::-1] for column in (*edges, *counts)))
+        columns: list[Any] = [*edges, *counts]
+        return Bins(*(column[::-1] for column in columns))
 
     def single_scores(start: int, changes: Bools) -> Bins:
         edges = start + np.concatenate([[0], np.flatnonzero(changes) + 1, [len(changes) + 1]])

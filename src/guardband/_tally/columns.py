@@ -1,6 +1,7 @@
 """Labels, scores and groups in memory, checked and tallied."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,8 @@ from guardband._tally.bins import Counted, tally_of
 MOST_GROUPS = 5_000
 
 
-def count_columns(y_true: Any, y_score: Any, pos_label: Any, groups: Any = None) -> Counted:
+def checked_columns(y_true: Any, y_score: Any, pos_label: Any) -> tuple[Bools, Floats, Counted]:
+    """Labels and scores, with a record of how they were read that has no tallies yet."""
     labels, coding = as_labels(y_true, pos_label)
     array = as_array(y_score, "y_score")
     settings, notes = describe_labels(coding, pos_label)
@@ -38,14 +40,18 @@ def count_columns(y_true: Any, y_score: Any, pos_label: Any, groups: Any = None)
         column = settings["score_column"] = _positive_column(coding, pos_label)
     scores = as_scores(array, column=column)
     same_length(y_true=labels, y_score=scores)
+    return labels, scores, Counted({}, settings, notes)
+
+
+def count_columns(y_true: Any, y_score: Any, pos_label: Any, groups: Any = None) -> Counted:
+    labels, scores, record = checked_columns(y_true, y_score, pos_label)
     if groups is None:
-        return Counted({None: tally_of(labels, scores)}, settings, notes)
+        return replace(record, tallies={None: tally_of(labels, scores)})
     names, codes = as_groups(groups)
     same_length(y_true=labels, groups=codes)
     check_group_count(len(names))
     members = zip(names, rows_by_code(codes), strict=True)
-    tallies = {name: tally_of(labels[rows], scores[rows]) for name, rows in members}
-    return Counted({**tallies}, settings, notes)
+    return replace(record, tallies={k: tally_of(labels[own], scores[own]) for k, own in members})
 
 
 def rows_by_code(codes: Ints) -> Iterator[Ints]:

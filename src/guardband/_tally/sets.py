@@ -140,15 +140,20 @@ class Averaging:
         return goal.alpha if self.most else float(1 - exact(goal.requirement.target, "target"))
 
     def losses(self, goal: Goal, hits: Ints, predicted: Ints, positives: Ints) -> Floats:
-        """A loss in [0, 1] for each row that counts, whose mean is ≤ α just when the goal is met."""
+        """A loss in [0, 1] for each row that counts. Its mean is ≤ α just when the goal is met."""
         if self.most is None:
             return 1 - self._per_row(goal.metric, hits, predicted, positives)
         right, wrong = goal.tested.counts(_cells(hits, predicted, positives))
         size = right + wrong
         size, wrong = size[size > 0], wrong[size > 0]
-        if size.max(initial=0) > self.most:  # the cap fails here, so nothing can be promised
+        if self.exceeds_cap(goal, hits, predicted, positives):  # nothing can be promised here
             return np.ones(len(size))
         return np.asarray((wrong + goal.alpha * (self.most - size)) / self.most)
+
+    def exceeds_cap(self, goal: Goal, hits: Ints, predicted: Ints, positives: Ints) -> bool:
+        if self.most is None:
+            return False
+        return bool(np.max(sum(goal.tested.counts(_cells(hits, predicted, positives)))) > self.most)
 
     def value(self, metric: Ratio, hits: Ints, predicted: Ints, positives: Ints) -> float | None:
         if self.most is not None:

@@ -93,7 +93,7 @@ def certify_losses(
 
     names, tables = _by_risk(losses, alpha)
     arrays = [as_array(table, "losses") for table in tables]
-    all_boolean = all(array.dtype == bool for array in arrays) and np.all(np.equal(max_loss, 1))
+    all_boolean = all(a.dtype == bool for a in arrays) and set(_each(max_loss, names)) == {1}
     delta, bound = risk_control.level_and_bound(method, confidence, bound, binary=all_boolean)
     limits = zip(names, arrays, _each(alpha, names), _each(max_loss, names), strict=True)
     risks = [_risk(*each, bound, delta) for each in limits]

@@ -109,7 +109,7 @@ def monte_carlo(
     draws: int = 1_000_000,
     seed: int = 0,
 ) -> MonteCarlo:
-    """Estimate `probability` and `expected_accuracy` by plain draws, sharing no formula with them."""
+    """Estimate `probability` and `expected_accuracy` by plain draws, with no formula shared."""
     least, c = _checked(precision, recall, accuracy, dirichlet)
     p, r, a = map(float, least)
     draws = options.whole(draws, "draws", least=1, most=10**10)

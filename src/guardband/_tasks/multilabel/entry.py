@@ -1,6 +1,5 @@
 """The choice of route for sets of labels and masks."""
 
-from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 from guardband._base import options
 from guardband._base.errors import InputError
 from guardband._base.labels import plain
-from guardband._base.types import Bools, Floats, Scalar
+from guardband._base.types import Scalar
 from guardband._certificate.model import Certificate, whole_of
 from guardband._engines.array_files import open_pair
 from guardband._stats.fwer import Procedure
@@ -25,8 +24,6 @@ from guardband._tasks.multilabel.problem import Outcome, Problem
 from guardband._tasks.search.routes import Grid
 from guardband._tasks.search.writeup import Question, points_for
 from guardband.tables._ratio import METRICS
-
-_HELD_CELLS = 1 << 24
 
 
 def certify_multilabel(
@@ -228,7 +225,7 @@ def _per_label(
     )
     question = replace(question, points=points_for(width))
     names, parts = rows.names or tuple(range(width)), []
-    for name, (labels, scores) in zip(names, _columns(rows, seen.rows, width), strict=True):
+    for name, (labels, scores) in zip(names, rows.columns(seen.rows, width), strict=True):
         if not len(labels):
             raise InputError(f"Every cell of the label {name!r} is ignored. Leave its column out.")
         if crc or asked.bound not in (None, "binomial"):
@@ -248,14 +245,3 @@ def _per_label(
         classes=names,
         model=model,
     )
-
-
-def _columns(rows: Rows, length: int, width: int) -> Iterator[tuple[Bools, Floats]]:
-    """Each label's column without its ignored cells, reading a block of columns in a pass."""
-    step = max(_HELD_CELLS // length, 1)
-    for start in range(0, width, step):
-        block = slice(start, start + step)
-        parts = [(b.labels[:, block].copy(), b.scores[:, block].copy()) for b in rows]
-        labels, scores = (np.concatenate(each).T for each in zip(*parts, strict=True))
-        for on, values in zip(labels, scores, strict=True):
-            yield on[values > -np.inf], values[values > -np.inf]

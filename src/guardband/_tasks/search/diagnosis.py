@@ -32,11 +32,11 @@ def diagnose(
     bins = found.bins
     positives, negatives = bins.totals
     for goal in goals:
-        for size, cells, name in (
+        for size, side, name in (
             (positives, "tp fn", "positive"),
             (negatives, "fp tn", "negative"),
         ):
-            if size == 0 and goal.tested.hits <= set(cells.split()):
+            if size == 0 and goal.tested.hits <= set(side.split()):
                 which = "right answer" if selective else f"{name} row"
                 return "missing_class", (
                     f"There is no {which} among the labels, so {_name(goal)} cannot be shown. "
@@ -137,8 +137,8 @@ def _weak(cells: Cells, goal: Goal, level: float, which: str) -> str:
     seen = goal.value_at(misses[best] / max(size, 1))
     provable = goal.value_at(float(binomial.upper_bound(misses[best], size, level / 3)))
     return (
-        f"The model is too weak: no {which}threshold clearly meets {goal.requirement} even on these "
-        f"rows. At its most dependable, {_name(goal)} is about {seen:.1%}, and a target near "
+        f"The model is too weak: no {which}threshold clearly meets {goal.requirement} even on "
+        f"these rows. At its most dependable, {_name(goal)} is about {seen:.1%}, and a target near "
         f"{provable:.1%} might pass on fresh rows (estimates). Improve the model or ask for less; "
         "more labels are unlikely to help."
     )

@@ -50,7 +50,7 @@ def search(
 ) -> Found:
     """Take the one route that the goals, the grid and the number of rows call for."""
     if grid is not None:
-        bins, _ = tally.settle(lambda bins: (None, bins.straddling(grid.thresholds)))
+        bins = tally.exact_at(grid.thresholds)
         return _on_grid(bins, bins, grid, goals, delta, objective)
     if all(goal.route != "pilot" for goal in goals):
         return _without_grid(tally, goals, delta, objective, tally.key(seed))

@@ -1,0 +1,1 @@
+"""How many labels a promise takes, by running the real procedure on an assumed population."""

@@ -1,0 +1,74 @@
+"""Assumed score curves. Each is a `Bins` of shares, fine enough to stand for continuous scores."""
+
+import math
+
+import numpy as np
+from scipy import special
+
+from guardband._base.types import Floats
+from guardband._tally.bins import Bins
+
+# Quantiles that resolve the middle and both tails.
+_LEVELS = np.union1d(special.expit(np.linspace(-13, 13, 300)), np.linspace(0, 1, 302)[1:-1])
+# So large that shares, held as whole counts, keep their digits.
+SCALE = 10**12
+
+
+def binormal(prevalence: float, auc: float) -> Bins:
+    """Normal scores of equal variance in both classes."""
+    shift, quantiles = math.sqrt(2) * float(special.ndtri(auc)), special.ndtri(_LEVELS)
+    edges = np.concatenate([[np.inf], np.union1d(quantiles, quantiles + shift)[::-1], [-np.inf]])
+    positives, negatives = np.diff(special.ndtr(shift - edges)), np.diff(special.ndtr(-edges))
+    return _population(prevalence * positives, (1 - prevalence) * negatives)
+
+
+def auc_through(recall: float, fpr: float) -> float:
+    """The AUC of the binormal curve that passes through a point."""
+    return float(special.ndtr((special.ndtri(recall) - special.ndtri(fpr)) / math.sqrt(2)))
+
+
+def fitted(pilot: Bins, draws: int, rng: np.random.Generator) -> list[Bins]:
+    """The curve that fits a pilot best, then draws that reflect how little the pilot settles.
+
+    The log-odds of a positive are a broken line in the normal score of a row's rank, with the
+    break at the median positive. Draws come from the Laplace approximation under a weak prior.
+    """
+    rows = sum(pilot.totals)
+    ranks = _normal_scores(pilot.sizes / rows)
+    knot = float(ranks[np.searchsorted(pilot.cells[0], pilot.totals[0] / 2)])
+
+    def basis(z: Floats) -> Floats:
+        return np.column_stack([np.ones_like(z), z - knot, np.maximum(z - knot, 0)])
+
+    design, centre, stiffness = basis(ranks), np.array([0, 2.0, 0]), np.diag([0.04, 0.06, 0.15])
+    beta: Floats = np.zeros(3)
+    for _ in range(100):
+        rate = special.expit(design @ beta)
+        slope = design.T @ (pilot.positives - pilot.sizes * rate) - stiffness @ (beta - centre)
+        curvature = (design.T * (pilot.sizes * rate * (1 - rate))) @ design + stiffness
+        step = np.linalg.solve(curvature, slope)
+        beta = beta + step / max(1.0, float(np.abs(step).max()))
+    # Heavily tied scores keep their ties; others stand for a continuous score.
+    tied = len(pilot.sizes) * 5 <= rows and len(pilot.sizes) <= 1000
+    shares = pilot.sizes / rows if tied else np.diff(_LEVELS, prepend=0, append=1)
+    others = rng.multivariate_normal(beta, np.linalg.inv(curvature), draws)
+    rates = special.expit(np.vstack([beta, others]) @ basis(_normal_scores(shares)).T)
+    return [_population(shares * rate, shares * (1 - rate)) for rate in rates]
+
+
+def draw(population: Bins, rows: int, rng: np.random.Generator) -> Bins:
+    """A sample of rows."""
+    shares = np.concatenate([population.positives, population.negatives]) / sum(population.totals)
+    positives, negatives = rng.multinomial(rows, shares).reshape(2, -1)
+    sample = Bins(population.high, population.low, positives, negatives)
+    return sample.take(sample.sizes > 0)
+
+
+def _normal_scores(shares: Floats) -> Floats:
+    return np.asarray(-special.ndtri(np.cumsum(shares) - shares / 2))
+
+
+def _population(positives: Floats, negatives: Floats) -> Bins:
+    scores = -np.arange(len(positives), dtype=np.float64)
+    counts = (np.round(SCALE * np.abs(s)).astype(np.int64) for s in (positives, negatives))
+    return Bins(scores, scores, *counts)
