@@ -17,9 +17,11 @@ from guardband._base.errors import InputError, listing, show
 from guardband._base.types import Array
 
 SUFFIXES = (".npy", ".npz")
-_IMAGES = (".png", ".tif", ".tiff", ".bmp")
+IN_FOLDERS = (".npy", ".png", ".tif", ".tiff", ".bmp")
 _LOADED_BYTES = 1 << 26  # a larger member of an NPZ file is unpacked to disk and mapped
 _MOST_BYTES = 1 << 36
+_UNREADABLE = (OSError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
+_MALFORMED = (ValueError, SyntaxError, TokenError, OverflowError)
 
 
 class Folder(Sequence[Array]):
@@ -37,9 +39,11 @@ class Folder(Sequence[Array]):
             return np.array(open_npy(path))
         from PIL import Image, ImageSequence
 
-        with _reading(path, Image.DecompressionBombError):
-            with Image.open(path, formats=("PNG", "TIFF", "BMP")) as image:
-                pages = np.array([np.array(page) for page in ImageSequence.Iterator(image)])
+        with (
+            _reading(path, Image.DecompressionBombError),
+            Image.open(path, formats=("PNG", "TIFF", "BMP")) as image,
+        ):
+            pages = np.array([np.array(page) for page in ImageSequence.Iterator(image)])
         if pages.ndim == 4:  # colour channels, of which the last may be opacity
             colours = pages[..., : 3 if pages.shape[-1] > 2 else 1]
             if (colours != colours[..., :1]).any():
@@ -66,7 +70,7 @@ def open_path(path: Path) -> Any:
     if not path.is_dir():
         return open_npy(path)
     with _reading(path):
-        files = [f for f in path.iterdir() if f.suffix.lower() in (".npy", *_IMAGES)]
+        files = [f for f in path.iterdir() if f.suffix.lower() in IN_FOLDERS]
     files = sorted((f for f in files if not f.name.startswith(".")), key=lambda f: f.stem)
     if not files or len({file.stem for file in files}) < len(files):
         raise InputError(f"{path} must hold one NPY, PNG, TIFF or BMP file for each name.")
@@ -98,12 +102,12 @@ def open_npz(path: Path, name: str, stack: ExitStack) -> Array:
 
 @contextmanager
 def _reading(path: Path, *others: type[Exception]) -> Iterator[None]:
-    broken = (ValueError, EOFError, SyntaxError, TokenError, OverflowError, RuntimeError)
+    broken: tuple[type[Exception], ...] = (*_UNREADABLE, *_MALFORMED, *others)
     try:
         yield
     except InputError:
         raise
-    except (OSError, zipfile.BadZipFile, zlib.error, *broken, *others) as error:
+    except broken as error:
         detail = getattr(error, "strerror", None) or str(error).rstrip(".")
         raise InputError(
             f"Cannot read {path}: {detail}. Check that it is whole and holds plain numbers; "

@@ -1,0 +1,1 @@
+"""The one reader behind every command, and the writers behind ``apply``."""

@@ -1,0 +1,177 @@
+"""Cells as numbers and as labels, however they were typed."""
+
+import math
+import re
+from collections.abc import Callable, Collection
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from guardband._base.arrays import as_numbers
+from guardband._base.errors import InputError, show
+from guardband._base.labels import is_missing, label_key
+from guardband._base.types import Floats, Ints
+
+BLANK_WORDS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"})
+_NO_SCORE = BLANK_WORDS | {"none", "-nan"}
+_MOST_VALUES = 100_000
+
+
+def _pattern(point: str, group: str) -> re.Pattern[str]:
+    whole = rf"[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+|\d+"  # noqa: RUF001
+    return re.compile(rf"[+-]?(?:(?:{whole})(?:[{point}]\d*)?|[{point}]\d+)(?:e[+-]?\d+)?", re.A)
+
+
+_STYLES = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+_TIDY = str.maketrans({"−": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "E": "e"})
+
+
+def readings(text: str) -> dict[str, float]:
+    """The value of some text under each decimal mark that can read it."""
+    tidy = text.translate(_TIDY).strip()
+    digits = tidy.removesuffix("%").rstrip()
+    found = {}
+    for mark, pattern in _STYLES.items():
+        if len(digits) < 400 and pattern.fullmatch(digits):
+            mantissa, _, power = re.sub(rf"[^\de+{mark}-]", "", digits).partition("e")
+            # Moving the exponent keeps 85.3% the very same double as 0.853.
+            found[mark] = float(
+                f"{mantissa.replace(',', '.')}e{int(power or 0) - 2 * (digits != tidy)}"
+            )
+    return found
+
+
+def is_number(cell: Any) -> bool:
+    if isinstance(cell, str):
+        return bool(readings(cell))
+    return isinstance(cell, int | float | Decimal) and not isinstance(cell, bool)
+
+
+def is_absent(cell: Any) -> bool:
+    return cell.strip().lower() in BLANK_WORDS if isinstance(cell, str) else is_missing(cell)
+
+
+class Numbers:
+    """Reads one score column, chunk by chunk, with NaN for a blank.
+
+    In 1,234 or 1.234 the mark could group thousands. The column's other cells settle which.
+    """
+
+    def __init__(self, decimal: str | None, blanks: Collection[str]) -> None:
+        self._forced, self._blanks = decimal, blanks
+        self._marks: set[str] = {decimal} if decimal else set()
+        self._has_percent = False
+
+    def read(self, cells: Any, place: Callable[[int], str]) -> Floats:
+        values = self._quickly(cells)
+        if values is None:
+            values = self._one_by_one(
+                cells.to_pylist() if isinstance(cells, pa.Array) else cells, place
+            )
+        if np.isinf(values).any():
+            row = int(np.isinf(values).argmax())
+            raise InputError(f"The score {place(row)} is infinite. Give it a finite value.")
+        numeric = [float(key) for key in self._blanks if is_number(key)]
+        return np.where(np.isin(values, numeric), np.nan, values) if numeric else values
+
+    def _quickly(self, cells: Any) -> Floats | None:
+        """Typed numbers, and text that is all in the plain form."""
+        if isinstance(cells, pa.Array):
+            if pa.types.is_floating(cells.type) or (
+                pa.types.is_integer(cells.type) and not cells.null_count
+            ):
+                return as_numbers(cells.to_numpy(zero_copy_only=False), "The score")
+            return None
+        if "," in self._marks or self._has_percent:
+            return None
+        try:
+            text = pa.array([None if cell == "" else cell for cell in cells], pa.string())
+            values = np.asarray(text.cast(pa.float64()).to_numpy(zero_copy_only=False))
+        except (pa.ArrowException, UnicodeError):
+            return None
+        if (np.abs(values) >= 2**53).any():
+            return None
+        if (values % 1 > 0).any():
+            self._marks.add(".")
+        return values
+
+    def _one_by_one(self, cells: list[Any], place: Callable[[int], str]) -> Floats:
+        read = {cell: readings(cell) for cell in cells if isinstance(cell, str)}
+        if not self._forced:
+            self._marks |= {next(iter(found)) for found in read.values() if len(found) == 1}
+        self._has_percent |= any(found and "%" in text for text, found in read.items())
+        values = np.empty(len(cells))
+        for row, cell in enumerate(cells):
+            try:
+                values[row] = self._value(cell, read[cell] if isinstance(cell, str) else {})
+            except ValueError as error:
+                raise InputError(f"The score {show(cell)} {place(row)} {error}") from None
+        return values
+
+    def _value(self, cell: Any, found: dict[str, float]) -> float:
+        if cell is None or (not found and label_key(cell) in {*_NO_SCORE, *self._blanks}):
+            return math.nan
+        if not isinstance(cell, str) and is_number(cell):
+            found, cell = {self._forced or ".": float(str(cell))}, str(cell)
+        elif self._forced:
+            found = {mark: value for mark, value in found.items() if mark == self._forced}
+        if not found:
+            raise ValueError("is not a number. Correct it, or name it as a blank with --missing.")
+        if len(set(found.values())) > 1:
+            marks = self._marks or ({"."} if "," not in cell else set())
+            if len(marks) != 1:
+                raise ValueError("is ambiguous. Say which mark is the decimal one with --decimal.")
+            found = {mark: found[mark] for mark in marks}
+        value = next(iter(found.values()))
+        if self._has_percent and "%" not in cell and abs(value) > 1:
+            raise ValueError("has no percent sign, as others do. Write them all alike.")
+        if 2**53 <= abs(value) < math.inf and cell.strip("+- ").isdigit() and int(cell) != value:
+            raise ValueError("would be rounded by a 64-bit float. Subtract an offset.")
+        return value
+
+
+class Categories:
+    """Reads one label or group column as codes, with −1 for a blank."""
+
+    def __init__(self, blanks: Collection[str]) -> None:
+        self._blanks = blanks
+        self._codes: dict[Any, int] = {}
+        self.values: list[Any] = []
+        self.places: list[str] = []
+
+    def read(self, cells: Any, place: Callable[[int], str]) -> Ints:
+        if isinstance(cells, pa.Array):
+            if pa.types.is_nested(cells.type):
+                raise InputError(
+                    f"The cell {place(0)} holds several values. Choose another column."
+                )
+            coded = cells.dictionary_encode()
+            distinct = [*coded.dictionary.to_pylist(), None]
+            local = coded.indices.cast(pa.int64()).fill_null(len(distinct) - 1).to_numpy()
+        else:
+            seen: dict[Any, int] = {}
+            hashable = (str(cell) if isinstance(cell, list | dict) else cell for cell in cells)
+            local = np.array([seen.setdefault(cell, len(seen)) for cell in hashable], dtype=np.intp)
+            distinct = list(seen)
+        codes = np.full(len(distinct), -1, dtype=np.int32)
+        used, firsts = np.unique(local, return_index=True)
+        for index, first in zip(used.tolist(), firsts.tolist(), strict=True):
+            codes[index] = self._code(distinct[index], place, first)
+        return np.asarray(codes[local])
+
+    def _code(self, cell: Any, place: Callable[[int], str], row: int) -> int:
+        value = cell.strip() if isinstance(cell, str) else cell
+        if is_missing(value) or label_key(value) in self._blanks:
+            return -1
+        if value not in self._codes:
+            if len(self.values) == _MOST_VALUES:
+                raise InputError(
+                    f"There are over {_MOST_VALUES:,} different values {place(row)} and above. "
+                    "Check that this is the right column."
+                )
+            self._codes[value] = len(self.values)
+            self.values.append(value)
+            self.places.append(place(row))
+        return self._codes[value]

@@ -1,0 +1,143 @@
+"""A certificate's decisions for the rows of tables or arrays, a chunk at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+
+from guardband._base.errors import InputError, count, listing, show
+from guardband._base.labels import name_key
+from guardband._base.progress import track
+from guardband._base.types import Bools, Floats
+from guardband._certificate import rules
+from guardband._certificate.model import Certificate
+from guardband._files import names
+from guardband._files.parquet import schema_of
+from guardband._files.reader import Block, Reader
+from guardband._files.sheet import Chunk
+
+_CHUNK_CELLS = 1 << 22
+
+
+@dataclass
+class Decider:
+    """Adds columns to a reader's rows. A row that no certified rule covers gets blanks."""
+
+    cert: Certificate
+    reader: Reader
+    rows: int = 0
+    without_score: int = 0
+    without_rule: int = 0
+    score_range: tuple[float, float] = (np.inf, -np.inf)
+
+    def __post_init__(self) -> None:
+        first, *others = self.reader.sheets
+        for sheet in others:
+            forms = [(s.kind, s.columns, s.delimiter) for s in (first, sheet)]
+            if forms[0] != forms[1] or (
+                sheet.kind == "parquet" and schema_of(sheet) != schema_of(first)
+            ):
+                raise InputError(f"{sheet.name} is not laid out like {first.name}. Run each alone.")
+        check_classes(self.cert, self.reader)
+
+    @property
+    def added(self) -> dict[str, Any]:
+        """The name and type of each new column. A name in use gets a number."""
+        if self.cert.task == "multilabel":
+            wanted = {f"decision_{name}": pa.int8() for name in self.reader.classes}
+        else:
+            wanted = {"decision": pa.string() if self.cert.task == "triage" else pa.int8()}
+            wanted |= {"answer": pa.string()} if len(self.reader.classes) > 1 else {}
+        taken, added = {names.key(column) for column in self.reader.sheets[0].columns}, {}
+        for name, kind in wanted.items():
+            numbered = (f"{name}_{number}" for number in range(2, len(taken) + 3))
+            free = next(each for each in (name, *numbered) if names.key(each) not in taken)
+            taken.add(names.key(free))
+            added[free] = kind
+        return added
+
+    def __iter__(self) -> Iterator[tuple[Chunk, list[Any]]]:
+        for sheet in self.reader.sheets:
+            yield from ((chunk, self._columns(block)) for chunk, block in self.reader.chunks(sheet))
+
+    def notes(self) -> list[str]:
+        notes = [f"Added {listing(self.added, 4)} to {count(self.rows, 'row')}."]
+        if self.without_score:
+            notes.append(
+                f"Warning: no decision for {count(self.without_score, 'row')} with a blank score."
+            )
+        if self.without_rule:
+            covered = listing(part.name for part in self.cert.parts if part.certified)
+            notes.append(
+                f"Warning: blank decisions in {count(self.without_rule, 'row')} that no certified "
+                f"rule covers. There are rules only for {covered}."
+            )
+        scored = self.rows - self.without_score
+        warning = scored and rules.range_warning(self.cert, *self.score_range, scored)
+        return notes + [f"Warning: {warning}"] * bool(warning)
+
+    def _columns(self, block: Block) -> list[Any]:
+        cert, scores = self.cert, block.scores
+        blank = np.isnan(scores)
+        incomplete = np.asarray(blank.any(axis=1))
+        self.rows += len(scores)
+        self.without_score += int(incomplete.sum())
+        low, high = self.score_range
+        if not blank.all():
+            self.score_range = (
+                min(low, float(np.nanmin(scores))),
+                max(high, float(np.nanmax(scores))),
+            )
+        if cert.task == "triage":
+            return [pa.array(rules.decide(cert, scores[:, 0]), pa.string(), mask=blank[:, 0])]
+        if cert.task == "selective":
+            accepted = rules.decide(cert, scores.max(axis=1))
+            answers = np.array(self.reader.classes, dtype=object)[scores.argmax(axis=1)]
+            columns = [
+                _flags(accepted, incomplete),
+                pa.array(answers, pa.string(), mask=~accepted),
+            ]
+            return columns[: 1 + (scores.shape[1] > 1)]
+        thresholds = np.broadcast_to(self._thresholds(block), scores.shape)
+        self.without_rule += int(np.isnan(thresholds).any(axis=1).sum())
+        pairs = zip((scores >= thresholds).T, (blank | np.isnan(thresholds)).T, strict=True)
+        return [_flags(*pair) for pair in pairs]
+
+    def _thresholds(self, block: Block) -> Floats:
+        if not rules.is_grouped(self.cert):
+            return np.array([p.threshold for p in self.cert.parts or [self.cert]], dtype=np.float64)
+        known = {name_key(part.name): part.threshold for part in self.cert.parts}
+        each = [*(known.get(name_key(name)) for name in self.reader.groups.values), None]
+        return np.array(each, dtype=np.float64)[block.groups, None]
+
+
+def check_classes(cert: Certificate, reader: Reader) -> None:
+    """Where the rule depends on which column is which, they must be as when it was certified."""
+    if not cert.classes or (cert.task == "selective" and len(reader.classes) == 1):
+        return
+    own, wanted = ([names.key(name) for name in each] for each in (reader.classes, cert.classes))
+    if len(own) != len(wanted) or (own != wanted and sorted(own) == sorted(wanted)):
+        raise InputError(
+            f"The certificate needs scores for {listing(cert.classes)}, but found "
+            f"{listing(reader.classes)}. Name the columns in that order with --score."
+        )
+
+
+def write_array(cert: Certificate, scores: Any, stream: IO[bytes]) -> None:
+    """The decisions for an array of scores, as an NPY file."""
+    if not getattr(scores, "ndim", 0) or not scores.size:
+        raise InputError(f"Pass the scores as one NPY or NPZ array with rows, not {show(scores)}.")
+    step = max(_CHUNK_CELLS * len(scores) // scores.size, 1)
+    for start in track(range(0, len(scores), step), "Deciding", lambda _: step, len(scores)):
+        decisions = np.ascontiguousarray(cert.predict(scores[start : start + step]))
+        if start == 0:
+            header = np.lib.format.header_data_from_array_1_0(decisions)
+            shape = (len(scores), *decisions.shape[1:])
+            np.lib.format.write_array_header_1_0(stream, {**header, "shape": shape})
+        stream.write(decisions.tobytes())
+
+
+def _flags(values: Bools, blank: Bools) -> Any:
+    return pa.array(values.astype(np.int8), mask=np.ascontiguousarray(blank))

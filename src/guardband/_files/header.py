@@ -1,0 +1,87 @@
+"""Finding the header among a table's first records, below any title."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from guardband._files import names
+from guardband._files.cells import is_absent, is_number
+from guardband._files.sheet import Record, is_blank
+
+SAMPLE_RECORDS = 300
+_MOST_TITLE_ROWS = 60
+_COLUMNS_LOOKED_AT = 100
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The column names, how many records precede the data, and how convincing all that is."""
+
+    columns: list[str]
+    skip: int
+    has_header: bool
+    merit: tuple[bool, bool, int, bool]
+
+
+def find(records: Sequence[Record], wanted: Collection[str]) -> Layout | None:
+    """The layout of these first records, or None if they are all empty."""
+    filled = [(i, r.cells) for i, r in enumerate(records) if not all(map(is_blank, r.cells))]
+    if not filled:
+        return None
+    body = [cells for _, cells in filled[len(filled) // 2 :]]
+    width, agreeing = max(Counter(map(len, body)).items(), key=lambda pair: pair[::-1])
+    numeric = [j for j in range(min(width, _COLUMNS_LOOKED_AT)) if _mostly_numbers(body, j)]
+
+    def is_data(cells: Sequence[object]) -> bool:
+        own = [cells[j] for j in numeric if j < len(cells) and not is_absent(cells[j])]
+        fits = 2 * sum(map(is_number, own)) > len(own)
+        return fits and len(cells) >= width and sum(not is_blank(c) for c in cells) >= min(width, 2)
+
+    def hints(cells: Sequence[object]) -> int:
+        keys = {names.key(cell) for cell in cells if not is_blank(cell)}
+        if len(keys) < min(width, 2):
+            return 0
+        return 2 * len(keys & {*map(names.key, wanted)}) + len(keys & names.USUAL_NAMES)
+
+    top = filled[:_MOST_TITLE_ROWS]
+    # Data starts with two rows of it, so that a line such as "rows, 200" in a title does not.
+    data = [is_data(cells) for _, cells in filled[: _MOST_TITLE_ROWS + 1]] + [True]
+    first_data = next((k for k in range(len(top)) if data[k] and data[k + 1]), len(top) - 1)
+    before = range(first_data + 1)
+    best = max(before, key=lambda k: (hints(top[k][1]), not data[k], -k))
+    if not hints(top[best][1]):
+        texts = [k for k in before if not data[k] and _is_all_text(top[k][1], numeric)]
+        best = max(texts, key=lambda k: (_filled(top[k][1]), k), default=-1) if numeric else 0
+    if best < 0 and not data[0]:
+        best = 0
+    consistent = agreeing >= 0.6 * len(body)
+    if best < 0:
+        columns = [f"column {j + 1}" for j in range(width)]
+        return Layout(columns, top[0][0], False, (consistent, bool(numeric), 0, False))
+    position, cells = top[best]
+    columns = ["" if cell is None else str(cell) for cell in cells]
+    rows = [own for _, own in filled[best + 1 :]]
+    if len(columns) == width - 1 and _has_row_names(rows):
+        columns.insert(0, "")  # R writes no name over its row names
+    fits = len(columns) == width
+    if all(is_blank(cell) for row in rows for cell in row[len(columns) :]):
+        fits = True
+    return Layout(columns, position + 1, True, (fits, bool(numeric), hints(cells), consistent))
+
+
+def _mostly_numbers(rows: list[Sequence[object]], column: int) -> bool:
+    cells = [row[column] for row in rows[:40] if column < len(row) and not is_absent(row[column])]
+    return 2 * sum(map(is_number, cells)) > len(cells)
+
+
+def _is_all_text(cells: Sequence[object], numeric: list[int]) -> bool:
+    return not any(is_number(cells[j]) for j in numeric if j < len(cells))
+
+
+def _filled(cells: Sequence[object]) -> int:
+    return sum(not is_blank(cell) for cell in cells)
+
+
+def _has_row_names(rows: list[Sequence[object]]) -> bool:
+    """Row names are all different, which the whole parts of split decimals seldom are."""
+    return len({row[0] for row in rows}) == len(rows) and not all(is_blank(r[-1]) for r in rows)

@@ -1,0 +1,144 @@
+"""Files read whole, as the arrays that the functions take."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from guardband._base import options
+from guardband._base.errors import InputError, listing, show
+from guardband._base.labels import as_labels, code_labels, label_key
+from guardband._engines import array_files
+from guardband._files import names
+from guardband._files.opening import holds_arrays
+from guardband._files.reader import Block, Reader, Request, open_reader
+from guardband._tally.columns import describe_labels
+
+_ARRAY_ROLES = {
+    "score": names.SCORE_WORDS | names.PREDICTED_WORDS,
+    "label": names.LABEL_WORDS | {"mask", "masks"},
+}
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """Labels and scores, the columns or arrays they came from, and how the labels were read."""
+
+    y_true: Any
+    y_score: Any
+    columns: dict[str, list[str]]
+    groups: Any = None
+    settings: dict[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+
+def read(
+    request: Request,
+    stack: ExitStack,
+    positive: object,
+    ignore: object = None,
+    *,
+    complete: bool = True,
+) -> tuple[Labelled, Reader | None]:
+    """Tables with their reader, or arrays. ``complete`` is False if positives may be absent."""
+    if not holds_arrays(request.files[0]):
+        reader = open_reader(request, stack)
+        return _from_table(reader, positive, ignore, complete), reader
+    data = from_arrays(request, stack)
+    if positive is None:
+        return data, None
+    labels, coding = as_labels(data.y_true, positive, complete=complete)
+    settings, notes = describe_labels(coding, positive)
+    return replace(data, y_true=labels, settings=settings, notes=notes), None
+
+
+def _from_table(reader: Reader, positive: object, ignore: object, complete: bool) -> Labelled:
+    """Labels become booleans, unless one column of them names a class among several scores."""
+    block = reader.everything()
+    scores: Any = block.scores[:, 0]
+    if block.scores.shape[1] > 1:
+        scores = pa.table(list(block.scores.T), names=reader.classes)
+        if block.labels.shape[1] == 1:
+            options.unused("when the label names a class", **{"--positive": positive})
+            return Labelled(_classes(reader, block), scores, reader.columns)
+    kept = [ignore is None or label_key(v) != label_key(ignore) for v in reader.labels.values]
+    values, places = (
+        [each for each, keep in zip(own, kept, strict=True) if keep]
+        for own in (reader.labels.values, reader.labels.places)
+    )
+    coding = code_labels(
+        values, positive, places.__getitem__, option="--positive", complete=complete
+    )
+    meanings = np.array(coding.positive, dtype=bool)
+    if ignore is not None:
+        meanings = np.full(len(kept), ignore, dtype=np.float64)
+        meanings[kept] = coding.positive
+    labels = meanings[block.labels if block.labels.shape[1] > 1 else block.labels[:, 0]]
+    return Labelled(
+        labels,
+        scores,
+        reader.columns,
+        reader.group_names(block),
+        *describe_labels(coding, positive),
+    )
+
+
+def _classes(reader: Reader, block: Block) -> Any:
+    """Each row's class, which must name a score column or count them from 0."""
+    keys = [label_key(value) for value in reader.labels.values]
+    known = {label_key(name) for name in reader.classes}
+    if known.isdisjoint(keys):
+        known = {str(index) for index in range(len(reader.classes))}
+    for key, value, place in zip(keys, reader.labels.values, reader.labels.places, strict=True):
+        if key not in known:
+            raise InputError(
+                f"The label {show(value)} {place} is none of the classes "
+                f"{listing(reader.classes)}. Name each score column after its class, as in "
+                "score_cat, and choose them with --score 'score_*'."
+            )
+    return np.array(reader.labels.values, dtype=object)[block.labels[:, 0]]
+
+
+def from_arrays(request: Request, stack: ExitStack) -> Labelled:
+    """One NPZ file, or NPY files or folders: the scores' and, if labelled, the labels'."""
+    given = {"--group": request.group, "--decimal": request.decimal, "--sheet": request.sheet}
+    options.unused("with arrays", **given, **{"--missing": request.missing or None})
+    asked = {"score": request.scores} | ({"label": request.labels} if request.labelled else {})
+    first = Path(request.files[0])
+    if first.suffix.lower() == ".npz" and len(request.files) == 1:
+        members = array_files.npz_names(first)
+        chosen = {role: _member(members, role, own, str(first)) for role, own in asked.items()}
+        arrays = {role: array_files.open_npz(first, name, stack) for role, name in chosen.items()}
+        return Labelled(arrays.get("label"), arrays["score"], {r: [n] for r, n in chosen.items()})
+    paths = list(dict.fromkeys([*request.files, *request.scores, *request.labels]))
+    if len(paths) != len(asked):
+        raise InputError(
+            "Pass one NPZ file, or the scores' NPY file or folder"
+            + " with --label and the labels' path." * request.labelled
+            + "." * (not request.labelled)
+        )
+    if not request.labelled:
+        return Labelled(None, array_files.open_path(Path(paths[0])), {"score": paths})
+    others = [path for path in paths if path not in request.scores]
+    label = _member(others, "label", request.labels, "These files")
+    score = paths[1 - paths.index(label)]
+    return Labelled(*array_files.open_pair(label, score), {"score": [score], "label": [label]})
+
+
+def _member(members: list[str], role: str, asked: Sequence[str], source: str) -> str:
+    words = {name: names.words(Path(name).stem) for name in members}
+    other = _ARRAY_ROLES["label" if role == "score" else "score"]
+    own = [name for name in members if words[name] & _ARRAY_ROLES[role] - {"y"}]
+    found = [name for name in members if name in asked] if asked else own
+    if not asked and len(found) != 1:
+        found = [name for name in own or members if not words[name] & other - {"y"}]
+    if len(found) != 1:
+        raise InputError(
+            f"{source}: cannot tell which of {listing(members)} holds the {role}s. Name it with "
+            f"--{role}."
+        )
+    return found[0]

@@ -1,0 +1,166 @@
+"""Finding columns: by the name the user gave, or by name and content where that is unambiguous."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from guardband._base.errors import InputError, listing, show
+from guardband._base.labels import label_key, truth
+from guardband._files.cells import is_absent, is_number, readings
+from guardband._files.sheet import Sheet
+
+SCORE_WORDS = {"score", "scores", "prob", "probability", "proba", "confidence", "logit", "p"}
+LABEL_WORDS = {
+    "label",
+    "labels",
+    "true",
+    "truth",
+    "actual",
+    "target",
+    "outcome",
+    "y",
+    "class",
+    "correct",
+    "gold",
+    "result",
+}
+PREDICTED_WORDS = {"pred", "predicted", "prediction", "decision", "hat", "flagged"}
+_NOT_A_SCORE = {"id", "index", "unnamed", "row", "year", "date", "time", "fold", "weight"}
+USUAL_NAMES = frozenset(
+    {*SCORE_WORDS, *LABEL_WORDS, "y true", "y score", "y pred", "id"} - {"true", "y"}
+)
+_SAMPLE_ROWS = 2000
+
+
+def key(name: object) -> str:
+    """A column's name without case or padding, and with spaces for underscores."""
+    return " ".join(str(name).replace("_", " ").replace("\ufeff", "").casefold().split())
+
+
+def matches(sheet: Sheet, name: str) -> list[int]:
+    """The columns with exactly this name or, failing that, nearly this name."""
+    exact = [index for index, column in enumerate(sheet.columns) if column == name]
+    return exact or [i for i, column in enumerate(sheet.columns) if key(column) == key(name)]
+
+
+def named(sheet: Sheet, name: str, flag: str) -> int:
+    found = matches(sheet, name)
+    if len(found) > 1:
+        raise InputError(f"{sheet.name} has {len(found)} columns named {show(name)}. Rename one.")
+    if not found:
+        raise InputError(f"{sheet.name} has no column {show(name)}. {_choose(sheet, flag)}")
+    return found[0]
+
+
+def expand(sheet: Sheet, patterns: Sequence[str], flag: str) -> list[tuple[int, str]]:
+    """The columns that names or patterns like 'score_*' stand for, each with what the * matched."""
+    if not any("*" in pattern for pattern in patterns):
+        indices = [named(sheet, pattern, flag) for pattern in patterns]
+        return list(zip(indices, stems([sheet.columns[i] for i in indices]), strict=True))
+    found = []
+    for pattern in patterns:
+        if "*" not in pattern or matches(sheet, pattern):
+            index = named(sheet, pattern, flag)
+            found.append((index, sheet.columns[index].strip()))
+        elif own := _starred(sheet, pattern):
+            found += own
+        else:
+            raise InputError(
+                f"No column of {sheet.name} fits {show(pattern)}. {_choose(sheet, flag)}"
+            )
+    return found
+
+
+def recalled(sheet: Sheet, columns: Sequence[str]) -> list[tuple[int, str]]:
+    """These columns if the sheet has each of them once, else none."""
+    found = [matches(sheet, column) for column in columns]
+    if any(len(own) != 1 for own in found):
+        return []
+    return list(zip((own[0] for own in found), stems(columns), strict=True))
+
+
+def stems(columns: Sequence[str]) -> list[str]:
+    """The names without a first or last word that all share: score_cat and score_dog lose score."""
+    parts = [re.split(r"([_ ])", column.strip()) for column in columns]
+    if len(parts) > 1 and min(map(len, parts)) > 2:
+        for end, rest in ((0, slice(2, None)), (-1, slice(-2))):
+            if len({own[end] for own in parts}) == 1:
+                return ["".join(own[rest]) for own in parts]
+    return [column.strip() for column in columns]
+
+
+def family(sheet: Sheet, role: str) -> list[tuple[int, str]]:
+    """Several columns like score_cat and score_dog, if just one such family exists."""
+    usual = sorted(SCORE_WORDS if role == "score" else LABEL_WORDS)
+    patterns = [form for word in usual for form in (f"{word}_*", f"*_{word}")]
+    families = [found for pattern in patterns if len(found := _starred(sheet, pattern)) > 1]
+    return families[0] if len(families) == 1 else []
+
+
+def guess(sheet: Sheet, role: str, taken: Sequence[int]) -> int:
+    """The one column that can be the score or the label."""
+    chunk = next((chunk for chunk in sheet.chunks() if len(chunk)), None)
+    if chunk is None:
+        raise InputError(f"{sheet.name} has no rows of data. Check that this is the right file.")
+    free = [index for index in range(len(sheet.columns)) if index not in taken]
+    said = {index: words(sheet.columns[index]) for index in free}
+    if any(key(sheet.columns[index]) == role for index in free):
+        return named(sheet, role, f"--{role}")
+
+    def sample(index: int) -> list[Any]:
+        cells = chunk.column(index)[:: len(chunk) // _SAMPLE_ROWS + 1]
+        cells = cells if isinstance(cells, list) else cells.to_pylist()
+        return [cell for cell in cells if not is_absent(cell)]
+
+    if role == "score":
+        able = [i for i in free if not said[i] & _NOT_A_SCORE and _could_score(sample(i))]
+        likely = [i for i in able if said[i] & (SCORE_WORDS | PREDICTED_WORDS)]
+        # A 0/1 column is a label, whatever its name. A bare run of whole numbers is an index.
+        able = [i for i in able if said[i] - {"column"} or not _counts_up(sample(i))]
+    else:
+        free = [index for index in free if not said[index] & PREDICTED_WORDS]
+        able = [index for index in free if _could_label(sample(index))]
+        likely = [i for i in free if said[i] & LABEL_WORDS and not _is_continuous(sample(i))]
+    if len(likely or able) != 1:
+        raise InputError(
+            f"Cannot tell which column of {sheet.name} is the {role}. {_choose(sheet, f'--{role}')}"
+        )
+    return (likely or able)[0]
+
+
+def _starred(sheet: Sheet, pattern: str) -> list[tuple[int, str]]:
+    before, _, after = (part.replace("_", " ") for part in pattern.partition("*"))
+    found = []
+    for index, column in enumerate(sheet.columns):
+        name = column.strip()
+        text = name.replace("_", " ").lower()
+        if text.startswith(before.lower()) and text[len(before) :].endswith(after.lower()):
+            found.append((index, name[len(before) : len(name) - len(after)]))
+    return found
+
+
+def words(name: str) -> set[str]:
+    return set(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
+
+
+def _could_score(cells: list[Any]) -> bool:
+    numeric = sum(map(is_number, cells))
+    return numeric > len(cells) / 2 and any(truth(cell) is None for cell in cells)
+
+
+def _could_label(cells: list[Any]) -> bool:
+    distinct = {label_key(cell) for cell in cells}
+    return len(distinct) == 2 or (bool(distinct) and all(truth(k) is not None for k in distinct))
+
+
+def _is_continuous(cells: list[Any]) -> bool:
+    return len({label_key(cell) for cell in cells if "." in label_key(cell)}) > 5
+
+
+def _counts_up(cells: list[Any]) -> bool:
+    values = [readings(str(cell)).get(".", 0.5) for cell in cells]
+    return all(value % 1 == 0 for value in values) and values == sorted(set(values))
+
+
+def _choose(sheet: Sheet, flag: str) -> str:
+    return f"Its columns are {listing(sheet.columns, 40)}. Name one with {flag}."
