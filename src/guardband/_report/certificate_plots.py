@@ -1,0 +1,194 @@
+"""A certificate's curve: the metric with its zones, and the risk with its upper bound."""
+
+import numbers
+from collections.abc import Sequence
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from guardband._base.errors import InputError, percent
+from guardband._base.types import Floats
+from guardband._certificate import summary
+from guardband._certificate.model import Certificate
+from guardband._certificate.records import Curve
+from guardband._report import style
+from guardband._tally.bins import runs
+
+SHOWN_PARTS = 30
+_FINE, _SAFE = "Looks fine on these rows", "Certified"
+
+
+def zones(cert: Certificate, ax: Axes | None = None) -> Axes:
+    """The metric against the threshold, with the zone that looks fine and the certified zone.
+
+    With a rule for each group or label, it shows the zones of each; ``cert.parts[i]`` has a curve.
+    """
+    ax = style.axes_for(ax)
+    drawn = curves_of(cert)
+    if not drawn:
+        return _nothing(ax)
+    if cert.parts and cert.task != "triage":
+        return _overview(ax, drawn[:SHOWN_PARTS], len(drawn))
+    colours = cycle(style.LINES)
+    for part, curve in drawn:
+        _bands(ax, part, curve)
+        for requirement, series in zip(part.requirements, curve.series, strict=True):
+            colour, name = next(colours), style.literal(summary.name_of(requirement.metric))
+            name = name[:1].upper() + name[1:]
+            target = (
+                f"{requirement.target:g}" if cert.task == "losses" else percent(requirement.target)
+            )
+            _line(ax, part, curve, series.values, color=colour, label=f"{name} on these rows")
+            ax.axhline(requirement.target, color=colour, ls="--", lw=1, label=f"Target, {target}")
+        _marks(ax, part, curve)
+    names = {style.literal(summary.name_of(each.metric)) for each in cert.requirements}
+    ax.set_ylabel(
+        "Mean loss" if cert.task == "losses" else names.pop() if len(names) == 1 else "Metric"
+    )
+    if cert.task != "losses":
+        ax.yaxis.set_major_formatter(PercentFormatter(1))
+    return _finished(ax, drawn)
+
+
+def risk(cert: Certificate | Sequence[Certificate], ax: Axes | None = None) -> Axes:
+    """The empirical risk and its upper bound against the threshold, with α and the chosen point.
+
+    Pass several certificates of the same data to compare their bounds. Each bound holds at one
+    threshold fixed in advance, so a bound below α does not by itself certify a threshold.
+    """
+    certs = list(cert) if isinstance(cert, Sequence) else [cert]
+    drawn = [each for one in certs for each in curves_of(one)]
+    if any(one.parts and one.task != "triage" for one in certs):
+        raise InputError("Each group or label has its own risk. Pass one of cert.parts.")
+    ax = style.axes_for(ax)
+    if not drawn:
+        return _nothing(ax)
+    colours = cycle(style.LINES[1:])
+    for part, curve in drawn:
+        for requirement, series in zip(part.requirements, curve.series, strict=True):
+            about = f", {style.literal(summary.name_of(requirement.metric))}"
+            about *= len(certs[0].requirements) > 1
+            name = str(part.settings.get("bound") or "binomial").replace("_", "-").title()
+            bound = "CRC's adjusted risk" if part.method == "crc" else f"{name} upper bound"
+            colour, label = next(colours), bound.replace("Wsr", "WSR") + about
+            _line(ax, part, curve, series.risks, color=style.GREY, label="Risk on these rows")
+            _line(ax, part, curve, series.bounds, color=colour, label=label)
+            ax.axhline(
+                series.alpha, color=style.INK, ls="--", lw=1, label=f"α = {series.alpha:.4g}"
+            )
+            if (chosen := _chosen(part)) is not None:
+                height = np.interp(chosen, *_known(curve, series.bounds))
+                ax.plot(chosen, height, "o", color=colour, mec="white", ms=9, zorder=5)
+                ax.plot([], [], "o", color=style.GREY, label="Chosen")
+    # Far above α the curve says nothing, and would flatten the part that matters.
+    every = [(curve, series) for _, curve in drawn for series in curve.series]
+    lowest = [float(_known(c, s.bounds)[1].min(initial=np.inf)) for c, s in every]
+    top = max(3 * max(series.alpha for _, series in every), 1.5 * max(lowest))
+    ax.set_ylim(0, min(top, ax.get_ylim()[1]))
+    ax.set_ylabel("Risk")
+    return _finished(ax, drawn)
+
+
+def curves_of(cert: Certificate) -> list[tuple[Certificate, Curve]]:
+    if not isinstance(cert, Certificate):
+        raise InputError(f"Pass a certificate, not {type(cert).__name__}.")
+    return [(part, part.curve) for part in cert.parts or [cert] if part.curve and part.curve.x]
+
+
+def _known(curve: Curve, values: Sequence[float | None]) -> tuple[Floats, Floats]:
+    x, y = np.array(curve.x), np.array(values, dtype=np.float64)
+    return x[~np.isnan(y)], y[~np.isnan(y)]
+
+
+def _line(
+    ax: Axes, cert: Certificate, curve: Curve, values: Sequence[float | None], **look: Any
+) -> None:
+    """Steps between few scores, dots for candidates in no order, and otherwise a line."""
+    x, y = _known(curve, values)
+    if cert.task == "losses":
+        look |= {"marker": "o", "ms": 4, "ls": "-" if _on_a_scale(cert, curve) else "none"}
+    elif (len(x) < 30 and cert.table is not None and "average" not in cert.settings) or len(x) < 4:
+        look |= {"drawstyle": "steps-pre", "marker": "." if len(x) == 1 else None}
+    ax.plot(x, y, lw=1.8, **look)
+
+
+def _on_a_scale(cert: Certificate, curve: Curve) -> bool:
+    return cert.method != "ltt" or any(x % 1 for x in curve.x)
+
+
+def _spans(curve: Curve, flags: Sequence[bool | None]) -> list[tuple[float, float]]:
+    x, inside = _known(curve, flags)
+    return [(float(x[first]), float(x[after - 1])) for first, after in runs(inside > 0)]
+
+
+def _bands(ax: Axes, cert: Certificate, curve: Curve, bottom: float = 0, top: float = 1) -> None:
+    """Between the caller's candidates nothing is certified, so those are drawn one by one."""
+    alone = [(x, x) for x, certified in zip(curve.x, curve.certified, strict=True) if certified]
+    safe = alone if cert.candidates else _spans(curve, curve.certified)
+    fine = _spans(curve, curve.looks_fine)
+    for spans, fill, label in (
+        (fine, style.NAIVE_FILL, _FINE),
+        (safe, style.CERTIFIED_FILL, _SAFE),
+    ):
+        for left, right in spans:
+            width = 4 if left == right else 0
+            ax.axvspan(left, right, bottom, top, color=fill, lw=width, label=label, zorder=0)
+
+
+def _chosen(cert: Certificate) -> float | None:
+    """Where the chosen threshold or candidate lies on the curve."""
+    if cert.task != "losses" or not cert.certified or cert.curve is None:
+        return cert.threshold
+    curve, mean = cert.curve, next(iter(cert.estimates.values()), None) or 0.0
+    if isinstance(cert.candidate, numbers.Real) and cert.candidate in curve.x:
+        return float(cert.candidate)
+    x, values = _known(curve, curve.series[0].values)
+    return float(x[np.where(curve.certified, np.abs(values - mean), np.inf).argmin()])  # type: ignore[arg-type]
+
+
+def _marks(ax: Axes, cert: Certificate, curve: Curve) -> None:
+    side = f" {cert.name}" if cert.name in ("low", "high") else ""
+    if (chosen := _chosen(cert)) is not None:
+        shown = style.literal(cert.candidate if cert.task == "losses" else repr(chosen), 24)
+        ax.axvline(chosen, color=style.CERTIFIED, lw=2, label=f"Chosen{side}: {shown}")
+    if cert.naive_threshold is not None:
+        label = f"Naive{side}: {cert.naive_threshold!r}"
+        ax.axvline(cert.naive_threshold, color=style.NAIVE, lw=1.5, ls=":", label=label)
+
+
+def _overview(ax: Axes, drawn: list[tuple[Certificate, Curve]], parts: int) -> Axes:
+    size = len(drawn)
+    for index, (part, curve) in enumerate(drawn):
+        _bands(ax, part, curve, 1 - (index + 0.85) / size, 1 - (index + 0.15) / size)
+        if part.threshold is not None:
+            ax.plot(part.threshold, index, "o", color=style.CERTIFIED, label="Chosen")
+    names = [
+        style.literal(part.name, 20) + " (no rule)" * (not part.certified) for part, _ in drawn
+    ]
+    ax.set_yticks(range(size), names, fontsize="medium" if size <= 12 else "x-small")
+    ax.set_ylim(size - 0.5, -0.5)
+    if parts > size:
+        ax.set_ylabel(f"The first {size} of {parts:,}")
+    return _finished(ax, drawn)
+
+
+def _finished(ax: Axes, drawn: list[tuple[Certificate, Curve]]) -> Axes:
+    points = np.concatenate([curve.x for _, curve in drawn])
+    if drawn[0][0].task == "losses":
+        by_position = not (points % 1).any()
+        ax.set_xlabel("Candidate")
+        ax.xaxis.set_major_locator(MaxNLocator("auto", integer=bool(by_position)))
+    else:
+        chosen = [part.threshold for part, _ in drawn if part.threshold is not None]
+        style.threshold_axis(ax, points, chosen, "Threshold")
+    style.legend_below(ax)
+    return ax
+
+
+def _nothing(ax: Axes) -> Axes:
+    ax.text(0.5, 0.5, "This certificate has no curve.", ha="center", transform=ax.transAxes)
+    ax.set_axis_off()
+    return ax

@@ -1,0 +1,83 @@
+"""The look that all plots share. It is set on each axes, never in Matplotlib's global settings."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import FixedFormatter, FixedLocator, NullLocator
+
+from guardband._base.errors import printable
+from guardband._base.types import Floats
+
+INK, GREY = "#1c2733", "#66727f"
+CERTIFIED, CERTIFIED_FILL = "#00695c", "#8fd3c7"
+NAIVE, NAIVE_FILL = "#b45309", "#fdeccd"
+MISSED = "#c62828"
+LINES = ("#1c2733", "#2b6cb0", "#8e44ad", "#c2185b", "#5d4037", "#607d8b")
+SIZE = (7.0, 4.4)
+
+
+def axes_for(ax: Axes | None) -> Axes:
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(figsize=SIZE, layout="constrained")[1]
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def literal(text: object, longest: int = 40) -> str:
+    """A user's text, short, and never read as mathematics or as a hidden legend entry."""
+    shown = printable(str(text)).replace("\n", " ")
+    shown = shown if len(shown) <= longest else shown[: longest - 1] + "…"
+    return (" " * shown.startswith("_") + shown).replace("$", r"\$")
+
+
+def legend_below(ax: Axes) -> None:
+    """One entry for each label, under the plot, where it hides no data."""
+    from matplotlib.transforms import offset_copy
+
+    entries = dict(zip(*ax.get_legend_handles_labels()[::-1], strict=True))
+    figure = ax.get_figure(root=True)
+    if not entries or figure is None:
+        return
+    wide = ax.get_position().width * figure.get_figwidth() > 4
+    ax.legend(
+        entries.values(),
+        entries.keys(),
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        bbox_transform=offset_copy(ax.transAxes, figure, y=-34, units="points"),
+        ncols=2 if wide else 1,
+        frameon=False,
+        fontsize="small",
+    )
+
+
+def threshold_axis(ax: Axes, points: Floats, marks: list[float], label: str) -> None:
+    """A linear axis, unless the points or the marked thresholds would be crushed at one end."""
+    x = np.unique(points)
+    ax.set_xlabel(label)
+    if len(x) < 2:
+        return
+    share = (np.array([*np.quantile(x, [0.1, 0.9]), *marks]) - x[0]) / (x[-1] - x[0])
+    crushed = share[1] - share[0] < 0.1 or any(abs(each - 0.5) > 0.48 for each in share[2:])
+    if len(x) < 12 or not crushed:
+        ax.set_xlim(x[0] - 0.01 * (x[-1] - x[0]), x[-1] + 0.01 * (x[-1] - x[0]))
+        return
+    # Far ends keep the map invertible beyond the points.
+    knots = np.concatenate([[2 * x[0] - x[-1]], x, [2 * x[-1] - x[0]]])
+    places = np.linspace(0, 1, len(knots))
+    maps = (lambda v: np.interp(v, knots, places), lambda v: np.interp(v, places, knots))
+    ax.set_xscale("function", functions=maps)
+    ax.set_xlim(x[0], x[-1])
+    chosen = np.linspace(1, len(x) - 2, 5).astype(int)
+    ticks = [_short(*x[index - 1 : index + 2]) for index in chosen]
+    ax.xaxis.set_major_locator(FixedLocator(ticks))
+    ax.xaxis.set_major_formatter(FixedFormatter([f"{tick:.15g}" for tick in ticks]))
+    ax.xaxis.set_minor_locator(NullLocator())
+    ax.set_xlabel(f"{label} (stretched where scores are dense)")
+
+
+def _short(below: float, value: float, above: float) -> float:
+    """The value with as few digits as keep it between its neighbours."""
+    rounded = (float(f"{value:.{digits}e}") for digits in range(17))
+    return next(each for each in rounded if below <= each <= above)
