@@ -1,0 +1,198 @@
+"""guardband certify"""
+
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from guardband._base import options
+from guardband._base.atomic import write_all
+from guardband._base.errors import InputError
+from guardband._certificate.model import Certificate
+from guardband._certificate.records import Source
+from guardband._cli import flags, terminal
+from guardband._cli.flags import option
+from guardband._tally.columns import count_columns
+from guardband._tasks import binary, triage
+from guardband._tasks.multilabel.entry import certify_multilabel
+from guardband._tasks.selective import certify_selective
+
+if TYPE_CHECKING:
+    from guardband._files.reader import Reader, Request
+
+_GRID = ("maximize", "thresholds", "fwer", "starts", "bound")
+# The flags that each task takes, beside those that all do.
+_TAKES = {
+    "binary": (*_GRID, "group"),
+    "multilabel": (*_GRID, "method", "average", "empty", "cap", "ignore"),
+    "selective": (),
+    "triage": (),
+}
+_NOT_REPRODUCED = ("files", "output", "report", "json")
+
+
+def certify(
+    context: typer.Context,
+    files: flags.Files,
+    require: flags.Require,
+    confidence: flags.Confidence = None,
+    task: Annotated[
+        str,
+        option("--task", metavar="TASK", help="binary (default), multilabel, selective or triage."),
+    ] = "binary",
+    score: flags.Score = None,
+    label: flags.Label = None,
+    positive: flags.Positive = None,
+    group: flags.Group = None,
+    output: Annotated[Path | None, option("--output", "-o", help="Save the certificate.")] = None,
+    report: Annotated[Path | None, option("--report", help="Write an HTML report.")] = None,
+    json: flags.Json = False,
+    maximize: Annotated[
+        str | None, option("--maximize", metavar="METRIC", help="What to choose the threshold by.")
+    ] = None,
+    thresholds: Annotated[
+        str | None, option("--thresholds", metavar="LIST", help="Test only these, as in 0.5,0.7.")
+    ] = None,
+    fwer: Annotated[
+        str | None, option("--fwer", metavar="NAME", help="holm, bonferroni or fixed_sequence.")
+    ] = None,
+    starts: Annotated[
+        int | None, option("--starts", metavar="N", help="How many starts a fixed sequence has.")
+    ] = None,
+    bound: Annotated[
+        str | None,
+        option(
+            "--bound",
+            metavar="NAME",
+            help="wsr, hoeffding, bernstein, hoeffding_bentkus or binomial.",
+        ),
+    ] = None,
+    method: Annotated[
+        str | None, option("--method", metavar="NAME", help="Multilabel: rcps, crc or ltt.")
+    ] = None,
+    average: Annotated[
+        str | None, option("--average", metavar="HOW", help="Multilabel: row, pooled or label.")
+    ] = None,
+    empty: Annotated[
+        str | None, option("--empty", metavar="HOW", help="Multilabel: skip, perfect or zero.")
+    ] = None,
+    cap: Annotated[
+        int | None, option("--cap", metavar="N", help="Pooled: the most labels any row can have.")
+    ] = None,
+    ignore: Annotated[
+        float | None,
+        option("--ignore", metavar="VALUE", help="Multilabel: marks unlabelled cells."),
+    ] = None,
+    missing: flags.Missing = None,
+    decimal: flags.Decimal = None,
+    sheet: flags.Sheet = None,
+    model: Annotated[
+        str | None, option("--model", metavar="NAME", help="A name to record.")
+    ] = None,
+    seed: flags.Seed = 0,
+) -> None:
+    """Find a threshold that meets the requirements on new data.
+
+    The rows must be labelled, independent, like those the rule will meet, and unseen by the model.
+
+    \b
+    Examples:
+      guardband certify labelled.csv --require "precision>=0.9" -o cert.json --report report.html
+      guardband certify export.xlsx -r "recall>=95%" --score Risk --label Outcome --positive fraud
+      guardband certify "logs/*.parquet" -r "fpr<=1%" --group country
+      guardband certify labelled.csv --task triage -r "precision>=0.9" -r "npv>=0.95"
+      guardband certify answers.jsonl --task selective -r "accuracy>=0.97"
+      guardband certify tags.npz --task multilabel -r "recall>=0.9"
+    """
+    from guardband._files.reader import request_for
+
+    takes = _TAKES[options.one_of(task, "--task", _TAKES)]
+    others = {name for own in _TAKES.values() for name in own} - set(takes)
+    options.unused(f"with --task {task}", **{f"--{n}": context.params[n] for n in sorted(others)})
+    given = {name: context.params[name] for name in (*takes, "confidence") if name != "group"}
+    if thresholds is not None:
+        given["thresholds"] = [
+            float(options.exact(t, "Each threshold")) for t in thresholds.split(",")
+        ]
+    asked = {key: value for key, value in given.items() if value is not None} | {"seed": seed}
+    several = task in ("multilabel", "selective")
+    request = request_for(files, score, label, group, missing, decimal, sheet, several=several)
+    terminal.check_outputs([output, report], [*request.files, *request.labels, *request.scores])
+    with ExitStack() as stack:
+        run = _by_rows if several else _by_counts
+        cert, columns, reader = run(task, request, require, positive, model, asked, stack)
+    if reader is not None:
+        terminal.note(*reader.notes)
+        cert = replace(cert, counts={**cert.counts, "left_out": reader.left_out})
+    terminal.note(*cert.notes * json)
+    used = {role: tuple(own) for role, own in columns.items() if own}
+    cert = replace(cert, source=Source(tuple(files), used, _command(context)))
+    makers = {output: cert.to_json, report: cert.report}
+    write_all({path: make() for path, make in makers.items() if path is not None})
+    terminal.say(cert.to_json() if json else cert)
+    raise typer.Exit(0 if cert.certified else terminal.NO)
+
+
+def _by_counts(
+    task: str,
+    request: "Request",
+    require: list[str],
+    positive: str | None,
+    model: str | None,
+    asked: dict[str, Any],
+    stack: ExitStack,
+) -> tuple[Certificate, dict[str, list[str]], "Reader | None"]:
+    """The tasks that need only counts by score, and so run on files of any size."""
+    from guardband._files import labelled
+    from guardband._files.counting import count_files
+    from guardband._files.opening import holds_arrays
+    from guardband._files.reader import open_reader
+
+    asked, reader = {"confidence": 0.9, **asked}, None
+    if task == "triage":
+        question: Any = triage.sides_of(require, **asked)
+    else:
+        question = binary.question_of(require, maximize=asked.pop("maximize", None), **asked)
+    if holds_arrays(request.files[0]):
+        data = labelled.from_arrays(request, stack)
+        if getattr(data.y_score, "ndim", 3) > 2 or data.y_score.shape[1:] > (2,):
+            raise InputError("Each row has many scores. Use --task multilabel or --task selective.")
+        counted, columns = count_columns(data.y_true, data.y_score, positive), data.columns
+    else:
+        reader = open_reader(request, stack)
+        counted, columns = count_files(reader, positive, stack), reader.columns
+    answer = triage.answer if task == "triage" else binary.answer
+    return answer(question, counted, options.model_name(model)), columns, reader
+
+
+def _by_rows(
+    task: str,
+    request: "Request",
+    require: list[str],
+    positive: str | None,
+    model: str | None,
+    asked: dict[str, Any],
+    stack: ExitStack,
+) -> tuple[Certificate, dict[str, list[str]], "Reader | None"]:
+    from guardband._files import labelled
+
+    data, reader = labelled.read(request, stack, positive, asked.get("ignore"))
+    if task == "multilabel" and reader is not None and len(data.columns["score"]) == 1:
+        raise InputError("Name a score column for each label, as in --score 'score_*'.")
+    function: Any = certify_multilabel if task == "multilabel" else certify_selective
+    cert = function(data.y_true, data.y_score, require, model=model, **asked)
+    cert = replace(cert, settings={**cert.settings, **data.settings}, notes=cert.notes + data.notes)
+    return cert, data.columns, reader
+
+
+def _command(context: typer.Context) -> tuple[str, ...]:
+    """The words of a command that gives the same certificate, and writes nothing."""
+    words = ["guardband", "certify", *context.params["files"]]
+    for parameter in context.command.params:
+        value = context.params.get(parameter.name or "")
+        if parameter.name not in _NOT_REPRODUCED and value not in (None, parameter.default):
+            for each in value if isinstance(value, list | tuple) else [value]:
+                words += [parameter.opts[0], str(each)]
+    return tuple(words)

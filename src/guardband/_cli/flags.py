@@ -1,0 +1,55 @@
+"""The arguments and flags that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+
+def option(*names: str, metavar: str | None = None, help: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, show_default=False)
+
+
+Cert = Annotated[Path, typer.Argument(metavar="CERT", help="A saved certificate.")]
+Files = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="FILE",
+        help="CSV, TSV, Parquet, JSON Lines or xlsx; a glob; - for standard input; or NPZ, NPY or "
+        "a folder of masks.",
+    ),
+]
+Require = Annotated[
+    list[str],
+    option("--require", "-r", metavar="TEXT", help='Such as "precision>=0.9". Repeat for several.'),
+]
+Confidence = Annotated[
+    str | None, option("--confidence", metavar="SHARE", help="0.9 by default. CRC has none.")
+]
+Score = Annotated[
+    list[str] | None,
+    option("--score", metavar="COL", help="The score column. For several, repeat or use 'p_*'."),
+]
+Label = Annotated[
+    list[str] | None,
+    option(
+        "--label", metavar="COL", help="The label column; with NPY or a folder, the labels' path."
+    ),
+]
+Positive = Annotated[
+    str | None,
+    option("--positive", metavar="VALUE", help="The positive label. All others are negative."),
+]
+Group = Annotated[
+    str | None, option("--group", metavar="COL", help="The column that names each row's group.")
+]
+Missing = Annotated[
+    list[str] | None,
+    option("--missing", metavar="VALUE", help="Another value that means a blank cell."),
+]
+Decimal = Annotated[
+    str | None, option("--decimal", metavar="MARK", help="'.' or ',', where 1,234 is ambiguous.")
+]
+Sheet = Annotated[str | None, option("--sheet", metavar="NAME", help="The sheet of a workbook.")]
+Seed = Annotated[int, option("--seed", metavar="N", help="Fixes every random draw; 0 by default.")]
+Json = Annotated[bool, option("--json", help="Print JSON.")]

@@ -1,0 +1,139 @@
+"""guardband monitor"""
+
+import hashlib
+import re
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from guardband._base import options
+from guardband._base.errors import InputError, count
+from guardband._base.labels import truth
+from guardband._certificate import rules
+from guardband._certificate.model import Certificate, load
+from guardband._cli import flags, terminal
+from guardband._cli.flags import option
+from guardband._tasks.monitor import Monitor
+
+if TYPE_CHECKING:
+    from guardband._files.reader import Request
+
+
+def monitor(
+    cert: flags.Cert,
+    files: flags.Files,
+    state: Annotated[
+        Path | None, option("--state", help="Resume from this file if it exists, and save to it.")
+    ] = None,
+    false_alarm: Annotated[
+        str | None,
+        option("--false-alarm", metavar="SHARE", help="Over its whole life; 0.05 by default."),
+    ] = None,
+    unordered: Annotated[
+        bool, option("--unordered", help="The rows are not in time order.")
+    ] = False,
+    score: flags.Score = None,
+    label: flags.Label = None,
+    positive: flags.Positive = None,
+    group: flags.Group = None,
+    missing: flags.Missing = None,
+    decimal: flags.Decimal = None,
+    sheet: flags.Sheet = None,
+    json: flags.Json = False,
+) -> None:
+    """Check newly labelled rows for evidence that a promise no longer holds.
+
+    With --state, evidence adds up from run to run: a file fed before is skipped, and of a log that
+    has grown only the new rows count. The exit status is 1 once there is an alarm.
+
+    \b
+    Examples:
+      guardband monitor cert.json week1.csv --state watch.json
+      guardband monitor cert.json audit_sample.xlsx --state watch.json --unordered
+    """
+    from guardband._files.opening import holds_arrays
+    from guardband._files.reader import request_for
+
+    rule = load(cert)
+    rules.check_usable(rule, group is not None or rules.is_grouped(rule))
+    request = request_for(files, score, label, group, missing, decimal, sheet, like=rule)
+    terminal.check_outputs([state], [cert, *request.files, *request.labels])
+    watch = _resumed(rule, state, false_alarm)
+    together = holds_arrays(request.files[0]) and not request.files[0].lower().endswith(".npz")
+    for own in [request.files] if together else [[name] for name in request.files]:
+        _feed(watch, replace(request, files=own), positive, ordered=not unordered)
+    if state is not None:
+        watch.save(state)
+    if json:
+        terminal.say_json({"alarm": watch.alarm, "alarms": watch.alarms})
+    else:
+        terminal.say(watch)
+    raise typer.Exit(terminal.NO if watch.alarm else 0)
+
+
+def _resumed(cert: Certificate, state: Path | None, false_alarm: str | None) -> Monitor:
+    rate = float(options.share(false_alarm or 0.05, "--false-alarm"))
+    if state is None or not state.exists():
+        return Monitor(cert, false_alarm=rate)
+    watch = Monitor.load(state)
+    if replace(watch.certificate, source=None) != replace(cert, source=None):
+        raise InputError(f"{state} watches another certificate. Name a new state file.")
+    if false_alarm is not None and rate != watch.false_alarm:
+        raise InputError(f"{state} began with --false-alarm {watch.false_alarm:g}. Keep that rate.")
+    return watch
+
+
+def _feed(watch: Monitor, request: "Request", positive: str | None, *, ordered: bool) -> None:
+    from guardband._files import labelled
+    from guardband._files.deciding import check_classes
+
+    cert, name = watch.certificate, request.files[0]
+    batch, fed = _identify(watch, name, request.sheet)
+    if batch in watch.batches:
+        terminal.note(f"{name} was already fed; skipped.")
+        return
+    recorded = cert.settings.get("pos_label")
+    with ExitStack() as stack:
+        data, reader = labelled.read(
+            request, stack, positive or recorded, cert.settings.get("ignore"), complete=False
+        )
+        labels, scores, groups = data.y_true, data.y_score, data.groups
+        if reader is not None:
+            check_classes(cert, reader)
+            terminal.note(*reader.notes, *data.notes)
+        if cert.task in ("binary", "triage") and truth(recorded) is False:
+            labels = ~labels  # the monitor reads labels as the certificate did
+        if fed:
+            terminal.note(f"Skipped the first {count(fed, 'row')} of {name}, fed before.")
+            labels, scores, groups = (
+                labels[fed:],
+                scores[fed:],
+                None if groups is None else groups[fed:],
+            )
+        if len(labels):
+            watch.update(labels, scores, groups=groups, batch_id=batch, ordered=ordered)
+
+
+def _identify(watch: Monitor, name: str, sheet: str | None) -> tuple[str | None, int]:
+    """A file's id, from its path, size and hash; and the rows fed from it when it was shorter."""
+    path = Path(name).resolve()
+    if name == "-" or not (path.is_file() or path.is_dir()):
+        return None, 0
+    lead = f"{path}#{sheet}:" if sheet else f"{path}:"
+    own = re.compile(re.escape(lead) + r"\d+:\w+", re.ASCII)
+    earlier = {batch: rows for batch, rows in watch.batches.items() if own.fullmatch(batch)}
+    ends = [int(batch.split(":")[-2]) for batch in earlier]
+    state, size, prefixes = hashlib.sha256(), 0, set()
+    for file in sorted(filter(Path.is_file, path.iterdir())) if path.is_dir() else [path]:
+        with file.open("rb") as stream:
+            while data := stream.read(min([1 << 20, *(end - size for end in ends if end > size)])):
+                state.update(data)
+                size += len(data)
+                prefixes.add(f"{lead}{size}:{state.hexdigest()}")
+    fed = sum(rows for batch, rows in earlier.items() if batch in prefixes)
+    if earlier and not fed:
+        terminal.note(f"Warning: {name} has changed since it was fed. All its rows count as new.")
+    return f"{lead}{size}:{state.hexdigest()}", 0 if path.is_dir() else fed

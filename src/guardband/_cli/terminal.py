@@ -1,0 +1,128 @@
+"""Results to standard output, notes and errors to standard error, and the exit status."""
+
+import json
+import os
+import re
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import wraps
+from pathlib import Path
+from typing import Any, NoReturn, TextIO
+
+import typer
+
+from guardband._base.errors import InputError, NotCertifiedError, printable
+
+NO, BAD_INPUT, BUG = 1, 2, 70
+
+
+def say(text: object) -> None:
+    _write(sys.stdout, str(text))
+
+
+def say_json(value: Any) -> None:
+    import msgspec
+
+    say(json.dumps(msgspec.to_builtins(value), indent=1, allow_nan=False))
+
+
+def note(*texts: object) -> None:
+    for text in texts:
+        _write(sys.stderr, str(text))
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path]) -> None:
+    """Before any work: each output has a folder, and is neither an input nor another output."""
+    taken = [Path(name) for name in inputs if name != "-"]
+    for path in filter(None, outputs):
+        if path.is_dir() or not path.resolve().parent.is_dir():
+            raise InputError(f"Cannot write {path}. Name a file in a folder that exists.")
+        if any(_same(path, other) for other in taken):
+            raise InputError(f"Writing {path} would destroy a file in use. Choose another name.")
+        taken.append(path)
+
+
+def guarded(command: Callable[..., None]) -> Callable[..., None]:
+    """The command, with every failure turned into one message and an exit status."""
+
+    @wraps(command)
+    def run(*args: Any, **kwargs: Any) -> None:
+        try:
+            with _warnings_as_notes(), _cleaning_up_when_stopped():
+                command(*args, **kwargs)
+        except typer.Exit:
+            raise
+        except NotCertifiedError as error:
+            _fail(str(error), NO)
+        except InputError as error:
+            _fail(re.sub(r"\b(method|bound|average)='(\w+)'", r"--\1 \2", str(error)), BAD_INPUT)
+        except BrokenPipeError:
+            _discard_output()
+            raise typer.Exit(128 + 13) from None
+        except KeyboardInterrupt:
+            _fail("Interrupted. Nothing was left half written.", 128 + signal.SIGINT)
+        except OSError as error:
+            _discard_output()
+            where = f" ({error.filename})" if error.filename else ""
+            advice = "Check the path, and that its disk and TMPDIR have room."
+            _fail(f"{error.strerror or error}{where}. {advice}", BAD_INPUT)
+        except MemoryError:
+            _fail(
+                "Out of memory. Use fewer rows, or Parquet or NPY files, which stream.", BAD_INPUT
+            )
+        except Exception as error:
+            if os.environ.get("GUARDBAND_TRACEBACK"):
+                raise
+            _fail(f"A bug in guardband: {error!r}. GUARDBAND_TRACEBACK=1 shows where.", BUG)
+
+    return run
+
+
+def _same(first: Path, second: Path) -> bool:
+    if first.exists() and second.exists():
+        return first.is_file() and first.samefile(second)
+    return first.resolve() == second.resolve()
+
+
+def _write(stream: TextIO, text: str) -> None:
+    encoding = stream.encoding or "utf-8"
+    text = printable(text.rstrip("\n")).encode(encoding, "backslashreplace").decode(encoding)
+    print(text, file=stream, flush=True)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    note(f"Error: {message}")
+    raise typer.Exit(status)
+
+
+def _discard_output() -> None:
+    """Otherwise Python would try again to flush a broken output as it exits, and complain."""
+    with suppress(OSError, ValueError):
+        try:
+            sys.stdout.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+@contextmanager
+def _warnings_as_notes() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
+        yield
+
+
+@contextmanager
+def _cleaning_up_when_stopped() -> Iterator[None]:
+    """Treat a request to terminate like Ctrl-C, so that drafts and scratch files are removed."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
