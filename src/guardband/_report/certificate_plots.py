@@ -36,15 +36,14 @@ def zones(cert: Certificate, ax: Axes | None = None) -> Axes:
     for part, curve in drawn:
         _bands(ax, part, curve)
         for requirement, series in zip(part.requirements, curve.series, strict=True):
-            colour, name = next(colours), style.literal(summary.name_of(requirement.metric))
-            name = name[:1].upper() + name[1:]
+            colour, name = next(colours), _title(requirement.metric)
             target = (
                 f"{requirement.target:g}" if cert.task == "losses" else percent(requirement.target)
             )
             _line(ax, part, curve, series.values, color=colour, label=f"{name} on these rows")
             ax.axhline(requirement.target, color=colour, ls="--", lw=1, label=f"Target, {target}")
         _marks(ax, part, curve)
-    names = {style.literal(summary.name_of(each.metric)) for each in cert.requirements}
+    names = {_title(each.metric) for each in cert.requirements}
     ax.set_ylabel(
         "Mean loss" if cert.task == "losses" else names.pop() if len(names) == 1 else "Metric"
     )
@@ -98,6 +97,11 @@ def curves_of(cert: Certificate) -> list[tuple[Certificate, Curve]]:
     return [(part, part.curve) for part in cert.parts or [cert] if part.curve and part.curve.x]
 
 
+def _title(metric: str) -> str:
+    name = style.literal(summary.name_of(metric))
+    return name if "/" in name else name[:1].upper() + name[1:]
+
+
 def _known(curve: Curve, values: Sequence[float | None]) -> tuple[Floats, Floats]:
     x, y = np.array(curve.x), np.array(values, dtype=np.float64)
     return x[~np.isnan(y)], y[~np.isnan(y)]
@@ -126,13 +130,16 @@ def _spans(curve: Curve, flags: Sequence[bool | None]) -> list[tuple[float, floa
 
 def _bands(ax: Axes, cert: Certificate, curve: Curve, bottom: float = 0, top: float = 1) -> None:
     """Between the caller's candidates nothing is certified, so those are drawn one by one."""
-    alone = [(x, x) for x, certified in zip(curve.x, curve.certified, strict=True) if certified]
-    safe = alone if cert.candidates else _spans(curve, curve.certified)
-    fine = _spans(curve, curve.looks_fine)
-    for spans, fill, label in (
-        (fine, style.NAIVE_FILL, _FINE),
-        (safe, style.CERTIFIED_FILL, _SAFE),
-    ):
+    safe, fine = (_spans(curve, flags) for flags in (curve.certified, curve.looks_fine))
+    if cert.candidates:
+        safe = [(x, x) for x, certified in zip(curve.x, curve.certified, strict=True) if certified]
+    if cert.task == "losses" and not _on_a_scale(cert, curve):
+        fine = [
+            (x - 0.3, x + 0.3) for x, flag in zip(curve.x, curve.looks_fine, strict=True) if flag
+        ]
+    piloted = cert.method in ("pilot", "ltt") and not cert.candidates
+    name = "Span of the certified candidates" if piloted else _SAFE
+    for spans, fill, label in ((fine, style.NAIVE_FILL, _FINE), (safe, style.CERTIFIED_FILL, name)):
         for left, right in spans:
             width = 4 if left == right else 0
             ax.axvspan(left, right, bottom, top, color=fill, lw=width, label=label, zorder=0)
@@ -179,11 +186,11 @@ def _finished(ax: Axes, drawn: list[tuple[Certificate, Curve]]) -> Axes:
     points = np.concatenate([curve.x for _, curve in drawn])
     if drawn[0][0].task == "losses":
         by_position = not (points % 1).any()
-        ax.set_xlabel("Candidate")
+        ax.set_xlabel("Candidate, or its position")
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=bool(by_position)))
     else:
-        chosen = [part.threshold for part, _ in drawn if part.threshold is not None]
-        style.threshold_axis(ax, points, chosen, "Threshold")
+        marks = (t for part, _ in drawn for t in (part.threshold, part.naive_threshold))
+        style.threshold_axis(ax, points, [t for t in marks if t is not None], "Threshold")
     style.legend_below(ax)
     return ax
 

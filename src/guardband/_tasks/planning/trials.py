@@ -81,12 +81,13 @@ class Trials:
             crossing = np.interp(chance, rising + 1e-9 * np.arange(len(sizes)), np.log(sizes))
             return math.exp(crossing), dict(zip(sizes, rising.tolist(), strict=True))
 
+        step = 1.3 if rounds > 1 else 1.7
         low = high = min(self.guess(), MOST_ROWS)
         while run(high, 80) < (1 + chance) / 2 and high < MOST_ROWS:
-            high *= 1.7
+            high *= step
         if high >= MOST_ROWS and fit()[1][MOST_ROWS] < chance:
             return None, {}
-        while low > 1 and run(low := low / 1.7, 80) > chance / 4:
+        while low > 1 and run(low := low / step, 80) > chance / 4:
             pass
         for _ in range(rounds):
             run(fit()[0], 400)

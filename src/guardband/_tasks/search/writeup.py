@@ -73,7 +73,7 @@ class Question:
             estimates=estimates,
             naive_threshold=naive,
             naive_estimates=dict(list(self._measure(bins, naive)[1].items())[:2]),
-            curve=self._curve(bins, found),
+            curve=self._curve(bins, found, naive),
             **fields,
         )
 
@@ -90,7 +90,7 @@ class Question:
         metrics |= usual | {self.maximize: self.objective}
         return table, {name: ratio.value(tuple(table)) for name, ratio in metrics.items()}
 
-    def _curve(self, bins: Bins, found: Found) -> Curve:
+    def _curve(self, bins: Bins, found: Found, naive: float | None) -> Curve:
         fine = zones.pointwise_zone(bins, self.goals, zones.looks_fine).cuts
         order = np.argsort(-found.tested, kind="stable")
         tested, certified = found.tested[order], found.certified[order]
@@ -98,6 +98,8 @@ class Question:
         shown = thin(np.arange(len(tested)), self.points // (1 if on_grid else 4), certified)
         cuts = bins.low[thin(spread(bins), self.points, fine)]
         flags: dict[float, bool | None] = dict.fromkeys(cuts.tolist())
+        if naive is not None:
+            flags[naive] = None
         flags |= zip(tested[shown].tolist(), certified[shown].tolist(), strict=True)
         if found.threshold is not None:
             flags[found.threshold] = True
