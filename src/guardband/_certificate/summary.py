@@ -44,6 +44,14 @@ _NAMES = {
     "pilot": "an order learned on a pilot share",
 }
 _SUBSETS = {"recall": "that have a label", "precision": "that have a prediction"}
+_TRIAGE_CLAIMS = {
+    "precision": "precision among accepted rows",
+    "npv": "negative predictive value among rejected rows",
+    "recall": "recall (reviewed positives count as found)",
+    "fnr": "the share of positives rejected",
+    "fpr": "the share of negatives accepted",
+    "specificity": "the share of negatives not accepted",
+}
 _SHOWN_PARTS = 30
 
 
@@ -89,7 +97,7 @@ def promise(cert: Certificate) -> str:
     """What was, or was not, shown to hold."""
     claims = " and ".join(_claim(cert, requirement) for requirement in cert.requirements)
     if cert.parts and cert.task != "triage":
-        every = "in every group" if cert.task == "binary" else "for every label"
+        every = "in every group seen" if cert.task == "binary" else "for every label"
         claims += f" {every}" + (" at once" if cert.confidence else "")
     if not cert.certified:
         level = f"with {percent(cert.confidence)} confidence" if cert.confidence else "on average"
@@ -132,6 +140,8 @@ def _claim(cert: Certificate, requirement: Requirement) -> str:
     name = name_of(requirement.metric)
     if cert.task == "selective" and requirement.metric != "accepted":
         name += " among accepted answers"
+    elif cert.task == "triage":
+        name = _TRIAGE_CLAIMS.get(requirement.metric, name)
     elif cert.settings.get("average") == "pooled":
         name += " pooled over all labels"
     elif cert.settings.get("average") == "row":
@@ -228,6 +238,31 @@ def assumptions(cert: Certificate) -> list[str]:
             f"The confidence is over the draw of these rows and of seed {cert.seed}. Trying other "
             "seeds or targets on the same rows until one passes voids it."
         )
-    if cert.settings.get("cap"):
-        lines.append(f"No row ever has more than {cert.settings['cap']} of the labels counted.")
+    return lines + _own_assumptions(cert)
+
+
+def _own_assumptions(cert: Certificate) -> list[str]:
+    """What the task and its options add."""
+    settings, lines = cert.settings, []
+    if cert.candidates or any(part.candidates for part in cert.parts):
+        lines.append("The candidates were fixed without looking at these rows.")
+    limits = [f"{v:g} for {k.partition(':')[2]}" for k, v in settings.items() if "max_loss:" in k]
+    if limits:
+        lines.append(f"On any row, seen or not, the limit is {' and '.join(limits)}.")
+    if cert.task == "losses" and cert.method != "ltt":
+        lines.append("On any row, the loss never rises from one candidate to the next.")
+    if cert.method == "crc" and (lines or _may_refuse(cert)):
+        lines.append("In the average, a calibration that certifies nothing counts as no loss.")
+    if settings.get("row_size"):
+        lines.append(
+            f"At this threshold, no row ever adds more than {settings['row_size']} labels, true or "
+            "predicted, to the metric's denominator."
+        )
+    if settings.get("ignore") is not None:
+        lines.append("The promise covers labelled cells only, not those marked as ignored.")
     return lines
+
+
+def _may_refuse(cert: Certificate) -> bool:
+    """Whether CRC's safest threshold can have a loss, and so fail for other reasons than size."""
+    return cert.settings.get("average") == "pooled" or cert.settings.get("empty") == "zero"

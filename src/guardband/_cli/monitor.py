@@ -1,7 +1,5 @@
 """guardband monitor"""
 
-import hashlib
-import re
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -89,18 +87,21 @@ def _resumed(cert: Certificate, state: Path | None, false_alarm: str | None) -> 
 def _feed(watch: Monitor, request: "Request", positive: str | None, *, ordered: bool) -> None:
     from guardband._files import labelled
     from guardband._files.deciding import check_classes
+    from guardband._files.identity import Identity
 
     cert, name = watch.certificate, request.files[0]
-    batch, fed = _identify(watch, name, request.sheet)
-    if batch in watch.batches:
-        terminal.note(f"{name} was already fed; skipped.")
-        return
     recorded = cert.settings.get("pos_label")
     with ExitStack() as stack:
         data, reader = labelled.read(
             request, stack, positive or recorded, cert.settings.get("ignore"), complete=False
         )
         labels, scores, groups = data.y_true, data.y_score, data.groups
+        identity = Identity(name, request.sheet, watch.batches)
+        rewritten = reader is not None and reader.sheets[0].kind in ("xlsx", "parquet")
+        batch, fed = identity.by_rows(labels, scores) if rewritten else identity.by_bytes()
+        if batch in watch.batches:
+            terminal.note(f"{name} was already fed; skipped.")
+            return
         if reader is not None:
             check_classes(cert, reader)
             terminal.note(*reader.notes, *data.notes)
@@ -115,25 +116,3 @@ def _feed(watch: Monitor, request: "Request", positive: str | None, *, ordered: 
             )
         if len(labels):
             watch.update(labels, scores, groups=groups, batch_id=batch, ordered=ordered)
-
-
-def _identify(watch: Monitor, name: str, sheet: str | None) -> tuple[str | None, int]:
-    """A file's id, from its path, size and hash; and the rows fed from it when it was shorter."""
-    path = Path(name).resolve()
-    if name == "-" or not (path.is_file() or path.is_dir()):
-        return None, 0
-    lead = f"{path}#{sheet}:" if sheet else f"{path}:"
-    own = re.compile(re.escape(lead) + r"\d+:\w+", re.ASCII)
-    earlier = {batch: rows for batch, rows in watch.batches.items() if own.fullmatch(batch)}
-    ends = [int(batch.split(":")[-2]) for batch in earlier]
-    state, size, prefixes = hashlib.sha256(), 0, set()
-    for file in sorted(filter(Path.is_file, path.iterdir())) if path.is_dir() else [path]:
-        with file.open("rb") as stream:
-            while data := stream.read(min([1 << 20, *(end - size for end in ends if end > size)])):
-                state.update(data)
-                size += len(data)
-                prefixes.add(f"{lead}{size}:{state.hexdigest()}")
-    fed = sum(rows for batch, rows in earlier.items() if batch in prefixes)
-    if earlier and not fed:
-        terminal.note(f"Warning: {name} has changed since it was fed. All its rows count as new.")
-    return f"{lead}{size}:{state.hexdigest()}", 0 if path.is_dir() else fed

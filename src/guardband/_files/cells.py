@@ -26,6 +26,7 @@ def _pattern(point: str, group: str) -> re.Pattern[str]:
 
 _STYLES = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 _TIDY = str.maketrans({"−": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "E": "e"})
+_TIDY |= {0xFEE0 + ord(character): character for character in "0123456789.,%+-"}  # full-width
 
 
 def readings(text: str) -> dict[str, float]:

@@ -105,7 +105,7 @@ def _encoding(path: Path, name: str) -> str:
     even, odd = data[:4096:2].count(0), data[1:4096:2].count(0)
     if max(even, odd) > 0.3 * len(data[:4096]) > 10 * min(even, odd):
         return "utf-16-le" if odd > even else "utf-16-be"
-    if even or odd:
+    if even + odd > max(len(data[:4096]) / 200, 2):  # a stray NUL in a text cell is no matter
         raise InputError(f"{name} is not a table. Save it as CSV, Parquet, JSON Lines or xlsx.")
     try:
         codecs.getincrementaldecoder("utf-8")().decode(data, final=len(data) < _SCANNED)

@@ -38,6 +38,21 @@ def p_value_of_sum(total: Any, size: Any, alpha: float, bound: str) -> Floats:
     return np.asarray(np.minimum(np.exp(-size * np.maximum(entropy, 0)), bentkus))
 
 
+def backstop(losses: Floats, alpha: float) -> float:
+    """A floor under a p-value that depends on a shuffle or a pilot. It can only withhold.
+
+    Those draws are seeded by the data. Losses with two values have so few likely samples that the
+    draws do not average out, so these must pass the exact binomial test too.
+    """
+    if not len(losses) or losses.mean() >= alpha:
+        return 1.0
+    low, high = float(losses.min()), float(losses.max())
+    at_high = int(np.count_nonzero(losses == high))
+    if high <= alpha or at_high + np.count_nonzero(losses == low) < len(losses):
+        return 0.0
+    return float(binomial.p_value(at_high, len(losses), (alpha - low) / (high - low)))
+
+
 def worst_p_value(least: Floats, most: Floats, alpha: float, bound: str, delta: float) -> float:
     """A p-value no lower than that of any losses lying between two vectors, row by row."""
     if bound == "wsr":

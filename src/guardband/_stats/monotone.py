@@ -35,7 +35,12 @@ class Test:
     def passes(self, losses: Floats) -> bool:
         if self.bound is None:
             return self.sum_passes(float(losses.sum()), len(losses))
-        return bounds.p_value(losses, self.alpha, self.bound, self.delta) < self.delta
+        return self.p_value(losses, self.delta) < self.delta
+
+    def p_value(self, losses: Floats, level: float) -> float:
+        """For shuffled losses, to be tested at this level. CRC has none."""
+        p = bounds.p_value(losses, self.alpha, str(self.bound), level)
+        return max(p, bounds.backstop(losses, self.alpha)) if self.bound == "wsr" else p
 
     def sum_passes(self, total: float, size: int) -> bool:
         """`passes`, for CRC and the bounds that see only the sum."""
@@ -112,4 +117,10 @@ class Staircase:
                 break
             else:
                 stride = (to - state) // 2
-        return state
+        if test.passes(losses):
+            return state
+
+        def stopped(at: int) -> bool:
+            return bounds.backstop(self.advance(self.base, 0, at), test.alpha) >= test.delta
+
+        return binomial.first_true(stopped, 0, state) - 1

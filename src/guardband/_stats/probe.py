@@ -30,25 +30,29 @@ class Walked:
 
 def walk(sizes: Ints, errors: Ints, coarse: Bools, alpha: float, delta: float, key: str) -> Walked:
     """The rank walk, or a fixed sequence where a probe finds the scores coarse."""
-    rows, looked = int(sizes.sum()), 0
-    if rows in _PROBED_ROWS:
-        drawn = generator(key, "probe").choice(rows, _SECOND_LOOK, replace=False)
-        ends = np.cumsum(sizes)
-        block = np.searchsorted(ends, drawn, side="right")
-        wrong = ends[block] - drawn <= errors[block]
-        tied = len(set(block[:_FIRST_LOOK].tolist())) < _FIRST_LOOK
-        looked = _SECOND_LOOK if tied and not wrong[:_FIRST_LOOK].all() else _FIRST_LOOK
-        block, wrong = block[:looked], wrong[:looked]
-        taken = np.bincount(block, minlength=len(sizes))
-        sizes, errors = sizes - taken, errors - np.bincount(block[wrong], minlength=len(sizes))
-        # Few scores seen only once means few unseen. Right rows must be common too, or the best
-        # score of so small a probe would lie far below the good thresholds.
-        if looked == _SECOND_LOOK and (taken == 1).sum() <= 6 and (~wrong).sum() >= 3:
-            start, passed = int(block.min()), np.zeros_like(coarse)
-            p = binomial.p_value(np.cumsum(errors)[start:], np.cumsum(sizes)[start:], alpha)
-            passed[start:] = np.logical_and.accumulate(p <= delta)
-            return Walked(passed, np.zeros_like(coarse), "probed_sequence", looked)
-    return Walked(*rank_walk.walk(sizes, errors, coarse, alpha, delta, key), "rank_walk", looked)
+    rows = int(sizes.sum())
+    if rows not in _PROBED_ROWS:
+        return Walked(*rank_walk.walk(sizes, errors, coarse, alpha, delta, key), "rank_walk", 0)
+    drawn = generator(key, "probe").choice(rows, _SECOND_LOOK, replace=False)
+    ends = np.cumsum(sizes)
+    block = np.searchsorted(ends, drawn, side="right")
+    wrong = ends[block] - drawn <= errors[block]
+    tied = len(set(block[:_FIRST_LOOK].tolist())) < _FIRST_LOOK
+    looked = _SECOND_LOOK if tied and not wrong[:_FIRST_LOOK].all() else _FIRST_LOOK
+    block, wrong = block[:looked], wrong[:looked]
+    taken = np.bincount(block, minlength=len(sizes))
+    rest = sizes - taken, errors - np.bincount(block[wrong], minlength=len(sizes))
+    # Few scores seen only once means few unseen. Right rows must be common too, or the best
+    # score of so small a probe would lie far below the good thresholds.
+    if looked == _SECOND_LOOK and (taken == 1).sum() <= 6 and (~wrong).sum() >= 3:
+        start, (passed, unknown) = int(block.min()), np.zeros((2, len(sizes)), dtype=bool)
+        p = binomial.p_value(np.cumsum(rest[1])[start:], np.cumsum(rest[0])[start:], alpha)
+        passed[start:], method = np.logical_and.accumulate(p <= delta), "probed_sequence"
+    else:
+        (passed, unknown), method = rank_walk.walk(*rest, coarse, alpha, delta, key), "rank_walk"
+    # The backstop: with the probe's rows put back, each must still pass.
+    passed[passed] = binomial.p_value(np.cumsum(errors)[passed], ends[passed], alpha) <= delta
+    return Walked(passed, unknown, method, looked)
 
 
 def rows_needed(rows: int, alpha: float, delta: float) -> int:

@@ -77,9 +77,11 @@ class Bins:
         return [self._table(a, b) for a in tps for b in fps]
 
     def threshold(self, cut: int) -> float:
-        """A short decimal well inside the gap below a cut, or the last cut's own score."""
+        """A short decimal well inside the gap below a cut, or just below the last cut."""
         top = float(self.low[cut])
-        return top if cut + 1 == len(self.low) else short_decimal(float(self.high[cut + 1]), top)
+        if cut + 1 == len(self.low):
+            return just_below(-np.inf, top)
+        return short_decimal(float(self.high[cut + 1]), top)
 
     def auc(self) -> float:
         """The area under the ROC curve. Both classes must be present."""
@@ -102,6 +104,13 @@ def short_decimal(below: float, top: float) -> float:
         if abs(rounded - middle) <= quarter and below < rounded <= top:
             return rounded
     return top
+
+
+def just_below(below: float, top: float) -> float:
+    """``top``, lowered within (below, top] just enough to survive float32 and text."""
+    if top.is_integer() and abs(top) <= 2**24:
+        return top
+    return short_decimal(max(below, top - 5e-7 * abs(top)), top)
 
 
 @dataclass(frozen=True)

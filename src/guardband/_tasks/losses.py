@@ -109,7 +109,7 @@ def certify_losses(
     if method == "ltt":
         objective = _objective(maximize, choices)
         aside = risk_control.pilot_rows(rows) if fwer == "pilot" else 0
-        certified, p = _learn_then_test(risks, order, aside, objective, fwer, starts)
+        certified, p = _learn_then_test(risks, order, aside, fwer, starts)
         best = _choose(certified, objective, fwer, risks[0].losses.mean(axis=0))
         settings["fwer"] = fwer
     else:
@@ -199,7 +199,7 @@ def _monotone(risks: list[_Risk], order: Any, method: str) -> Bools:
 
 
 def _learn_then_test(
-    risks: list[_Risk], order: Any, aside: int, objective: Floats | None, fwer: str, starts: Any
+    risks: list[_Risk], order: Any, aside: int, fwer: str, starts: Any
 ) -> tuple[Bools, Floats]:
     size, delta = risks[0].losses.shape[1], risks[0].test.delta
     sequence: Any = np.arange(size)
@@ -211,27 +211,18 @@ def _learn_then_test(
             ]
             for risk in risks
         ]
-        sequence = _pilot_order(np.min(margins, axis=0), objective)
+        # The caller's objective has no say in the order: it may come from the rows under test.
+        sequence = np.argsort(-np.min(margins, axis=0), kind="stable")
     procedure = arguments.procedure_of("fixed_sequence" if fwer == "pilot" else fwer, starts, size)
     level, p = procedure.first_level(size, delta), np.zeros(size)
     for risk in risks:
-        alpha, bound = risk.test.alpha, str(risk.test.bound)
-        own = [
-            bounds.p_value(risk.losses[order[aside:], j], alpha, bound, level) for j in range(size)
-        ]
-        p = np.maximum(p, own)
+        tested = (risk.losses[order[aside:], j] for j in range(size))
+        p = np.maximum(p, [risk.test.p_value(column, level) for column in tested])
+        if aside:
+            p = np.maximum(p, [bounds.backstop(own, risk.test.alpha) for own in risk.losses.T])
     certified = np.zeros(size, dtype=bool)
     certified[sequence] = procedure.certify(p[sequence], delta)
     return certified, p
-
-
-def _pilot_order(margins: Floats, objective: Floats | None) -> Any:
-    """Safest first. Candidates that a safer one beats outright wait until the end."""
-    order = np.argsort(-margins, kind="stable")
-    if objective is None:
-        return order
-    beaten = objective[order] < np.maximum.accumulate(objective[order])
-    return np.concatenate([order[~beaten], order[beaten]])
 
 
 def _choose(certified: Bools, objective: Floats | None, fwer: str, risks: Floats) -> int | None:

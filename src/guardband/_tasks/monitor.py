@@ -149,7 +149,8 @@ class Monitor:
             lines.append(line + (f"; alarm at row {watch.alarm_at:,}" if watch.alarm_at else ""))
         terms = (
             f"The chance of ever raising a false alarm is at most {percent(self._false_alarm)}, if "
-            "the rows labelled are all, or a random sample, of those that each metric counts."
+            "the rows labelled are all, or a random sample, of those that each metric counts, are "
+            "independent, and come in an order unrelated to their losses or are declared unordered."
         )
         if self._cert.confidence is None:
             terms += (

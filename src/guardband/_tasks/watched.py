@@ -55,9 +55,7 @@ def from_rows(cert: Certificate, y_true: Any, y_score: Any, groups: Any) -> list
         labels, scores, _ = answers(
             y_true, y_score, cert.classes if by_class and cert.classes else None
         )
-        values, codes = factorize(as_column(y_true, "y_true"), "y_true")
-        in_blocks = by_class and 0 < int(np.count_nonzero(np.diff(codes))) < len(values)
-        return list(_from_cells(cert, labels, scores, in_blocks))
+        return list(_from_cells(cert, labels, scores, by_class and _in_blocks(y_true)))
     labels = _positives(y_true, cert.settings.get("pos_label"))
     scores = rules.scores_for(cert, y_score)
     same_length(y_true=labels, y_score=scores)
@@ -132,6 +130,7 @@ def _from_sets(cert: Certificate, y_true: Any, y_score: Any) -> Iterator[Evidenc
                 yield from _from_cells(part, *column) if part.certified else ()
             return
         hits, predicted = next(counts_at(rows, seen.rows, np.array([cert.threshold])))
+    suspect = _is_sorted(seen.positives) or (rows.one_class_a_row and _in_blocks(y_true))
     most = cert.settings.get("row_size")
     averaging = Averaging(str(cert.settings.get("empty") or "skip"), int(most) if most else None)
     for goal in _goals(cert):
@@ -141,7 +140,13 @@ def _from_sets(cert: Certificate, y_true: Any, y_score: Any) -> Iterator[Evidenc
                 "its promise is void. Certify again with a larger cap."
             )
         losses = averaging.losses(goal, hits, predicted, seen.positives)
-        yield Evidence(losses, averaging.alpha(goal), _is_sorted(seen.positives))
+        yield Evidence(losses, averaging.alpha(goal), suspect)
+
+
+def _in_blocks(classes: Any) -> bool:
+    """Whether there are several classes, and the rows of each stand together."""
+    values, codes = factorize(as_column(classes, "y_true"), "y_true")
+    return 0 < int(np.count_nonzero(np.diff(codes))) < len(values)
 
 
 def _is_sorted(values: Array) -> bool:

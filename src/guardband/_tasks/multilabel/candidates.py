@@ -1,13 +1,13 @@
 """Testing a list of thresholds: the caller's, or those that a pilot share suggests."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from guardband._base.types import Floats, Ints
 from guardband._certificate.records import Curve, Series, stored, thin
-from guardband._stats import bounds, fwer
+from guardband._stats import fwer
 from guardband._tally.batches import Batch
 from guardband._tally.bins import short_decimal
 from guardband._tally.sets import counts_at
@@ -19,6 +19,10 @@ _AT_TRUE_LABELS, _AT_TOP_SCORES = 96, 32
 _SAMPLED = 1 << 18
 # A candidate this many standard errors on the wrong side in the pilot is not worth counting.
 _HOPELESS = -3.0
+_OVER_CAP = (
+    "At a threshold that was tested, a row exceeded the cap. Make sure that no row can at the one "
+    "chosen, predicted labels included: otherwise the promise is void."
+)
 
 
 def with_pilot(problem: Problem, objective: Ratio) -> Outcome:
@@ -26,7 +30,7 @@ def with_pilot(problem: Problem, objective: Ratio) -> Outcome:
     chosen = np.zeros(problem.survey.rows, dtype=bool)
     chosen[problem.order[:aside]] = True
     pilot, positives = _Subset(problem, chosen), problem.survey.positives[chosen]
-    thresholds = _suggested(pilot, int(positives.sum()), aside * max(problem.survey.widths))
+    thresholds = _suggested(pilot, int(positives.sum()), _cells(pilot, aside))
     if not len(thresholds):
         return Outcome(None, samples=[[np.empty(0)] * len(problem.goals)], set_aside=aside)
     margins, usefulness = np.empty((2, len(thresholds)))
@@ -61,10 +65,11 @@ def on_grid(
     p, usefulness = np.ones(size), np.empty(size)
     values, risks, upper = np.full((3, len(goals), size), np.nan)
     promising: list[tuple[float, list[Floats]]] = [(np.inf, [])] * (len(goals) + 1)
-    walking, before = True, None
+    walking, before, over_cap = True, None, False
     for index, counts in enumerate(counts_at(problem.batches, problem.survey.rows, thresholds)):
         own = counts[0][rows], counts[1][rows], positives
         losses = [averaging.losses(goal, *own) for goal in goals]
+        over_cap |= any(averaging.exceeds_cap(goal, *own) for goal in goals) and walking
         usefulness[index] = (objective and averaging.value(objective, *own)) or 0.0
         for g, loss in enumerate(losses):
             if len(loss):
@@ -98,10 +103,11 @@ def on_grid(
         curve=Curve(x, flags, fine_flags, tuple(series)),
         samples=[losses for _, losses in promising if losses],
         set_aside=aside,
+        fields={"notes": (_OVER_CAP,) * over_cap},
     )
-    if aside:
-        return outcome
-    return replace(outcome, fields={"candidates": tuple(thresholds[certified].tolist())})
+    if not aside:
+        outcome.fields["candidates"] = tuple(thresholds[certified].tolist())
+    return outcome
 
 
 def _p_value(problem: Problem, losses: list[Floats], level: float) -> float:
@@ -109,7 +115,7 @@ def _p_value(problem: Problem, losses: list[Floats], level: float) -> float:
     pairs = zip(losses, problem.tests, strict=True)
     if problem.method != "ltt":
         return float(not all(test.passes(loss) for loss, test in pairs))
-    return max(bounds.p_value(loss, test.alpha, str(test.bound), level) for loss, test in pairs)
+    return max(test.p_value(loss, level) for loss, test in pairs)
 
 
 def _bounds(problem: Problem, losses: list[Floats]) -> list[float]:
@@ -145,6 +151,12 @@ class _Subset:
             if (keep := self.chosen[batch.rows]).any():
                 yield Batch(start, batch.labels[keep], batch.scores[keep])
                 start += int(keep.sum())
+
+
+def _cells(pilot: _Subset, rows: int) -> int:
+    """How many the pilot has. The size of other rows must not shape the candidates."""
+    widths = pilot.problem.survey.widths
+    return rows * min(widths) if len(widths) == 1 else sum(batch.scores.size for batch in pilot)
 
 
 def _suggested(pilot: _Subset, positives: int, cells: int) -> Floats:

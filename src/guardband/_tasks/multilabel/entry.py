@@ -219,6 +219,8 @@ def _per_label(
     delta, _ = risk_control.level_and_bound(asked.method, asked.confidence, asked.bound)
     crc = asked.method == "crc"
     each = replace(asked, confidence=None if crc else options.confidence_of(delta / width))
+    if asked.bound not in (None, "binomial") and any(g.metric != g.tested for g in asked.goals):
+        raise InputError("F1 for each label takes the exact binomial test. Leave the bound out.")
     maximize = "specificity" if asked.maximize == "precision" else asked.maximize
     question = Question(
         asked.goals, delta / width, maximize, METRICS[maximize], asked.seed, asked.grid

@@ -5,7 +5,7 @@ import numpy as np
 from guardband._base.types import Floats
 from guardband._certificate.records import Curve, Series, stored
 from guardband._stats.monotone import Staircase
-from guardband._tally.bins import short_decimal
+from guardband._tally.bins import just_below
 from guardband._tally.misses import Misses
 from guardband._tasks.multilabel.problem import CURVE_POINTS, Outcome, Problem
 
@@ -57,14 +57,10 @@ def _misses(problem: Problem) -> Misses:
 
 
 def _threshold(scores: Floats, state: int) -> float | None:
-    """The highest threshold of a state, lowered just enough to survive float32 and text."""
+    """The highest threshold of a state."""
     if state < 0:
         return None
-    top = float(scores[state])
-    below = float(scores[state - 1]) if state else -np.inf
-    if top.is_integer() and abs(top) <= 2**24:
-        return top
-    return short_decimal(max(below, top - 5e-7 * abs(top)), top)
+    return just_below(float(scores[state - 1]) if state else -np.inf, float(scores[state]))
 
 
 def _curve(problem: Problem, scores: Floats, stairs: Staircase, state: int, naive: int) -> Curve:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
@@ -78,10 +79,10 @@ def _without_grid(
 def _on_grid(
     bins: Bins, testing: Bins, grid: Grid, goals: Sequence[Goal], delta: float, objective: Ratio
 ) -> Found:
-    """Learn Then Test on the ``testing`` rows. The choice among the certified may use all rows."""
-    cells, p = testing.cells_at(grid.thresholds), np.zeros(len(grid.thresholds))
-    for goal in goals:
-        hits, misses = goal.tested.counts(cells)
+    """Learn Then Test on the ``testing`` rows. As a backstop, all the rows must pass too."""
+    p = np.zeros(len(grid.thresholds))
+    for goal, rows in product(goals, (testing, bins)):
+        hits, misses = goal.tested.counts(rows.cells_at(grid.thresholds))
         p = np.maximum(p, bounds.p_value_of_sum(misses, hits + misses, goal.alpha, grid.bound))
     certified = grid.procedure.certify(p, delta)
     best = zones.best_of(bins.cells_at(grid.thresholds), certified, objective)
