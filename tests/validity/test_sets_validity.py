@@ -1,4 +1,4 @@
-"""How often a promise about sets fails. Rows are drawn from a finite population, sorted by difficulty."""
+"""How often a promise about sets fails, on rows from a finite population, sorted by difficulty."""
 
 import numpy as np
 import pytest
