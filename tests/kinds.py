@@ -1,0 +1,46 @@
+"""One certificate of every kind, with new scores to apply it to."""
+
+from functools import cache
+
+import numpy as np
+from support import binormal
+
+import guardband as gb
+
+GROUPS = np.array(["north", "south"] * 495 + ["tiny"] * 10)
+ROW, SETS = binormal(1000), binormal((400, 3))
+LOSSES = np.tile([0.5, 0.1, 0.0], (200, 1))
+CANDIDATES = [(0.1, 0.2), {"model": "small", "top_k": 3}, "large"]
+
+MAKERS = {
+    "binary": lambda: gb.certify(*ROW, "precision >= 0.9", model="fraud-v3"),
+    "grid": lambda: gb.certify(*ROW, ["f1 >= 0.7", "fpr <= 0.2"], thresholds=[1, 1.5, 2]),
+    "refused": lambda: gb.certify(*ROW, "accuracy >= 0.99"),
+    "groups": lambda: gb.certify(*ROW, "recall >= 0.9", groups=GROUPS),
+    "triage": lambda: gb.certify_triage(*ROW, ["precision >= 0.9", "npv >= 0.97"]),
+    "selective": lambda: gb.certify_selective(*ROW, "accuracy >= 0.9"),
+    "rcps": lambda: gb.certify_multilabel(*SETS, "recall >= 0.9"),
+    "crc": lambda: gb.certify_multilabel(*SETS, "recall >= 0.9", method="crc"),
+    "pooled": lambda: gb.certify_multilabel(*SETS, "precision >= 0.8", average="pooled"),
+    "labels": lambda: gb.certify_multilabel(*SETS, "recall >= 0.9", average="label"),
+    "losses": lambda: gb.certify_losses(LOSSES, 0.2, method="ltt", candidates=CANDIDATES),
+    "p_values": lambda: gb.certify_losses(None, 3.5, method="ltt", p_values=[0.5, 0.001]),
+}
+
+
+@cache
+def made(kind):
+    return MAKERS[kind]()
+
+
+def decisions(cert):
+    """What the certificate decides on fixed scores, as plain values."""
+    if cert.task == "losses":
+        return repr(cert.candidate)
+    if not (cert.certified or cert.parts):
+        return None
+    scores = np.linspace(-1, 4, 12)
+    if cert.task == "multilabel":
+        return cert.predict(scores.reshape(4, 3)).tolist()
+    groups = GROUPS[:12] if cert.task == "binary" and cert.parts else None
+    return cert.predict(scores, groups=groups).tolist()

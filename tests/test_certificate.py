@@ -1,0 +1,143 @@
+import dataclasses
+import hashlib
+import json
+import os
+import pickle
+import re
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from kinds import MAKERS, decisions, made
+from support import DATA, ROOT, binormal
+
+import guardband as gb
+
+STORED = DATA / "format_1"
+
+
+def resealed(fields):
+    """The file's text, with the checksum that docs/certificates.md describes."""
+    fields = {key: value for key, value in fields.items() if key != "checksum"}
+    numbers_as_floats = json.loads(json.dumps(fields), parse_int=float)
+    text = json.dumps(numbers_as_floats, sort_keys=True, separators=(",", ":"))
+    checksum = hashlib.sha256(re.sub(r"-0\.0\b", "0.0", text).encode()).hexdigest()
+    return json.dumps({**fields, "checksum": checksum})
+
+
+@pytest.mark.parametrize("kind", MAKERS)
+def test_saving_loses_nothing(kind, tmp_path):
+    cert = made(kind)
+    cert.save(tmp_path / "cert.json")
+    back = gb.load(tmp_path / "cert.json")
+    assert (back, str(back), back.to_json()) == (cert, str(cert), cert.to_json())
+    assert "NaN" not in cert.to_json()
+    assert [path.name for path in tmp_path.iterdir()] == ["cert.json"]
+
+
+@pytest.mark.parametrize("kind", MAKERS)
+def test_files_of_format_1_open_whole(kind):
+    cert = gb.load(STORED / f"{kind}.json")
+    assert decisions(cert) == json.loads((STORED / "decisions.json").read_text())[kind]
+    stored, again = json.loads((STORED / f"{kind}.json").read_text()), json.loads(cert.to_json())
+    for key in stored.keys() - {"format_version", "checksum"}:
+        assert again[key] == stored[key]
+
+
+def test_a_monitor_of_format_1_resumes():
+    monitor = gb.Monitor.load(STORED / "monitor.json")
+    assert (monitor.alarm, dict(monitor.batches)) == (False, {"monday": 100})
+    assert monitor.update([1, 0] * 50, [9] * 100)
+
+
+def test_the_same_decisions_in_a_new_process(tmp_path):
+    joblib = pytest.importorskip("joblib")
+    certs = [made(kind) for kind in MAKERS]
+    (tmp_path / "pickled").write_bytes(pickle.dumps(certs))
+    joblib.dump(certs, tmp_path / "dumped")
+    for index, cert in enumerate(certs):
+        cert.save(tmp_path / f"{index}.json")
+    program = f"""
+import json, pickle, joblib, guardband, kinds
+saved = [guardband.load(f"{{index}}.json") for index in range({len(certs)})]
+ways = pickle.load(open("pickled", "rb")), joblib.load("dumped"), saved
+print(json.dumps([list(map(kinds.decisions, certs)) for certs in ways]))
+"""
+    env = os.environ | {"PYTHONPATH": str(ROOT / "tests")}
+    output = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, env=env)
+    assert json.loads(output) == [list(map(decisions, certs))] * 3
+
+
+def test_it_cannot_be_changed():
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        made("binary").threshold = 0
+    for mapping in (made("binary").counts, made("binary").estimates, made("groups").thresholds):
+        with pytest.raises(TypeError):
+            mapping["rows"] = 0
+
+
+def test_its_size_does_not_grow_with_the_rows():
+    assert len(gb.certify(*binormal(500_000), "precision >= 0.9").to_json()) < 20_000
+
+
+def test_a_reformatted_file_opens(tmp_path):
+    fields = json.loads(made("binary").to_json())
+    (tmp_path / "c").write_text(json.dumps(fields, indent=4, sort_keys=True), encoding="utf-8-sig")
+    assert gb.load(tmp_path / "c") == made("binary")
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda f: json.dumps(f)[:-40], "damaged"),
+        (lambda f: "", "damaged"),
+        (lambda f: "[]", "not a guardband certificate"),
+        (lambda f: "[" * 100_000, "damaged"),
+        (lambda f: json.dumps(f | {"threshold": 0.1}), "changed after saving"),
+        (lambda f: json.dumps(f | {"threshold": float("nan")}), "not a finite number"),
+        (lambda f: json.dumps(f | {"format_version": 99}), "newer.*Upgrade"),
+        (lambda f: resealed(f | {"threshold": None}), "threshold and the verdict disagree"),
+        (lambda f: resealed(f | {"threshold": "0.5"}), "damaged.*threshold"),
+    ],
+)
+def test_a_damaged_file_is_refused(damage, message, tmp_path):
+    (tmp_path / "c").write_text(damage(json.loads(made("binary").to_json())))
+    with pytest.raises(gb.InputError, match=message):
+        gb.load(tmp_path / "c")
+
+
+VALUES = st.recursive(
+    st.none()
+    | st.booleans()
+    | st.integers(-3, 10**30)
+    | st.floats(allow_nan=False, allow_infinity=False)
+    | st.text(max_size=5)
+    | st.sampled_from(["binary", "triage", "losses", "multilabel", "selective", "crc", "ltt"]),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=4), inner),
+    max_leaves=3,
+)
+
+
+@settings(max_examples=int(os.environ.get("EXAMPLES", 400)))
+@given(st.sampled_from(list(MAKERS)), st.data())
+def test_any_edit_gives_a_usable_certificate_or_a_clear_error(tmp_path, kind, data):
+    place = fields = json.loads(made(kind).to_json())
+    while True:
+        key = data.draw(st.sampled_from(list(place) if type(place) is dict else range(len(place))))
+        if not (isinstance(place[key], dict | list) and place[key] and data.draw(st.booleans())):
+            break
+        place = place[key]
+    if data.draw(st.booleans()):
+        place[key] = data.draw(VALUES)
+    else:
+        del place[key]
+    (tmp_path / "c").write_text(resealed(fields))
+    try:
+        cert = gb.load(tmp_path / "c")
+    except gb.InputError as error:
+        assert str(tmp_path) in str(error)  # noqa: PT017
+    else:
+        assert "ertified" in str(cert)
+        assert "ertified" in cert._repr_html_()
