@@ -17,8 +17,6 @@ from guardband._certificate import rules
 if TYPE_CHECKING:
     from guardband._certificate.model import Certificate
 
-_LARGEST = 1.7976931348623157e308
-
 
 def sql(cert: Certificate, score: str, group: str | None, dialect: str) -> str:
     spark = options.one_of(dialect, "dialect", ("ansi", "spark")) == "spark"
@@ -55,8 +53,9 @@ def sql(cert: Certificate, score: str, group: str | None, dialect: str) -> str:
         rule = f"{value} >= CASE {by} {' '.join(cases)} END"
     else:
         rule = f"{value} >= {number(cert.threshold or 0.0)}"
-    # These engines rank NaN above every number, so it would otherwise be flagged.
-    return f"CASE WHEN ABS({value}) <= {number(_LARGEST)} THEN {rule} END"
+    # These engines rank NaN above every number, so it would otherwise be flagged. A test of its
+    # size would not do: DuckDB settles that from Parquet's statistics, which leave NaN out.
+    return f"CASE WHEN {value} - {value} = 0 THEN {rule} END"
 
 
 def native(cert: Certificate, score: str, group: str | None, like: Any) -> Any:
@@ -105,7 +104,7 @@ def _expression(pl: Any, cert: Certificate, score: str, group: str | None) -> An
 
 def _series(frame: Any, cert: Certificate, score: str, group: str | None) -> Any:
     values = frame[score].astype("float64").rename("decision")
-    known = values.abs() <= _LARGEST
+    known = values - values == 0
     if group is None:
         decisions = rules.decide(cert, values.to_numpy())
     else:

@@ -66,7 +66,8 @@ def _count_parquet(reader: Reader, positive: str | None, stack: ExitStack) -> Co
     chosen = ", ".join(f'#{index + 1} AS "{role}"' for role, index in at.items())
     frame = _relation([sheet.path for sheet in reader.sheets], stack).project(chosen)
     for role in at.keys() - {"score"}:
-        values = [value for (value,) in frame.select(role).distinct().limit(100_001).fetchall()]
+        distinct = frame.project(f'"{role}"').distinct().limit(100_001)
+        values = [value for (value,) in distinct.fetchall()]
         words = BLANK_WORDS if role == "label" else ()
         for value in values:
             if value is not None and (is_missing(value) or label_key(value) in words):

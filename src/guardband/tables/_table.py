@@ -32,10 +32,10 @@ class Table:
     None
     """
 
-    tp: float
-    fp: float
-    fn: float
-    tn: float
+    tp: int | float
+    fp: int | float
+    fn: int | float
+    tn: int | float
 
     def __post_init__(self) -> None:
         for name, cell in zip(CELLS, self, strict=True):

@@ -1,0 +1,46 @@
+"""MAPIE on its default grid. Each function returns its threshold, or None."""
+
+import warnings
+
+import numpy as np
+from mapie import risk_control
+
+DEFAULT = "bonferroni_holm"
+PROCEDURES = (DEFAULT, "bonferroni", "fixed_sequence", "split_fixed_sequence")
+_LEARNED_ON = 0.3
+
+
+@np.errstate(all="ignore")
+def binary(labels, scores, metric, target, procedure=DEFAULT):
+    peer = risk_control.BinaryClassificationController(
+        lambda X: X, metric, target, fwer_method=procedure
+    )
+    both, labels, start = np.c_[1 - scores, scores], labels.astype(int), 0
+    with warnings.catch_warnings(action="ignore"):
+        if procedure == "split_fixed_sequence":
+            start = int(_LEARNED_ON * len(labels))
+            peer.learn_fixed_sequence_order(both[:start], labels[:start], binary=True)
+        return peer.calibrate(both[start:], labels[start:]).best_predict_param
+
+
+def sets(labels, scores, metric, target, method):
+    """Its rule for sets is score > threshold, so this returns the next float up."""
+    labelled = labels.reshape(len(labels), -1).any(axis=1)
+    if not labelled.all():  # it refuses such rows
+        labels, scores = labels[labelled], scores[labelled]
+    options = {"crc": {}, "rcps": {"rcps_bound": "wsr"}, "ltt": {}}[method]
+    options |= {} if method == "crc" else {"confidence_level": 0.9}
+    masks, labels = labels.ndim > 2, labels.astype(int)
+    kind = "SemanticSegmentation" if masks else "MultiLabelClassification"
+    peer = getattr(risk_control, f"{kind}Controller")(
+        lambda X: X, metric, method, target, **options
+    )
+    with warnings.catch_warnings(action="ignore"):
+        if masks:  # in batches of five, as all at once takes more than 8 GB
+            for at in range(0, len(labels), 5):
+                peer.compute_risks(scores[at : at + 5, None], labels[at : at + 5, None])
+            peer.compute_best_predict_param()
+        else:
+            peer.calibrate(scores, labels)
+    best = peer.best_predict_param[0]
+    return None if best is None or np.isnan(best) else np.nextafter(best, 2)
