@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from scipy import special
+import scipy  # loads scipy.special on first use
 
 from guardband._base.types import Floats
 
@@ -14,14 +14,14 @@ from guardband._base.types import Floats
 def p_value(errors: Any, size: Any, alpha: Any) -> Floats:
     """P(Bin(size, α) ≤ errors), which is 1 for an empty sample."""
     right = np.subtract(size, errors, dtype=np.float64)
-    tail = special.betainc(np.maximum(right, 1), np.add(errors, 1.0), 1 - alpha)
+    tail = scipy.special.betainc(np.maximum(right, 1), np.add(errors, 1.0), 1 - alpha)
     return np.where(right > 0, tail, 1.0)
 
 
 def upper_bound(errors: Any, size: Any, delta: float) -> Floats:
     """The one-sided Clopper-Pearson bound."""
     right = np.subtract(size, errors, dtype=np.float64)
-    bound = special.betaincinv(np.add(errors, 1.0), np.maximum(right, 1), 1 - delta)
+    bound = scipy.special.betaincinv(np.add(errors, 1.0), np.maximum(right, 1), 1 - delta)
     return np.where(right > 0, bound, 1.0)
 
 

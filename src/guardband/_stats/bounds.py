@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy import special
+import scipy  # loads scipy.special on first use
 
 from guardband._base.types import Floats
 from guardband._stats import binomial, wsr
@@ -33,7 +33,7 @@ def p_value_of_sum(total: Any, size: Any, alpha: float, bound: str) -> Floats:
     mean = np.minimum(total / np.maximum(size, 1), alpha)
     if bound == "hoeffding":
         return np.asarray(np.exp(-2 * size * (alpha - mean) ** 2))
-    entropy = special.rel_entr(mean, alpha) + special.rel_entr(1 - mean, 1 - alpha)
+    entropy = scipy.special.rel_entr(mean, alpha) + scipy.special.rel_entr(1 - mean, 1 - alpha)
     bentkus = math.e * binomial.p_value(_ceiling(total), size, alpha)
     return np.asarray(np.minimum(np.exp(-size * np.maximum(entropy, 0)), bentkus))
 

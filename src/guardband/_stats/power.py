@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy import special
+import scipy  # loads scipy.special on first use
 
 from guardband._base.types import Floats
 
@@ -12,8 +12,8 @@ from guardband._base.types import Floats
 def rows_for_chance(risk: Any, alpha: float, level: float, chance: float = 0.8) -> Floats:
     """The sample with which a binomial test passes with this chance. Infinite from risk α up."""
     gap = np.maximum(alpha - risk, 0)
-    null = -special.ndtri(level) * math.sqrt(alpha * (1 - alpha))
-    spread = np.maximum(null + special.ndtri(chance) * np.sqrt(risk * (1 - risk)), 0)
+    null = -scipy.special.ndtri(level) * math.sqrt(alpha * (1 - alpha))
+    spread = np.maximum(null + scipy.special.ndtri(chance) * np.sqrt(risk * (1 - risk)), 0)
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.where(gap > 0, (spread / gap) ** 2 + 1 / gap, np.inf)
 

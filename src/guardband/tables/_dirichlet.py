@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import special
+import scipy  # loads scipy.special on first use
 
 from guardband._base.types import Floats
 
@@ -25,19 +25,21 @@ class Beta:
     def mass(self, low: Any, high: Any) -> Any:
         """P(low < X < high), from whichever tail keeps its digits."""
         a, b, low, high, _ = self._nearer_tail(low, high)
-        return np.maximum(special.betainc(a, b, high) - special.betainc(a, b, low), 0)
+        return np.maximum(scipy.special.betainc(a, b, high) - scipy.special.betainc(a, b, low), 0)
 
     def between(self, low: Any, high: Any, rng: np.random.Generator) -> Floats:
         """One draw from each interval."""
         a, b, start, stop, flipped = self._nearer_tail(low, high)
-        ends = special.betainc(a, b, start), special.betainc(a, b, stop)
-        x = special.betaincinv(a, b, ends[0] + (ends[1] - ends[0]) * rng.random(np.shape(high)))
+        ends = scipy.special.betainc(a, b, start), scipy.special.betainc(a, b, stop)
+        x = scipy.special.betaincinv(
+            a, b, ends[0] + (ends[1] - ends[0]) * rng.random(np.shape(high))
+        )
         return np.asarray(np.clip(np.where(flipped, 1 - x, x), low, high))
 
     def landmarks(self) -> Floats:
         """Quantiles that bracket the mass."""
-        lower = special.betaincinv(self.a, self.b, _TAILS)
-        return np.append(lower, 1 - special.betaincinv(self.b, self.a, _TAILS[:-1]))
+        lower = scipy.special.betaincinv(self.a, self.b, _TAILS)
+        return np.append(lower, 1 - scipy.special.betaincinv(self.b, self.a, _TAILS[:-1]))
 
     def log_density_of_logit(self, x: Any) -> Any:
         """Measured from the mode, so that huge parameters cancel before they are rounded."""
@@ -64,7 +66,9 @@ class Region:
     def __init__(self, p: float, r: float, a: float, c: tuple[float, ...]) -> None:
         self.index, self.split = Beta(c[0], c[1] + c[2]), Beta(c[1], c[2])
         self.rest = Beta(c[0] + c[1] + c[2], c[3])
-        self.logit_p, self.logit_r, self.logit_a = (float(special.logit(v)) for v in (p, r, a))
+        self.logit_p, self.logit_r, self.logit_a = (
+            float(scipy.special.logit(v)) for v in (p, r, a)
+        )
         self.error = 1 - a
         self.start = -float(np.logaddexp(-self.logit_p, -self.logit_r))  # logit J
 
@@ -73,7 +77,7 @@ class Region:
         edges = self._edges()
         low, high, settled = edges[:-1], edges[1:], 0.0
         t = np.arange(-26, 27) / 8
-        nodes = special.expit(np.pi * np.sinh(t))
+        nodes = scipy.special.expit(np.pi * np.sinh(t))
         weights = np.pi / 8 * np.cosh(t) * nodes * nodes[::-1]
         for _ in range(12):
             x = low[:, None] + (high - low)[:, None] * nodes
@@ -97,13 +101,13 @@ class Region:
         edges = np.concatenate([[self.start], self._edges(), [np.inf]])
         inner = np.linspace(edges[1:-2], edges[2:-1], 64).ravel()
         x = np.unique(np.concatenate([edges, inner]))
-        j, ceiling = special.expit(x), self._chance(np.minimum(x[1:], 700))
+        j, ceiling = scipy.special.expit(x), self._chance(np.minimum(x[1:], 700))
         weights = self.index.mass(j[:-1], j[1:]) * ceiling
         tables, needed = [np.empty((0, 4))], size
         while needed > 0:
             cell = rng.choice(len(weights), needed + needed // 8 + 16, p=weights / weights.sum())
             drawn = self.index.between(j[cell], j[cell + 1], rng)
-            logit = np.clip(special.logit(drawn), -700, 700)
+            logit = np.clip(scipy.special.logit(drawn), -700, 700)
             keep = rng.random(len(cell)) * ceiling[cell] < self._chance(logit)
             drawn, (low, high, most) = drawn[keep], self._limits(logit[keep])
             split = self.split.between(low, high, rng)
@@ -118,12 +122,12 @@ class Region:
         """Given x: the least and most split, and the most TP + FP + FN."""
         high = np.exp(np.minimum(x - self.logit_p, 0))
         low = np.abs(np.expm1(np.minimum(x - self.logit_r, 0)))
-        most = self.error / np.maximum(special.expit(-x), self.error)
+        most = self.error / np.maximum(scipy.special.expit(-x), self.error)
         return np.minimum(low, high), high, most
 
     def _chance(self, x: Floats) -> Floats:
         low, high, most = self._limits(x)
-        enough = special.betainc(self.rest.a, self.rest.b, most)
+        enough = scipy.special.betainc(self.rest.a, self.rest.b, most)
         return np.asarray(self.split.mass(low, high) * enough)
 
     def _log_integrand(self, x: Floats) -> Floats:

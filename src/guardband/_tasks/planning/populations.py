@@ -3,28 +3,33 @@
 import math
 
 import numpy as np
-from scipy import special
+import scipy  # loads scipy.special on first use
 
 from guardband._base.types import Floats
 from guardband._tally.bins import Bins
 
 # Quantiles that resolve the middle and both tails.
-_LEVELS = np.union1d(special.expit(np.linspace(-13, 13, 300)), np.linspace(0, 1, 302)[1:-1])
+_LEVELS = np.union1d(scipy.special.expit(np.linspace(-13, 13, 300)), np.linspace(0, 1, 302)[1:-1])
 # So large that shares, held as whole counts, keep their digits.
 SCALE = 10**12
 
 
 def binormal(prevalence: float, auc: float) -> Bins:
     """Normal scores of equal variance in both classes."""
-    shift, quantiles = math.sqrt(2) * float(special.ndtri(auc)), special.ndtri(_LEVELS)
+    shift, quantiles = math.sqrt(2) * float(scipy.special.ndtri(auc)), scipy.special.ndtri(_LEVELS)
     edges = np.concatenate([[np.inf], np.union1d(quantiles, quantiles + shift)[::-1], [-np.inf]])
-    positives, negatives = np.diff(special.ndtr(shift - edges)), np.diff(special.ndtr(-edges))
+    positives, negatives = (
+        np.diff(scipy.special.ndtr(shift - edges)),
+        np.diff(scipy.special.ndtr(-edges)),
+    )
     return _population(prevalence * positives, (1 - prevalence) * negatives)
 
 
 def auc_through(recall: float, fpr: float) -> float:
     """The AUC of the binormal curve that passes through a point."""
-    return float(special.ndtr((special.ndtri(recall) - special.ndtri(fpr)) / math.sqrt(2)))
+    return float(
+        scipy.special.ndtr((scipy.special.ndtri(recall) - scipy.special.ndtri(fpr)) / math.sqrt(2))
+    )
 
 
 def fitted(pilot: Bins, draws: int, rng: np.random.Generator) -> list[Bins]:
@@ -43,7 +48,7 @@ def fitted(pilot: Bins, draws: int, rng: np.random.Generator) -> list[Bins]:
     design, centre, stiffness = basis(ranks), np.array([0, 2.0, 0]), np.diag([0.04, 0.06, 0.15])
     beta: Floats = np.zeros(3)
     for _ in range(100):
-        rate = special.expit(design @ beta)
+        rate = scipy.special.expit(design @ beta)
         slope = design.T @ (pilot.positives - pilot.sizes * rate) - stiffness @ (beta - centre)
         curvature = (design.T * (pilot.sizes * rate * (1 - rate))) @ design + stiffness
         step = np.linalg.solve(curvature, slope)
@@ -52,7 +57,7 @@ def fitted(pilot: Bins, draws: int, rng: np.random.Generator) -> list[Bins]:
     tied = len(pilot.sizes) * 5 <= rows and len(pilot.sizes) <= 1000
     shares = pilot.sizes / rows if tied else np.diff(_LEVELS, prepend=0, append=1)
     others = rng.multivariate_normal(beta, np.linalg.inv(curvature), draws)
-    rates = special.expit(np.vstack([beta, others]) @ basis(_normal_scores(shares)).T)
+    rates = scipy.special.expit(np.vstack([beta, others]) @ basis(_normal_scores(shares)).T)
     return [_population(shares * rate, shares * (1 - rate)) for rate in rates]
 
 
@@ -65,7 +70,7 @@ def draw(population: Bins, rows: int, rng: np.random.Generator) -> Bins:
 
 
 def _normal_scores(shares: Floats) -> Floats:
-    return np.asarray(-special.ndtri(np.cumsum(shares) - shares / 2))
+    return np.asarray(-scipy.special.ndtri(np.cumsum(shares) - shares / 2))
 
 
 def _population(positives: Floats, negatives: Floats) -> Bins:
