@@ -9,7 +9,7 @@ from guardband._base.types import Floats
 from guardband._tally.bins import Bins
 
 # Quantiles that resolve the middle and both tails.
-_LEVELS = np.union1d(scipy.special.expit(np.linspace(-13, 13, 300)), np.linspace(0, 1, 302)[1:-1])
+_LEVELS = np.union1d(1 / (1 + np.exp(np.linspace(-13, 13, 300))), np.linspace(0, 1, 302)[1:-1])
 # So large that shares, held as whole counts, keep their digits.
 SCALE = 10**12
 
