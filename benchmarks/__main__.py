@@ -43,6 +43,8 @@ def main():
     setup = Setup(asked.data, asked.quick)
     asked.output.parent.mkdir(parents=True, exist_ok=True)
     before = asked.output.read_text() if asked.only and asked.output.exists() else ""
+    if introduction(setup) not in before:  # measured on other data or another machine
+        before = ""
     texts = dict(re.findall(r"(?ms)^## (.*?)\n\n(.*?)(?=\n\n## |\n\Z)", before))
     for name in asked.only or SECTIONS:
         print(f"Measuring {name}", file=sys.stderr)

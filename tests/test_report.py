@@ -1,0 +1,107 @@
+import base64
+import html
+import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from kinds import GROUPS, MAKERS, ROW, made
+from matplotlib.figure import Figure
+from support import binormal
+
+import guardband as gb
+
+HOSTILE = "</title><img src=x onerror=document.title='ran'><script>x()</script>$\\frac{"
+
+# A page that opens the report in a frame of a given width, and writes down what it finds there.
+INSPECTOR = """<iframe src="report.html" width="%d" height="800" onload="
+    const page = this.contentDocument, root = page.documentElement;
+    document.body.textContent = JSON.stringify({
+        text: page.body.innerText,
+        title: page.title,
+        scripts: page.scripts.length,
+        images: [...page.images].map(image => image.naturalWidth > 0),
+        fetched: this.contentWindow.performance.getEntriesByType('resource').length,
+        overflow: root.scrollWidth - root.clientWidth,
+    })"></iframe>"""
+
+
+def browser(folder, *arguments):
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if program is None:
+        pytest.skip("needs Chromium on the PATH")
+    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-sync"
+    flags += " --disable-background-networking --disable-component-update"
+    flags += " --no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    command = [program, *flags.split(), f"--user-data-dir={folder / 'profile'}", *arguments]
+    return subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
+
+
+@pytest.mark.parametrize("width", [360, 1100])
+def test_in_a_browser_text_stays_text(cli, tmp_path, width):
+    groups = np.where(GROUPS == "north", HOSTILE, GROUPS)
+    rows = zip(ROW[1], ROW[0], groups, strict=True)
+    Path("rows.csv").write_text(
+        f"{HOSTILE},label,g\n" + "".join(f"{s},{y},{g}\n" for s, y, g in rows)
+    )
+    names = ["--score", HOSTILE, "--model", HOSTILE]
+    cli("certify rows.csv -r recall>=0.9 --group g --report report.html", names, status=1)
+    Path("inspector.html").write_text(INSPECTOR % width)
+    address = (tmp_path / "inspector.html").as_uri()
+    dom = browser(tmp_path, "--allow-file-access-from-files", "--dump-dom", address)
+    found = json.loads(html.unescape(re.search(r"<body>(.*)</body>", dom, re.S)[1]))
+    assert found.pop("text").count(HOSTILE) >= 3
+    assert found.pop("title") == "Partly certified: recall >= 0.9"
+    assert found == {"scripts": 0, "images": [True], "fetched": 0, "overflow": 0}
+
+
+def test_it_prints_on_a_few_pages(tmp_path):
+    made("binary").report(tmp_path / "report.html")
+    browser(tmp_path, f"--print-to-pdf={tmp_path / 'r.pdf'}", (tmp_path / "report.html").as_uri())
+    assert 1 <= len(re.findall(rb"/Type /Page\b", (tmp_path / "r.pdf").read_bytes())) <= 3
+
+
+@pytest.mark.parametrize("kind", MAKERS)
+def test_every_kind_has_a_self_contained_report(cli, kind):
+    made(kind).save("cert.json")
+    cli("report cert.json -o report.html")
+    page = Path("report.html").read_text("utf-8")
+    assert page == made(kind).report()
+    verdict = str(made(kind)).partition(":")[0]
+    order = [f"<h1>{verdict}</h1>", "<h2>Evidence", "<h2>Assumptions", "<h2>How to reproduce"]
+    assert sorted(order, key=page.index) == order
+    assert all(link.startswith("data:") for link in re.findall(r'(?:src|href)="([^"]*)', page))
+    for picture in re.findall(r'base64,([^"]*)', page):
+        assert ElementTree.fromstring(base64.b64decode(picture)).tag.endswith("svg")
+    assert verdict in made(kind)._repr_html_()
+
+
+def legend(plot, *arguments):
+    """Draws on axes of our own, and returns the legend's text."""
+    ax = Figure(layout="constrained").subplots()
+    assert plot(*arguments, ax) is ax
+    ax.figure.draw_without_rendering()
+    return " | ".join(text.get_text() for text in ax.get_legend().get_texts())
+
+
+def test_plots_show_their_figures():
+    assert str(made("binary").threshold) in legend(made("binary").plot)
+    assert "α = 0.1" in legend(gb.plots.risk, made("rcps"))
+    assert "82.1%" in legend(gb.plots.feasible_region, 0.5)
+    assert "90% quantile" in legend(gb.plots.backtest, gb.backtest(*ROW, "recall>=0.9", repeats=20))
+    plan = gb.plan("precision >= 0.9", prevalence=0.3, auc=0.97)
+    assert f"{plan.rows:,} rows" in legend(gb.plots.chance, plan)
+    mask, scores = binormal((20, 20))
+    missed = np.sum(mask & (scores < made("rcps").threshold))
+    assert f"Missed: {missed} pixels" in legend(gb.plots.mask, made("rcps"), mask, scores)
+
+
+def test_the_certified_zone_lies_within_the_one_that_looks_fine():
+    curve = made("binary").curve
+    fine = {x for x, looks in zip(curve.x, curve.looks_fine, strict=True) if looks}
+    assert set() < {x for x, yes in zip(curve.x, curve.certified, strict=True) if yes} < fine
