@@ -141,3 +141,21 @@ def test_any_edit_gives_a_usable_certificate_or_a_clear_error(tmp_path, kind, da
     else:
         assert "ertified" in str(cert)
         assert "ertified" in cert._repr_html_()
+
+
+def words(cert):
+    return " ".join(str(cert).split())
+
+
+def test_a_partial_certificate_promises_only_its_certified_parts():
+    assert "at least 90% in every group that has a rule, all at once" in words(made("groups"))
+    cert = gb.certify_triage(*binormal(1000), ["precision >= 0.999", "recall >= 0.9"])
+    promise = words(cert).partition("Why not")[0]
+    assert promise.startswith("Partly certified: on new data, recall (reviewed positives count")
+    assert "precision" not in promise
+
+
+def test_it_states_the_assumptions_that_options_add():
+    assert "candidates were fixed without looking" in words(made("grid"))
+    assert "the limit is 1 for loss" in words(made("losses"))
+    assert "more than 3 labels" in words(made("pooled"))

@@ -147,16 +147,20 @@ def test_expressions_decide_as_predict_does(engine, tmp_path, kind):
 @pytest.mark.parametrize("suffix", ["parquet", "csv"])
 def test_large_files_on_the_command_line(cli, suffix):
     labels, scores = large("plain")
-    groups = np.where(np.arange(LARGE) % 1000, "many", "few")
-    columns = {"score": [*scores, None], "label": [*labels.tolist(), True], "g": [*groups, "few"]}
+    groups = (
+        np.where(np.arange(LARGE) % 1000, "many", "few")
+        if suffix == "csv"
+        else np.arange(LARGE) % 9
+    )
+    columns = {"score": np.append(scores, [np.nan, 1]), "label": np.append(labels, [1, np.nan])}
+    columns["g"] = np.append(groups, groups[:2])
     saved(Path("parts"), 2, **columns)
     if suffix == "csv":
         duckdb.read_parquet("parts/*.parquet").write_csv("parts/all.csv")
     cert = json.loads(cli(f"certify parts/*.{suffix} -r precision>=0.9 --group g --json").stdout)
-    assert (
-        cert["thresholds"] == gb.certify(labels, scores, "precision>=0.9", groups=groups).thresholds
-    )
-    assert (cert["counts"]["rows"], cert["counts"]["left_out"]) == (LARGE, 1)
+    expected = gb.certify(labels, scores, "precision >= 0.9", groups=groups).thresholds
+    assert cert["thresholds"] == {str(name): value for name, value in expected.items()}
+    assert (cert["counts"]["rows"], cert["counts"]["left_out"]) == (LARGE, 2)
 
 
 def test_masks_in_dask_arrays_and_memory_maps(tmp_path):

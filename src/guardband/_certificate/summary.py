@@ -95,11 +95,16 @@ def verdict(cert: Certificate) -> str:
 
 def promise(cert: Certificate) -> str:
     """What was, or was not, shown to hold."""
-    claims = " and ".join(_claim(cert, requirement) for requirement in cert.requirements)
+    partly = status(cert) == "Partly certified"
+    requirements = cert.requirements
+    if partly and cert.task == "triage":
+        requirements = next(part.requirements for part in cert.parts if part.certified)
+    claims = " and ".join(_claim(cert, requirement) for requirement in requirements)
     if cert.parts and cert.task != "triage":
-        every = "in every group seen" if cert.task == "binary" else "for every label"
-        claims += f" {every}" + (" at once" if cert.confidence else "")
-    if not cert.certified:
+        every = "in every group" if cert.task == "binary" else "for every label"
+        every += " that has a rule, all" if partly else " seen" * (cert.task == "binary")
+        claims += f" {every} at once" if cert.confidence else f" {every.removesuffix(', all')}"
+    if not (cert.certified or partly):
         level = f"with {percent(cert.confidence)} confidence" if cert.confidence else "on average"
         return f"these rows do not show, {level}, that {claims}."
     if cert.confidence is None:

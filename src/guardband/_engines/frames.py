@@ -1,5 +1,7 @@
 """Any data frame to tallies. DuckDB, Polars, Dask and Spark share this path, through Narwhals."""
 
+from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import Any
 
 import narwhals as nw
@@ -53,7 +55,7 @@ def count_frame(
     frame = frame.with_columns(positive=hit.cast(nw.Int64))
     settings, notes = columns.describe_labels(coding, pos_label)
     if group is None:
-        return Counted({None: _tally(frame, pairs)}, settings, notes)
+        return Counted({None: partial(_tally, frame, pairs)}, settings, notes)
     return Counted(_by_group(frame, pairs), settings, notes)
 
 
@@ -89,23 +91,37 @@ def _survey(frame: Any, names: dict[str, str], *, is_integer: bool) -> list[dict
     return pairs
 
 
-def _by_group(frame: Any, pairs: list[dict[str, Any]]) -> dict[Scalar | None, Tally]:
+def _by_group(frame: Any, pairs: list[dict[str, Any]]) -> dict[Scalar | None, Callable[[], Tally]]:
+    """A large group takes passes of its own. Small ones share a pass, as many as can be held."""
     members: dict[str, list[dict[str, Any]]] = {}
     for pair in sorted(pairs, key=lambda pair: (name_key(pair["group"]), str(pair["group"]))):
         members.setdefault(name_key(pair["group"]), []).append(pair)
     columns.check_group_count(len(members))
-    small = sum(pair["rows"] for pair in pairs) <= HELD_ROWS
-    held = passes.collect(passes.by_score(frame, "group")) if small else None
-    tallies: dict[Scalar | None, Tally] = {}
+    packs: list[list[Any]] = []
+
+    @lru_cache(maxsize=1)
+    def counts_of(pack: int) -> Any:
+        chosen = frame.filter(nw.col("group").is_in(packs[pack]))
+        return nw.from_native(passes.collect(passes.by_score(chosen, "group")))
+
+    def from_pack(pack: int, chosen: Any) -> Tally:
+        return _held(counts_of(pack).filter(chosen).to_native())
+
+    tallies: dict[Scalar | None, Callable[[], Tally]] = {}
+    room = 0
     for own in members.values():
         spellings = list(dict.fromkeys(pair["group"] for pair in own))
-        chosen = nw.col("group").is_in(spellings)
-        if held is None:
-            tally = _tally(frame.filter(chosen), own)
-        else:
-            as_frame: Any = nw.from_native(held)
-            tally = _held(as_frame.filter(chosen).to_native())
-        tallies[plain(spellings[-1])] = tally
+        name, chosen = plain(spellings[-1]), nw.col("group").is_in(spellings)
+        rows = sum(pair["rows"] for pair in own)
+        if rows > HELD_ROWS:
+            tallies[name] = partial(_tally, frame.filter(chosen), own)
+            continue
+        if rows > room:
+            packs.append([])
+            room = HELD_ROWS
+        packs[-1] += spellings
+        room -= rows
+        tallies[name] = partial(from_pack, len(packs) - 1, chosen)
     return tallies
 
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from guardband._base.arrays import as_numbers
 from guardband._base.errors import InputError, show
-from guardband._base.labels import is_missing, label_key
+from guardband._base.labels import is_missing, label_key, name_key
 from guardband._base.types import Floats, Ints
 
 BLANK_WORDS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"})
@@ -138,7 +138,7 @@ class Categories:
 
     def __init__(self, blanks: Collection[str]) -> None:
         self._blanks = blanks
-        self._codes: dict[Any, int] = {}
+        self._codes: dict[str, int] = {}
         self.values: list[Any] = []
         self.places: list[str] = []
 
@@ -166,13 +166,13 @@ class Categories:
         value = cell.strip() if isinstance(cell, str) else cell
         if is_missing(value) or label_key(value) in self._blanks:
             return -1
-        if value not in self._codes:
+        if (key := name_key(value)) not in self._codes:
             if len(self.values) == _MOST_VALUES:
                 raise InputError(
                     f"There are over {_MOST_VALUES:,} different values {place(row)} and above. "
                     "Check that this is the right column."
                 )
-            self._codes[value] = len(self.values)
+            self._codes[key] = len(self.values)
             self.values.append(value)
             self.places.append(place(row))
-        return self._codes[value]
+        return self._codes[key]

@@ -15,7 +15,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from guardband._base.errors import InputError
-from guardband._base.labels import is_missing, label_key
+from guardband._base.labels import is_missing, label_key, name_key
 from guardband._files.cells import BLANK_WORDS
 from guardband._files.opening import scratch_folder
 from guardband._files.parquet import schema_of
@@ -70,21 +70,20 @@ def _count_parquet(reader: Reader, positive: str | None, stack: ExitStack) -> Co
         values = [value for (value,) in distinct.fetchall()]
         words = BLANK_WORDS if role == "label" else ()
         for value in values:
-            if value is not None and (is_missing(value) or label_key(value) in words):
+            if value != value:  # DuckDB would settle a comparison from statistics that omit NaN
+                frame = frame.filter(f'NOT isnan("{role}")')
+            elif value is not None and (is_missing(value) or label_key(value) in words):
                 frame = frame.filter(
                     duckdb.ColumnExpression(role) != duckdb.ConstantExpression(value)
                 )
         if None in values:
             frame = frame.filter(f'"{role}" IS NOT NULL')
     frame = frame.filter("NOT isnan(score::DOUBLE)")
-    if not frame.limit(1).fetchall():
-        reader.finish(0)
-    group = "group" if "group" in at else None
-    counted = count_frame(frame, "label", "score", positive, group, "--positive")
-    rows = sum(tally.rows for tally in counted.tallies.values())
+    (rows,) = frame.aggregate("count(*)").fetchone()
     reader.left_out = sum(sheet.rows or 0 for sheet in reader.sheets) - rows
     reader.finish(rows)
-    return counted
+    group = "group" if "group" in at else None
+    return count_frame(frame, "label", "score", positive, group, "--positive")
 
 
 def _count_spooled(
@@ -108,7 +107,7 @@ def _count_spooled(
     if not reader.columns["group"]:
         return counted
     named = {reader.groups.values[int(code or 0)]: own for code, own in counted.tallies.items()}
-    return replace(counted, tallies=dict(sorted(named.items(), key=lambda pair: str(pair[0]))))
+    return replace(counted, tallies={name: named[name] for name in sorted(named, key=name_key)})
 
 
 def _relation(paths: list[Path], stack: ExitStack) -> Any:

@@ -134,9 +134,10 @@ def _bands(ax: Axes, cert: Certificate, curve: Curve, bottom: float = 0, top: fl
     if cert.candidates:
         safe = [(x, x) for x, certified in zip(curve.x, curve.certified, strict=True) if certified]
     if cert.task == "losses" and not _on_a_scale(cert, curve):
-        fine = [
-            (x - 0.3, x + 0.3) for x, flag in zip(curve.x, curve.looks_fine, strict=True) if flag
-        ]
+        fine, safe = (
+            [(x - 0.3, x + 0.3) for x, flag in zip(curve.x, flags, strict=True) if flag]
+            for flags in (curve.looks_fine, curve.certified)
+        )
     piloted = cert.method in ("pilot", "ltt") and not cert.candidates
     name = "Span of the certified candidates" if piloted else _SAFE
     for spans, fill, label in ((fine, style.NAIVE_FILL, _FINE), (safe, style.CERTIFIED_FILL, name)):

@@ -152,9 +152,12 @@ class Tally:
 
 @dataclass(frozen=True)
 class Counted:
-    """One tally, under the name None, or one for each group; and how the input was read."""
+    """One tally, under the name None, or one for each group; and how the input was read.
 
-    tallies: dict[Scalar | None, Tally]
+    A tally is made when it is asked for, so that large groups need not all be held at once.
+    """
+
+    tallies: dict[Scalar | None, Callable[[], Tally]]
     settings: dict[str, Scalar | None] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -46,12 +47,14 @@ def checked_columns(y_true: Any, y_score: Any, pos_label: Any) -> tuple[Bools, F
 def count_columns(y_true: Any, y_score: Any, pos_label: Any, groups: Any = None) -> Counted:
     labels, scores, record = checked_columns(y_true, y_score, pos_label)
     if groups is None:
-        return replace(record, tallies={None: tally_of(labels, scores)})
+        return replace(record, tallies={None: partial(tally_of, labels, scores)})
     names, codes = as_groups(groups)
     same_length(y_true=labels, groups=codes)
     check_group_count(len(names))
     members = zip(names, rows_by_code(codes), strict=True)
-    return replace(record, tallies={k: tally_of(labels[own], scores[own]) for k, own in members})
+    return replace(
+        record, tallies={k: partial(tally_of, labels[own], scores[own]) for k, own in members}
+    )
 
 
 def rows_by_code(codes: Ints) -> Iterator[Ints]:

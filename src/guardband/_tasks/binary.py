@@ -99,12 +99,12 @@ def question_of(
 def answer(question: Question, counted: Counted, model: str | None) -> Certificate:
     fields: dict[str, Any] = {"model": model, "notes": counted.notes}
     if None in counted.tallies:
-        return question.answer(counted.tallies[None], settings=counted.settings, **fields)
+        return question.answer(counted.tallies[None](), settings=counted.settings, **fields)
     # Given which rows are in which group, each group is an independent sample of its own.
     size = len(counted.tallies)
     each = replace(question, delta=question.delta / size, points=points_for(size))
     parts = [
-        each.answer(tally, name=name, settings=counted.settings)
+        each.answer(tally(), name=name, settings=counted.settings)
         for name, tally in counted.tallies.items()
     ]
     tables = [part.table for part in parts if part.table is not None]

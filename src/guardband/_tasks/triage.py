@@ -67,7 +67,7 @@ def sides_of(require: Require, confidence: float, seed: int) -> list[Question]:
 
 
 def answer(sides: Sequence[Question], counted: Counted, model: str | None) -> Certificate:
-    tally = counted.tallies[None]
+    tally = counted.tallies[None]()
     key = tally.key(sides[0].seed)
 
     def attempt(bins: Bins) -> tuple[list[Found], Bools]:

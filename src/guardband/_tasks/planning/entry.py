@@ -145,7 +145,7 @@ def _from_pilot(
 ) -> tuple[Fraction, list[Bins], dict[str, Any]]:
     if not isinstance(pilot, tuple | list) or len(pilot) != 2:
         raise InputError("pilot must be a pair: (y_true, y_score).")
-    bins = count_columns(pilot[0], pilot[1], pos_label).tallies[None].bins
+    bins = count_columns(pilot[0], pilot[1], pos_label).tallies[None]().bins
     positives, negatives = bins.totals
     if min(positives, negatives) < 5:
         raise InputError(

@@ -126,7 +126,7 @@ def _more_rows(growth: float, rows: int) -> str:
     more = roughly(rows * max(growth - 1, 0.25))
     return (
         f" Roughly {more:,} more labelled rows would give an 80% chance if this pattern holds "
-        "(an estimate; `guardband plan --pilot` or gb.plan gives a range)."
+        "(an estimate; a plan with these rows as its pilot gives a range)."
     )
 
 
