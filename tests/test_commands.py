@@ -177,3 +177,35 @@ def test_table(cli):
     assert "0.588194" in cli("table --at-least --precision 0.2 --recall 0.25").stdout
     fitting = answer("--precision 0.80 --recall 0.889 --accuracy 0.85 --n 100")["tables"]
     assert fitting == [{"tp": 40, "fp": 10, "fn": 5, "tn": 45}]
+
+
+@pytest.mark.parametrize("form", ["bars", "python", "jsonl", "nested", "parquet"])
+def test_tags_listed_in_one_column(cli, form):
+    labels, scores = SETS
+    names = np.array(["bug", "new idea", "café"])
+    tags, flags = [names[row].tolist() for row in labels], ""
+    columns = {f"score_{name}": scores[:, i].tolist() for i, name in enumerate(names)}
+    if form == "parquet":
+        parquet.write_table(pa.table({**columns, "tags": tags}), "tags")
+    elif form in ("bars", "python"):
+        write("tags", **columns, tags=map("|".join if form == "bars" else repr, tags))
+    else:
+        rows = pa.table({**columns, "tags": tags}).to_pylist()
+        if form == "nested":
+            flags, pairs = "--score scores.* --label gold.tags", zip(scores, tags, strict=True)
+            rows = [
+                {"scores": dict(zip(names, s, strict=True)), "gold": {"tags": t}} for s, t in pairs
+            ]
+        Path("tags").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    cli("certify tags --task multilabel --average pooled -r precision>=0.8 -o cert.json", flags)
+    assert gb.load("cert.json").table == made("pooled").table
+    cli("apply cert.json tags -o out.csv")
+    assert "decision_new idea" in Path("out.csv").read_text("utf-8")
+
+
+def test_a_monitor_warns_when_the_positive_label_is_spelt_anew(cli):
+    write("rows.csv", score=ROW[1], label=np.where(ROW[0], "fraud", "fine"))
+    cli("certify rows.csv -r precision>=0.9 --positive fraud -o cert.json")
+    assert "precision at 93.2%" in cli("monitor cert.json rows.csv").stdout
+    write("new.csv", score=[9, 0], label=["confirmed fraud", "fine"])
+    assert "Warning: No label is 'fraud'" in cli("monitor cert.json new.csv").stderr

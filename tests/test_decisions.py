@@ -93,3 +93,11 @@ def test_the_share_of_adult_reviewed():
     require = ["precision >= 0.9", "npv >= 0.95"]
     certs = [gb.certify_triage(labels[i], scores[i], require) for i in draws(len(labels))]
     assert np.mean([np.mean(cert.predict(scores) == "review") for cert in certs]) <= 0.29
+
+
+def test_a_cascade_decides_one_answer_at_a_time():
+    logarithms = np.repeat([-0.1, -3, -9999], [200, 40, 1])
+    cert = gb.certify_selective(logarithms > -1, logarithms, "accuracy >= 0.95")
+    assert (cert.predict(-0.05), cert.predict(-4)) == (True, False)
+    with pytest.warns(UserWarning, match="the scale"):
+        cert.predict(0.3)

@@ -1,6 +1,7 @@
 """The caller's lists, frames and tensors as NumPy arrays, with no value changed."""
 
 import numbers
+import warnings
 from decimal import Decimal
 from typing import Any
 
@@ -100,6 +101,33 @@ def as_scores(values: Any, name: str = "y_score", *, column: int = 1) -> Floats:
             )
         return both[:, column]
     return finite_numbers(as_column(array, name), name)
+
+
+def positive_columns(values: Any) -> Any:
+    """Rows × labels from scikit-learn's list of one two-column ``predict_proba`` for each label."""
+    if (
+        isinstance(values, list)
+        and len({getattr(each, "shape", ()) for each in values}) == 1
+        and getattr(values[0], "shape", ())[1:] == (2,)
+        and all(np.allclose(each.sum(axis=1), 1) for each in values)
+    ):
+        return np.column_stack([np.asarray(each)[:, 1] for each in values])
+    return values
+
+
+def check_same_order(y_true: Any, y_score: Any) -> None:
+    """Rows are paired by position. Warn where pandas would have paired them otherwise."""
+    if not all(type(each).__module__.startswith("pandas") for each in (y_true, y_score)):
+        return
+    first, second = (getattr(each, "index", None) for each in (y_true, y_score))
+    if first is None or second is None:
+        return
+    if not first.equals(second) and first.isin(second).all():
+        warnings.warn(
+            "y_true and y_score have the same index in different orders, and rows are paired by "
+            "position. To pair them by index, pass y_true.loc[y_score.index].",
+            stacklevel=4,
+        )
 
 
 def same_length(**columns: Any) -> int:

@@ -1,6 +1,7 @@
 """What labels and group names mean, decided in one place for arrays, files and engines."""
 
 import re
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -15,6 +16,8 @@ from guardband._base.types import Array, Bools, Ints, Scalar
 # Beside the English words, those that a spreadsheet writes for TRUE and FALSE in other languages.
 _YES = {"true", "yes", "y", "t", "positive", "pos", "wahr", "vrai", "verdadero", "vero", "waar"}
 _NO = {"false", "no", "n", "f", "negative", "neg", "falsch", "faux", "falso", "onwaar"}
+_YES |= {"correct"}
+_NO |= {"incorrect", "wrong"}
 _DECIMAL = re.compile(r"[+-]?\d{1,30}([.,]\d{0,30})?([eE][+-]?\d{1,2})?", re.ASCII)
 
 
@@ -49,6 +52,16 @@ def label_key(value: Any) -> str:
     if _DECIMAL.fullmatch(text):
         return format(Decimal(text.replace(",", ".")).normalize() + 0, "f")
     return text
+
+
+def stems(columns: Sequence[Any]) -> list[str]:
+    """The names without a first or last word that all share: score_cat and score_dog lose score."""
+    parts = [re.split(r"([_ .])", str(column).strip()) for column in columns]
+    if len(parts) > 1 and min(map(len, parts)) > 2:
+        for end, rest in ((0, slice(2, None)), (-1, slice(-2))):
+            if len({own[end] for own in parts}) == 1:
+                return ["".join(own[rest]) for own in parts]
+    return [str(column).strip() for column in columns]
 
 
 def truth(value: Any) -> bool | None:
@@ -93,11 +106,11 @@ def code_labels(
         positive = [key == label_key(pos_label) for key in keys]
         if None not in truths and truth(pos_label) is not None and not {"0", "-1"} <= set(keys):
             positive = [meaning == truth(pos_label) for meaning in truths]
-        if complete and not any(positive) and len(set(keys)) > 1:
-            raise InputError(
-                f"No label is {show(pos_label)}. The labels are {listing(values)}: "
-                f"name one of them with {option}."
-            )
+        if not any(positive) and len(set(keys)) > 1:
+            absent = f"No label is {show(pos_label)}. The labels are {listing(values)}"
+            if complete:
+                raise InputError(f"{absent}: name one of them with {option}.")
+            warnings.warn(f"{absent}, and all count as negative. Check the spelling.", stacklevel=4)
         return Coding(values, positive)
     if None in truths or {"0", "-1"} <= set(keys):
         odd = truths.index(None) if None in truths else keys.index("-1")

@@ -73,7 +73,7 @@ class Certificate:
         return Frozen({part.name: part.threshold for part in self.parts}) if self.parts else None
 
     def predict(self, y_score: Any, *, groups: Any = None) -> Any:
-        """Apply the rule to scores shaped like those it was certified on.
+        """Apply the rule to scores shaped like those it was certified on, or to a single score.
 
         Returns booleans (flagged, included or accepted), or for triage ``"reject"``, ``"review"``
         or ``"accept"``. Raises `NotCertifiedError` for any row that no certified rule covers, and

@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
+import numbers
 import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from guardband._base.arrays import as_array, as_scores, column_names, finite_numbers, same_length
+from guardband._base.arrays import (
+    as_array,
+    as_scores,
+    column_names,
+    finite_numbers,
+    positive_columns,
+    same_length,
+)
 from guardband._base.errors import InputError, NotCertifiedError, listing, show
-from guardband._base.labels import as_groups, name_key
+from guardband._base.labels import as_groups, name_key, stems
 from guardband._base.types import Array, Floats
 
 if TYPE_CHECKING:
@@ -20,7 +28,9 @@ TRIAGE_DECISIONS = ("reject", "review", "accept")
 
 def predict(cert: Certificate, y_score: Any, groups: Any) -> Any:
     check_usable(cert, groups is not None)
-    if cert.task == "multilabel" and _ragged(y_score):
+    if isinstance(y_score, numbers.Real):
+        return predict(cert, [y_score], None if groups is None else [groups])[0].item()
+    if cert.task == "multilabel" and _ragged(y_score := positive_columns(y_score)):
         return [predict(cert, image, None) for image in y_score]
     scores = scores_for(cert, y_score)
     if scores.size and (warning := range_warning(cert, scores.min(), scores.max(), scores.size)):
@@ -63,7 +73,9 @@ def scores_for(cert: Certificate, y_score: Any) -> Floats:
     array = as_array(y_score, "y_score")
     by_column = cert.task == "multilabel" and bool(cert.parts)
     if by_column and (header := column_names(y_score)):
-        keys, wanted = ([name_key(name) for name in names] for names in (header, cert.classes))
+        keys, wanted = (
+            [name_key(name) for name in stems(names)] for names in (header, cert.classes)
+        )
         if keys != wanted and sorted(keys) == sorted(wanted):
             raise InputError(f"Put the score columns in the order {listing(cert.classes)}.")
     if by_column or (cert.task == "selective" and array.ndim == 2 and array.shape[1] > 1):
@@ -112,7 +124,8 @@ def range_warning(cert: Certificate, least: Any, most: Any, size: int) -> str | 
     outside = least < low - margin or most > high + margin
     if low >= 0 and high <= 1 and shares:
         return None
-    if outside or (shares and high > 10 and size >= 20):
+    logarithms = high <= 0 < least
+    if outside or logarithms or (shares and high > 10 and size >= 20):
         return (
             f"These scores run from {least:g} to {most:g}, but the certificate was made on scores "
             f"in the range {low:g} to {high:g}. Check that the model and the scale are the same."

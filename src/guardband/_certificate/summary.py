@@ -172,7 +172,7 @@ def _rule(cert: Certificate) -> list[str]:
     action = {
         "binary": "Flag a row when its score",
         "selective": "Accept an answer when its confidence",
-        "multilabel": "Include a label or pixel when its score",
+        "multilabel": f"Include a label{' or pixel' * (not cert.classes)} when its score",
     }[cert.task]
     if not cert.parts:
         return [f"{action} is {cert.threshold!r} or higher."]

@@ -1,5 +1,6 @@
 """Cells as numbers and as labels, however they were typed."""
 
+import json
 import math
 import re
 from collections.abc import Callable, Collection
@@ -118,6 +119,8 @@ class Numbers:
             found, cell = {self._forced or ".": float(str(cell))}, str(cell)
         elif self._forced:
             found = {mark: value for mark, value in found.items() if mark == self._forced}
+        if isinstance(cell, dict):
+            raise ValueError("has fields. In JSON Lines, name them as in 'a.score' or 'scores.*'.")
         if not found:
             raise ValueError("is not a number. Correct it, or name it as a blank with --missing.")
         if len(set(found.values())) > 1:
@@ -133,6 +136,21 @@ class Numbers:
         return value
 
 
+def _as_one_value(cell: Any) -> Any:
+    nested = isinstance(cell, list | dict)
+    return json.dumps(cell, default=str, ensure_ascii=False) if nested else cell
+
+
+def tags_in(cell: Any) -> list[str]:
+    """The tags in a cell such as ``bug|billing``, ``bug, billing`` or ``['bug', 'billing']``."""
+    text = str(cell).strip()
+    if text[:1] + text[-1:] in ("[]", "()", "{}"):
+        if quoted := re.findall(r"""'([^']*)'|"([^"]*)\"""", text):
+            return [single or double for single, double in quoted]
+        text = text[1:-1]
+    return [tag.strip() for tag in re.split(r"[|;,]", text) if tag.strip()]
+
+
 class Categories:
     """Reads one label or group column as codes, with −1 for a blank."""
 
@@ -143,17 +161,15 @@ class Categories:
         self.places: list[str] = []
 
     def read(self, cells: Any, place: Callable[[int], str]) -> Ints:
+        if isinstance(cells, pa.Array) and pa.types.is_nested(cells.type):
+            cells = cells.to_pylist()
         if isinstance(cells, pa.Array):
-            if pa.types.is_nested(cells.type):
-                raise InputError(
-                    f"The cell {place(0)} holds several values. Choose another column."
-                )
             coded = cells.dictionary_encode()
             distinct = [*coded.dictionary.to_pylist(), None]
             local = coded.indices.cast(pa.int64()).fill_null(len(distinct) - 1).to_numpy()
         else:
             seen: dict[Any, int] = {}
-            hashable = (str(cell) if isinstance(cell, list | dict) else cell for cell in cells)
+            hashable = map(_as_one_value, cells)
             local = np.array([seen.setdefault(cell, len(seen)) for cell in hashable], dtype=np.intp)
             distinct = list(seen)
         codes = np.full(len(distinct), -1, dtype=np.int32)

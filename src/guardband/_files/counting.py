@@ -30,7 +30,7 @@ def count_files(reader: Reader, positive: str | None, stack: ExitStack) -> Count
     """The tallies may count again later, so they last only as long as ``stack``."""
     if _is_large_parquet(reader):
         return _count_parquet(reader, positive, stack)
-    blocks, held, rows = reader.blocks(), [], 0
+    blocks, held, rows = reader.complete(reader.blocks()), [], 0
     for block in blocks:
         held.append(block)
         if (rows := rows + len(block.scores)) > HELD_ROWS:

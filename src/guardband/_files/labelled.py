@@ -10,13 +10,15 @@ import numpy as np
 import pyarrow as pa
 
 from guardband._base import options
-from guardband._base.errors import InputError, listing, show
+from guardband._base.errors import InputError, count, listing, show
 from guardband._base.labels import as_labels, code_labels, label_key
 from guardband._engines import array_files
 from guardband._files import names
+from guardband._files.cells import tags_in
 from guardband._files.opening import holds_arrays
-from guardband._files.reader import Block, Reader, Request, open_reader
+from guardband._files.reader import Block, Reader, Request, joined, open_reader
 from guardband._tally.columns import describe_labels
+from guardband._tally.tags import indicators
 
 _ARRAY_ROLES = {
     "score": names.SCORE_WORDS | names.PREDICTED_WORDS,
@@ -57,14 +59,12 @@ def read(
 
 
 def _from_table(reader: Reader, positive: object, ignore: object, complete: bool) -> Labelled:
-    """Labels become booleans, unless one column of them names a class among several scores."""
-    block = reader.everything()
-    scores: Any = block.scores[:, 0]
-    if block.scores.shape[1] > 1:
-        scores = pa.table(list(block.scores.T), names=reader.classes)
-        if block.labels.shape[1] == 1:
-            options.unused("when the label names a class", **{"--positive": positive})
-            return Labelled(_classes(reader, block), scores, reader.columns)
+    """Labels become booleans, unless one column of them names classes among several scores."""
+    if len(reader.columns["score"]) > len(reader.columns["label"]) == 1:
+        options.unused("when the label names a class", **{"--positive": positive})
+        return _by_name(reader)
+    block = joined(reader.complete(reader.blocks()))
+    scores = _score_table(reader, block) if block.scores.shape[1] > 1 else block.scores[:, 0]
     kept = [ignore is None or label_key(v) != label_key(ignore) for v in reader.labels.values]
     values, places = (
         [each for each, keep in zip(own, kept, strict=True) if keep]
@@ -85,6 +85,29 @@ def _from_table(reader: Reader, positive: object, ignore: object, complete: bool
         reader.group_names(block),
         *describe_labels(coding, positive),
     )
+
+
+def _score_table(reader: Reader, block: Block) -> Any:
+    return pa.table(list(block.scores.T), names=reader.classes)
+
+
+def _by_name(reader: Reader) -> Labelled:
+    """One label column beside several scores: it holds each row's class, or lists its tags."""
+    block = joined(reader.blocks())
+    known = {label_key(name) for name in reader.classes}
+    values = reader.labels.values
+    listed = [[value] if label_key(value) in known else tags_in(value) for value in values]
+    if all(list(map(str, own)) == [str(v)] for own, v in zip(listed, values, strict=True)):
+        block = joined(reader.complete([block]))
+        return Labelled(_classes(reader, block), _score_table(reader, block), reader.columns)
+    # Leaving out the rows with no tag would flatter precision.
+    blanks = int((block.labels < 0).sum())
+    notes = (f"A blank list of tags means that there are none ({count(blanks, 'row')}).",)
+    block = replace(block, labels=np.where(block.labels < 0, len(values), block.labels))
+    block = joined(reader.complete([block]))
+    marks, _ = indicators([*listed, []], reader.classes, reader.labels.places.__getitem__)
+    labels = marks[block.labels[:, 0]]
+    return Labelled(labels, _score_table(reader, block), reader.columns, notes=notes * bool(blanks))
 
 
 def _classes(reader: Reader, block: Block) -> Any:

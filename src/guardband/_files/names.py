@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from guardband._base.errors import InputError, listing, show
-from guardband._base.labels import label_key, truth
+from guardband._base.labels import label_key, stems, truth
 from guardband._files.cells import is_absent, is_number, readings
 from guardband._files.sheet import Sheet
 
 SCORE_WORDS = {"score", "scores", "prob", "probability", "proba", "confidence", "logit", "p"}
+SCORE_WORDS |= {"probs", "logits", "logprob"}
 LABEL_WORDS = {
     "label",
     "labels",
@@ -77,16 +78,6 @@ def recalled(sheet: Sheet, columns: Sequence[str]) -> list[tuple[int, str]]:
     if any(len(own) != 1 for own in found):
         return []
     return list(zip((own[0] for own in found), stems(columns), strict=True))
-
-
-def stems(columns: Sequence[str]) -> list[str]:
-    """The names without a first or last word that all share: score_cat and score_dog lose score."""
-    parts = [re.split(r"([_ ])", column.strip()) for column in columns]
-    if len(parts) > 1 and min(map(len, parts)) > 2:
-        for end, rest in ((0, slice(2, None)), (-1, slice(-2))):
-            if len({own[end] for own in parts}) == 1:
-                return ["".join(own[rest]) for own in parts]
-    return [column.strip() for column in columns]
 
 
 def family(sheet: Sheet, role: str) -> list[tuple[int, str]]:

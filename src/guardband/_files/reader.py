@@ -1,6 +1,6 @@
 """The chosen columns of one or more sheets, as numbers and codes."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
@@ -122,18 +122,17 @@ class Reader:
             yield chunk, Block(np.column_stack(scores), *codes)
 
     def blocks(self) -> Iterator[Block]:
-        """The complete rows of every sheet. The others are counted."""
-        rows = 0
-        for sheet in self.sheets:
-            for chunk, block in self.chunks(sheet):
-                kept = block.take(block.complete)
-                rows += len(kept.scores)
-                self.left_out += len(chunk) - len(kept.scores)
-                yield kept
-        self.finish(rows)
+        return (block for sheet in self.sheets for _, block in self.chunks(sheet))
 
-    def everything(self) -> Block:
-        return joined(list(self.blocks()))
+    def complete(self, blocks: Iterable[Block]) -> Iterator[Block]:
+        """The rows without a blank. The others are counted."""
+        rows = 0
+        for block in blocks:
+            kept = block.take(block.complete)
+            rows += len(kept.scores)
+            self.left_out += len(block.scores) - len(kept.scores)
+            yield kept
+        self.finish(rows)
 
     def finish(self, rows: int) -> None:
         """Report the rows that were left out, once all have been counted."""
@@ -160,7 +159,10 @@ class Reader:
         return " or ".join(role for role, own in self.columns.items() if own)
 
 
-def joined(blocks: Sequence[Block]) -> Block:
+def joined(blocks: Iterable[Block]) -> Block:
+    blocks = list(blocks)
+    if not blocks:
+        raise InputError("There are no rows of data. Check that this is the right file.")
     return Block(
         np.concatenate([block.scores for block in blocks]),
         np.concatenate([block.labels for block in blocks]),
@@ -190,6 +192,8 @@ def open_reader(request: Request, stack: ExitStack) -> Reader:
         several = request.several and not names.matches(first, role)
         if not chosen[role] and several and (role == "score" or len(chosen["score"]) > 1):
             chosen[role] = names.family(first, role)
+            if not chosen[role] and role == "label":
+                chosen[role] = names.recalled(first, ["tags"])
         if not chosen[role]:
             chosen[role] = [(names.guess(first, role, taken), "")]
         if len(chosen[role]) > 1 and not request.several:

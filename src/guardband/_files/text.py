@@ -35,7 +35,7 @@ def open_text(path: Path, name: str, wanted: Collection[str]) -> Sheet:
     head = list(islice(_lines(path, name, encoding), 5000))
     first = next((line.strip() for line in head if line.strip()), "")
     if re.match(r'\{\s*["}]', first) or (first == "{" and len(head) > 1):
-        return _json_lines(path, name, encoding)
+        return _json_lines(path, name, encoding, wanted)
     if re.match(r"\[\s*(\{|$)", first):
         raise InputError(f"{name} is a JSON array. Save it as JSON Lines, one object on each line.")
     declared = re.fullmatch(r'"?sep=(.)"?', head[0].rstrip("\r\n")) if head else None
@@ -154,7 +154,11 @@ def _records(lines: Iterator[str], name: str, delimiter: str) -> Iterator[Record
         taken.clear()
 
 
-def _json_lines(path: Path, name: str, encoding: str) -> Sheet:
+def _json_lines(path: Path, name: str, encoding: str, wanted: Collection[str]) -> Sheet:
+    """The top-level keys are the columns, with any nested fields that are wanted, as 'a.b'."""
+    paths = [re.escape(each).replace(r"\*", "[^.]*") for each in wanted if "." in each]
+    nested = re.compile("|".join(paths))
+
     def objects() -> Iterator[tuple[int, dict[str, Any], str]]:
         for number, line in enumerate(_lines(path, name, encoding), 1):
             try:
@@ -168,6 +172,8 @@ def _json_lines(path: Path, name: str, encoding: str) -> Sheet:
                     f"{name}, line {number}, is not a JSON object nested at most {_MOST_DEPTH} "
                     "deep. Write one whole object on each line."
                 )
+            if paths:
+                row |= {k: v for k, v in _fields(row) if k not in row and nested.fullmatch(k)}
             yield number, row, line
 
     keys: dict[str, Any] = {}
@@ -182,6 +188,13 @@ def _json_lines(path: Path, name: str, encoding: str) -> Sheet:
         return chunked(records, len(keys), name)
 
     return Sheet(name, path, "jsonl", list(keys), chunks, encoding=encoding)
+
+
+def _fields(row: dict[str, Any], lead: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in row.items():
+        yield lead + key, value
+        if isinstance(value, dict):
+            yield from _fields(value, f"{lead}{key}.")
 
 
 def _too_deep(value: Any) -> bool:

@@ -11,11 +11,20 @@ from typing import IO, Any, TypeAlias
 
 import numpy as np
 
-from guardband._base.arrays import as_array, as_numbers, column_names, finite_numbers, same_length
-from guardband._base.errors import InputError, listing, show
-from guardband._base.labels import factorize, name_key, plain, truth
+from guardband._base.arrays import (
+    as_array,
+    as_numbers,
+    check_same_order,
+    column_names,
+    finite_numbers,
+    positive_columns,
+    same_length,
+)
+from guardband._base.errors import InputError, show
+from guardband._base.labels import factorize, plain, truth
 from guardband._base.progress import track
 from guardband._base.types import Array, Bools, Floats, Scalar
+from guardband._tally import tags
 from guardband._tally.columns import class_columns
 
 Pairs: TypeAlias = Callable[[], Iterable[tuple[Any, Any]]]
@@ -146,7 +155,13 @@ def rows_of(
     """Rows from two arrays, two collections of rows, or one iterable of batches."""
     if y_score is None:
         return Rows(_spilled(_unpacked(y_true), stack), ignore)
+    check_same_order(y_true, y_score)
+    y_score = positive_columns(y_score)
     labels, scores = _sliceable(y_true, "y_true"), _sliceable(y_score, "y_score")
+    label_names, score_names = column_names(y_true), column_names(y_score)
+    if not label_names and len(getattr(scores, "shape", ())) == 2 and tags.are_tags(labels):
+        columns = score_names or classes or range(scores.shape[1])
+        labels, score_names = tags.indicators(labels, columns, "in row {} of y_true".format)
     if not (hasattr(labels, "shape") and hasattr(scores, "shape")):
         if not all(
             isinstance(each, Sequence) or hasattr(each, "shape") for each in (labels, scores)
@@ -154,24 +169,12 @@ def rows_of(
             return Rows(_spilled(_stacked(labels, scores), stack), ignore)
         return Rows(lambda: _stacked(labels, scores), ignore)
     total = same_length(y_true=range(labels.shape[0]), y_score=range(scores.shape[0]))
-    label_names, score_names = column_names(y_true), column_names(y_score)
     names: Sequence[Any] = score_names or label_names or ()
     if len(labels.shape) == 1 and len(scores.shape) == 2 and scores.shape[1] > 1:
         labels, names = class_columns(labels, scores.shape[1], classes or None, score_names)
     elif label_names and score_names:
-        labels, names = _aligned(labels, label_names, score_names)
+        labels, names = tags.aligned(labels, label_names, score_names)
     return Rows(lambda: _sliced(labels, scores), ignore, [plain(name) for name in names], total)
-
-
-def _aligned(labels: Array, own: list[Any], wanted: list[Any]) -> tuple[Array, list[Any]]:
-    """Label columns in the order of the score columns: by name if they share names."""
-    keys, wanted_keys = [name_key(name) for name in own], [name_key(name) for name in wanted]
-    if len(set(keys)) < len(keys) or set(keys).isdisjoint(wanted_keys):
-        return labels, own
-    if sorted(keys) != sorted(wanted_keys):
-        odd = listing(sorted(set(keys) ^ set(wanted_keys)))
-        raise InputError(f"Only one of the two frames has the columns {odd}. Give both the same.")
-    return labels[:, [keys.index(key) for key in wanted_keys]], wanted
 
 
 def _sliceable(values: Any, name: str) -> Any:

@@ -11,6 +11,7 @@ from guardband._base.arrays import (
     as_array,
     as_column,
     as_scores,
+    check_same_order,
     column_names,
     finite_numbers,
     same_length,
@@ -24,6 +25,7 @@ from guardband._base.labels import (
     is_missing,
     label_key,
     plain,
+    stems,
 )
 from guardband._base.types import Bools, Floats, Ints, Scalar
 from guardband._tally.bins import Counted, tally_of
@@ -33,6 +35,7 @@ MOST_GROUPS = 5_000
 
 def checked_columns(y_true: Any, y_score: Any, pos_label: Any) -> tuple[Bools, Floats, Counted]:
     """Labels and scores, with a record of how they were read that has no tallies yet."""
+    check_same_order(y_true, y_score)
     labels, coding = as_labels(y_true, pos_label)
     array = as_array(y_score, "y_score")
     settings, notes = describe_labels(coding, pos_label)
@@ -85,6 +88,7 @@ def answers(
     y_true: Any, y_score: Any, classes: Any = None
 ) -> tuple[Bools, Floats, tuple[Scalar, ...]]:
     """Whether each answer is right, its confidence, and the classes if scores are by class."""
+    check_same_order(y_true, y_score)
     array = as_array(y_score, "y_score")
     if array.ndim != 2 or array.shape[1] == 1:
         if classes is not None:
@@ -124,6 +128,8 @@ def _class_names(
         names = list(as_column(classes, "classes"))
     elif header is not None and keys <= {label_key(name) for name in header}:
         names = header
+    elif header is not None and keys <= {label_key(name) for name in stems(header)}:
+        names = stems(header)
     elif keys <= {str(index) for index in range(width)}:
         names = list(range(width))
     elif len(values) == width and len({type(value) for value in values}) == 1:

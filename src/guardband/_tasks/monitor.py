@@ -141,11 +141,13 @@ class Monitor:
             if self.alarm
             else "No alarm: so far there is no evidence against the promise, which is not proof."
         ]
-        for name, watch in zip(self._names, self._watches, strict=True):
+        means = [watch.total_loss / max(watch.wealth.rows, 1) for watch in self._watches]
+        estimates = watched.estimates(self._cert, means)
+        for name, watch, estimate in zip(self._names, self._watches, estimates, strict=True):
             rows = watch.wealth.rows
             line = f"  {name}: {count(rows, 'row')} counted"
             if rows:
-                line += f", with a mean loss of {watch.total_loss / rows:.3g} (an estimate)"
+                line += f", with {estimate} (an estimate)"
             lines.append(line + (f"; alarm at row {watch.alarm_at:,}" if watch.alarm_at else ""))
         terms = (
             f"The chance of ever raising a false alarm is at most {percent(self._false_alarm)}, if "

@@ -1,6 +1,6 @@
 """The promises of a certificate, and the losses that new rows give each of them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +13,7 @@ from guardband._base.labels import as_groups, as_labels, factorize, name_key, tr
 from guardband._base.types import Array, Bools, Floats
 from guardband._certificate import rules
 from guardband._certificate.model import Certificate
+from guardband._certificate.summary import name_of
 from guardband._tally import losses as checked
 from guardband._tally.batches import rows_of
 from guardband._tally.columns import answers
@@ -40,6 +41,22 @@ def promises(cert: Certificate) -> list[str]:
         str(requirement) + ("" if part.name is None else f" for {show(part.name)}")
         for part in _certified(cert)
         for requirement in part.requirements
+    ]
+
+
+def estimates(cert: Certificate, mean_losses: Sequence[float]) -> list[str]:
+    """Each promise's mean loss, in terms of its metric where the one gives the other."""
+    if cert.task == "losses":
+        scales = (cert.settings.get(f"max_loss:{r.metric}") for r in cert.requirements)
+        pairs = zip(mean_losses, scales, strict=True)
+        return [f"a mean of {mean * float(scale or 1):.3g}" for mean, scale in pairs]
+    if cert.settings.get("average") == "pooled":
+        return [f"a mean loss of {mean:.3g}" for mean in mean_losses]
+    goals = [goal for part in _certified(cert) for goal in _goals(part)]
+    by_row = cert.settings.get("average") == "row"
+    return [
+        f"{name_of(goal.requirement.metric)} at {1 - mean if by_row else goal.value_at(mean):.1%}"
+        for goal, mean in zip(goals, mean_losses, strict=True)
     ]
 
 

@@ -100,6 +100,8 @@ def _simulated(result: Plan, trials: list[Trials]) -> Plan:
             f"by enough to prove with {MOST_ROWS:,} rows" if best.reachable else "at any threshold"
         )
         reason = f"the assumed model does not meet {asked} {how}. Improve it, or ask for less."
+        if any(each.metric == "accuracy" for each in result.requirements):
+            reason += " For accuracy among accepted answers, plan for precision instead."
         result = replace(result, possible=False, reason=reason)
     if others:
         ranked = sorted(others, key=Trials.guess)

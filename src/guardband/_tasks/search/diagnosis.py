@@ -122,7 +122,10 @@ def _too_few(
 
 def _more_rows(growth: float, rows: int) -> str:
     if math.isinf(growth):
-        return " Label more rows, or ask for less."
+        return (
+            " Label more rows, or ask for less: no threshold clearly meets it on these rows, so "
+            "more may not be enough."
+        )
     more = roughly(rows * max(growth - 1, 0.25))
     return (
         f" Roughly {more:,} more labelled rows would give an 80% chance if this pattern holds "
@@ -139,9 +142,17 @@ def _weak(cells: Cells, goal: Goal, level: float, which: str) -> str:
     return (
         f"The model is too weak: no {which}threshold clearly meets {goal.requirement} even on "
         f"these rows. At its most dependable, {_name(goal)} is about {seen:.1%}, and a target near "
-        f"{provable:.1%} might pass on fresh rows (estimates). Improve the model or ask for less; "
-        "more labels are unlikely to help."
+        f"{provable:.1%} might pass on fresh rows (estimates). Improve the model or ask for less. "
+        + _other_hope(goal)
     )
+
+
+def _other_hope(goal: Goal) -> str:
+    if goal.route in ("top", "bottom"):
+        return "More labels could help only at a threshold so strict that few rows pass it."
+    if goal.requirement.metric == "accuracy":
+        return "To promise accuracy among confident answers alone, use the selective task."
+    return "More labels are unlikely to help."
 
 
 def _conflict(cells: Cells, goals: Sequence[Goal], growth: Sequence[Floats]) -> str:

@@ -1,0 +1,62 @@
+"""Which score column each label belongs to, where rows and columns name their labels."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from guardband._base.errors import InputError, listing, show
+from guardband._base.labels import label_key, name_key, stems, truth
+from guardband._base.types import Array, Bools
+
+_COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
+
+
+def aligned(labels: Array, own: list[Any], wanted: list[Any]) -> tuple[Array, list[Any]]:
+    """Label columns in the order of the score columns: by name, or as label_cat to score_cat."""
+    for first, second in ((own, wanted), (stems(own), stems(wanted))):
+        keys, wanted_keys = [name_key(name) for name in first], [name_key(name) for name in second]
+        if len(set(keys)) == len(keys) and not set(keys).isdisjoint(wanted_keys):
+            if sorted(keys) != sorted(wanted_keys):
+                odd = listing(sorted(set(keys) ^ set(wanted_keys)))
+                raise InputError(f"Only one of the frames has columns for {odd}. Give both alike.")
+            return labels[:, [keys.index(key) for key in wanted_keys]], second
+    return labels, own
+
+
+def are_tags(rows: Any) -> bool:
+    """Whether each row lists its labels by name, as opposed to marking every column."""
+    if not isinstance(rows, list | tuple) and getattr(rows, "dtype", None) != np.dtype(object):
+        return False
+    first = next((row for row in rows if not isinstance(row, _COLLECTIONS) or len(row)), None)
+    if isinstance(first, set | frozenset):
+        return True
+    return isinstance(first, _COLLECTIONS) and all(
+        isinstance(tag, str) and truth(tag) is None for tag in first
+    )
+
+
+def indicators(
+    rows: Sequence[Iterable[Any]], columns: Sequence[Any], where: Callable[[int], str]
+) -> tuple[Bools, list[Any]]:
+    """Rows × columns from each row's tags, and the tag that each column stands for."""
+    for index, row in enumerate(rows):
+        if not isinstance(row, _COLLECTIONS):
+            raise InputError(f"The tags {where(index)} are {show(row)}. Give a list, [] for none.")
+    used = {_key(tag) for row in rows for tag in row}
+    names = stems(columns) if used.isdisjoint(map(_key, columns)) else list(columns)
+    place = {_key(name): index for index, name in enumerate(names)}
+    marks = np.zeros((len(rows), len(names)), dtype=bool)
+    for index, row in enumerate(rows):
+        for tag in row:
+            if _key(tag) not in place:
+                raise InputError(
+                    f"The tag {show(tag)} {where(index)} has no score column; there are "
+                    f"{listing(names)}. Name a column after each tag, as in score_cat."
+                )
+            marks[index, place[_key(tag)]] = True
+    return marks, names
+
+
+def _key(tag: Any) -> str:
+    return label_key(tag).replace("_", " ")
