@@ -111,6 +111,7 @@ def test_blanks_are_left_out_and_recorded(cli, rows):
         ('score,label,text\n0.5,1,"open\n0.2,0,x\n', "quote in line 2"),
         ("score,label\n", "no rows"),
         ("", "is empty"),
+        ('// export\n{"score": 1, "label": 1}\n', "line 1, is not a JSON object"),
         ('[{"score": 1}]', "JSON Lines"),
         ('{"score": 1, "label": ' + "[" * 200 + "]" * 200 + "}", "nested at most 100"),
         (",".join(f"c{i}" for i in range(20_001)) + "\n", "20,000"),

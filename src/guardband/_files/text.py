@@ -34,7 +34,9 @@ def open_text(path: Path, name: str, wanted: Collection[str]) -> Sheet:
     encoding = _encoding(path, name)
     head = list(islice(_lines(path, name, encoding), 5000))
     first = next((line.strip() for line in head if line.strip()), "")
-    if re.match(r'\{\s*["}]', first) or (first == "{" and len(head) > 1):
+    # JSON Lines under a comment or a fence is refused as that, not as a table.
+    fenced = re.match(r'(```|#|//).*\n\{".*\}\s', "".join(head[:3]))
+    if re.match(r'\{\s*["}]', first) or (first == "{" and len(head) > 1) or fenced:
         return _json_lines(path, name, encoding, wanted)
     if re.match(r"\[\s*(\{|$)", first):
         raise InputError(f"{name} is a JSON array. Save it as JSON Lines, one object on each line.")
