@@ -72,4 +72,7 @@ def run(setup):
     yield table(header, beside)
     yield "At ten times the size, with the growth in brackets:"
     yield table(["Work", "Time", "Extra memory", "Extra against input"], growth)
-    yield f"The first of these takes {against_sort:.1f}× as long as `np.sort` on its scores."
+    yield paragraph(f"""
+        The first of these takes {against_sort:.1f}× as long as `np.sort` on its scores. The masks
+        cross a step: past 2²² true pixels their scores are no longer held, and two more passes read
+        them again.""")

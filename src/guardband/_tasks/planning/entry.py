@@ -17,7 +17,7 @@ from guardband._tally.requirements import Goal, Require, goals_of
 from guardband._tasks.binary import question_of
 from guardband._tasks.planning import populations
 from guardband._tasks.planning.result import Plan
-from guardband._tasks.planning.trials import MOST_ROWS, Trials
+from guardband._tasks.planning.trials import MOST_ROWS, Trials, range_of
 from guardband._tasks.search.writeup import Question
 from guardband.tables import _polytope
 from guardband.tables._ratio import METRICS
@@ -104,9 +104,7 @@ def _simulated(result: Plan, trials: list[Trials]) -> Plan:
             reason += " For accuracy among accepted answers, plan for precision instead."
         result = replace(result, possible=False, reason=reason)
     if others:
-        ranked = sorted(others, key=Trials.guess)
-        ends = (ranked[index] for index in (len(ranked) // 20, -1 - len(ranked) // 20))
-        low, high = (end.rows_for(result.chance, rounds=1)[0] for end in ends)
+        low, high = range_of(others, result.chance)
         if rows is not None:
             low, high = min(low or rows, rows), high and max(high, rows)
         result = replace(result, rows_range=(low, high) if low else None)
@@ -156,7 +154,8 @@ def _from_pilot(
         )
     assumption = (
         f"a smooth curve fitted to the pilot's {positives + negatives:,} rows (AUC "
-        f"{bins.auc():.3f}). The range spans the middle 90% of the curves that fit them."
+        f"{bins.auc():.3f}). The range spans the middle 90% of the curves that fit them; a "
+        "real model falls outside it more often than one time in ten."
     )
     curves = populations.fitted(bins, _PILOT_DRAWS, rng)
     fields = {"auc": bins.auc(), "assumption": assumption}

@@ -114,6 +114,21 @@ class Trials:
         return best
 
 
+def range_of(curves: Sequence[Trials], chance: float) -> tuple[int | None, int | None]:
+    """The rows that the middle 90% of these curves need. An end is None if no number would do.
+
+    The approximation ranks them only roughly, so the ends widen to take in a sample of the rest.
+    """
+    ranked, step = sorted(curves, key=Trials.guess), len(curves) // 20
+    low, high = (end.rows_for(chance, rounds=1)[0] for end in (ranked[step], ranked[-1 - step]))
+    for curve in ranked[2 * step : -step : step]:
+        while low and low > 1 and curve.chance(low, 40) > (1 + 2 * chance) / 3:
+            low = int(low / 1.3)
+        while high and curve.chance(high, 40) < 0.85 * chance:
+            high = math.ceil(1.4 * high) if high < MOST_ROWS else None
+    return low, high
+
+
 def _meets(cells: Cells, goals: Sequence[Goal]) -> Bools:
     met = np.ones(len(cells[0]), dtype=bool)
     for goal in goals:
