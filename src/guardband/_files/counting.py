@@ -79,7 +79,7 @@ def _count_parquet(reader: Reader, positive: str | None, stack: ExitStack) -> Co
         if None in values:
             frame = frame.filter(f'"{role}" IS NOT NULL')
     frame = frame.filter("NOT isnan(score::DOUBLE)")
-    (rows,) = frame.aggregate("count(*)").fetchone()
+    [(rows,)] = frame.aggregate("count(*)").fetchall()
     reader.left_out = sum(sheet.rows or 0 for sheet in reader.sheets) - rows
     reader.finish(rows)
     group = "group" if "group" in at else None
