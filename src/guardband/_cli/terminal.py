@@ -117,12 +117,25 @@ def _warnings_as_notes() -> Iterator[None]:
 
 @contextmanager
 def _cleaning_up_when_stopped() -> Iterator[None]:
-    """Treat a request to terminate like Ctrl-C, so that drafts and scratch files are removed."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    """Treat a request to terminate like Ctrl-C, so that drafts and scratch files are removed.
+
+    DuckDB turns an interrupt into an error of its own, so any error after a signal counts as one.
+    """
+    stopped = threading.Event()
+
+    def stop(*_: object) -> None:
+        stopped.set()
+        raise KeyboardInterrupt
+
+    is_main = threading.current_thread() is threading.main_thread()
+    heeded = (n for n in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(n) != signal.SIG_IGN)
+    before = {number: signal.signal(number, stop) for number in heeded if is_main}
     try:
         yield
+    except Exception:
+        if stopped.is_set():
+            raise KeyboardInterrupt from None
+        raise
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -132,18 +132,12 @@ def _relation(paths: list[Path], stack: ExitStack) -> Any:
 def _translated(duckdb: Any) -> Iterator[None]:
     try:
         yield
-    except duckdb.InterruptException:
-        raise KeyboardInterrupt from None
     except duckdb.Error as error:
         detail = str(error).partition("\n")[0].rstrip(".")
         raise InputError(
             f"DuckDB could not count the rows: {detail}. Check that the files are whole, and that "
             "TMPDIR has room."
         ) from None
-    except RuntimeError as error:  # how DuckDB reports Ctrl-C in the middle of a query
-        if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
-            raise KeyboardInterrupt from None
-        raise
 
 
 @contextmanager
