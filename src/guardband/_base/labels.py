@@ -14,10 +14,34 @@ from guardband._base.errors import InputError, listing, show
 from guardband._base.types import Array, Bools, Ints, Scalar
 
 # Beside the English words, those that a spreadsheet writes for TRUE and FALSE in other languages.
-_YES = {"true", "yes", "y", "t", "positive", "pos", "wahr", "vrai", "verdadero", "vero", "waar"}
-_NO = {"false", "no", "n", "f", "negative", "neg", "falsch", "faux", "falso", "onwaar"}
-_YES |= {"correct"}
-_NO |= {"incorrect", "wrong"}
+_YES = {
+    "true",
+    "yes",
+    "y",
+    "t",
+    "positive",
+    "pos",
+    "wahr",
+    "vrai",
+    "verdadero",
+    "vero",
+    "waar",
+    "correct",
+}
+_NO = {
+    "false",
+    "no",
+    "n",
+    "f",
+    "negative",
+    "neg",
+    "falsch",
+    "faux",
+    "falso",
+    "onwaar",
+    "incorrect",
+    "wrong",
+}
 _DECIMAL = re.compile(r"[+-]?\d{1,30}([.,]\d{0,30})?([eE][+-]?\d{1,2})?", re.ASCII)
 
 

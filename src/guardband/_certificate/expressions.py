@@ -6,6 +6,7 @@ float32 instead would decide some rows differently.
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Any
 
 from guardband._base import options
@@ -104,7 +105,7 @@ def _expression(pl: Any, cert: Certificate, score: str, group: str | None) -> An
 
 def _series(frame: Any, cert: Certificate, score: str, group: str | None) -> Any:
     values = frame[score].astype("float64").rename("decision")
-    known = values - values == 0
+    known = values.abs() < math.inf
     if group is None:
         decisions = rules.decide(cert, values.to_numpy())
     else:

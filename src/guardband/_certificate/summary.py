@@ -101,9 +101,13 @@ def promise(cert: Certificate) -> str:
         requirements = next(part.requirements for part in cert.parts if part.certified)
     claims = " and ".join(_claim(cert, requirement) for requirement in requirements)
     if cert.parts and cert.task != "triage":
-        every = "in every group" if cert.task == "binary" else "for every label"
-        every += " that has a rule, all" if partly else " seen" * (cert.task == "binary")
-        claims += f" {every} at once" if cert.confidence else f" {every.removesuffix(', all')}"
+        claims += " in every group" if cert.task == "binary" else " for every label"
+        if partly:
+            claims += " that has a rule"
+        elif cert.task == "binary":
+            claims += " seen"
+        if cert.confidence:
+            claims += ", all at once" if partly else " at once"
     if not (cert.certified or partly):
         level = f"with {percent(cert.confidence)} confidence" if cert.confidence else "on average"
         return f"these rows do not show, {level}, that {claims}."

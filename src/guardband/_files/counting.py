@@ -15,7 +15,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from guardband._base.errors import InputError
-from guardband._base.labels import is_missing, label_key, name_key
+from guardband._base.labels import is_missing, label_key
 from guardband._files.cells import BLANK_WORDS
 from guardband._files.opening import scratch_folder
 from guardband._files.parquet import schema_of
@@ -107,7 +107,7 @@ def _count_spooled(
     if not reader.columns["group"]:
         return counted
     named = {reader.groups.values[int(code or 0)]: own for code, own in counted.tallies.items()}
-    return replace(counted, tallies={name: named[name] for name in sorted(named, key=name_key)})
+    return replace(counted, tallies=named)
 
 
 def _relation(paths: list[Path], stack: ExitStack) -> Any:

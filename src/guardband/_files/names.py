@@ -9,8 +9,19 @@ from guardband._base.labels import label_key, stems, truth
 from guardband._files.cells import is_absent, is_number, readings
 from guardband._files.sheet import Sheet
 
-SCORE_WORDS = {"score", "scores", "prob", "probability", "proba", "confidence", "logit", "p"}
-SCORE_WORDS |= {"probs", "logits", "logprob"}
+SCORE_WORDS = {
+    "score",
+    "scores",
+    "prob",
+    "probability",
+    "proba",
+    "confidence",
+    "logit",
+    "p",
+    "probs",
+    "logits",
+    "logprob",
+}
 LABEL_WORDS = {
     "label",
     "labels",

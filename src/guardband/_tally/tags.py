@@ -43,18 +43,19 @@ def indicators(
     for index, row in enumerate(rows):
         if not isinstance(row, _COLLECTIONS):
             raise InputError(f"The tags {where(index)} are {show(row)}. Give a list, [] for none.")
-    used = {_key(tag) for row in rows for tag in row}
+    keys = [[_key(tag) for tag in row] for row in rows]
+    used = set().union(*keys)
     names = stems(columns) if used.isdisjoint(map(_key, columns)) else list(columns)
     place = {_key(name): index for index, name in enumerate(names)}
     marks = np.zeros((len(rows), len(names)), dtype=bool)
     for index, row in enumerate(rows):
-        for tag in row:
-            if _key(tag) not in place:
+        for tag, key in zip(row, keys[index], strict=True):
+            if key not in place:
                 raise InputError(
                     f"The tag {show(tag)} {where(index)} has no score column; there are "
                     f"{listing(names)}. Name a column after each tag, as in score_cat."
                 )
-            marks[index, place[_key(tag)]] = True
+            marks[index, place[key]] = True
     return marks, names
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from guardband._base import options
+from guardband._base.labels import name_key
 from guardband._certificate.model import Certificate, whole_of
 from guardband._stats.seeding import digest
 from guardband._tally.bins import Counted
@@ -107,6 +108,8 @@ def answer(question: Question, counted: Counted, model: str | None) -> Certifica
         each.answer(tally(), name=name, settings=counted.settings)
         for name, tally in counted.tallies.items()
     ]
+    # Sorted only now: in the order given, groups that share a pass over the data are neighbours.
+    parts.sort(key=lambda part: name_key(part.name))
     tables = [part.table for part in parts if part.table is not None]
     table = Table(*map(sum, zip(*tables, strict=True))) if len(tables) == size else None
     return whole_of(

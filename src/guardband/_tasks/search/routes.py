@@ -81,7 +81,8 @@ def _on_grid(
 ) -> Found:
     """Learn Then Test on the ``testing`` rows. As a backstop, all the rows must pass too."""
     p = np.zeros(len(grid.thresholds))
-    for goal, rows in product(goals, (testing, bins)):
+    samples = [bins] if testing is bins else [testing, bins]
+    for goal, rows in product(goals, samples):
         hits, misses = goal.tested.counts(rows.cells_at(grid.thresholds))
         p = np.maximum(p, bounds.p_value_of_sum(misses, hits + misses, goal.alpha, grid.bound))
     certified = grid.procedure.certify(p, delta)
