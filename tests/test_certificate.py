@@ -42,12 +42,86 @@ def test_files_of_format_1_open_whole(kind):
     cert = gb.load(STORED / f"{kind}.json")
     assert decisions(cert) == json.loads((STORED / "decisions.json").read_text())[kind]
     stored, again = json.loads((STORED / f"{kind}.json").read_text()), json.loads(cert.to_json())
+    for part in again["parts"]:
+        del part["rule"], part["design"], part["version"]
+    for key in stored.keys() - {"format_version", "checksum"}:
+        assert again[key] == stored[key]
+    assert (cert.version, cert.design, type(cert.rule)) == (
+        "0.1.0",
+        made(kind).design,
+        type(made(kind).rule),
+    )
+
+
+@pytest.mark.parametrize("kind", MAKERS)
+def test_files_of_format_2_open_whole(kind):
+    path = DATA / "format_2" / f"{kind}.json"
+    cert = gb.load(path)
+    assert decisions(cert) == json.loads((path.parent / "decisions.json").read_text())[kind]
+    stored, again = json.loads(path.read_text()), json.loads(cert.to_json())
     for key in stored.keys() - {"format_version", "checksum"}:
         assert again[key] == stored[key]
 
 
-def test_a_monitor_of_format_1_resumes():
-    monitor = gb.Monitor.load(STORED / "monitor.json")
+def test_pickles_from_the_release_of_format_1_open():
+    objects = pickle.loads((STORED / "objects.pickle").read_bytes())
+    assert objects.pop("monitor").update([1, 0] * 50, [9] * 100)
+    assert objects == {kind: gb.load(STORED / f"{kind}.json") for kind in objects}
+
+
+def test_the_same_input_gives_the_same_json():
+    for kind, make in MAKERS.items():
+        assert make().to_json() == made(kind).to_json()
+    fields = json.loads(made("binary").to_json())
+    assert (fields["format_version"], fields["version"]) == (2, gb.__version__)
+    assert fields["design"] == {"kind": "random_rows"}
+    assert fields["rule"]["threshold"] == fields["threshold"]
+
+
+NEWER = {
+    "a field": lambda f: f.update(sampled="10% of negatives"),
+    "a method": lambda f: f.update(method="order_statistics+magic"),
+    "a task": lambda f: f.update(task="ranking"),
+    "a design": lambda f: f.update(design={"kind": "snowball"}),
+    "a design's field": lambda f: f["design"].update(rate=0.1),
+    "a rule": lambda f: f["rule"].update(kind="ladder"),
+    "a rule's field": lambda f: f["rule"].update(inverted=True),
+    "a setting": lambda f: f["settings"].update(weights="amount"),
+    "a bound": lambda f: f["settings"].update(bound="magic"),
+    "a requirement's field": lambda f: f["requirements"][0].update(among="adults"),
+}
+
+
+@pytest.mark.parametrize("within", ["certificate", "part", "monitor"])
+@pytest.mark.parametrize("addition", NEWER)
+def test_what_could_change_the_promise_is_refused(addition, within, tmp_path):
+    path, load = tmp_path / "c", gb.Monitor.load if within == "monitor" else gb.load
+    (gb.Monitor(made("groups")) if within == "monitor" else made("groups")).save(path)
+    fields = json.loads(path.read_text())
+    NEWER[addition](fields["parts"][0] if within == "part" else fields.get("certificate", fields))
+    path.write_text(resealed(fields))
+    with pytest.raises(gb.InputError, match=r"made by a newer release.*Upgrade"):
+        load(path)
+
+
+@pytest.mark.parametrize(("name", "load"), [("binary", gb.load), ("monitor", gb.Monitor.load)])
+def test_an_unknown_field_is_refused_in_format_1_too(name, load, tmp_path):
+    fields = json.loads((STORED / f"{name}.json").read_text())
+    (tmp_path / "c").write_text(resealed(fields | {"sampled": "10% of negatives"}))
+    with pytest.raises(gb.InputError, match="newer release: it has the field 'sampled'"):
+        load(tmp_path / "c")
+
+
+def test_a_later_release_may_add_what_only_informs(tmp_path):
+    fields = json.loads(made("binary").to_json())
+    fields["counts"]["days"], fields["curve"]["colour"], fields["version"] = 3, "red", "9.0"
+    (tmp_path / "c").write_text(resealed(fields))
+    assert gb.load(tmp_path / "c").threshold == made("binary").threshold
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_monitor_resumes(version):
+    monitor = gb.Monitor.load(DATA / f"format_{version}" / "monitor.json")
     assert (monitor.alarm, dict(monitor.batches)) == (False, {"monday": 100})
     assert monitor.update([1, 0] * 50, [9] * 100)
 
@@ -99,6 +173,7 @@ def test_a_reformatted_file_opens(tmp_path):
         (lambda f: json.dumps(f | {"threshold": float("nan")}), "not a finite number"),
         (lambda f: json.dumps(f | {"format_version": 99}), "newer.*Upgrade"),
         (lambda f: resealed(f | {"threshold": None}), "threshold and the verdict disagree"),
+        (lambda f: resealed(f | {"threshold": 0.1}), "rule and the other fields disagree"),
         (lambda f: resealed(f | {"threshold": "0.5"}), "damaged.*threshold"),
     ],
 )

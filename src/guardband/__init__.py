@@ -1,17 +1,19 @@
 """Turn a model's scores into a decision rule with a statistical guarantee."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from guardband import bounds, tables
 from guardband._base.errors import InputError, NotCertifiedError
-from guardband._certificate.model import Certificate, load
-from guardband._tally.requirements import Requirement
+from guardband._base.version import VERSION
+from guardband._data.requirements import Requirement
+from guardband._result import Certificate, load
 from guardband._tasks.backtest import Backtest, backtest
 from guardband._tasks.binary import certify
 from guardband._tasks.losses import certify_losses
 from guardband._tasks.monitor import Monitor
-from guardband._tasks.multilabel.entry import certify_multilabel
+from guardband._tasks.multilabel import certify_multilabel
 from guardband._tasks.planning.entry import plan
 from guardband._tasks.planning.result import Plan
 from guardband._tasks.selective import certify_selective
@@ -20,7 +22,10 @@ from guardband._tasks.triage import certify_triage
 if TYPE_CHECKING:
     from guardband import plots
 
-__version__ = "0.1.0"
+__version__ = VERSION
+
+# Pickles from version 0.1.0 name the module that held `Certificate` there.
+sys.modules["guardband._certificate.model"] = sys.modules[Certificate.__module__]
 
 __all__ = [
     "Backtest",

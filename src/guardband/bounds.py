@@ -1,7 +1,10 @@
-"""Upper bounds on a mean loss and their p-values, as published.
+"""Upper bounds on a mean loss, and their p-values.
 
-The rows are used in the order given. ``"wsr"`` is valid only if that order is unrelated to the
-losses: shuffle sorted rows first, as the ``certify`` functions do.
+``"dirichlet"``, the default of the ``certify`` functions, is the tightest and ignores the order of
+the rows. It is Gaffke's test, whose proof is in a preprint. ``"wsr"`` is the best of those that are
+peer-reviewed. It uses the rows in the order given, and is valid only if that order is unrelated to
+the losses: shuffle sorted rows first, as the ``certify`` functions do. ``"binomial"`` is for losses
+of 0 or 1. ``"hoeffding"``, ``"bernstein"`` and ``"hoeffding_bentkus"`` are as published.
 """
 
 from collections.abc import Callable
@@ -11,8 +14,8 @@ import numpy as np
 
 from guardband._base import options
 from guardband._base.types import Floats
+from guardband._data import losses as checked
 from guardband._stats import bounds
-from guardband._tally import losses as checked
 
 __all__ = ["p_value", "upper_bound"]
 
@@ -21,9 +24,21 @@ def upper_bound(losses: Any, delta: float, *, bound: str, max_loss: float = 1.0)
     """A bound that the true mean loss exceeds with probability at most ``delta``.
 
     ``losses`` lie in [0, ``max_loss``]: one a row, giving a float, or rows × candidates, giving an
-    array. ``bound`` is ``"hoeffding"``, ``"bernstein"``, ``"wsr"``, ``"hoeffding_bentkus"`` or
-    ``"binomial"``. The first two are not clipped, and may exceed ``max_loss``.
+    array. ``bound`` is one of those that this module describes.
 
+    Returns
+    -------
+    float or array
+        The bound. Hoeffding's and Bernstein's are not clipped, and may exceed ``max_loss``.
+
+    References
+    ----------
+    Gaffke (2005), "Three test statistics for a nonparametric one-sided hypothesis on the mean of a
+    nonnegative variable"; Vlassis and Thomas (2026), arXiv:2607.08415. For the others, Bates et al.
+    (2021), arXiv:2101.02703.
+
+    Examples
+    --------
     >>> round(upper_bound([1] * 10 + [0] * 90, 0.1, bound="binomial"), 4)
     0.1499
     """
@@ -39,6 +54,17 @@ def p_value(
     Arguments are as for `upper_bound`. ``delta`` tunes the bets of ``"wsr"`` to the level at which
     the p-value will be used; any value fixed beforehand is valid.
 
+    Returns
+    -------
+    float or array
+        The p-value, or one for each candidate.
+
+    References
+    ----------
+    As for `upper_bound`.
+
+    Examples
+    --------
     >>> round(p_value([1] * 5 + [0] * 95, 0.1, bound="binomial"), 4)
     0.0576
     """

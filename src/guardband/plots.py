@@ -10,11 +10,12 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentF
 from guardband._base import options
 from guardband._base.arrays import as_array
 from guardband._base.errors import InputError, percent
-from guardband._certificate.model import Certificate
-from guardband._certificate.summary import name_of
+from guardband._certificate.vocabulary import name_of
+from guardband._data.batches import Rows
+from guardband._data.design import Sets
 from guardband._report import style
 from guardband._report.certificate_plots import risk, zones
-from guardband._tally.batches import Rows
+from guardband._result import Certificate
 from guardband._tasks.backtest import Backtest
 from guardband._tasks.planning.result import Plan
 from guardband.tables import feasible_probability
@@ -102,9 +103,9 @@ def chance(plan: Plan, ax: Axes | None = None) -> Axes:
 def mask(cert: Certificate, y_true: Any, y_score: Any, ax: Axes | None = None) -> Axes:
     """One image, or one slice of a volume, with the pixels that the rule caught and missed."""
     labels, scores = as_array(y_true, "y_true"), as_array(y_score, "y_score")
-    if scores.ndim != 2 or cert.task != "multilabel":
+    if scores.ndim != 2 or not isinstance(cert.design, Sets):
         raise InputError("Pass a certificate for masks, and one image's labels and scores in 2-D.")
-    (batch,) = Rows(lambda: [(labels[None], scores[None])], cert.settings.get("ignore"))
+    (batch,) = Rows(lambda: [(labels[None], scores[None])], cert.design.ignore)
     counted = batch.scores[0] > -np.inf
     kinds = np.full(len(counted), 4)
     kinds[counted] = 2 * batch.labels[0, counted] + cert.predict(batch.scores[:, counted])[0]

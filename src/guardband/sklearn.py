@@ -6,8 +6,8 @@ import numpy as np
 
 from guardband._base import options
 from guardband._base.errors import InputError, listing, show
+from guardband._data.requirements import Require
 from guardband._stats.seeding import generator
-from guardband._tally.requirements import Require
 from guardband._tasks.binary import certify
 
 try:

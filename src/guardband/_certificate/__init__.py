@@ -1,1 +1,1 @@
-"""The immutable result: what it holds, how it decides, how it reads and how it is stored."""
+"""What a certificate holds, how its rule decides, how it reads and how it is stored."""

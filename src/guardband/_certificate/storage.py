@@ -1,139 +1,143 @@
-"""Versioned, strict JSON with a checksum. The format is described in docs/certificates.md."""
+"""A certificate as JSON values, in the format that docs/certificates.md describes."""
 
-from __future__ import annotations
-
-import dataclasses
-import hashlib
-import json
 import math
-import os
-import re
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+from dataclasses import replace
+from typing import Any, TypeVar, get_args
 
 import numpy as np
 
-from guardband._base.errors import InputError, printable, show
-from guardband._certificate import summary
+from guardband._base.errors import show
+from guardband._certificate import envelope, format_1
+from guardband._certificate.contents import Cause, Contents
+from guardband._certificate.rules import RULES, Bands, Candidate, Rule
+from guardband._certificate.vocabulary import BOUND_NAMES, METHODS, PROCEDURE_NAMES, VOCABULARIES
+from guardband._data.design import AVERAGES, DESIGNS, EMPTIES, BoundedLosses, Design
 
-if TYPE_CHECKING:
-    from guardband._certificate.model import Certificate
+C = TypeVar("C", bound=Contents)
 
-T = TypeVar("T")
+# These only inform or are derived, so a later release may add to them.
+HARMLESS = ("thresholds", "counts", "estimates", "naive_estimates", "source", "curve")
+# Each setting, with its possible values where those are names that this release must know.
+_SETTINGS = {
+    "bound": BOUND_NAMES,
+    "fwer": PROCEDURE_NAMES,
+    "average": AVERAGES,
+    "empty": EMPTIES,
+    **dict.fromkeys(("maximize", "pos_label", "score_column", "ignore", "cap", "row_size")),
+}
 
-FORMAT_VERSION = 1
-MOST_BYTES = 64 << 20
-MOST_DEPTH = 40
 
-
-def dumps(cert: Certificate) -> str:
-    return seal("certificate", fields_of(cert))
-
-
-def fields_of(cert: Certificate) -> dict[str, Any]:
+def fields_of(cert: Contents) -> dict[str, Any]:
     """The certificate as plain JSON values."""
     import msgspec
 
-    chosen, every = _encode(cert.candidate), tuple(map(_encode, cert.candidates))
-    fields = msgspec.to_builtins(dataclasses.replace(cert, candidate=chosen, candidates=every))
-    # A convenience for other readers: loading derives it from the parts again.
-    thresholds = cert.thresholds
+    fields = msgspec.to_builtins(_with_candidates(cert, _encode))
+    # A convenience for other readers: loading derives it from the rule again.
+    thresholds = cert.rule.by_part
     if isinstance(thresholds, dict):
         thresholds = {str(name): value for name, value in thresholds.items()}
     return {"certified": None, "threshold": None, "thresholds": thresholds, **fields}
 
 
-def certificate_from(fields: Any, kind: type[Certificate], name: str) -> Certificate:
-    cert = convert(fields, kind, name)
-    try:
-        for each in (cert, *cert.parts):
-            _check_consistent(each, is_part=each is not cert)
-        chosen, every = _decode(cert.candidate), tuple(map(_decode, cert.candidates))
-    except (ValueError, TypeError) as error:
-        raise damaged(name, str(error)) from None
-    return dataclasses.replace(cert, candidate=chosen, candidates=every)
-
-
-def seal(kind: str, fields: dict[str, Any]) -> str:
-    """The text of a stored file, with one top-level field on each line."""
-    body = {"format": f"guardband {kind}", "format_version": FORMAT_VERSION, **fields}
-    body["checksum"] = _checksum(json.dumps(body, allow_nan=False))
-    lines = (f" {json.dumps(key)}: {json.dumps(value)}" for key, value in body.items())
-    text = "{\n" + ",\n".join(lines) + "\n}\n"
-    if len(text) > MOST_BYTES:
-        raise InputError(f"This {kind} exceeds {MOST_BYTES >> 20} MB. Use fewer candidates.")
-    return text
-
-
-def read_json(path: str | os.PathLike[str], kind: str) -> dict[str, Any]:
-    """The fields of a stored file whose kind, version and checksum are in order."""
-    try:
-        with Path(path).open("rb") as stream:
-            data = stream.read(MOST_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    if len(data) > MOST_BYTES:
-        raise InputError(f"{path} exceeds {MOST_BYTES >> 20} MB, so it is not a {kind}.")
-    try:
-        fields = json.loads(
-            data, parse_constant=_refuse, parse_float=_finite, object_pairs_hook=_unique
-        )
-        _check_depth(fields)
-    except (ValueError, RecursionError) as error:
-        raise damaged(str(path), f"it is not the JSON of a {kind}: {error}") from None
-    if not isinstance(fields, dict) or fields.get("format") != f"guardband {kind}":
-        raise InputError(f"{path} is not a guardband {kind}. Pass a file that guardband saved.")
-    version = fields.get("format_version")
-    if type(version) is int and version > FORMAT_VERSION:
-        raise InputError(
-            f"{path} has format version {version}, which is newer than this guardband reads "
-            f"({FORMAT_VERSION}). Upgrade guardband."
-        )
-    if type(version) is not int or version < 1:
-        raise damaged(str(path), f"its format_version is {show(version)}")
-    if fields.pop("checksum", None) != _checksum(json.dumps(fields)):
-        raise damaged(str(path), "its checksum does not match, so it was changed after saving")
-    return fields
-
-
-def convert(fields: Any, kind: type[T], name: str) -> T:
-    """Build a dataclass from JSON values, checking every type."""
+def certificate_from(fields: Any, version: int, kind: type[C], name: str) -> C:
+    """The inverse of `fields_of`, for any version of the format. ``name`` is the file's."""
     import msgspec
 
     try:
-        return msgspec.convert(fields, kind)
-    except (msgspec.ValidationError, UnicodeError) as error:
-        raise damaged(name, str(error)) from None
+        if version == 1:
+            fields = format_1.upgraded(fields)
+        unknown = _unknown_name(fields)
+    except (AttributeError, LookupError, TypeError, ValueError):
+        raise envelope.damaged(name, "a field is missing or has the wrong type") from None
+    if unknown is not None:
+        raise envelope.too_new(name, unknown)
+    cert = envelope.convert(fields, kind, name, _by_kind)
+    envelope.refuse_unread(fields, msgspec.to_builtins(cert), name, HARMLESS)
+    try:
+        _check_consistent(cert, is_part=False)
+        for part in cert.parts:
+            _check_consistent(part, is_part=True)
+        return _with_candidates(cert, _decode)
+    except (ValueError, TypeError) as error:
+        raise envelope.damaged(name, str(error)) from None
 
 
-def damaged(name: str, detail: str) -> InputError:
-    return InputError(f"{name} is damaged: {printable(detail)[:200]}. Restore it or make it again.")
-
-
-def _checksum(text: str) -> str:
-    """Blind to spacing, key order and 1.0 against 1, so a reformatted file still opens."""
-    canonical = json.dumps(json.loads(text, parse_int=float), sort_keys=True, separators=(",", ":"))
-    return hashlib.sha256(re.sub(r"-0\.0\b", "0.0", canonical).encode()).hexdigest()
-
-
-def _check_consistent(cert: Certificate, *, is_part: bool) -> None:
-    has_rule = cert.certified and not cert.parts and cert.task != "losses"
-    sides = [part.name for part in cert.parts]
-    problems = {
-        "the threshold and the verdict disagree": has_rule != (cert.threshold is not None),
-        "the parts and the verdict disagree": bool(cert.parts)
-        and (is_part or cert.certified != all(part.certified for part in cert.parts)),
-        "triage needs a low and a high side": cert.task == "triage" and sides != ["low", "high"],
-        "there is no requirement or no row count": not cert.requirements
-        or "rows" not in cert.counts,
-        "the confidence is out of range": not 0 < (cert.confidence or 0.5) < 1,
-        "the method is unknown": not set(cert.method.split("+")) <= set(summary.METHODS),
-        "the curve and the requirements disagree": cert.curve is not None
-        and len(cert.curve.series) != len(cert.requirements),
+def added_to_pickle(state: dict[str, Any]) -> dict[str, Any]:
+    """The attributes that a certificate lacks if it was pickled by the release of format 1."""
+    fields = {
+        **state,
+        "requirements": [vars(requirement) for requirement in state["requirements"]],
+        "parts": [vars(part) for part in state["parts"]],
     }
-    for problem, found in problems.items():
-        if found:
-            raise ValueError(problem)
+    added = format_1.added_to(fields)
+    rule, design = _by_kind(Rule, added["rule"]), _by_kind(Design, added["design"])
+    return added | {"rule": rule, "design": design}
+
+
+def _by_kind(base: type, fields: Any) -> Any:
+    """The rule or the design of the kind that the fields name."""
+    import msgspec
+
+    known: dict[str, Any] = RULES if base is Rule else DESIGNS
+    return msgspec.convert(fields, known[fields["kind"]])
+
+
+def _unknown_name(fields: dict[str, Any]) -> str | None:
+    """The first method, setting or the like that this release lacks, in words."""
+    named: list[tuple[str, Any, Any]] = [
+        ("task", fields["task"], VOCABULARIES),
+        ("rule", fields["rule"]["kind"], RULES),
+        ("design", fields["design"]["kind"], DESIGNS),
+        ("cause", fields.get("cause"), (None, *get_args(Cause))),
+        *(("method", method, METHODS) for method in fields["method"].split("+")),
+    ]
+    limits = [format_1.limit_key(each["metric"]) for each in fields["requirements"]]
+    for key, value in fields.get("settings", {}).items():
+        named.append(("setting", key, [*_SETTINGS, *limits]))
+        if _SETTINGS.get(key) and value is not None:
+            named.append((key, value, _SETTINGS[key]))
+    for what, value, known in named:
+        if value not in known:
+            return f"the {what} {show(value)}"
+    return next(filter(None, map(_unknown_name, fields.get("parts", ()))), None)
+
+
+def _check_consistent(cert: Contents, *, is_part: bool) -> None:
+    rule, parts, design = cert.rule, cert.parts, cert.design
+    names = tuple(part.name for part in parts)
+    metrics = {requirement.metric for requirement in cert.requirements}
+    if isinstance(rule, Candidate):
+        decided = rule.usable and cert.threshold is None
+        agrees = (rule.chosen, rule.among) == (cert.candidate, len(cert.candidates))
+    else:
+        decided = all(each.threshold is not None for each in parts or [cert])
+        agrees = rule.cutoffs == tuple(each.threshold for each in parts or [cert])
+    if cert.certified != decided or (parts and cert.threshold is not None):
+        raise ValueError("the threshold and the verdict disagree")
+    if not agrees:
+        raise ValueError("the rule and the other fields disagree")
+    if (rule.part_noun is None) == bool(parts) or (is_part and parts):
+        raise ValueError("the rule and the parts disagree")
+    if parts and names != (("low", "high") if isinstance(rule, Bands) else tuple(rule.by_part)):
+        raise ValueError("the rule and the parts have different names")
+    if getattr(rule, "score_column", 1) not in (0, 1):
+        raise ValueError("the score column is neither 0 nor 1")
+    if isinstance(design, BoundedLosses) and set(design.limits) != metrics:
+        raise ValueError("the limits and the requirements disagree")
+    if not cert.requirements or "rows" not in cert.counts:
+        raise ValueError("there is no requirement or no row count")
+    if cert.confidence is not None and not 0 < cert.confidence < 1:
+        raise ValueError("the confidence is out of range")
+    if cert.curve is not None and len(cert.curve.series) != len(cert.requirements):
+        raise ValueError("the curve and the requirements disagree")
+
+
+def _with_candidates(cert: C, change: Any) -> C:
+    rule = cert.rule
+    if isinstance(rule, Candidate):
+        rule = replace(rule, chosen=change(rule.chosen))
+    candidates = tuple(map(change, cert.candidates))
+    return replace(cert, rule=rule, candidate=change(cert.candidate), candidates=candidates)
 
 
 def _encode(value: Any, depth: int = 0) -> Any:
@@ -161,30 +165,3 @@ def _decode(value: Any) -> Any:
     if tag not in ("float", "tuple", "dict"):
         raise ValueError("a candidate is of an unknown kind")
     return {"float": float, "tuple": tuple, "dict": dict}[tag](_decode(content))
-
-
-def _refuse(text: str) -> NoReturn:
-    raise ValueError(f"{text} is not a finite number")
-
-
-def _finite(text: str) -> float:
-    return float(text) if math.isfinite(float(text)) else _refuse(text)
-
-
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(fields := dict(pairs)) < len(pairs):
-        raise ValueError("a key is repeated")
-    return fields
-
-
-def _check_depth(value: Any) -> None:
-    level = [value]
-    for _ in range(MOST_DEPTH):
-        inner = (each.values() if isinstance(each, dict) else each for each in level)
-        level = [x for each in inner if not _flat(each) for x in each if not _flat(x)]
-    if level:
-        raise ValueError(f"it is nested more than {MOST_DEPTH} deep")
-
-
-def _flat(value: Any) -> bool:
-    return value is None or isinstance(value, int | float | str)

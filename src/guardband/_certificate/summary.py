@@ -1,61 +1,24 @@
 """A certificate in plain sentences, shared by the terminal, the notebook and the report."""
 
-from __future__ import annotations
-
 import textwrap
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from guardband._base.errors import count, listing, percent, printable, show
-from guardband._tally.requirements import Requirement
+from guardband._certificate.contents import Contents
+from guardband._certificate.rules import ByColumn, ByGroup
+from guardband._certificate.vocabulary import (
+    BOUND_NAMES,
+    METHODS,
+    PROCEDURE_NAMES,
+    VOCABULARIES,
+    name_of,
+)
+from guardband._data.design import BoundedLosses, Pooled, RowMean
 
-if TYPE_CHECKING:
-    from guardband._certificate.model import Certificate
-
-METHODS = {
-    "rank_walk": "the rank walk with exact binomial tests",
-    "probed_sequence": "exact binomial tests in a fixed sequence over the distinct scores",
-    "order_statistics": "an exact binomial test on order statistics",
-    "pilot": "Learn Then Test, in an order learned on a pilot share",
-    "every_score": "Learn Then Test on every score, with Bonferroni's correction",
-    "ltt": "Learn Then Test",
-    "rcps": "Risk-Controlling Prediction Sets",
-    "crc": "Conformal Risk Control",
-}
-_NAMES = {
-    "fpr": "false-positive rate",
-    "fnr": "false-negative rate",
-    "npv": "negative predictive value",
-    "f1": "F1",
-    "iou": "IoU",
-    "flagged": "share flagged",
-    "accepted": "share accepted",
-    "reviewed": "share reviewed",
-    "rejected": "share rejected",
-    "set_size": "labels a row",
-    "wsr": "the Waudby-Smith-Ramdas bound",
-    "hoeffding": "Hoeffding's bound",
-    "bernstein": "the empirical Bernstein bound",
-    "hoeffding_bentkus": "the Hoeffding-Bentkus bound",
-    "binomial": "exact binomial tests",
-    "holm": "Holm's procedure",
-    "bonferroni": "Bonferroni's correction",
-    "fixed_sequence": "a fixed sequence",
-    "pilot": "an order learned on a pilot share",
-}
-_SUBSETS = {"recall": "that have a label", "precision": "that have a prediction"}
-_TRIAGE_CLAIMS = {
-    "precision": "precision among accepted rows",
-    "npv": "negative predictive value among rejected rows",
-    "recall": "recall (reviewed positives count as found)",
-    "fnr": "the share of positives rejected",
-    "fpr": "the share of negatives accepted",
-    "specificity": "the share of negatives not accepted",
-}
 _SHOWN_PARTS = 30
 
 
-def text(cert: Certificate) -> str:
+def text(cert: Contents) -> str:
     """The whole certificate for a terminal."""
     lines = [textwrap.fill(verdict(cert), 88), ""]
     for heading, paragraphs in sections(cert).items():
@@ -68,7 +31,7 @@ def text(cert: Certificate) -> str:
     return printable("\n".join(lines))
 
 
-def sections(cert: Certificate) -> dict[str, list[str]]:
+def sections(cert: Contents) -> dict[str, list[str]]:
     """The paragraphs under each heading. Empty headings are left out."""
     found = {
         "Why not": [cert.reason or ""],
@@ -83,31 +46,20 @@ def sections(cert: Certificate) -> dict[str, list[str]]:
     return {heading: paragraphs for heading, paragraphs in found.items() if any(paragraphs)}
 
 
-def status(cert: Certificate) -> str:
+def status(cert: Contents) -> str:
     if cert.certified:
         return "Certified"
     return "Partly certified" if any(part.certified for part in cert.parts) else "Not certified"
 
 
-def verdict(cert: Certificate) -> str:
+def verdict(cert: Contents) -> str:
     return f"{status(cert)}: {promise(cert)}"
 
 
-def promise(cert: Certificate) -> str:
+def promise(cert: Contents) -> str:
     """What was, or was not, shown to hold."""
     partly = status(cert) == "Partly certified"
-    requirements = cert.requirements
-    if partly and cert.task == "triage":
-        requirements = next(part.requirements for part in cert.parts if part.certified)
-    claims = " and ".join(_claim(cert, requirement) for requirement in requirements)
-    if cert.parts and cert.task != "triage":
-        claims += " in every group" if cert.task == "binary" else " for every label"
-        if partly:
-            claims += " that has a rule"
-        elif cert.task == "binary":
-            claims += " seen"
-        if cert.confidence:
-            claims += ", all at once" if partly else " at once"
+    claims = _claims(cert, partly)
     if not (cert.certified or partly):
         level = f"with {percent(cert.confidence)} confidence" if cert.confidence else "on average"
         return f"these rows do not show, {level}, that {claims}."
@@ -116,7 +68,7 @@ def promise(cert: Certificate) -> str:
     return f"on new data, {claims}, with {percent(cert.confidence)} confidence."
 
 
-def failed_parts(failed: Sequence[Certificate], noun: str) -> str:
+def failed_parts(failed: Sequence[Contents], noun: str) -> str:
     """The reason of a certificate some of whose groups, labels or sides have no rule."""
     small = [part.name for part in failed if part.cause in ("too_few_rows", "missing_class")]
     sentences = [f"No rule for {count(len(failed), noun)}: {listing(p.name for p in failed)}."]
@@ -125,15 +77,11 @@ def failed_parts(failed: Sequence[Certificate], noun: str) -> str:
     return " ".join([*sentences, *(f"For {show(p.name)}: {p.reason}" for p in failed[:2])])
 
 
-def name_of(key: object) -> str:
-    return _NAMES.get(str(key), str(key))
-
-
-def figure(cert: Certificate, name: str, value: float | None) -> str:
+def figure(cert: Contents, name: str, value: float | None) -> str:
     """An estimate, with enough digits to tell it from 0% and 100%."""
     if value is None:
         return "undefined"
-    if cert.task == "losses" or name == "set_size":
+    if not cert.design.measures_shares or name == "set_size":
         return f"{value:,.1f}" if value >= 100 else f"{value:.4g}"
     nearest = min(value, 1 - value)
     digits = (
@@ -142,74 +90,65 @@ def figure(cert: Certificate, name: str, value: float | None) -> str:
     return f"{value:.{digits}%}"
 
 
-def _claim(cert: Certificate, requirement: Requirement) -> str:
-    side = "at least" if requirement.direction == ">=" else "at most"
-    if cert.task == "losses":
-        return f"the mean {requirement.metric} is {side} {requirement.target:.12g}"
-    name = name_of(requirement.metric)
-    if cert.task == "selective" and requirement.metric != "accepted":
-        name += " among accepted answers"
-    elif cert.task == "triage":
-        name = _TRIAGE_CLAIMS.get(requirement.metric, name)
-    elif cert.settings.get("average") == "pooled":
-        name += " pooled over all labels"
-    elif cert.settings.get("average") == "row":
-        name = f"mean {name} per row"
-        if cert.settings.get("empty") == "skip":
-            subset = _SUBSETS.get(requirement.metric, "that have a label or a prediction")
-            name += f" (over rows {subset})"
-    return f"{name} is {side} {percent(requirement.target)}"
+def lists_its_parts(cert: Contents) -> bool:
+    """Whether it has a threshold for each of any number of groups or labels."""
+    return isinstance(cert.rule, ByGroup | ByColumn)
 
 
-def _rule(cert: Certificate) -> list[str]:
-    if status(cert) == "Not certified":
+def _claims(cert: Contents, partly: bool) -> str:
+    requirements = cert.requirements
+    if partly and not lists_its_parts(cert):  # each side of triage has a requirement of its own
+        requirements = next(part.requirements for part in cert.parts if part.certified)
+    subjects = VOCABULARIES[cert.task].subjects
+    claims = " and ".join(
+        cert.design.claim(subjects.get(each.metric, name_of(each.metric)), each)
+        for each in requirements
+    )
+    if not lists_its_parts(cert):
+        return claims
+    claims += " in every group" if cert.rule.takes_groups else " for every label"
+    if partly:
+        claims += " that has a rule"
+    elif cert.rule.takes_groups:
+        claims += " seen"
+    if cert.confidence is not None:
+        claims += ", all at once" if partly else " at once"
+    return claims
+
+
+def _rule(cert: Contents) -> list[str]:
+    if not cert.rule.usable:
         return []
-    if cert.task == "losses":
-        return [
-            f"Use {show(cert.candidate)}, of {count(len(cert.candidates), 'candidate')} certified."
-        ]
-    if cert.task == "triage":
-        low, high = cert.thresholds
-        reject = "Reject nothing." if low is None else f"Reject a row scoring below {low!r}."
-        accept = "Accept nothing." if high is None else f"Accept a row scoring {high!r} or higher."
-        return [f"{reject} {accept} Review the rest."]
-    action = {
-        "binary": "Flag a row when its score",
-        "selective": "Accept an answer when its confidence",
-        "multilabel": f"Include a label{' or pixel' * (not cert.classes)} when its score",
-    }[cert.task]
-    if not cert.parts:
-        return [f"{action} is {cert.threshold!r} or higher."]
-    lines = [f"{action} is at least:"]
+    lines = [cert.rule.describe()]
+    if not lists_its_parts(cert):
+        return lines
     for part in cert.parts[:_SHOWN_PARTS]:
         shown = dict(list(part.estimates.items())[:2])
         rule = f"{part.threshold!r} (estimates: {_figures(part, shown)})"
         lines.append(f"{show(part.name)}: {rule if part.certified else 'no rule'}")
-    hidden = len(cert.parts) - _SHOWN_PARTS
-    return lines + [f"and {hidden:,} more, in the saved certificate."] * (hidden > 0)
+    if len(cert.parts) > _SHOWN_PARTS:
+        lines.append(f"and {len(cert.parts) - _SHOWN_PARTS:,} more, in the saved certificate.")
+    return lines
 
 
-def _evidence(cert: Certificate) -> str:
-    counts, settings = cert.counts, cert.settings
+def _evidence(cert: Contents) -> str:
+    counts, design = cert.counts, cert.design
     rows = count(counts["rows"], "labelled row")
     if counts["rows"] == 0:
         rows = "Your own p-values"
-    elif cert.task == "multilabel" and "empty_rows" in counts:
+    elif "empty_rows" in counts:
         rows += f" with {count(counts.get('positives', 0), 'true label')} in all"
         rows += f"; {counts['empty_rows']:,} of the rows have none"
     elif "positives" in counts:
-        kind = "answered right" if cert.task == "selective" else "positive"
-        rows += f", {counts['positives']:,} of them {kind}"
+        rows += f", {counts['positives']:,} of them {VOCABULARIES[cert.task].positives}"
     sentences = [rows + "."]
     if "rows_without_prediction" in counts:
         sentences.append(f"With no prediction: {count(counts['rows_without_prediction'], 'row')}.")
-    if settings.get("empty") in ("perfect", "zero"):
-        sentences.append(f"A row whose metric is undefined counts as {settings['empty']}.")
+    if isinstance(design, RowMean) and design.empty != "skip":
+        sentences.append(f"A row whose metric is undefined counts as {design.empty}.")
     if counts.get("left_out"):
         sentences.append(f"Left out for a blank cell: {count(counts['left_out'], 'more row')}.")
-    method = " and ".join(METHODS[each] for each in cert.method.split("+"))
-    tools = [name_of(settings[key]) for key in ("bound", "fwer") if settings.get(key)]
-    sentences.append(f"Method: {method}{', with ' * bool(tools)}{' and '.join(tools)}.")
+    sentences.append(f"Method: {_method(cert)}.")
     if counts.get("set_aside"):
         sentences.append(f"{counts['set_aside']:,} random rows only served to plan the tests.")
     if cert.p_value is not None:
@@ -217,13 +156,21 @@ def _evidence(cert: Certificate) -> str:
     return " ".join(sentences)
 
 
-def _estimates(cert: Certificate) -> str:
+def _method(cert: Contents) -> str:
+    method = " and ".join(METHODS[each] for each in cert.method.split("+"))
+    bound = BOUND_NAMES.get(str(cert.settings.get("bound")))
+    procedure = PROCEDURE_NAMES.get(str(cert.settings.get("fwer")))
+    tools = " and ".join(filter(None, (bound, procedure)))
+    return f"{method}, with {tools}" if tools else method
+
+
+def _estimates(cert: Contents) -> str:
     if not cert.estimates:
         return ""
     return f"Measured on these rows, not guaranteed: {_figures(cert, cert.estimates)}."
 
 
-def _naive(cert: Certificate) -> str:
+def _naive(cert: Contents) -> str:
     if cert.naive_threshold is None:
         return ""
     return (
@@ -232,46 +179,46 @@ def _naive(cert: Certificate) -> str:
     )
 
 
-def _figures(cert: Certificate, values: Mapping[str, float | None]) -> str:
+def _figures(cert: Contents, values: Mapping[str, float | None]) -> str:
     return ", ".join(f"{name_of(k)} {figure(cert, k, value)}" for k, value in values.items())
 
 
-def assumptions(cert: Certificate) -> list[str]:
+def assumptions(cert: Contents) -> list[str]:
     kind = "exchangeable with" if cert.confidence is None else "independent draws like"
     lines = [
         f"The rows are {kind} those the rule will meet, and the model never saw them. The promise "
         "is about the long-run rate, not each batch."
     ]
-    if cert.confidence is not None:
+    if cert.confidence is not None and _may_draw(cert):
         lines.append(
             f"The confidence is over the draw of these rows and of seed {cert.seed}. Trying other "
             "seeds or targets on the same rows until one passes voids it."
         )
-    return lines + _own_assumptions(cert)
-
-
-def _own_assumptions(cert: Certificate) -> list[str]:
-    """What the task and its options add."""
-    settings, lines = cert.settings, []
-    if cert.candidates or any(part.candidates for part in cert.parts):
-        lines.append("The candidates were fixed without looking at these rows.")
-    limits = [f"{v:g} for {k.partition(':')[2]}" for k, v in settings.items() if "max_loss:" in k]
-    if limits:
-        lines.append(f"On any row, seen or not, the limit is {' and '.join(limits)}.")
-    if cert.task == "losses" and cert.method != "ltt":
-        lines.append("On any row, the loss never rises from one candidate to the next.")
-    if cert.method == "crc" and (lines or _may_refuse(cert)):
-        lines.append("In the average, a calibration that certifies nothing counts as no loss.")
-    if settings.get("row_size"):
+    elif cert.confidence is not None:
         lines.append(
-            f"At this threshold, no row ever adds more than {settings['row_size']} labels, true or "
-            "predicted, to the metric's denominator."
+            "The confidence is over the draw of these rows. Trying other targets on the same rows "
+            "until one passes voids it."
         )
-    if settings.get("ignore") is not None:
-        lines.append("The promise covers labelled cells only, not those marked as ignored.")
+    has_grid = any(part.candidates for part in (cert, *cert.parts))
+    if has_grid:
+        lines.append("The candidates were fixed without looking at these rows.")
+    lines += cert.design.assumptions()
+    if isinstance(cert.design, BoundedLosses) and cert.method != "ltt":
+        lines.append("On any row, the loss never rises from one candidate to the next.")
+    if cert.method == "crc" and (has_grid or _may_refuse(cert)):
+        lines.append("In the average, a calibration that certifies nothing counts as no loss.")
     return lines
 
 
-def _may_refuse(cert: Certificate) -> bool:
-    """Whether CRC's safest threshold can have a loss, and so fail for other reasons than size."""
-    return cert.settings.get("average") == "pooled" or cert.settings.get("empty") == "zero"
+def _may_draw(cert: Contents) -> bool:
+    """Whether the seed can matter: for the order within a tie, a shuffle or rows set aside."""
+    drawing = {"rank_walk", "probed_sequence", "pilot"}.intersection(cert.method.split("+"))
+    piloted = any(part.settings.get("fwer") == "pilot" for part in (cert, *cert.parts))
+    return bool(drawing) or piloted or cert.settings.get("bound") == "wsr"
+
+
+def _may_refuse(cert: Contents) -> bool:
+    """Whether CRC's safest candidate can have a loss, and so fail for other reasons than size."""
+    if isinstance(cert.design, RowMean):
+        return cert.design.empty == "zero"
+    return isinstance(cert.design, Pooled | BoundedLosses)

@@ -10,9 +10,9 @@ from typing import IO, Annotated
 
 from guardband._base.atomic import atomic_write
 from guardband._base.errors import InputError
-from guardband._certificate import rules
-from guardband._certificate.model import load
+from guardband._certificate.deciding import check_usable
 from guardband._cli import flags, terminal
+from guardband._result import load
 
 
 def apply(
@@ -46,10 +46,10 @@ def apply(
     from guardband._files.reader import open_reader, request_for
     from guardband._files.writers import Output
 
-    rule = load(cert)
-    rules.check_usable(rule, group is not None or rules.is_grouped(rule))
+    saved = load(cert)
+    check_usable(saved, group is not None or saved.rule.takes_groups)
     request = request_for(
-        files, score, None, group, missing, decimal, sheet, like=rule, labelled=False
+        files, score, None, group, missing, decimal, sheet, like=saved, labelled=False
     )
     terminal.check_outputs([output], [cert, *request.files])
     with ExitStack() as stack:
@@ -57,10 +57,10 @@ def apply(
             if output is None or output.suffix != ".npy":
                 raise InputError("Decisions for an array are an array. Name an .npy file with -o.")
             with atomic_write(output) as stream:
-                deciding.write_array(rule, labelled.from_arrays(request, stack).y_score, stream)
+                deciding.write_array(saved, labelled.from_arrays(request, stack).y_score, stream)
             return
         reader = open_reader(request, stack)
-        decider = deciding.Decider(rule, reader)
+        decider = deciding.Decider(saved, reader)
         table = Output(reader.sheets[0], decider.added, output)
         with _whole_to_standard_output() if output is None else atomic_write(output) as target:
             table.write(target, decider)

@@ -10,13 +10,13 @@ import typer
 from guardband._base import options
 from guardband._base.atomic import write_all
 from guardband._base.errors import InputError
-from guardband._certificate.model import Certificate
 from guardband._certificate.records import Source
 from guardband._cli import flags, terminal
 from guardband._cli.flags import option
-from guardband._tally.columns import count_columns
+from guardband._data.columns import count_columns
+from guardband._result import Certificate
 from guardband._tasks import binary, triage
-from guardband._tasks.multilabel.entry import certify_multilabel
+from guardband._tasks.multilabel import certify_multilabel
 from guardband._tasks.selective import certify_selective
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ def certify(
         option(
             "--bound",
             metavar="NAME",
-            help="wsr, hoeffding, bernstein, hoeffding_bentkus or binomial.",
+            help="dirichlet, wsr, hoeffding, bernstein, hoeffding_bentkus or binomial.",
         ),
     ] = None,
     method: Annotated[

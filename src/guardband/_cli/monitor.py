@@ -10,10 +10,10 @@ import typer
 from guardband._base import options
 from guardband._base.errors import InputError, count
 from guardband._base.labels import truth
-from guardband._certificate import rules
-from guardband._certificate.model import Certificate, load
+from guardband._certificate.deciding import check_usable
 from guardband._cli import flags, terminal
 from guardband._cli.flags import option
+from guardband._result import Certificate, load
 from guardband._tasks.monitor import Monitor
 
 if TYPE_CHECKING:
@@ -55,11 +55,11 @@ def monitor(
     from guardband._files.opening import holds_arrays
     from guardband._files.reader import request_for
 
-    rule = load(cert)
-    rules.check_usable(rule, group is not None or rules.is_grouped(rule))
-    request = request_for(files, score, label, group, missing, decimal, sheet, like=rule)
+    saved = load(cert)
+    check_usable(saved, group is not None or saved.rule.takes_groups)
+    request = request_for(files, score, label, group, missing, decimal, sheet, like=saved)
     terminal.check_outputs([state], [cert, *request.files, *request.labels])
-    watch = _resumed(rule, state, false_alarm)
+    watch = _resumed(saved, state, false_alarm)
     together = holds_arrays(request.files[0]) and not request.files[0].lower().endswith(".npz")
     for own in [request.files] if together else [[name] for name in request.files]:
         _feed(watch, replace(request, files=own), positive, ordered=not unordered)
@@ -77,11 +77,17 @@ def _resumed(cert: Certificate, state: Path | None, false_alarm: str | None) -> 
     if state is None or not state.exists():
         return Monitor(cert, false_alarm=rate)
     watch = Monitor.load(state)
-    if replace(watch.certificate, source=None) != replace(cert, source=None):
+    if _promise_of(watch.certificate) != _promise_of(cert):
         raise InputError(f"{state} watches another certificate. Name a new state file.")
     if false_alarm is not None and rate != watch.false_alarm:
         raise InputError(f"{state} began with --false-alarm {watch.false_alarm:g}. Keep that rate.")
     return watch
+
+
+def _promise_of(cert: Certificate) -> tuple[object, ...]:
+    """What stays the same when a certificate is made again, perhaps by another release."""
+    positive = cert.settings.get("pos_label")
+    return cert.rule, cert.requirements, cert.confidence, cert.design, cert.fingerprint, positive
 
 
 def _feed(watch: Monitor, request: "Request", positive: str | None, *, ordered: bool) -> None:
@@ -105,7 +111,7 @@ def _feed(watch: Monitor, request: "Request", positive: str | None, *, ordered: 
         if reader is not None:
             check_classes(cert, reader)
             terminal.note(*reader.notes, *data.notes)
-        if cert.task in ("binary", "triage") and truth(recorded) is False:
+        if not cert.rule.decides_cells and truth(recorded) is False:
             labels = ~labels  # the monitor reads labels as the certificate did
         if fed:
             terminal.note(f"Skipped the first {count(fed, 'row')} of {name}, fed before.")

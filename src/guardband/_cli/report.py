@@ -4,8 +4,8 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from guardband._certificate.model import load
 from guardband._cli import flags, terminal
+from guardband._result import load
 
 
 def report(

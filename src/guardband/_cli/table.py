@@ -8,7 +8,7 @@ import typer
 from guardband import tables
 from guardband._base import options
 from guardband._base.errors import InputError, count
-from guardband._certificate.summary import name_of
+from guardband._certificate.vocabulary import name_of
 from guardband._cli import flags, terminal
 from guardband._cli.flags import option
 from guardband.tables._ratio import CELLS

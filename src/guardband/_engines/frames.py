@@ -10,9 +10,9 @@ import numpy as np
 from guardband._base.errors import InputError, count, listing, show
 from guardband._base.labels import code_labels, is_missing, name_key, plain
 from guardband._base.types import Scalar
+from guardband._data import columns
+from guardband._data.bins import HELD_ROWS, Counted, Tally, tally_of
 from guardband._engines import passes
-from guardband._tally import columns
-from guardband._tally.bins import HELD_ROWS, Counted, Tally, tally_of
 
 # Distinct pairs of label and group. Past it, the label column is no label column.
 _MOST_PAIRS = 100_000

@@ -12,9 +12,10 @@ import narwhals as nw
 import numpy as np
 
 from guardband._base.errors import InputError
+from guardband._base.positions import runs
 from guardband._base.types import Array, Bools
+from guardband._data.bins import EXACT_BINS, Bins, Tally
 from guardband._stats.seeding import digest
-from guardband._tally.bins import EXACT_BINS, Bins, Tally, runs
 
 _BINS_A_PASS = 1 << 17
 _ROWS_A_PASS = 1 << 19  # brought back score by score

@@ -16,12 +16,12 @@ from pyarrow import parquet
 
 from guardband._base.errors import InputError
 from guardband._base.labels import is_missing, label_key
+from guardband._data.bins import HELD_ROWS, Counted
+from guardband._data.columns import count_columns, describe_labels
 from guardband._files.cells import BLANK_WORDS
 from guardband._files.opening import scratch_folder
 from guardband._files.parquet import schema_of
 from guardband._files.reader import Block, Reader, joined
-from guardband._tally.bins import HELD_ROWS, Counted
-from guardband._tally.columns import count_columns, describe_labels
 
 _MEMORY_LIMIT = "400MB"
 

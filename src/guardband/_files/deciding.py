@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from guardband._base.errors import InputError, count, listing, show
-from guardband._base.labels import name_key
 from guardband._base.progress import track
-from guardband._base.types import Bools, Floats
-from guardband._certificate import rules
-from guardband._certificate.model import Certificate
+from guardband._base.types import Bools
+from guardband._certificate import deciding
+from guardband._certificate.contents import Contents
+from guardband._certificate.rules import Abstention
 from guardband._files import names
 from guardband._files.parquet import schema_of
 from guardband._files.reader import Block, Reader
@@ -25,7 +25,7 @@ _CHUNK_CELLS = 1 << 22
 class Decider:
     """Adds columns to a reader's rows. A row that no certified rule covers gets blanks."""
 
-    cert: Certificate
+    cert: Contents
     reader: Reader
     rows: int = 0
     without_score: int = 0
@@ -45,10 +45,10 @@ class Decider:
     @property
     def added(self) -> dict[str, Any]:
         """The name and type of each new column. A name in use gets a number."""
-        if self.cert.task == "multilabel":
+        if self.cert.rule.decides_cells:
             wanted = {f"decision_{name}": pa.int8() for name in self.reader.classes}
         else:
-            wanted = {"decision": pa.string() if self.cert.task == "triage" else pa.int8()}
+            wanted = {"decision": pa.string() if self.cert.rule.outcomes else pa.int8()}
             wanted |= {"answer": pa.string()} if len(self.reader.classes) > 1 else {}
         taken, added = {names.key(column) for column in self.reader.sheets[0].columns}, {}
         for name, kind in wanted.items():
@@ -75,7 +75,7 @@ class Decider:
                 f"rule covers. There are rules only for {covered}."
             )
         scored = self.rows - self.without_score
-        warning = scored and rules.range_warning(self.cert, *self.score_range, scored)
+        warning = scored and deciding.range_warning(self.cert, *self.score_range, scored)
         return notes + [f"Warning: {warning}"] * bool(warning)
 
     def _columns(self, block: Block) -> list[Any]:
@@ -90,32 +90,26 @@ class Decider:
                 min(low, float(np.nanmin(scores))),
                 max(high, float(np.nanmax(scores))),
             )
-        if cert.task == "triage":
-            return [pa.array(rules.decide(cert, scores[:, 0]), pa.string(), mask=blank[:, 0])]
-        if cert.task == "selective":
-            accepted = rules.decide(cert, scores.max(axis=1))
+        if cert.rule.decides_cells:
+            values, uncovered = deciding.decide(cert.rule, scores)
+            self.without_rule += len(scores) if uncovered.any() else 0
+            return [_flags(*pair) for pair in zip(values.T, (blank | uncovered).T, strict=True)]
+        # Where a row has several scores, they are for classes, and the highest is its confidence.
+        groups = self.reader.groups.values, block.groups
+        values, uncovered = deciding.decide(cert.rule, scores.max(axis=1), *groups)
+        self.without_rule += int(uncovered.sum())
+        if cert.rule.outcomes:
+            return [pa.array(values, pa.string(), mask=incomplete)]
+        columns = [_flags(values, incomplete | uncovered)]
+        if scores.shape[1] > 1:
             answers = np.array(self.reader.classes, dtype=object)[scores.argmax(axis=1)]
-            columns = [
-                _flags(accepted, incomplete),
-                pa.array(answers, pa.string(), mask=~accepted),
-            ]
-            return columns[: 1 + (scores.shape[1] > 1)]
-        thresholds = np.broadcast_to(self._thresholds(block), scores.shape)
-        self.without_rule += int(np.isnan(thresholds).any(axis=1).sum())
-        pairs = zip((scores >= thresholds).T, (blank | np.isnan(thresholds)).T, strict=True)
-        return [_flags(*pair) for pair in pairs]
-
-    def _thresholds(self, block: Block) -> Floats:
-        if not rules.is_grouped(self.cert):
-            return np.array([p.threshold for p in self.cert.parts or [self.cert]], dtype=np.float64)
-        known = {name_key(part.name): part.threshold for part in self.cert.parts}
-        each = [*(known.get(name_key(name)) for name in self.reader.groups.values), None]
-        return np.array(each, dtype=np.float64)[block.groups, None]
+            columns.append(pa.array(answers, pa.string(), mask=~values))
+        return columns
 
 
-def check_classes(cert: Certificate, reader: Reader) -> None:
+def check_classes(cert: Contents, reader: Reader) -> None:
     """Where the rule depends on which column is which, they must be as when it was certified."""
-    if not cert.classes or (cert.task == "selective" and len(reader.classes) == 1):
+    if not cert.classes or (isinstance(cert.rule, Abstention) and len(reader.classes) == 1):
         return
     own, wanted = ([names.key(name) for name in each] for each in (reader.classes, cert.classes))
     if len(own) != len(wanted) or (own != wanted and sorted(own) == sorted(wanted)):
@@ -125,13 +119,13 @@ def check_classes(cert: Certificate, reader: Reader) -> None:
         )
 
 
-def write_array(cert: Certificate, scores: Any, stream: IO[bytes]) -> None:
+def write_array(cert: Contents, scores: Any, stream: IO[bytes]) -> None:
     """The decisions for an array of scores, as an NPY file."""
     if not getattr(scores, "ndim", 0) or not scores.size:
         raise InputError(f"Pass the scores as one NPY or NPZ array with rows, not {show(scores)}.")
     step = max(_CHUNK_CELLS * len(scores) // scores.size, 1)
     for start in track(range(0, len(scores), step), "Deciding", lambda _: step, len(scores)):
-        decisions = np.ascontiguousarray(cert.predict(scores[start : start + step]))
+        decisions = np.ascontiguousarray(deciding.predict(cert, scores[start : start + step], None))
         if start == 0:
             header = np.lib.format.header_data_from_array_1_0(decisions)
             shape = (len(scores), *decisions.shape[1:])

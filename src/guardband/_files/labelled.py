@@ -12,13 +12,13 @@ import pyarrow as pa
 from guardband._base import options
 from guardband._base.errors import InputError, count, listing, show
 from guardband._base.labels import as_labels, code_labels, label_key
+from guardband._data.columns import describe_labels
+from guardband._data.tags import indicators
 from guardband._engines import array_files
 from guardband._files import names
 from guardband._files.cells import tags_in
 from guardband._files.opening import holds_arrays
 from guardband._files.reader import Block, Reader, Request, joined, open_reader
-from guardband._tally.columns import describe_labels
-from guardband._tally.tags import indicators
 
 _ARRAY_ROLES = {
     "score": names.SCORE_WORDS | names.PREDICTED_WORDS,

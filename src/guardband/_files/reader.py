@@ -12,8 +12,7 @@ from guardband._base.errors import InputError, count, listing
 from guardband._base.labels import Coding, code_labels, label_key
 from guardband._base.progress import track
 from guardband._base.types import Array, Bools, Floats, Ints
-from guardband._certificate import rules
-from guardband._certificate.model import Certificate
+from guardband._certificate.contents import Contents
 from guardband._files import names
 from guardband._files.cells import BLANK_WORDS, Categories, Numbers
 from guardband._files.opening import open_sheet, paths_of
@@ -50,15 +49,15 @@ def request_for(
     *,
     several: bool = False,
     labelled: bool = True,
-    like: Certificate | None = None,
+    like: Contents | None = None,
 ) -> Request:
     """From the flags, and from the certificate whose rule the rows will meet."""
     if decimal is not None:
         options.one_of(decimal, "--decimal", (".", ","))
     remembered = like.source.columns if like and like.source else {}
     if like is not None:
-        several = like.task == "multilabel" or bool(like.classes)
-        if group is None and rules.is_grouped(like):
+        several = like.rule.decides_cells or bool(like.classes)
+        if group is None and like.rule.takes_groups:
             group = remembered.get("group", ["group"])[0]
     chosen = scores or (), labels or (), group, missing or ()
     return Request(paths_of(patterns), *chosen, decimal, sheet, several, labelled, remembered)
@@ -117,9 +116,9 @@ class Reader:
             scores = [read(own.read, j) for own, j in zip(numbers, at["score"], strict=True)]
             labels = [read(self.labels.read, j) for j in at["label"]]
             groups = [read(self.groups.read, j) for j in at["group"]]
-            none = np.zeros((len(chunk), 1), dtype=np.int32)
-            codes = np.column_stack([none[:, :0], *labels]), [*groups, none[:, 0]][0]
-            yield chunk, Block(np.column_stack(scores), *codes)
+            label_codes = np.array(labels, dtype=np.int32).reshape(len(labels), len(chunk)).T
+            group_codes = groups[0] if groups else np.zeros(len(chunk), dtype=np.int32)
+            yield chunk, Block(np.column_stack(scores), label_codes, group_codes)
 
     def blocks(self) -> Iterator[Block]:
         return (block for sheet in self.sheets for _, block in self.chunks(sheet))

@@ -10,18 +10,21 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from guardband._base.errors import InputError, percent
+from guardband._base.positions import runs
 from guardband._base.types import Floats
 from guardband._certificate import summary
-from guardband._certificate.model import Certificate
+from guardband._certificate.contents import Contents
 from guardband._certificate.records import Curve
+from guardband._certificate.rules import Candidate
+from guardband._certificate.vocabulary import name_of
+from guardband._data.design import Sets
 from guardband._report import style
-from guardband._tally.bins import runs
 
 SHOWN_PARTS = 30
 _FINE, _SAFE = "Looks fine on these rows", "Certified"
 
 
-def zones(cert: Certificate, ax: Axes | None = None) -> Axes:
+def zones(cert: Contents, ax: Axes | None = None) -> Axes:
     """The metric against the threshold, with the zone that looks fine and the certified zone.
 
     With a rule for each group or label, it shows the zones of each; ``cert.parts[i]`` has a curve.
@@ -30,29 +33,27 @@ def zones(cert: Certificate, ax: Axes | None = None) -> Axes:
     drawn = curves_of(cert)
     if not drawn:
         return _nothing(ax)
-    if cert.parts and cert.task != "triage":
+    if summary.lists_its_parts(cert):
         return _overview(ax, drawn[:SHOWN_PARTS], len(drawn))
-    colours = cycle(style.LINES)
+    colours, shares = cycle(style.LINES), cert.design.measures_shares
     for part, curve in drawn:
         _bands(ax, part, curve)
         for requirement, series in zip(part.requirements, curve.series, strict=True):
             colour, name = next(colours), _title(requirement.metric)
-            target = (
-                f"{requirement.target:g}" if cert.task == "losses" else percent(requirement.target)
-            )
+            target = percent(requirement.target) if shares else f"{requirement.target:g}"
             _line(ax, part, curve, series.values, color=colour, label=f"{name} on these rows")
             ax.axhline(requirement.target, color=colour, ls="--", lw=1, label=f"Target, {target}")
         _marks(ax, part, curve)
     names = {_title(each.metric) for each in cert.requirements}
-    ax.set_ylabel(
-        "Mean loss" if cert.task == "losses" else names.pop() if len(names) == 1 else "Metric"
-    )
-    if cert.task != "losses":
+    if shares:
+        ax.set_ylabel(names.pop() if len(names) == 1 else "Metric")
         ax.yaxis.set_major_formatter(PercentFormatter(1))
+    else:
+        ax.set_ylabel("Mean loss")
     return _finished(ax, drawn)
 
 
-def risk(cert: Certificate | Sequence[Certificate], ax: Axes | None = None) -> Axes:
+def risk(cert: Contents | Sequence[Contents], ax: Axes | None = None) -> Axes:
     """The empirical risk and its upper bound against the threshold, with α and the chosen point.
 
     Pass several certificates of the same data to compare their bounds. Each bound holds at one
@@ -60,7 +61,7 @@ def risk(cert: Certificate | Sequence[Certificate], ax: Axes | None = None) -> A
     """
     certs = list(cert) if isinstance(cert, Sequence) else [cert]
     drawn = [each for one in certs for each in curves_of(one)]
-    if any(one.parts and one.task != "triage" for one in certs):
+    if any(summary.lists_its_parts(one) for one in certs):
         raise InputError("Each group or label has its own risk. Pass one of cert.parts.")
     ax = style.axes_for(ax)
     if not drawn:
@@ -68,11 +69,9 @@ def risk(cert: Certificate | Sequence[Certificate], ax: Axes | None = None) -> A
     colours = cycle(style.LINES[1:])
     for part, curve in drawn:
         for requirement, series in zip(part.requirements, curve.series, strict=True):
-            about = f", {style.literal(summary.name_of(requirement.metric))}"
-            about *= len(certs[0].requirements) > 1
-            name = str(part.settings.get("bound") or "binomial").replace("_", "-").title()
-            bound = "CRC's adjusted risk" if part.method == "crc" else f"{name} upper bound"
-            colour, label = next(colours), bound.replace("Wsr", "WSR") + about
+            colour, label = next(colours), _bound_name(part)
+            if len(certs[0].requirements) > 1:
+                label += f", {style.literal(name_of(requirement.metric))}"
             _line(ax, part, curve, series.risks, color=style.GREY, label="Risk on these rows")
             _line(ax, part, curve, series.bounds, color=colour, label=label)
             ax.axhline(
@@ -91,14 +90,21 @@ def risk(cert: Certificate | Sequence[Certificate], ax: Axes | None = None) -> A
     return _finished(ax, drawn)
 
 
-def curves_of(cert: Certificate) -> list[tuple[Certificate, Curve]]:
-    if not isinstance(cert, Certificate):
+def curves_of(cert: Contents) -> list[tuple[Contents, Curve]]:
+    if not isinstance(cert, Contents):
         raise InputError(f"Pass a certificate, not {type(cert).__name__}.")
     return [(part, part.curve) for part in cert.parts or [cert] if part.curve and part.curve.x]
 
 
+def _bound_name(cert: Contents) -> str:
+    if cert.method == "crc":
+        return "CRC's adjusted risk"
+    name = str(cert.settings.get("bound") or "binomial").replace("_", "-").title()
+    return f"{name.replace('Wsr', 'WSR')} upper bound"
+
+
 def _title(metric: str) -> str:
-    name = style.literal(summary.name_of(metric))
+    name = style.literal(name_of(metric))
     return name if "/" in name else name[:1].upper() + name[1:]
 
 
@@ -108,18 +114,18 @@ def _known(curve: Curve, values: Sequence[float | None]) -> tuple[Floats, Floats
 
 
 def _line(
-    ax: Axes, cert: Certificate, curve: Curve, values: Sequence[float | None], **look: Any
+    ax: Axes, cert: Contents, curve: Curve, values: Sequence[float | None], **look: Any
 ) -> None:
     """Steps between few scores, dots for candidates in no order, and otherwise a line."""
     x, y = _known(curve, values)
-    if cert.task == "losses":
+    if isinstance(cert.rule, Candidate):
         look |= {"marker": "o", "ms": 4, "ls": "-" if _on_a_scale(cert, curve) else "none"}
-    elif (len(x) < 30 and cert.table is not None and "average" not in cert.settings) or len(x) < 4:
+    elif len(x) < 4 or (len(x) < 30 and cert.certified and not isinstance(cert.design, Sets)):
         look |= {"drawstyle": "steps-pre", "marker": "." if len(x) == 1 else None}
     ax.plot(x, y, lw=1.8, **look)
 
 
-def _on_a_scale(cert: Certificate, curve: Curve) -> bool:
+def _on_a_scale(cert: Contents, curve: Curve) -> bool:
     return cert.method != "ltt" or any(x % 1 for x in curve.x)
 
 
@@ -128,12 +134,12 @@ def _spans(curve: Curve, flags: Sequence[bool | None]) -> list[tuple[float, floa
     return [(float(x[first]), float(x[after - 1])) for first, after in runs(inside > 0)]
 
 
-def _bands(ax: Axes, cert: Certificate, curve: Curve, bottom: float = 0, top: float = 1) -> None:
+def _bands(ax: Axes, cert: Contents, curve: Curve, bottom: float = 0, top: float = 1) -> None:
     """Between the caller's candidates nothing is certified, so those are drawn one by one."""
     safe, fine = (_spans(curve, flags) for flags in (curve.certified, curve.looks_fine))
     if cert.candidates:
         safe = [(x, x) for x, certified in zip(curve.x, curve.certified, strict=True) if certified]
-    if cert.task == "losses" and not _on_a_scale(cert, curve):
+    if isinstance(cert.rule, Candidate) and not _on_a_scale(cert, curve):
         fine, safe = (
             [(x - 0.3, x + 0.3) for x, flag in zip(curve.x, flags, strict=True) if flag]
             for flags in (curve.looks_fine, curve.certified)
@@ -146,9 +152,9 @@ def _bands(ax: Axes, cert: Certificate, curve: Curve, bottom: float = 0, top: fl
             ax.axvspan(left, right, bottom, top, color=fill, lw=width, label=label, zorder=0)
 
 
-def _chosen(cert: Certificate) -> float | None:
+def _chosen(cert: Contents) -> float | None:
     """Where the chosen threshold or candidate lies on the curve."""
-    if cert.task != "losses" or not cert.certified or cert.curve is None:
+    if not isinstance(cert.rule, Candidate) or not cert.certified or cert.curve is None:
         return cert.threshold
     curve, mean = cert.curve, next(iter(cert.estimates.values()), None) or 0.0
     if isinstance(cert.candidate, numbers.Real) and cert.candidate in curve.x:
@@ -157,24 +163,26 @@ def _chosen(cert: Certificate) -> float | None:
     return float(x[np.where(curve.certified, np.abs(values - mean), np.inf).argmin()])  # type: ignore[arg-type]
 
 
-def _marks(ax: Axes, cert: Certificate, curve: Curve) -> None:
+def _marks(ax: Axes, cert: Contents, curve: Curve) -> None:
     side = f" {cert.name}" if cert.name in ("low", "high") else ""
     if (chosen := _chosen(cert)) is not None:
-        shown = style.literal(cert.candidate if cert.task == "losses" else repr(chosen), 24)
+        shown = style.literal(
+            cert.candidate if isinstance(cert.rule, Candidate) else repr(chosen), 24
+        )
         ax.axvline(chosen, color=style.CERTIFIED, lw=2, label=f"Chosen{side}: {shown}")
     if cert.naive_threshold is not None:
         label = f"Naive{side}: {cert.naive_threshold!r}"
         ax.axvline(cert.naive_threshold, color=style.NAIVE, lw=1.5, ls=":", label=label)
 
 
-def _overview(ax: Axes, drawn: list[tuple[Certificate, Curve]], parts: int) -> Axes:
+def _overview(ax: Axes, drawn: list[tuple[Contents, Curve]], parts: int) -> Axes:
     size = len(drawn)
     for index, (part, curve) in enumerate(drawn):
         _bands(ax, part, curve, 1 - (index + 0.85) / size, 1 - (index + 0.15) / size)
         if part.threshold is not None:
             ax.plot(part.threshold, index, "o", color=style.CERTIFIED, label="Chosen")
     names = [
-        style.literal(part.name, 20) + " (no rule)" * (not part.certified) for part, _ in drawn
+        style.literal(part.name, 20) + ("" if part.certified else " (no rule)") for part, _ in drawn
     ]
     ax.set_yticks(range(size), names, fontsize="medium" if size <= 12 else "x-small")
     ax.set_ylim(size - 0.5, -0.5)
@@ -183,9 +191,9 @@ def _overview(ax: Axes, drawn: list[tuple[Certificate, Curve]], parts: int) -> A
     return _finished(ax, drawn)
 
 
-def _finished(ax: Axes, drawn: list[tuple[Certificate, Curve]]) -> Axes:
+def _finished(ax: Axes, drawn: list[tuple[Contents, Curve]]) -> Axes:
     points = np.concatenate([curve.x for _, curve in drawn])
-    if drawn[0][0].task == "losses":
+    if isinstance(drawn[0][0].rule, Candidate):
         by_position = not (points % 1).any()
         ax.set_xlabel("Candidate, or its position")
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=bool(by_position)))

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 import scipy  # loads scipy.special on first use
 
-from guardband._base.types import Floats
+from guardband._base.types import Floats, Ints
+
+_TRIED_AT_ONCE = 40
 
 
 def p_value(errors: Any, size: Any, alpha: Any) -> Floats:
@@ -31,6 +33,20 @@ def first_true(holds: Callable[[int], bool], low: int, high: int) -> int:
         middle = (low + high) // 2
         low, high = (low, middle) if holds(middle) else (middle, high)
     return high
+
+
+def leading_passes(errors: Ints, sizes: Ints, alpha: float, level: float) -> int:
+    """How many of these samples pass, given that their p-values only rise along the list."""
+    low, high = 0, len(errors)  # all before low pass, and all from high on fail
+    while low < high:
+        step = (high - low) // _TRIED_AT_ONCE + 1
+        tried = np.arange(low, high, step)
+        passed = int(np.count_nonzero(p_value(errors[tried], sizes[tried], alpha) <= level))
+        if passed < len(tried):
+            high = int(tried[passed])
+        if passed:
+            low = int(tried[passed - 1]) + 1
+    return low
 
 
 @lru_cache(maxsize=4096)

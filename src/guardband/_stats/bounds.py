@@ -1,17 +1,48 @@
 """Upper bounds on a mean loss, and the matching p-values, by name."""
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import scipy  # loads scipy.special on first use
 
 from guardband._base.types import Floats
-from guardband._stats import binomial, wsr
+from guardband._stats import binomial, dirichlet, wsr
 
-BOUNDS = ("hoeffding", "bernstein", "wsr", "hoeffding_bentkus", "binomial")
-# These depend on the sum of the losses alone, and rise with it.
+BOUNDS = ("dirichlet", "wsr", "hoeffding", "bernstein", "hoeffding_bentkus", "binomial")
+# These depend on the sum of the losses alone.
 SUM_BOUNDS = ("hoeffding", "hoeffding_bentkus", "binomial")
+# These never fall when a loss rises.
+MONOTONE_BOUNDS = ("dirichlet", *SUM_BOUNDS)
+
+
+@dataclass(frozen=True)
+class Bound:
+    """One of `BOUNDS`, as a test at the level δ of whether a mean loss is at most α."""
+
+    name: str
+    delta: float
+
+    @property
+    def needs_shuffle(self) -> bool:
+        return self.name == "wsr"
+
+    def p_value(self, losses: Floats, alpha: float, level: float) -> float:
+        """The p-value to be compared with ``level``, which is δ or a share of it."""
+        p = p_value(losses, alpha, self.name, level)
+        if self.needs_shuffle:
+            return max(p, backstop(losses, alpha))
+        return p
+
+    def upper(self, losses: Floats, alpha: float) -> float:
+        """The upper bound, to the accuracy that a plot around α needs."""
+        return min(upper_bound(losses, self.delta, self.name, 1e-3 * alpha), 1.0)
+
+    def rows_needed(self, alpha: float, mean: float = 0.0, variance: float = 0.0) -> int:
+        """About the fewest rows that pass, if their losses have this mean < α and variance."""
+        for_noise = 4 * math.log(1 / self.delta) * variance / (alpha - mean) ** 2
+        return rows_needed(alpha, self.delta, self.name, mean) + math.ceil(for_noise)
 
 
 def p_value(losses: Floats, alpha: float, bound: str, delta: float) -> float:
@@ -19,6 +50,9 @@ def p_value(losses: Floats, alpha: float, bound: str, delta: float) -> float:
     n = len(losses)
     if n == 0:
         return 1.0
+    if bound == "dirichlet":
+        values, counts = np.unique(losses, return_counts=True)
+        return dirichlet.p_value(values - alpha, counts, 1 - alpha)
     if bound == "wsr":
         return wsr.p_value(losses, alpha, delta)
     if bound == "bernstein":
@@ -71,6 +105,8 @@ def upper_bound(losses: Floats, delta: float, bound: str, tolerance: float = 1e-
     if n < (2 if bound == "bernstein" else 1):
         return 1.0
     total = float(losses.sum())
+    if bound == "dirichlet":
+        return dirichlet.upper_bound(*np.unique(losses, return_counts=True), delta, tolerance)
     if bound == "wsr":
         return wsr.upper_bound(losses, delta, tolerance)
     if bound == "binomial":
@@ -94,6 +130,8 @@ def rows_needed(alpha: float, delta: float, bound: str, loss: float = 0.0) -> in
     def passes(size: int) -> bool:
         if bound == "bernstein":
             return _bernstein_p(loss, 0.0, size, alpha) <= delta
+        if bound == "dirichlet":  # equal losses have the p-value ((1 − α)/(1 − loss))^size
+            return size * (math.log1p(-alpha) - math.log1p(-loss)) <= math.log(delta)
         if bound == "wsr":
             return size * math.log1p(alpha - loss) >= math.log(1 / delta)
         return bool(p_value_of_sum(loss * size, size, alpha, bound) <= delta)

@@ -1,11 +1,11 @@
 """Procedures that hold the family-wise error rate at δ, whatever the dependence."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from guardband._base.types import Bools, Floats, Ints
+from guardband._base.types import Bools, Floats
 
 PROCEDURES = ("holm", "bonferroni", "fixed_sequence")
 
@@ -38,14 +38,14 @@ class Procedure:
         return certified
 
 
-def threshold_order(margins: Floats, objective: Floats) -> Ints:
-    """An order in which to test sorted thresholds, from what a pilot showed of each.
+FIXED_SEQUENCE = Procedure("fixed_sequence")
 
-    It starts at the safest, moves one by one to the most useful, and ends with the rest.
-    """
-    start = int(margins.argmax())
-    useful = np.flatnonzero(objective >= objective.max())
-    end = int(useful[np.abs(useful - start).argmin()])
-    path = np.arange(start, end + 1) if end >= start else np.arange(start, end - 1, -1)
-    rest = np.argsort(-margins, kind="stable")
-    return np.concatenate([path, rest[(rest < path.min()) | (rest > path.max())]])
+
+def until_failure(passes: Iterable[bool], size: int) -> Bools:
+    """A fixed sequence of ``size`` tests, none of which is run after the first failure."""
+    certified = np.zeros(size, dtype=bool)
+    for index, passed in enumerate(passes):
+        if not passed:
+            break
+        certified[index] = True
+    return certified

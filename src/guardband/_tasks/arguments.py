@@ -9,9 +9,9 @@ from guardband._base import options
 from guardband._base.arrays import as_column, finite_numbers
 from guardband._base.errors import InputError
 from guardband._base.types import Floats
+from guardband._data.bins import Counted
+from guardband._data.columns import count_columns
 from guardband._stats import fwer
-from guardband._tally.bins import Counted
-from guardband._tally.columns import count_columns
 
 
 def counted(y_true: Any, y_score: Any, pos_label: Any, groups: Any, data: Any) -> Counted:

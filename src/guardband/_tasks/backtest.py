@@ -1,8 +1,7 @@
 """Repeated calibrations on the user's own rows, scored on all of them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,14 +10,19 @@ from guardband._base import options
 from guardband._base.arrays import as_array, same_length
 from guardband._base.errors import InputError, percent
 from guardband._base.progress import track
-from guardband._certificate.model import Certificate
-from guardband._tally.batches import Rows
-from guardband._tally.bins import tally_of
-from guardband._tally.columns import checked_columns
-from guardband._tally.requirements import SET_METRICS, Requirement, goals_of
-from guardband._tally.sets import Averaging, counts_at, survey
-from guardband._tasks.binary import certify
-from guardband._tasks.multilabel.entry import certify_multilabel
+from guardband._base.types import Array, Floats
+from guardband._data.batches import Rows
+from guardband._data.bins import tally_of
+from guardband._data.columns import checked_columns
+from guardband._data.design import RowMean
+from guardband._data.requirements import SET_METRICS, Goal, Requirement, goals_of, objective_of
+from guardband._data.set_losses import SetLosses
+from guardband._data.sets import SetCounter, Survey, survey
+from guardband._explain import counts as explain_counts
+from guardband._explain import sets as explain_sets
+from guardband._routes import choice
+from guardband._tasks import multilabel
+from guardband._tasks.question import Question
 from guardband.tables._ratio import METRICS
 
 
@@ -70,6 +74,15 @@ def backtest(
     The rows stand for the population. Each repeat draws ``n`` of them with replacement (by default
     half, up to 2,000), calibrates, and measures the result on all of them. ``task`` is
     ``"binary"`` or ``"multilabel"``, with that task's defaults. CRC takes part only for recall.
+
+    Returns
+    -------
+    Backtest
+        What each method ``achieved``. Print it, or draw it with `guardband.plots.backtest`.
+
+    References
+    ----------
+    "Seeing it on your own data" in docs/guarantees.md.
     """
     binary = options.one_of(task, "task", ("binary", "multilabel")) == "binary"
     goal, *others = goals_of(require, METRICS if binary else SET_METRICS)
@@ -80,37 +93,71 @@ def backtest(
     else:
         options.unused("for sets of labels", pos_label=pos_label)
         labels, scores = as_array(y_true, "y_true"), as_array(y_score, "y_score")
+        if scores.ndim < 2:
+            raise InputError("y_score has one score a row. Use task='binary'.")
     rows = same_length(y_true=labels, y_score=scores)
     size = options.whole(min(max(rows // 2, 1), 2000) if n is None else n, "n", least=1)
-    as_sets = (labels[:, None], scores[:, None]) if binary else (labels, scores)
-    task_of: Callable[..., Certificate] = certify if binary else certify_multilabel
-    guaranteed = partial(task_of, require=goal.requirement, confidence=confidence)
+    delta = options.delta_of(confidence)
     is_recall = (goal.requirement.metric, goal.requirement.direction) == ("recall", ">=")
-    name = "RCPS" if goal.route == "monotone" else "LTT"
+    name = "RCPS" if goal.monotone else "LTT"
     chosen: dict[str, list[float | None]] = {"naive": [], "CRC": [], name: []}
     rng = np.random.default_rng(options.whole(seed, "seed"))
     repeats = options.whole(repeats, "repeats", least=1)
+    calibrate = _on_scores if binary else _on_sets
     for _ in track(range(repeats), "Backtest", lambda _: size, repeats * size):
         drawn = rng.integers(rows, size=size)
-        cert = guaranteed(labels[drawn], scores[drawn])
-        chosen["naive"].append(cert.naive_threshold)
-        chosen[name].append(cert.threshold)
+        naive, certified = calibrate(labels[drawn], scores[drawn], goal, delta)
+        chosen["naive"].append(naive)
+        chosen[name].append(certified)
         if is_recall:
-            sets, set_scores = (each[drawn] for each in as_sets)
-            crc = certify_multilabel(sets, set_scores, goal.requirement, method="crc")
-            chosen["CRC"].append(crc.threshold)
+            chosen["CRC"].append(_by_crc(labels[drawn], scores[drawn], goal))
 
     thresholds = np.unique([t for each in chosen.values() for t in each if t is not None])
-    if binary:
-        bins = tally_of(labels, scores).exact_at(thresholds)
-        values = [
-            goal.metric.value(cells) for cells in zip(*bins.cells_at(thresholds), strict=True)
-        ]
-    else:
-        batches = Rows(lambda: [as_sets])
-        positives, averaging = survey(batches).positives, Averaging("skip", None)
-        counts = counts_at(batches, rows, thresholds)
-        values = [averaging.value(goal.metric, *each, positives) for each in counts]
+    values = _achieved(labels, scores, goal, thresholds)
     value_at: dict[float | None, float | None] = dict(zip(thresholds.tolist(), values, strict=True))
     achieved = {method: tuple(map(value_at.get, each)) for method, each in chosen.items() if each}
-    return Backtest(goal.requirement, float(cert.confidence or confidence), size, achieved)
+    return Backtest(goal.requirement, options.confidence_of(delta), size, achieved)
+
+
+def _on_scores(
+    labels: Array, scores: Array, goal: Goal, delta: float
+) -> tuple[float | None, float | None]:
+    """The naive threshold and the certified one, as `certify` finds them by default."""
+    question = Question([goal], delta, objective_of(None, goal, METRICS), seed=0)
+    result = question.test(tally_of(labels, scores))
+    _, naive = explain_counts.naive(result.tally, question.goals, question.objective)
+    return naive, result.chosen
+
+
+def _on_sets(
+    labels: Array, scores: Array, goal: Goal, delta: float
+) -> tuple[float | None, float | None]:
+    """The same for `certify_multilabel`."""
+    name = multilabel.method_for((goal,), None)
+    method = choice.for_losses(name, options.confidence_of(delta), None, seed=0)
+    asked = multilabel.Asked((goal,), method, None, objective_of(None, goal, SET_METRICS), None)
+    units, method = asked.prepared(_as_sets(labels, scores), RowMean())
+    result = method.run(units, None)
+    return explain_sets.naive(units, result), result.chosen
+
+
+def _by_crc(labels: Array, scores: Array, goal: Goal) -> float | None:
+    units = SetLosses.of(_as_sets(labels, scores), RowMean(), [goal])
+    threshold: float | None = choice.for_losses("crc", None, None, seed=0).run(units, None).chosen
+    return threshold
+
+
+def _achieved(labels: Array, scores: Array, goal: Goal, thresholds: Floats) -> list[float | None]:
+    """The metric on all the rows, at each threshold."""
+    if scores.ndim == 1:
+        cells = tally_of(labels, scores).exact_at(thresholds).bins.cells_at(thresholds)
+        return [goal.metric.value(table) for table in zip(*cells, strict=True)]
+    counts = SetCounter.of(_as_sets(labels, scores)).at(thresholds)
+    return [RowMean().value(goal.metric, each) for each in counts]
+
+
+def _as_sets(labels: Array, scores: Array) -> Survey:
+    """One score a row is a set with room for one label."""
+    if scores.ndim == 1:
+        labels, scores = labels[:, None], scores[:, None]
+    return survey(Rows(lambda: [(labels, scores)]))

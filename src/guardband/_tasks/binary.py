@@ -5,13 +5,17 @@ from typing import Any
 
 from guardband._base import options
 from guardband._base.labels import name_key
-from guardband._certificate.model import Certificate, whole_of
+from guardband._certificate.rules import ByGroup, Threshold
+from guardband._data.bins import Counted, Tally
+from guardband._data.design import RandomRows
+from guardband._data.requirements import Require, goals_of, objective_of
+from guardband._explain.counts import points_for
+from guardband._result import Certificate, whole_of
+from guardband._routes import choice
+from guardband._routes.learn_then_test import Grid
 from guardband._stats.seeding import digest
-from guardband._tally.bins import Counted
-from guardband._tally.requirements import Require, goals_of, objective_of
 from guardband._tasks import arguments
-from guardband._tasks.search.routes import Grid
-from guardband._tasks.search.writeup import Question, points_for
+from guardband._tasks.question import Question
 from guardband.tables import Table
 from guardband.tables._ratio import METRICS
 
@@ -65,6 +69,16 @@ def certify(
     model
         A name to record.
 
+    Returns
+    -------
+    Certificate
+        With the rule ``score >= threshold`` if ``certified``, and otherwise with the ``reason``.
+
+    References
+    ----------
+    Angelopoulos, Bates, Candès, Jordan and Lei (2021), "Learn then Test", arXiv:2110.01052.
+    Without ``thresholds``, the arguments are in docs/mathematics.md.
+
     Examples
     --------
     >>> cert = certify([1] * 100 + [0] * 100, [0.8] * 100 + [0.2] * 100, "precision >= 0.9")
@@ -94,27 +108,39 @@ def question_of(
         bound = options.one_of(bound or "binomial", "bound", ("binomial", "hoeffding_bentkus"))
         grid = Grid(values, arguments.procedure_of(fwer, starts, len(values)), bound)
     objective = objective_of(maximize, goals[0], METRICS)
-    return Question(goals, delta, *objective, options.whole(seed, "seed"), grid)
+    return Question(goals, delta, objective, options.whole(seed, "seed"), grid)
+
+
+def one_threshold(question: Question, tally: Tally, counted: Counted, **fields: Any) -> Certificate:
+    result = question.test(tally)
+    rule = Threshold(threshold=result.chosen, score_column=counted.score_column)
+    return question.certificate(result, rule, counted.settings, **fields)
 
 
 def answer(question: Question, counted: Counted, model: str | None) -> Certificate:
     fields: dict[str, Any] = {"model": model, "notes": counted.notes}
     if None in counted.tallies:
-        return question.answer(counted.tallies[None](), settings=counted.settings, **fields)
+        return one_threshold(question, counted.tallies[None](), counted, **fields)
     # Given which rows are in which group, each group is an independent sample of its own.
     size = len(counted.tallies)
-    each = replace(question, delta=question.delta / size, points=points_for(size))
+    each = replace(question, delta=choice.share(question.delta, size))
     parts = [
-        each.answer(tally(), name=name, settings=counted.settings)
+        one_threshold(each, tally(), counted, points=points_for(size), name=name)
         for name, tally in counted.tallies.items()
     ]
     # Sorted only now: in the order given, groups that share a pass over the data are neighbours.
     parts.sort(key=lambda part: name_key(part.name))
     tables = [part.table for part in parts if part.table is not None]
     table = Table(*map(sum, zip(*tables, strict=True))) if len(tables) == size else None
+    rule = ByGroup(
+        names=tuple(part.name for part in parts if part.name is not None),
+        thresholds=tuple(part.threshold for part in parts),
+        score_column=counted.score_column,
+    )
     return whole_of(
         parts,
-        "group",
+        rule,
+        design=RandomRows(),
         task="binary",
         requirements=parts[0].requirements,
         confidence=options.confidence_of(question.delta),

@@ -14,11 +14,12 @@ import numpy as np
 from guardband._base import options
 from guardband._base.atomic import write_text
 from guardband._base.errors import InputError, NotCertifiedError, count, percent, printable, show
-from guardband._certificate import storage
-from guardband._certificate.model import Certificate
+from guardband._certificate import envelope, storage
+from guardband._result import Certificate
+from guardband._routes import choice
 from guardband._stats.betting import Wealth
 from guardband._stats.seeding import generator
-from guardband._tasks import watched
+from guardband._tasks import new_rows
 
 # With fewer rows than this, a batch in time order often looks sorted by chance.
 _PLAINLY_SORTED = 100
@@ -48,6 +49,13 @@ class Monitor:
     often it is checked. Among the rows that a metric counts, which ones get labelled must not
     depend on their scores or labels: label all of them or a random sample.
 
+    References
+    ----------
+    Ville (1939), "Étude critique de la notion de collectif", and "Monitoring" in
+    docs/mathematics.md.
+
+    Examples
+    --------
     >>> import guardband as gb
     >>> cert = gb.certify([1] * 100 + [0] * 100, [0.8] * 100 + [0.2] * 100, "precision >= 0.9")
     >>> monitor = Monitor(cert)
@@ -60,7 +68,7 @@ class Monitor:
     def __init__(self, cert: Certificate, *, false_alarm: float = 0.05) -> None:
         if not isinstance(cert, Certificate):
             raise InputError(f"cert must be a certificate, not {show(cert)}. Open one with load.")
-        self._names = watched.promises(cert)
+        self._names = [str(promise) for promise in new_rows.promises(cert)]
         if not self._names:
             raise NotCertifiedError(f"There is no promise to monitor. {cert.reason}")
         self._cert, self._false_alarm = cert, float(options.share(false_alarm, "false_alarm"))
@@ -100,12 +108,17 @@ class Monitor:
         batch_id: str | int | None = None,
         ordered: bool = True,
     ) -> bool:
-        """Feed newly labelled rows, shaped as for certifying, and return `alarm`.
+        """Feed newly labelled rows, shaped as for certifying.
 
         Rows are in time order, unless ``ordered`` is False: then they are shuffled. A batch whose
         ``batch_id`` was fed before is skipped with a warning.
+
+        Returns
+        -------
+        bool
+            `alarm`, with these rows counted.
         """
-        evidence = watched.from_rows(self._cert, y_true, y_score, groups)
+        evidence = new_rows.from_rows(self._cert, y_true, y_score, groups)
         rows = len(y_true) if isinstance(y_true, list | tuple) else np.shape(y_true)[0]
         return self._feed(evidence, batch_id, rows, ordered)
 
@@ -113,7 +126,7 @@ class Monitor:
         self, losses: Any, *, batch_id: str | int | None = None, ordered: bool = True
     ) -> bool:
         """As `update`, for `certify_losses`: the chosen candidate's new losses, or a dict."""
-        evidence = watched.from_losses(self._cert, losses)
+        evidence = new_rows.from_losses(self._cert, losses)
         return self._feed(evidence, batch_id, len(evidence[0].losses), ordered)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -122,15 +135,19 @@ class Monitor:
 
         cert = storage.fields_of(self._cert)
         state = _State(cert, self._false_alarm, self._watches, self._batches)
-        write_text(path, storage.seal("monitor", msgspec.to_builtins(state)))
+        write_text(path, envelope.seal("monitor", msgspec.to_builtins(state)))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Monitor":
         """Resume from a saved state."""
-        state = storage.convert(storage.read_json(path, "monitor"), _State, str(path))
-        cert = storage.certificate_from(state.certificate, Certificate, str(path))
-        if len(state.watches) != len(watched.promises(cert)) or not state.watches:
-            raise storage.damaged(str(path), "it does not match its certificate")
+        import msgspec
+
+        version, fields = envelope.read_json(path, "monitor")
+        state = envelope.convert(fields, _State, str(path))
+        envelope.refuse_unread(fields, msgspec.to_builtins(state), str(path), ("certificate",))
+        cert = storage.certificate_from(state.certificate, version, Certificate, str(path))
+        if len(state.watches) != len(new_rows.promises(cert)) or not state.watches:
+            raise envelope.damaged(str(path), "it does not match its certificate")
         monitor = cls(cert, false_alarm=state.false_alarm)
         monitor._watches, monitor._batches = state.watches, state.batches
         return monitor
@@ -141,14 +158,14 @@ class Monitor:
             if self.alarm
             else "No alarm: so far there is no evidence against the promise, which is not proof."
         ]
-        means = [watch.total_loss / max(watch.wealth.rows, 1) for watch in self._watches]
-        estimates = watched.estimates(self._cert, means)
-        for name, watch, estimate in zip(self._names, self._watches, estimates, strict=True):
+        for promise, watch in zip(new_rows.promises(self._cert), self._watches, strict=True):
             rows = watch.wealth.rows
-            line = f"  {name}: {count(rows, 'row')} counted"
+            line = f"  {promise}: {count(rows, 'row')} counted"
             if rows:
-                line += f", with {estimate} (an estimate)"
-            lines.append(line + (f"; alarm at row {watch.alarm_at:,}" if watch.alarm_at else ""))
+                line += f", with {promise.estimate(watch.total_loss / rows)} (an estimate)"
+            if watch.alarm_at is not None:
+                line += f"; alarm at row {watch.alarm_at:,}"
+            lines.append(line)
         terms = (
             f"The chance of ever raising a false alarm is at most {percent(self._false_alarm)}, if "
             "the rows labelled are all, or a random sample, of those that each metric counts, are "
@@ -162,25 +179,25 @@ class Monitor:
         return printable("\n".join([*lines, textwrap.fill(terms, 88)]))
 
     def _feed(
-        self, evidence: list[watched.Evidence], batch_id: object, rows: int, ordered: bool
+        self, evidence: list[new_rows.NewLosses], batch_id: object, rows: int, ordered: bool
     ) -> bool:
         if batch_id is not None and str(batch_id) in self._batches:
             warnings.warn(f"The batch {show(batch_id)} was already fed; skipped.", stacklevel=3)
             return self.alarm
-        if ordered and any(e.suspect and len(e.losses) >= _PLAINLY_SORTED for e in evidence):
+        if ordered and any(e.look_sorted and len(e.losses) >= _PLAINLY_SORTED for e in evidence):
             warnings.warn(
                 "This batch looks sorted by score or label, not by time, so only its totals count. "
                 "Declare it unordered to use it fully.",
                 stacklevel=3,
             )
         pairs = zip(self._watches, evidence, strict=True)
-        self._watches = tuple(self._advance(watch, own, ordered) for watch, own in pairs)
+        self._watches = tuple(self._advance(watch, new, ordered) for watch, new in pairs)
         if batch_id is not None:
             self._batches[str(batch_id)] = rows
         return self.alarm
 
-    def _advance(self, watch: _Watch, evidence: watched.Evidence, ordered: bool) -> _Watch:
-        losses, order_lost = evidence.losses, ordered and evidence.suspect
+    def _advance(self, watch: _Watch, evidence: new_rows.NewLosses, ordered: bool) -> _Watch:
+        losses, order_lost = evidence.losses, ordered and evidence.look_sorted
         if not ordered:
             rng = generator(self._cert.seed, self._cert.fingerprint, watch.wealth.rows, losses)
             losses = rng.permutation(losses)
@@ -188,7 +205,7 @@ class Monitor:
             # Highest losses first leaves the least wealth of any order, the true one included.
             losses = np.sort(losses)[::-1]
         wealth, totals = watch.wealth.after(losses, evidence.alpha)
-        crossed = totals >= math.log(len(self._watches) / self._false_alarm)
+        crossed = totals >= -math.log(choice.share(self._false_alarm, len(self._watches)))
         if order_lost:
             crossed[:-1] = False
         if watch.alarm_at is None and crossed.any():

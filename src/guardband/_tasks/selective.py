@@ -3,11 +3,12 @@
 from typing import Any
 
 from guardband._base import options
-from guardband._certificate.model import Certificate
-from guardband._tally.bins import tally_of
-from guardband._tally.columns import answers
-from guardband._tally.requirements import SELECTIVE_METRICS, Require, goals_of, objective_of
-from guardband._tasks.search.writeup import Question
+from guardband._certificate.rules import Abstention
+from guardband._data.bins import tally_of
+from guardband._data.columns import answers
+from guardband._data.requirements import SELECTIVE_METRICS, Require, goals_of, objective_of
+from guardband._result import Certificate
+from guardband._tasks.question import Question
 
 
 def certify_selective(
@@ -29,17 +30,30 @@ def certify_selective(
     ``classes`` lists the class of each score column. Without it, those are a frame's column names,
     the positions 0, 1, ..., or the sorted labels. The guarantee and the rest are as for `certify`.
 
+    Returns
+    -------
+    Certificate
+        Whose ``predict`` says which answers to accept.
+
+    References
+    ----------
+    "The rank walk" in docs/mathematics.md.
+
+    Examples
+    --------
     >>> right, sure = [True] * 200 + [False] * 40, [0.9] * 200 + [0.4] * 40
     >>> certify_selective(right, sure, "accuracy >= 0.95").predict([0.95, 0.3]).tolist()
     [True, False]
     """
     question, name = question_of(require, confidence, seed), options.model_name(model)
     right, sureness, names = answers(y_true, y_score, classes)
-    return question.answer(tally_of(right, sureness), classes=names, model=name)
+    result = question.test(tally_of(right, sureness))
+    rule = Abstention(threshold=result.chosen, classes=names)
+    return question.certificate(result, rule, {}, classes=names, model=name)
 
 
 def question_of(require: Require, confidence: float, seed: int) -> Question:
     goals = goals_of(require, SELECTIVE_METRICS)
     objective = objective_of(None, goals[0], SELECTIVE_METRICS)
     delta, seed = options.delta_of(confidence), options.whole(seed, "seed")
-    return Question(goals, delta, *objective, seed, task="selective")
+    return Question(goals, delta, objective, seed, task="selective")

@@ -3,18 +3,16 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from guardband._base import options
 from guardband._base.errors import InputError
-from guardband._base.types import Bools
-from guardband._certificate.model import Certificate, whole_of
-from guardband._tally.bins import Bins, Counted
-from guardband._tally.requirements import Require, goals_of, objective_of
+from guardband._certificate.rules import Bands, Threshold
+from guardband._data.bins import Counted
+from guardband._data.design import RandomRows
+from guardband._data.requirements import Require, Shape, goals_of, objective_of
+from guardband._result import Certificate, whole_of
+from guardband._routes import bands, choice
 from guardband._tasks import arguments
-from guardband._tasks.search import zones
-from guardband._tasks.search.routes import Found, found_in
-from guardband._tasks.search.writeup import Question
+from guardband._tasks.question import Question
 from guardband.tables._ratio import METRICS
 
 _CROSSED = (
@@ -41,6 +39,17 @@ def certify_triage(
     together at the stated confidence. A side that cannot be certified has the threshold None, and
     its rows go to review. The other arguments are as for `certify`.
 
+    Returns
+    -------
+    Certificate
+        With ``thresholds`` as ``(low, high)``, and a certificate for each side in ``parts``.
+
+    References
+    ----------
+    "Groups, labels and triage" in docs/mathematics.md.
+
+    Examples
+    --------
     >>> labels = [0] * 100 + [0, 1] * 20 + [1] * 100
     >>> scores = [0.1] * 100 + [0.5] * 40 + [0.9] * 100
     >>> certify_triage(labels, scores, ["precision >= 0.9", "npv >= 0.9"]).thresholds
@@ -52,36 +61,32 @@ def certify_triage(
 
 def sides_of(require: Require, confidence: float, seed: int) -> list[Question]:
     """The questions for the low and the high side, each with half of δ."""
-    goals, delta = goals_of(require), options.delta_of(confidence) / 2
-    low, high = (
-        [goal for goal in goals if goal.tested.misses == {cell} and goal.route != "pilot"]
-        for cell in ("fn", "fp")
-    )
+    goals, delta = goals_of(require), choice.share(options.delta_of(confidence), 2)
+    usable = [goal for goal in goals if goal.shape is not Shape.OTHER]
+    low = [goal for goal in usable if goal.tested.misses == {"fn"}]
+    high = [goal for goal in usable if goal.tested.misses == {"fp"}]
     if (len(goals), len(low), len(high)) != (2, 1, 1):
         raise InputError(
             "Triage takes one requirement for accepting (precision, fpr or specificity) and one "
             'for rejecting (npv or recall), such as "precision >= 0.9" and "npv >= 0.95".'
         )
     seed = options.whole(seed, "seed")
-    return [Question(g, delta, *objective_of(None, g[0], METRICS), seed) for g in (low, high)]
+    return [Question(g, delta, objective_of(None, g[0], METRICS), seed) for g in (low, high)]
 
 
 def answer(sides: Sequence[Question], counted: Counted, model: str | None) -> Certificate:
     tally = counted.tallies[None]()
-    key = tally.key(sides[0].seed)
-
-    def attempt(bins: Bins) -> tuple[list[Found], Bools]:
-        low, high = (zones.certified_zone(bins, side.goals, side.delta, key) for side in sides)
-        shared, unknown = zones.best_cut(bins, low & high, METRICS["accuracy"])
-        cuts = (shared, shared) if shared is not None else _nearest(bins, low.cuts, high.cuts)
-        return [found_in(bins, low, cuts[0]), found_in(bins, high, cuts[1])], unknown
-
-    _, found = tally.settle(attempt)
+    rejecting, accepting = (
+        choice.without_grid(side.goals, side.delta, tally.bins.totals) for side in sides
+    )
+    results = bands.narrowest(tally, rejecting, accepting, sides[0].seed)
     parts = []
-    for name, side, own in zip(("low", "high"), sides, found, strict=True):
-        crossed = own.threshold is None and own.certified.any()
-        why = {"cause": "conflict", "reason": _CROSSED} if crossed else {}
-        parts.append(side.write_up(tally, own, name=name, settings=counted.settings, **why))
+    for name, side, result in zip(("low", "high"), sides, results, strict=True):
+        why: dict[str, Any] = {}
+        if result.chosen is None and result.certified.any():
+            why = {"cause": "conflict", "reason": _CROSSED}
+        rule = Threshold(threshold=result.chosen, score_column=counted.score_column)
+        parts.append(side.certificate(result, rule, counted.settings, name=name, **why))
     low, high = (part.table for part in parts)
     rejected, accepted = low.fn + low.tn if low else 0, high.tp + high.fp if high else 0
     shares = {"rejected": rejected, "reviewed": tally.rows - rejected - accepted}
@@ -89,7 +94,8 @@ def answer(sides: Sequence[Question], counted: Counted, model: str | None) -> Ce
     promised = {k: v for part in parts for k, v in list(part.estimates.items())[:1]}
     return whole_of(
         parts,
-        "side",
+        Bands(low=parts[0].threshold, high=parts[1].threshold, score_column=counted.score_column),
+        design=RandomRows(),
         task="triage",
         requirements=parts[0].requirements + parts[1].requirements,
         confidence=options.confidence_of(2 * sides[0].delta),
@@ -100,18 +106,3 @@ def answer(sides: Sequence[Question], counted: Counted, model: str | None) -> Ce
         notes=counted.notes,
         model=model,
     )
-
-
-def _nearest(bins: Bins, low: Bools, high: Bools) -> tuple[int | None, int | None]:
-    """The certified pair with the fewest rows between, or the one side that can stand alone."""
-    lows, highs = np.flatnonzero(low), np.flatnonzero(high)
-    next_low = np.searchsorted(lows, highs)  # later cuts are lower thresholds
-    paired = next_low < len(lows)
-    if paired.any():
-        flagged = np.cumsum(bins.sizes)
-        lows, highs = lows[next_low[paired]], highs[paired]
-        best = (flagged[lows] - flagged[highs]).argmin()
-        return int(lows[best]), int(highs[best])
-    if len(highs):
-        return None, int(highs[-1])
-    return int(lows[0]) if len(lows) else None, None

@@ -10,15 +10,14 @@ import numpy as np
 
 from guardband._base import options
 from guardband._base.errors import InputError
-from guardband._stats import binomial, probe
-from guardband._tally.bins import Bins
-from guardband._tally.columns import count_columns
-from guardband._tally.requirements import Goal, Require, goals_of
+from guardband._data.bins import Bins
+from guardband._data.columns import count_columns
+from guardband._data.requirements import NEGATIVES, POSITIVES, Goal, Require, goals_of
 from guardband._tasks.binary import question_of
 from guardband._tasks.planning import populations
 from guardband._tasks.planning.result import Plan
 from guardband._tasks.planning.trials import MOST_ROWS, Trials, range_of
-from guardband._tasks.search.writeup import Question
+from guardband._tasks.question import Question
 from guardband.tables import _polytope
 from guardband.tables._ratio import METRICS
 
@@ -52,6 +51,17 @@ def plan(
     default is nine tenths of the precision that unlimited labels would keep. With ``n``, the plan
     also says what that many rows can support.
 
+    Returns
+    -------
+    Plan
+        With the ``rows`` to label, or the ``reason`` why none would do. Print it to read it.
+
+    References
+    ----------
+    "Planning" in docs/tables.md.
+
+    Examples
+    --------
     >>> plan("recall >= 0.9", prevalence=0.1).fewest_rows
     220
     """
@@ -164,17 +174,23 @@ def _from_pilot(
 
 def _fewest(question: Question, prevalence: float) -> tuple[int, int]:
     """For the hardest goal: the rows that must count toward it, and the rows in all."""
-    piloted = any(goal.route == "pilot" for goal in question.goals)
-    level = question.delta / (1 if piloted else len(question.goals))
-    needs = []
-    for goal in question.goals:
-        share = prevalence * bool(goal.tested.hits & {"tp", "fn"})
-        share += (1 - prevalence) * bool(goal.tested.hits & {"fp", "tn"})
-        counted = binomial.rows_needed(0, goal.alpha, level)
-        for _ in range(3 * (goal.route != "monotone" and not piloted)):
-            counted = probe.rows_needed(math.ceil(counted / share), goal.alpha, level)
-        needs.append((math.ceil(counted / share / (0.8 if piloted else 1) - 1e-9), counted))
-    return max(needs)[::-1]
+    rows, counted = 1, 0
+    # The route, and what it demands, depend on the number of rows. This settles in a few rounds.
+    for _ in range(5):
+        positives = round(rows * prevalence)
+        route, needs = question.route((positives, rows - positives)), []
+        for goal in question.goals:
+            share = 0.0  # of the rows that could count toward it with no miss
+            if goal.tested.hits & POSITIVES:
+                share += prevalence
+            if goal.tested.hits & NEGATIVES:
+                share += 1 - prevalence
+            demand = route.demand(goal, rows)
+            needs.append(
+                (math.ceil(demand.fewest / share / demand.tested_share - 1e-9), demand.fewest)
+            )
+        rows, counted = max(needs)
+    return counted, rows
 
 
 def _no_table(goals: Sequence[Goal], prevalence: Fraction) -> str | None:

@@ -6,7 +6,7 @@ import numpy as np
 import scipy  # loads scipy.special on first use
 
 from guardband._base.types import Floats
-from guardband._tally.bins import Bins
+from guardband._data.bins import Bins
 
 # Quantiles that resolve the middle and both tails.
 _LEVELS = np.union1d(1 / (1 + np.exp(np.linspace(-13, 13, 300))), np.linspace(0, 1, 302)[1:-1])

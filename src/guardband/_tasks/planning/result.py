@@ -4,7 +4,7 @@ import textwrap
 from dataclasses import dataclass
 
 from guardband._base.errors import percent
-from guardband._tally.requirements import Requirement
+from guardband._data.requirements import Requirement
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,8 +50,9 @@ class Plan:
     def __str__(self) -> str:
         asked = " and ".join(map(str, self.requirements))
         asked += f" at {percent(self.confidence)} confidence"
-        keeping = " and ".join(map(str, self.keep))
-        keeping = f" with a threshold that keeps {keeping}" * bool(keeping)
+        keeping = ""
+        if self.keep:
+            keeping = f" with a threshold that keeps {' and '.join(map(str, self.keep))}"
         lines = []
         if not self.possible:
             lines.append(f"Impossible: {self.reason}")

@@ -8,16 +8,16 @@ from functools import cached_property
 import numpy as np
 
 from guardband._base.types import Bools
-from guardband._tally.bins import Bins, Cells, Tally
-from guardband._tally.requirements import Goal, Requirement, goals_of
+from guardband._data.bins import Bins, Cells, Tally
+from guardband._data.requirements import Goal, Requirement, goals_of
+from guardband._explain.counts import looks_fine
+from guardband._explain.reasons import growth_needed
 from guardband._tasks.planning import populations
-from guardband._tasks.search import zones
-from guardband._tasks.search.diagnosis import growth_needed
-from guardband._tasks.search.routes import search
-from guardband._tasks.search.writeup import Question
+from guardband._tasks.question import Question
 from guardband.tables._ratio import METRICS
 
 MOST_ROWS = 10**9
+_MODERATE = 2000
 # By default, a promise that few rows can always certify must keep this share of what it trades.
 _KEPT = 0.9
 
@@ -38,9 +38,9 @@ class Trials:
     @cached_property
     def keep(self) -> Sequence[Goal]:
         goals = self.question.goals
-        if self.given_keep is not None or len(goals) > 1 or goals[0].route != "monotone":
+        if self.given_keep is not None or len(goals) > 1 or not goals[0].monotone:
             return self.given_keep or ()
-        name = "recall" if self.question.maximize == "recall" else "precision"
+        name = "recall" if self.question.objective.name == "recall" else "precision"
         values = METRICS[name].values(self.population.cells)[_meets(self.population.cells, goals)]
         limit = float(f"{_KEPT * np.nan_to_num(values).max(initial=0):.3g}")
         return goals_of(Requirement(name, ">=", limit)) if limit > 1e-9 else ()
@@ -48,15 +48,18 @@ class Trials:
     def guess(self) -> float:
         """The rows needed by the normal approximation: a place to start."""
         goals, cells = self.question.goals, self.population.cells
-        growth = [growth_needed(cells, goal, self.question.delta / len(goals)) for goal in goals]
+        # The route may depend on the size. Any moderate one will do for a start.
+        positives = round(_MODERATE * self.population.totals[0] / populations.SCALE)
+        route = self.question.route((positives, _MODERATE - positives))
+        growth = [growth_needed(cells, goal, route.demand(goal, _MODERATE)) for goal in goals]
         rows = np.max(growth, axis=0)[_meets(cells, self.keep)] * populations.SCALE
         return float(rows.min(initial=np.inf))
 
     def chance(self, rows: int, runs: int) -> float:
-        asked, chosen = self.question, []
+        asked, chosen = replace(self.question, seed=0), []
         for _ in range(runs):
             tally = Tally.exact(populations.draw(self.population, rows, self.rng))
-            chosen.append(search(tally, asked.goals, asked.delta, asked.objective, 0).threshold)
+            chosen.append(asked.test(tally).chosen)
         thresholds = np.array([threshold for threshold in chosen if threshold is not None])
         return float(_meets(self.population.cells_at(thresholds), self.keep).sum() / runs)
 
@@ -132,5 +135,5 @@ def range_of(curves: Sequence[Trials], chance: float) -> tuple[int | None, int |
 def _meets(cells: Cells, goals: Sequence[Goal]) -> Bools:
     met = np.ones(len(cells[0]), dtype=bool)
     for goal in goals:
-        met &= zones.looks_fine(*goal.tested.counts(cells), goal.alpha)
+        met &= looks_fine(*goal.tested.counts(cells), goal.alpha)
     return met

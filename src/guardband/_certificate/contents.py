@@ -1,0 +1,59 @@
+"""The fields of a certificate. docs/certificates.md describes each."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+from guardband._base.frozen import Frozen
+from guardband._base.types import Scalar
+from guardband._base.version import VERSION
+from guardband._certificate.records import Curve, Source
+from guardband._certificate.rules import Rule
+from guardband._certificate.vocabulary import Task
+from guardband._data.design import Design
+from guardband._data.requirements import Requirement
+from guardband.tables import Table
+
+Cause: TypeAlias = Literal[
+    "too_few_rows", "weak_model", "reversed_scores", "missing_class", "conflict", "large_cap"
+]
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Contents:
+    """All that wording, storing and drawing need. `Certificate` adds the public methods."""
+
+    certified: bool
+    threshold: float | None = None
+    rule: Rule
+    task: Task
+    requirements: tuple[Requirement, ...]
+    confidence: float | None
+    design: Design
+    method: str
+    reason: str | None = None
+    cause: Cause | None = None
+    name: Scalar | None = None
+    model: str | None = None
+    seed: int
+    settings: Mapping[str, Scalar | None] = field(default_factory=dict)
+    counts: Mapping[str, int]
+    score_range: tuple[float, float] | None = None
+    fingerprint: str
+    p_value: float | None = None
+    candidate: Any = None
+    candidates: tuple[Any, ...] = ()
+    classes: tuple[Scalar, ...] = ()
+    table: Table | None = None
+    estimates: Mapping[str, float | None] = field(default_factory=dict)
+    naive_threshold: float | None = None
+    naive_estimates: Mapping[str, float | None] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    source: Source | None = None
+    version: str = field(default=VERSION, compare=False)
+    curve: Curve | None = None
+    parts: tuple["Contents", ...] = ()
+
+    def __post_init__(self) -> None:
+        for name in ("settings", "counts", "estimates", "naive_estimates"):
+            object.__setattr__(self, name, Frozen(getattr(self, name)))

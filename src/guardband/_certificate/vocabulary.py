@@ -1,0 +1,121 @@
+"""The words for methods and metrics, and those in which the tasks differ."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal, TypeAlias
+
+from guardband._data.requirements import (
+    FLAGGED,
+    NEGATIVES,
+    POSITIVES,
+    SELECTIVE_METRICS,
+    SET_METRICS,
+    UNFLAGGED,
+)
+from guardband.tables._ratio import METRICS, Ratio
+
+Task: TypeAlias = Literal["binary", "selective", "triage", "multilabel", "losses"]
+
+METHODS = {
+    "rank_walk": "the rank walk with exact binomial tests",
+    "probed_sequence": "exact binomial tests in a fixed sequence over the distinct scores",
+    "floor_sequence": "exact binomial tests in a fixed sequence that starts near the other limit",
+    "order_statistics": "an exact binomial test on order statistics",
+    "pilot": "Learn Then Test, in an order learned on a pilot share",
+    "every_score": "Learn Then Test on every score, with Bonferroni's correction",
+    "ltt": "Learn Then Test",
+    "rcps": "Risk-Controlling Prediction Sets",
+    "crc": "Conformal Risk Control",
+}
+BOUND_NAMES = {
+    "dirichlet": "the Dirichlet test",
+    "wsr": "the Waudby-Smith-Ramdas bound",
+    "hoeffding": "Hoeffding's bound",
+    "bernstein": "the empirical Bernstein bound",
+    "hoeffding_bentkus": "the Hoeffding-Bentkus bound",
+    "binomial": "exact binomial tests",
+}
+PROCEDURE_NAMES = {
+    "holm": "Holm's procedure",
+    "bonferroni": "Bonferroni's correction",
+    "fixed_sequence": "a fixed sequence",
+    "pilot": "an order learned on a pilot share",
+}
+_METRIC_NAMES = {
+    "fpr": "false-positive rate",
+    "fnr": "false-negative rate",
+    "npv": "negative predictive value",
+    "f1": "F1",
+    "iou": "IoU",
+    "flagged": "share flagged",
+    "accepted": "share accepted",
+    "reviewed": "share reviewed",
+    "rejected": "share rejected",
+    "set_size": "labels a row",
+}
+
+
+def name_of(metric: str) -> str:
+    return _METRIC_NAMES.get(metric, metric)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Vocabulary:
+    function: str  # that makes such a certificate
+    metrics: Mapping[str, Ratio]  # that a requirement may name
+    usual_metrics: tuple[str, ...] = ()  # that are always estimated
+    subjects: Mapping[str, str] = field(default_factory=dict)  # metrics, in the headline
+    positives: str = "positive"  # as in "40 of them positive"
+    one_of_class: Mapping[frozenset[str], str] = field(default_factory=dict)
+    one_counted: Mapping[frozenset[str], str] = field(default_factory=dict)
+    table_columns: tuple[str, str] = ("Positive", "Negative")
+    table_rows: tuple[str, str] = ("Flagged", "Not flagged")
+    table_caption: str = "The confusion table under the certified rule."
+
+
+_BINARY = Vocabulary(
+    function="certify",
+    metrics=METRICS,
+    usual_metrics=("precision", "recall", "fpr", "flagged"),
+    one_of_class={POSITIVES: "positive row", NEGATIVES: "negative row"},
+    one_counted={
+        FLAGGED: "flagged row",
+        UNFLAGGED: "unflagged row",
+        POSITIVES: "positive",
+        NEGATIVES: "negative",
+        FLAGGED | POSITIVES: "positive or flagged row",
+    },
+)
+VOCABULARIES: dict[Task, Vocabulary] = {
+    "binary": _BINARY,
+    "triage": replace(
+        _BINARY,
+        function="certify_triage",
+        subjects={
+            "precision": "precision among accepted rows",
+            "npv": "negative predictive value among rejected rows",
+            "recall": "recall (reviewed positives count as found)",
+            "fnr": "the share of positives rejected",
+            "fpr": "the share of negatives accepted",
+            "specificity": "the share of negatives not accepted",
+        },
+    ),
+    "selective": Vocabulary(
+        function="certify_selective",
+        metrics=SELECTIVE_METRICS,
+        usual_metrics=("accuracy", "accepted"),
+        subjects={name: f"{name} among accepted answers" for name in ("accuracy", "error")},
+        positives="answered right",
+        one_of_class={POSITIVES: "right answer", NEGATIVES: "wrong answer"},
+        one_counted={FLAGGED: "accepted answer"},
+        table_columns=("Right", "Wrong"),
+        table_rows=("Accepted", "Abstained"),
+    ),
+    "multilabel": Vocabulary(
+        function="certify_multilabel",
+        metrics=SET_METRICS,
+        table_rows=("Included", "Left out"),
+        table_caption="The confusion table under the certified rule, in labels or pixels.",
+    ),
+    "losses": Vocabulary(function="certify_losses", metrics={}),
+}

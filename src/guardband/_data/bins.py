@@ -1,0 +1,216 @@
+"""Counts of positives and negatives by score, exact or in bins that can be split on demand."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from guardband._base.positions import runs
+from guardband._base.types import Bools, Floats, Ints, Scalar
+from guardband._stats.seeding import digest
+
+Cells: TypeAlias = tuple[Ints, Ints, Ints, Ints]
+T = TypeVar("T")
+
+# Up to this many distinct scores, every score has its own bin from the start.
+EXACT_BINS = 1 << 16
+# Up to this many rows, any source can be held and split down to single scores.
+HELD_ROWS = 1 << 21
+_FIRST_BINS = 4096
+
+
+@dataclass(frozen=True)
+class Bins:
+    """Disjoint, non-empty score ranges from the highest down. Cut i flags bins 0 to i."""
+
+    high: Floats
+    low: Floats
+    positives: Ints
+    negatives: Ints
+
+    @classmethod
+    def joined(cls, parts: Sequence["Bins"]) -> "Bins":
+        columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
+        order = np.argsort(-columns[0], kind="stable")
+        return cls(*(column[order] for column in columns))
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.high, self.low, self.positives, self.negatives))
+
+    def take(self, index: Bools | Ints) -> "Bins":
+        return Bins(*(column[index] for column in self))
+
+    def flipped(self) -> "Bins":
+        """The same rows with the classes swapped and the scores negated."""
+        return Bins(-self.low[::-1], -self.high[::-1], self.negatives[::-1], self.positives[::-1])
+
+    @cached_property
+    def coarse(self) -> Bools:
+        return self.high > self.low
+
+    @cached_property
+    def sizes(self) -> Ints:
+        return self.positives + self.negatives
+
+    @cached_property
+    def totals(self) -> tuple[int, int]:
+        """All the positives and all the negatives."""
+        return int(self.positives.sum()), int(self.negatives.sum())
+
+    @cached_property
+    def cells(self) -> Cells:
+        """TP, FP, FN and TN at each cut."""
+        return self._table(np.cumsum(self.positives), np.cumsum(self.negatives))
+
+    def cells_at(self, thresholds: Floats) -> Cells:
+        """The table at any thresholds, none of which may fall inside a coarse bin."""
+        flagged = np.searchsorted(-self.low, -thresholds, side="right")
+        return self._table(*(np.append(0, cell)[flagged] for cell in self.cells[:2]))
+
+    def straddling(self, thresholds: Floats) -> Bools:
+        """The coarse bins that a threshold falls inside."""
+        edges = np.sort(thresholds)
+        above_low, above_high = (np.searchsorted(edges, e, "right") for e in (self.low, self.high))
+        return np.asarray(above_low < above_high)
+
+    def corners(self) -> list[Cells]:
+        """For each coarse bin, four tables that bound those of all the cuts inside it."""
+        tp, fp = (cell[self.coarse] for cell in self.cells[:2])
+        tps, fps = (tp - self.positives[self.coarse], tp), (fp - self.negatives[self.coarse], fp)
+        return [self._table(a, b) for a in tps for b in fps]
+
+    def threshold(self, cut: int) -> float:
+        """A short decimal well inside the gap below a cut, or just below the last cut."""
+        top = float(self.low[cut])
+        if cut + 1 == len(self.low):
+            return just_below(-np.inf, top)
+        return short_decimal(float(self.high[cut + 1]), top)
+
+    def spread(self) -> Floats:
+        """A position for each cut that gives the positives as much room as all the rows."""
+        tp, fp = self.cells[:2]
+        return np.asarray(tp / max(self.totals[0], 1) + (tp + fp) / sum(self.totals))
+
+    def auc(self) -> float:
+        """The area under the ROC curve. Both classes must be present."""
+        positives, negatives = self.totals
+        above = self.cells[0] - self.positives / 2
+        return float(np.sum(above * self.negatives) / positives / negatives)
+
+    def _table(self, tp: Ints, fp: Ints) -> Cells:
+        return tp, fp, self.totals[0] - tp, self.totals[1] - fp
+
+
+def short_decimal(below: float, top: float) -> float:
+    """The shortest decimal in the middle half of (below, top], or ``top`` where none fits.
+
+    Such a threshold decides alike after scores have passed through text or float32.
+    """
+    middle, quarter = below / 2 + top / 2, top / 4 - below / 4
+    for digits in range(-1, 17):
+        rounded = float(f"{middle:.{digits}e}") if digits >= 0 else 0.0
+        if abs(rounded - middle) <= quarter and below < rounded <= top:
+            return rounded
+    return top
+
+
+def just_below(below: float, top: float) -> float:
+    """``top``, lowered within (below, top] just enough to survive float32 and text."""
+    if top.is_integer() and abs(top) <= 2**24:
+        return top
+    return short_decimal(max(below, top - 5e-7 * abs(top)), top)
+
+
+@dataclass(frozen=True)
+class Tally:
+    """A first set of bins, with the means to split the chosen ones further."""
+
+    bins: Bins
+    split: Callable[[Bins, Bools], Bins]
+    fingerprint: str
+
+    @classmethod
+    def exact(cls, bins: Bins) -> "Tally":
+        return cls(bins, lambda same, _: same, digest(bins.low, bins.positives, bins.negatives))
+
+    @property
+    def rows(self) -> int:
+        return sum(self.bins.totals)
+
+    def key(self, seed: int) -> str:
+        """Seeds every draw. It depends on counts alone: not on order, scale or binning."""
+        counts = (self.bins.positives, self.bins.negatives) if self.rows <= EXACT_BINS else ()
+        return digest(seed, *self.bins.totals, *counts)
+
+    def settle(self, attempt: Callable[[Bins], tuple[T, Bools]]) -> tuple["Tally", T]:
+        """Repeat an attempt, splitting the bins it asks for, until it asks for none."""
+        bins = self.bins
+        while True:
+            answer, unknown = attempt(bins)
+            if not unknown.any():
+                return replace(self, bins=bins), answer
+            bins = self.split(bins, unknown)
+
+    def exact_at(self, thresholds: Floats) -> "Tally":
+        """Split until none of these thresholds falls inside a bin."""
+        return self.settle(lambda bins: (None, bins.straddling(thresholds)))[0]
+
+    def exact_everywhere(self) -> "Tally":
+        """Split until every score has its own bin."""
+        return self.settle(lambda bins: (None, bins.coarse))[0]
+
+
+@dataclass(frozen=True)
+class Counted:
+    """One tally, under the name None, or one for each group; and how the input was read.
+
+    A tally is made when it is asked for, so that large groups need not all be held at once.
+    """
+
+    tallies: dict[Scalar | None, Callable[[], Tally]]
+    settings: dict[str, Scalar | None] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    score_column: int = 1  # which of the two columns of predict_proba is the score
+
+
+def tally_of(labels: Bools, scores: Floats) -> Tally:
+    """Tally rows in memory. Only two sorts and two scans touch every row."""
+    everything, rare_is_positive = np.sort(scores), 2 * np.count_nonzero(labels) <= len(labels)
+    rare = np.compress(labels if rare_is_positive else ~labels, scores)
+    rare.sort()
+
+    def bins_from(starts: Ints, stops: Ints) -> Bins:
+        low, high = everything[starts], everything[stops - 1]
+        some = np.searchsorted(rare, high, side="right") - np.searchsorted(rare, low)
+        others = stops - starts - some
+        positives, negatives = (some, others) if rare_is_positive else (others, some)
+        # Adding 0 turns −0.0 into 0.0, which sorting does not tell apart.
+        high, low = high.astype(np.float64) + 0.0, low.astype(np.float64) + 0.0
+        return Bins(high[::-1], low[::-1], positives[::-1], negatives[::-1])
+
+    def single_scores(start: int, changes: Bools) -> Bins:
+        edges = start + np.concatenate([[0], np.flatnonzero(changes) + 1, [len(changes) + 1]])
+        return bins_from(edges[:-1], edges[1:])
+
+    def split(bins: Bins, chosen: Bools) -> Bins:
+        stops = len(everything) - np.append(0, np.cumsum(bins.sizes))
+        parts = [bins.take(~chosen)]
+        for first, after in runs(chosen):
+            part = everything[stops[after] : stops[first]]
+            parts.append(single_scores(int(stops[after]), part[1:] != part[:-1]))
+        return Bins.joined(parts)
+
+    changes = everything[1:] != everything[:-1]
+    if np.count_nonzero(changes) < EXACT_BINS:
+        return Tally.exact(single_scores(0, changes))
+    marks = everything[:: max(len(everything) // _FIRST_BINS, 1)]
+    # A heavy tie gets a bin to itself, as both of its ends are edges.
+    edges = np.unique([np.searchsorted(everything, marks, side) for side in ("left", "right")])
+    edges = np.union1d(edges, [len(everything)])
+    bins = bins_from(edges[:-1], edges[1:])
+    # Sums of the bit patterns make the fingerprint sensitive to every score, at the cost of a scan.
+    bits = f"u{scores.itemsize}"
+    sums = np.add.reduceat(everything.view(bits), edges[:-1], dtype=bits), rare.view(bits).sum()
+    return Tally(bins, split, digest(*bins, sums[0], int(sums[1])))

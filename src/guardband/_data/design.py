@@ -1,0 +1,191 @@
+"""How the rows came to be and how they count: as losses for a test, and in words for a reader."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from guardband._base.errors import percent
+from guardband._base.frozen import Frozen
+from guardband._base.options import exact
+from guardband._base.types import Floats, Scalar
+from guardband._data.requirements import Goal, Requirement
+from guardband._data.sets import SetCounts
+from guardband.tables._ratio import Ratio
+
+AVERAGES = ("row", "pooled", "label")
+EMPTIES = ("skip", "perfect", "zero")
+
+
+class Design:
+    """What a promise rests on. ``kind`` names it in a saved certificate."""
+
+    kind: str
+    measures_shares = True  # as opposed to mean losses on a scale of their own
+
+    def claim(self, subject: str, requirement: Requirement) -> str:
+        """The requirement as a clause of the headline. ``subject`` is its metric in words."""
+        side = "at least" if requirement.direction == ">=" else "at most"
+        target = requirement.target
+        amount = percent(target) if self.measures_shares else f"{target:.12g}"
+        return f"{self._qualified(subject, requirement.metric)} is {side} {amount}"
+
+    def assumptions(self) -> list[str]:
+        """What it assumes beyond independent rows."""
+        return []
+
+    def _qualified(self, subject: str, metric: str) -> str:
+        return subject
+
+
+@dataclass(frozen=True, kw_only=True)
+class RandomRows(Design):
+    """A plain random sample, with one score and one label a row."""
+
+    kind: str = "random_rows"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sets(Design):
+    """Rows of labels or masks. ``ignore`` is the value that marked an unlabelled cell."""
+
+    kind: str
+    ignore: Scalar | None = None
+
+    def assumptions(self) -> list[str]:
+        if self.ignore is None:
+            return []
+        return ["The promise covers labelled cells only, not those marked as ignored."]
+
+
+@dataclass(frozen=True, kw_only=True)
+class EachLabel(Sets):
+    """Each label is a binary problem of its own."""
+
+    kind: str = "each_label"
+
+
+@dataclass(frozen=True, kw_only=True)
+class RowMean(Sets):
+    """The mean of each row's metric. ``empty`` says how a row counts where that is undefined."""
+
+    kind: str = "row_mean"
+    empty: str = "skip"
+
+    def __post_init__(self) -> None:
+        if self.empty not in EMPTIES:
+            raise ValueError("the treatment of empty rows is unknown")
+
+    def alpha(self, goal: Goal) -> float:
+        return float(1 - exact(goal.requirement.target, "target"))
+
+    def losses(self, goal: Goal, counts: SetCounts) -> Floats:
+        """1 minus the metric, for each row that counts."""
+        return 1 - self._per_row(goal.metric, counts)
+
+    def value(self, metric: Ratio, counts: SetCounts) -> float | None:
+        values = self._per_row(metric, counts)
+        return float(values.mean()) if len(values) else None
+
+    def miss_costs(self, positives: np.ndarray) -> Floats:
+        """What one missed label adds to each row's recall loss."""
+        return np.asarray(1 / np.maximum(positives, 1))
+
+    def _per_row(self, metric: Ratio, counts: SetCounts) -> Floats:
+        right, wrong = metric.counts(counts.cells)
+        if self.empty != "skip":
+            return np.nan_to_num(metric.of_counts(right, wrong), nan=float(self.empty == "perfect"))
+        defined = np.flatnonzero(right + wrong)
+        return metric.of_counts(right[defined], wrong[defined])
+
+    def _qualified(self, subject: str, metric: str) -> str:
+        if self.empty != "skip":
+            return f"mean {subject} per row"
+        having = {"recall": "a label", "precision": "a prediction"}
+        needed = having.get(metric, "a label or a prediction")
+        return f"mean {subject} per row (over rows that have {needed})"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pooled(Sets):
+    """All labels counted together. No row adds more than ``most`` to the metric's denominator."""
+
+    kind: str = "pooled"
+    most: int
+
+    def __post_init__(self) -> None:
+        if self.most < 1:
+            raise ValueError("the cap is below 1")
+
+    def alpha(self, goal: Goal) -> float:
+        return goal.alpha
+
+    def losses(self, goal: Goal, counts: SetCounts) -> Floats:
+        """(W − αD + αM)/M for each row with W misses among D > 0 counted, where M is ``most``.
+
+        It lies in [0, 1], and its mean is at most α just when the pooled goal is met.
+        """
+        right, wrong = goal.tested.counts(counts.cells)
+        size = right + wrong
+        size, wrong = size[size > 0], wrong[size > 0]
+        if size.max(initial=0) > self.most:  # nothing can be promised at this threshold
+            return np.ones(len(size))
+        return np.asarray((wrong + goal.alpha * (self.most - size)) / self.most)
+
+    def value(self, metric: Ratio, counts: SetCounts) -> float | None:
+        return metric.value([int(np.sum(cell)) for cell in counts.cells])
+
+    def miss_costs(self, positives: np.ndarray) -> Floats:
+        """What one missed label adds to each row's recall loss."""
+        return np.full(len(positives), 1 / self.most)
+
+    def exceeded(self, goal: Goal, counts: SetCounts) -> bool:
+        right, wrong = goal.tested.counts(counts.cells)
+        return bool(np.max(right + wrong) > self.most)
+
+    def assumptions(self) -> list[str]:
+        cap = (
+            f"At this threshold, no row ever adds more than {self.most} labels, true or predicted, "
+            "to the metric's denominator."
+        )
+        return [cap, *super().assumptions()]
+
+    def _qualified(self, subject: str, metric: str) -> str:
+        return f"{subject} pooled over all labels"
+
+
+class OwnLoss(Design):
+    """A loss that the caller defines."""
+
+    measures_shares = False
+
+    def _qualified(self, subject: str, metric: str) -> str:
+        return f"the mean {metric}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class BoundedLosses(OwnLoss):
+    """The caller's losses. ``limits`` has the most that each could be on any row."""
+
+    kind: str = "bounded_losses"
+    limits: Mapping[str, float]
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "limits", Frozen(self.limits))
+
+    def assumptions(self) -> list[str]:
+        limits = " and ".join(f"{limit:g} for {name}" for name, limit in self.limits.items())
+        return [f"On any row, seen or not, the limit is {limits}."]
+
+
+@dataclass(frozen=True, kw_only=True)
+class GivenPValues(OwnLoss):
+    """The caller's own p-values, from rows that were never shown."""
+
+    kind: str = "given_p_values"
+
+
+DESIGNS: dict[str, type[Design]] = {
+    design.kind: design
+    for design in (RandomRows, EachLabel, RowMean, Pooled, BoundedLosses, GivenPValues)
+}

@@ -1,0 +1,209 @@
+"""Requirements as the user states them, and as the tests see them."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from guardband._base import options
+from guardband._base.errors import InputError, show
+from guardband._base.types import Array, Bools, Floats
+from guardband.tables._ratio import METRICS, Ratio, lookup
+from guardband.tables._ratio import canonical as canonical_metric
+
+FLAGGED, UNFLAGGED = frozenset({"tp", "fp"}), frozenset({"fn", "tn"})
+POSITIVES, NEGATIVES = frozenset({"tp", "fn"}), frozenset({"fp", "tn"})
+
+# Answer-or-abstain is the binary task with "the answer is right" as the positive class.
+SELECTIVE_METRICS = {
+    "accuracy": METRICS["precision"],
+    "error": lookup("fp/(tp+fp)"),
+    "accepted": METRICS["flagged"],
+}
+SET_METRICS = {name: METRICS[name] for name in ("recall", "precision", "f1", "iou")}
+
+
+@dataclass(frozen=True)
+class Requirement:
+    """A floor or a ceiling on a metric: the typed form of text such as ``"recall >= 0.95"``.
+
+    ``metric`` is a name, or a ratio of table cells such as ``"tp/(tp+fp+fn)"``.
+
+    >>> Requirement.parse("FPR <= 1%")
+    Requirement(metric='fpr', direction='<=', target=0.01)
+    """
+
+    __module__ = "guardband"
+
+    metric: str
+    direction: Literal[">=", "<="]
+    target: float
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.metric, str):
+            raise InputError(f"metric must be a name or a formula, not {show(self.metric)}.")
+        options.one_of(self.direction, "direction", (">=", "<="))
+        object.__setattr__(self, "target", float(options.exact(self.target, "The target")))
+
+    @classmethod
+    def parse(cls, text: str) -> "Requirement":
+        """Read text of the form ``metric >= target`` or ``metric <= target``."""
+        match = re.fullmatch(r"([^<>=≥≤]+)(>=?|<=?|≥|≤)([^<>=≥≤]+)", text.strip())
+        if match is None:
+            raise InputError(
+                f'Cannot read the requirement {show(text)}. Write one such as "precision >= 0.9" '
+                'or "fpr <= 1%", each on its own. In a shell, keep the quotes.'
+            )
+        metric, sign, target = match.groups()
+        number = options.exact(target.strip().replace(",", "."), "The target")
+        return cls(canonical_metric(metric), ">=" if sign[0] in ">≥" else "<=", float(number))
+
+    def __str__(self) -> str:
+        return f"{self.metric} {self.direction} {self.target:.15g}"
+
+
+Require: TypeAlias = str | Requirement | Iterable[str | Requirement]
+
+
+class Shape(Enum):
+    """How a goal's risk can vary with the threshold. It decides which arguments apply."""
+
+    SAFE_LOW = auto()  # it only rises with the threshold, as for recall
+    SAFE_HIGH = auto()  # it only falls, as for the false-positive rate
+    TOP = auto()  # a share of the flagged rows, such as precision
+    BOTTOM = auto()  # a share of the unflagged rows, such as NPV
+    OTHER = auto()
+
+
+@dataclass(frozen=True)
+class Goal:
+    """A requirement as a test: among the rows that ``tested`` counts, misses are at most α."""
+
+    requirement: Requirement
+    metric: Ratio
+    tested: Ratio
+    alpha: float
+
+    @cached_property
+    def shape(self) -> Shape:
+        if self.counted == FLAGGED:
+            return Shape.TOP
+        if self.counted == UNFLAGGED:
+            return Shape.BOTTOM
+        # As the threshold rises past a row, a positive goes from TP to FN, and a negative from FP
+        # to TN. The risk is monotone if neither move ever goes against the other.
+        changes = [self._harm("fn") - self._harm("tp"), self._harm("tn") - self._harm("fp")]
+        if min(changes) >= 0:
+            return Shape.SAFE_LOW
+        if max(changes) <= 0:
+            return Shape.SAFE_HIGH
+        return Shape.OTHER
+
+    @property
+    def monotone(self) -> bool:
+        return self.shape in (Shape.SAFE_LOW, Shape.SAFE_HIGH)
+
+    @property
+    def counted(self) -> frozenset[str]:
+        """The cells whose rows count toward it."""
+        return self.tested.hits | self.tested.misses
+
+    def flipped(self) -> "Goal":
+        """The same goal once the classes are swapped and the scores negated."""
+        opposite = {"tp": "tn", "fp": "fn", "fn": "fp", "tn": "tp"}
+        hits = frozenset(opposite[cell] for cell in self.tested.hits)
+        misses = frozenset(opposite[cell] for cell in self.tested.misses)
+        return replace(self, tested=Ratio(hits, misses))
+
+    def _harm(self, cell: str) -> int:
+        """1 for a miss, −1 for a hit, and 0 for a row that does not count."""
+        return (cell in self.tested.misses) - (cell in self.tested.hits)
+
+    def value_at(self, risk: float) -> float:
+        """The metric when this share of the tested rows are misses."""
+        floor = self.requirement.direction == ">="
+        return float(self.metric.of_counts(*((1 - risk, risk) if floor else (risk, 1 - risk))))
+
+
+@dataclass(frozen=True)
+class Objective:
+    """The metric by which one of the certified thresholds is chosen."""
+
+    name: str
+    ratio: Ratio
+
+    def best_of(self, cells: Sequence[Array], allowed: Bools) -> int | None:
+        """The position of the allowed table with the highest objective."""
+        if not allowed.any():
+            return None
+        index = np.flatnonzero(allowed)
+        values = self.values([cell[index] for cell in cells])
+        index = index[values == values.max()]
+        flagged = cells[0][index] + cells[1][index]
+        if self.prefers_more_flagged(values.max()):
+            return int(index[flagged.argmax()])
+        return int(index[flagged.argmin()])
+
+    def values(self, cells: Sequence[Array]) -> Floats:
+        """The objective of each table, which is lowest where it is undefined."""
+        return self.of_counts(*self.ratio.counts(cells))
+
+    def of_counts(self, hits: Array, misses: Array) -> Floats:
+        return np.asarray(np.fmax(self.ratio.of_counts(hits, misses), -1))
+
+    def prefers_more_flagged(self, value: float) -> bool:
+        """How ties are broken. On new data, recall keeps rising where it is flat on these rows."""
+        return self.ratio.hits <= FLAGGED and self.ratio.misses <= UNFLAGGED and value < 1
+
+
+def goals_of(require: Require, known: Mapping[str, Ratio] = METRICS) -> tuple[Goal, ...]:
+    """Check one requirement or several, and turn each into a goal."""
+    single = isinstance(require, str) or not isinstance(require, Iterable)
+    items = [require] if single else list(require)  # type: ignore[arg-type]
+    if not items:
+        raise InputError('Give at least one requirement, such as "precision >= 0.9".')
+    return tuple(dict.fromkeys(_goal(item, known) for item in items))
+
+
+def objective_of(maximize: str | None, goal: Goal, known: Mapping[str, Ratio]) -> Objective:
+    """The metric to choose by: the caller's, or the one that the first goal trades against."""
+    if maximize is not None:
+        if not isinstance(maximize, str):
+            raise InputError(f"maximize must name a metric such as 'recall', not {show(maximize)}.")
+        return Objective(canonical_metric(maximize), lookup(maximize, known))
+    if known is SELECTIVE_METRICS:
+        name = "accuracy" if goal.monotone else "accepted"
+    elif goal.shape is Shape.OTHER and goal.requirement.direction == ">=":
+        name = goal.requirement.metric
+    elif goal.shape is Shape.OTHER:
+        above, below = sorted(goal.tested.hits), sorted(goal.counted)
+        name = f"({'+'.join(above)})/({'+'.join(below)})"
+    elif goal.shape in (Shape.SAFE_HIGH, Shape.TOP):
+        name = "recall"
+    else:
+        name = "specificity" if known is METRICS else "precision"
+    return Objective(name, lookup(name, known))
+
+
+def _goal(item: object, known: Mapping[str, Ratio]) -> Goal:
+    requirement = item if isinstance(item, Requirement) else Requirement.parse(str(item))
+    name = canonical_metric(requirement.metric)
+    metric = lookup(name, known)
+    if requirement.target in (0, 1):
+        raise InputError(
+            f"Cannot certify {requirement}: no sample proves perfection, and the other extreme "
+            "needs no proof. Choose a target above 0 and below 1."
+        )
+    share = metric.share(options.share(requirement.target, f"The target for {name}"))
+    requirement = Requirement(name, requirement.direction, requirement.target)
+    if requirement.direction == ">=":
+        goal = Goal(requirement, metric, Ratio(metric.hits, metric.misses), float(1 - share))
+    else:
+        goal = Goal(requirement, metric, Ratio(metric.misses, metric.hits), float(share))
+    if not 1e-12 <= goal.alpha <= 1 - 1e-12:
+        raise InputError(f"Cannot certify {requirement}. Keep the target 1e-12 away from 0 and 1.")
+    return goal

@@ -1,0 +1,1 @@
+"""Curves, the naive threshold, reasons and hints. Nothing here can move a threshold."""

@@ -1,0 +1,90 @@
+"""What a tally shows around a result: its table, the naive threshold and a curve."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from guardband._base.positions import thin
+from guardband._base.types import Bools, Floats, Ints
+from guardband._certificate.records import Curve, Series, stored
+from guardband._data.bins import Bins, Tally
+from guardband._data.requirements import Goal, Objective
+from guardband._routes import zones
+from guardband._routes.results import Result
+from guardband._stats import binomial
+from guardband.tables import Table
+from guardband.tables._ratio import Ratio
+
+CURVE_POINTS = 100
+
+
+def looks_fine(hits: Ints, misses: Ints, alpha: float) -> Bools:
+    """Whether the target is met on these rows, which proves nothing."""
+    return np.asarray((hits > 0) & (misses <= alpha * (1 + 1e-14) * (hits + misses)))
+
+
+def naive(tally: Tally, goals: Sequence[Goal], objective: Objective) -> tuple[Bins, float | None]:
+    """The best threshold that looks fine, with the bins as far as they were split to find it."""
+
+    def attempt(bins: Bins) -> tuple[int | None, Bools]:
+        return zones.best_cut(bins, zones.pointwise_zone(bins, goals, looks_fine), objective)
+
+    tally, cut = tally.settle(attempt)
+    return tally.bins, None if cut is None else tally.bins.threshold(cut)
+
+
+def table_at(bins: Bins, threshold: float | None) -> Table | None:
+    if threshold is None:
+        return None
+    return Table(*(int(cell[0]) for cell in bins.cells_at(np.array([threshold]))))
+
+
+def estimates(table: Table | None, metrics: Mapping[str, Ratio]) -> dict[str, float | None]:
+    if table is None:
+        return {}
+    return {name: ratio.value(tuple(table)) for name, ratio in metrics.items()}
+
+
+def points_for(parts: int) -> int:
+    """Curve points for each of this many parts, so that the whole stays small."""
+    return min(max(2000 // parts, 4), CURVE_POINTS)
+
+
+def curve(
+    bins: Bins,
+    result: Result,
+    naive_threshold: float | None,
+    goals: Sequence[Goal],
+    delta: float,
+    points: int,
+) -> Curve:
+    """Points spread over the scores, some of the tested thresholds, and the two marked ones."""
+    fine = zones.pointwise_zone(bins, goals, looks_fine).cuts
+    spread = bins.low[thin(bins.spread(), points, fine)]
+    verdicts: dict[float, bool | None] = dict.fromkeys(spread.tolist())
+    if naive_threshold is not None:
+        verdicts[naive_threshold] = None
+    order = np.argsort(-result.candidates, kind="stable")
+    tested, certified = result.candidates[order], result.certified[order]
+    # Where every cut is a candidate, the ends of the certified zone say nearly all.
+    wanted = points if result.method in ("ltt", "pilot") else points // 4
+    shown = thin(np.arange(len(tested)), wanted, certified)
+    verdicts |= zip(tested[shown].tolist(), certified[shown].tolist(), strict=True)
+    if result.chosen is not None:
+        verdicts[result.chosen] = True
+
+    x: Floats = np.array(sorted(verdicts))
+    cells, series, fine = bins.cells_at(x), [], np.ones(len(x), dtype=bool)
+    for goal in goals:
+        hits, misses = goal.tested.counts(cells)
+        fine &= looks_fine(hits, misses, goal.alpha)
+        values, risks = goal.metric.values(cells), 1 - goal.tested.of_counts(hits, misses)
+        upper = binomial.upper_bound(misses, hits + misses, delta)
+        series.append(Series(goal.alpha, stored(values), stored(risks), stored(upper)))
+    thresholds = tuple(x.tolist())
+    return Curve(
+        x=thresholds,
+        certified=tuple(verdicts[threshold] for threshold in thresholds),
+        looks_fine=tuple(fine.tolist()),
+        series=tuple(series),
+    )

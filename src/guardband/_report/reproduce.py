@@ -1,0 +1,45 @@
+"""The command or the Python call that makes a certificate again."""
+
+import shlex
+
+from guardband._certificate.contents import Contents
+from guardband._certificate.rules import Abstention
+from guardband._certificate.vocabulary import VOCABULARIES
+from guardband._data.design import BoundedLosses, OwnLoss, RandomRows
+
+_SETTINGS = ("pos_label", "average", "empty", "cap", "ignore", "maximize", "bound", "fwer")
+
+
+def command(cert: Contents) -> str:
+    if cert.source is not None and cert.source.command:
+        return shlex.join(cert.source.command)
+    options = {key: cert.settings.get(key) for key in _SETTINGS}
+    options |= {"confidence": cert.confidence, "seed": cert.seed}
+    if isinstance(cert.design, OwnLoss):
+        arguments = _for_losses(cert)
+    else:
+        arguments = ["y_true", "y_score", repr([str(each) for each in cert.requirements])]
+        if cert.rule.takes_groups:
+            arguments.append("groups=groups")
+        if options["fwer"] == "pilot":  # what happens without thresholds
+            del options["fwer"]
+        elif options["fwer"] is not None:
+            arguments.append("thresholds=thresholds")
+    if isinstance(cert.rule, Abstention):
+        del options["maximize"]
+    if not isinstance(cert.design, RandomRows) and cert.method in ("crc", "rcps", "ltt"):
+        options["method"] = cert.method
+    arguments += [f"{key}={value!r}" for key, value in options.items() if value is not None]
+    return f"guardband.{VOCABULARIES[cert.task].function}({', '.join(arguments)})"
+
+
+def _for_losses(cert: Contents) -> list[str]:
+    targets = {each.metric: each.target for each in cert.requirements}
+    alpha = repr(targets if len(targets) > 1 else cert.requirements[0].target)
+    if not isinstance(cert.design, BoundedLosses):
+        return ["None", alpha, "candidates=candidates", "p_values=p_values"]
+    arguments = ["losses", alpha, "candidates=candidates"]
+    limits = dict(cert.design.limits)
+    if set(limits.values()) != {1}:
+        arguments.append(f"max_loss={limits if len(limits) > 1 else max(limits.values())!r}")
+    return arguments

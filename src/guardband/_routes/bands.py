@@ -1,0 +1,49 @@
+"""Two thresholds with a band between. The argument is "Groups, labels and triage" in
+docs/mathematics.md.
+"""
+
+import numpy as np
+
+from guardband._base.types import Bools
+from guardband._data.bins import Bins, Tally
+from guardband._data.requirements import Objective
+from guardband._routes import zones
+from guardband._routes.results import TallyResult
+from guardband.tables._ratio import METRICS
+
+_WHERE_BOTH_HOLD = Objective("accuracy", METRICS["accuracy"])
+
+
+def narrowest(
+    tally: Tally, rejecting: zones.Intersection, accepting: zones.Intersection, seed: int
+) -> tuple[TallyResult, TallyResult]:
+    """A certified threshold for each side, with as few rows as possible between them."""
+    key = tally.key(seed)
+
+    def attempt(bins: Bins) -> tuple[tuple[zones.Zone, zones.Zone, int | None], Bools]:
+        low, high = rejecting.zone(bins, key), accepting.zone(bins, key)
+        shared, unknown = zones.best_cut(bins, low & high, _WHERE_BOTH_HOLD)
+        return (low, high, shared), unknown
+
+    tally, (low, high, shared) = tally.settle(attempt)
+    if shared is not None:
+        return low.result(tally, shared), high.result(tally, shared)
+    low_cut, high_cut = _nearest(tally.bins, low.cuts, high.cuts)
+    return low.result(tally, low_cut), high.result(tally, high_cut)
+
+
+def _nearest(bins: Bins, low: Bools, high: Bools) -> tuple[int | None, int | None]:
+    """The certified pair with the fewest rows between, or the one side that can stand alone."""
+    lows, highs = np.flatnonzero(low), np.flatnonzero(high)
+    next_low = np.searchsorted(lows, highs)  # later cuts are lower thresholds
+    paired = next_low < len(lows)
+    if paired.any():
+        flagged = np.cumsum(bins.sizes)
+        lows, highs = lows[next_low[paired]], highs[paired]
+        best = (flagged[lows] - flagged[highs]).argmin()
+        return int(lows[best]), int(highs[best])
+    if len(highs):
+        return None, int(highs[-1])
+    if len(lows):
+        return int(lows[0]), None
+    return None, None

@@ -1,0 +1,177 @@
+"""The one place that chooses a route and divides δ. See "Dividing δ" in docs/mathematics.md.
+
+The choice depends on what was asked and on the number of rows. Only `_opposing_classes` also
+looks at how many of them are positive, which its argument conditions on.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from guardband._base import options
+from guardband._base.errors import InputError
+from guardband._data.bins import HELD_ROWS
+from guardband._data.evidence import Losses, Units
+from guardband._data.requirements import FLAGGED, NEGATIVES, POSITIVES, Goal, Shape
+from guardband._data.set_losses import SetLosses
+from guardband._routes.crc import Crc
+from guardband._routes.every_score import EveryScore
+from guardband._routes.floor_sequence import FloorSequence
+from guardband._routes.learn_then_test import Grid, LearnThenTest
+from guardband._routes.monotone import Monotone
+from guardband._routes.order_statistics import OrderStatistics
+from guardband._routes.pilot import Pilot
+from guardband._routes.probe import ProbedWalk
+from guardband._routes.rcps import Rcps
+from guardband._routes.results import Result, TallyRoute
+from guardband._routes.zones import FromBelow, Intersection, ZoneTest
+from guardband._stats import binomial
+from guardband._stats.bounds import BOUNDS, Bound
+from guardband._stats.fwer import FIXED_SEQUENCE, Procedure
+
+METHODS = ("ltt", "rcps", "crc")
+# The part of a floor sequence's share that finds its start. It matters little; tried on synthetic
+# populations, like the least floor from which that sequence beats the rank walk.
+_FOR_THE_START, _LEAST_FLOOR = 0.04, 0.5
+
+
+def share(delta: float, parts: int) -> float:
+    """The δ of each of several separate procedures that must hold together."""
+    return delta / parts
+
+
+def for_counts(
+    goals: Sequence[Goal], delta: float, totals: tuple[int, int], grid: Grid | None = None
+) -> TallyRoute:
+    """The route for one score a row. ``totals`` has the numbers of positives and negatives."""
+    if grid is not None:
+        return LearnThenTest(grid, delta)
+    if all(goal.shape is not Shape.OTHER for goal in goals):
+        return without_grid(goals, delta, totals)
+    if sum(totals) <= HELD_ROWS:
+        return Pilot(delta)
+    return EveryScore(delta)
+
+
+def without_grid(goals: Sequence[Goal], delta: float, totals: tuple[int, int]) -> Intersection:
+    """Monotone goals that are safe at the same end form one procedure. Any other is its own."""
+    families: dict[Shape | Goal, list[Goal]] = {}
+    for goal in goals:
+        families.setdefault(goal.shape if goal.monotone else goal, []).append(goal)
+    if len(goals) == len(families) == 2 and {g.counted for g in goals} == {POSITIVES, NEGATIVES}:
+        return Intersection(_opposing_classes(goals, delta, totals))
+    each = share(delta, len(families))
+    tests: list[ZoneTest] = []
+    for family in families.values():
+        if family[0].monotone:
+            tests.append(OrderStatistics(family, each))
+        elif family[0].shape is Shape.TOP:
+            tests.append(_among_flagged(family[0], goals, each))
+        else:
+            flipped = [goal.flipped() for goal in goals]
+            tests.append(FromBelow(_among_flagged(family[0].flipped(), flipped, each)))
+    return Intersection(tests)
+
+
+def _among_flagged(goal: Goal, goals: Sequence[Goal], delta: float) -> ZoneTest:
+    """Start from a floor, if another goal needs most of its rows flagged. Otherwise walk."""
+    floors = [
+        other
+        for other in goals
+        if other.shape is Shape.SAFE_LOW
+        and other.tested.hits <= FLAGGED
+        and 1 - other.alpha >= _LEAST_FLOOR
+    ]
+    if not floors:
+        return ProbedWalk(goal, delta)
+    floor = min(floors, key=lambda other: other.alpha)
+    return FloorSequence(goal, floor, delta * (1 - _FOR_THE_START), delta * _FOR_THE_START)
+
+
+def _opposing_classes(
+    goals: Sequence[Goal], delta: float, totals: tuple[int, int]
+) -> list[ZoneTest]:
+    """One goal on the positives against one on the negatives: independent, given their numbers."""
+
+    def rows(goal: Goal) -> int:
+        return totals[0] if goal.counted == POSITIVES else totals[1]
+
+    def misses_allowed(goal: Goal) -> float:
+        return goal.alpha * rows(goal)
+
+    # The goal that allows fewer misses is the noisier, and gains more from a higher level.
+    noisy, steady = sorted(goals, key=misses_allowed)
+    level = delta / (1 + math.sqrt(misses_allowed(noisy) / misses_allowed(steady)))
+    # Counts are whole, so its test errs less often than its level allows. The other gets the rest.
+    allowed = binomial.errors_allowed(rows(noisy), noisy.alpha, level)
+    spent = float(binomial.p_value(allowed, rows(noisy), noisy.alpha)) if allowed >= 0 else 0.0
+    rest = (delta - spent) / (1 - spent)
+    return [OrderStatistics([noisy], level), OrderStatistics([steady], rest)]
+
+
+@dataclass(frozen=True)
+class LossMethod:
+    """How unit losses are tested: a method, and the test that it applies to one sample."""
+
+    name: str
+    test: Bound | Crc
+    seed: int
+
+    @property
+    def delta(self) -> float | None:
+        """CRC has none."""
+        return self.test.delta if isinstance(self.test, Bound) else None
+
+    @property
+    def bound(self) -> str | None:
+        return self.test.name if isinstance(self.test, Bound) else None
+
+    @property
+    def confidence(self) -> float | None:
+        return None if self.delta is None else options.confidence_of(self.delta)
+
+    def for_zero_one_losses(self) -> "LossMethod":
+        """With the exact binomial test, for losses that are 0 or 1 by their type."""
+        if isinstance(self.test, Crc):
+            return self
+        return replace(self, test=replace(self.test, name="binomial"))
+
+    def for_one_of(self, parts: int) -> "LossMethod":
+        """With its share of δ. CRC's average holds for each part as it is."""
+        if isinstance(self.test, Crc):
+            return self
+        return replace(self, test=replace(self.test, delta=share(self.test.delta, parts)))
+
+    def in_test_order(self, units: Units) -> Units:
+        if isinstance(self.test, Crc):
+            return units
+        return Losses(units, self.test, self.seed).in_test_order
+
+    def run(
+        self, units: Units, grid: Grid | None, after_pilot: Procedure = FIXED_SEQUENCE
+    ) -> Result:
+        """Under RCPS and CRC, a grid lists the safest candidate first."""
+        if isinstance(self.test, Bound) and self.name == "ltt":
+            evidence = Losses(units, self.test, self.seed)
+            if grid is not None:
+                return LearnThenTest(grid, self.test.delta).run(evidence)
+            return Pilot(self.test.delta, after_pilot, isinstance(units, SetLosses)).run(evidence)
+        route = Monotone(self.name, self.test if isinstance(self.test, Crc) else Rcps(self.test))
+        ordered = self.in_test_order(units)
+        if grid is not None:
+            return route.along(ordered, grid.candidates)
+        assert isinstance(ordered, SetLosses)  # only sets have thresholds between candidates
+        return route.on_every_step(ordered)
+
+
+def for_losses(method: str, confidence: float | None, bound: str | None, seed: int) -> LossMethod:
+    if method == "crc":
+        if confidence is not None or bound is not None:
+            raise InputError(
+                "CRC promises an average and has no confidence level or bound. Leave them out, or "
+                "use method='rcps'."
+            )
+        return LossMethod(method, Crc(), seed)
+    name = options.one_of(bound or "dirichlet", "bound", BOUNDS)
+    delta = options.delta_of(0.9 if confidence is None else confidence)
+    return LossMethod(method, Bound(name, delta), seed)

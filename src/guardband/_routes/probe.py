@@ -1,0 +1,75 @@
+"""Precision on scores that may be coarse. The argument is "The probe" in docs/mathematics.md.
+
+With a handful of distinct scores, the rank walk spends its level inside the top tie, where no
+threshold can cut. A fixed sequence over whole ties does better, but needs a starting score that
+is independent of the rows it tests. A few rows, set aside, choose between the two.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from guardband._base.types import Bools, Ints
+from guardband._data.bins import Bins
+from guardband._data.requirements import NEGATIVES, Goal
+from guardband._routes import rank_walk
+from guardband._routes.results import Demand
+from guardband._routes.zones import Zone
+from guardband._stats import binomial
+from guardband._stats.seeding import generator
+
+# With fewer rows the probe costs too much; with more, the walk has nothing to gain from it.
+_PROBED_ROWS = range(250, 20_001)
+_FIRST_LOOK, _SECOND_LOOK = 8, 16
+
+
+@dataclass(frozen=True)
+class ProbedWalk:
+    """The rank walk, or a fixed sequence where a probe finds the scores coarse."""
+
+    goal: Goal
+    delta: float
+
+    @property
+    def goals(self) -> Sequence[Goal]:
+        return [self.goal]
+
+    def zone(self, bins: Bins, key: str) -> Zone:
+        errors = bins.negatives if self.goal.tested.misses <= NEGATIVES else bins.positives
+        blocks = rank_walk.Blocks(bins.sizes, errors, bins.coarse, self.goal.alpha, key)
+        if sum(bins.totals) not in _PROBED_ROWS:
+            passed, unknown = blocks.walk(self.delta)
+            return Zone.of_runs(bins, passed, "rank_walk").also_unknown(unknown)
+
+        places, wrong = _probe(blocks)
+        taken = np.bincount(places, minlength=len(errors))
+        taken_errors = np.bincount(places[wrong], minlength=len(errors))
+        rest = replace(blocks, sizes=bins.sizes - taken, errors=errors - taken_errors)
+        # Few scores seen only once means few unseen. Right rows must be common too, or the best
+        # score of so small a probe would lie far below the good thresholds.
+        if len(places) == _SECOND_LOOK and (taken == 1).sum() <= 6 and (~wrong).sum() >= 3:
+            method, start = "probed_sequence", int(places.min())
+            passed = np.zeros_like(bins.coarse)
+            p = binomial.p_value(rest.errors_so_far[start:], rest.ranks[start:], rest.alpha)
+            passed[start:] = np.logical_and.accumulate(p <= self.delta)
+        else:  # so few rows are never binned, so nothing is left unknown
+            method, (passed, _) = "rank_walk", rest.walk(self.delta)
+        # The backstop: with the probe's rows put back, each must still pass.
+        p = binomial.p_value(blocks.errors_so_far[passed], blocks.ranks[passed], blocks.alpha)
+        passed[passed] = p <= self.delta
+        return replace(Zone.of_runs(bins, passed, method), set_aside=len(places))
+
+    def demand(self, goal: Goal, rows: int) -> Demand:
+        return rank_walk.demand(rows, goal.alpha, self.delta)
+
+
+def _probe(blocks: rank_walk.Blocks) -> tuple[Ints, Bools]:
+    """The block of each row set aside, and whether that row is an error."""
+    drawn = generator(blocks.key, "probe").choice(blocks.ranks[-1], _SECOND_LOOK, replace=False)
+    places = np.searchsorted(blocks.ranks, drawn, side="right")
+    wrong = blocks.ranks[places] - drawn <= blocks.errors[places]  # a block's errors count last
+    tied = len(set(places[:_FIRST_LOOK].tolist())) < _FIRST_LOOK
+    if tied and not wrong[:_FIRST_LOOK].all():
+        return places, wrong
+    return places[:_FIRST_LOOK], wrong[:_FIRST_LOOK]

@@ -1,0 +1,148 @@
+"""Sets of cuts, and the best cut in a set, exact even while some bins are coarse.
+
+The argument is "Bins" in docs/mathematics.md. Cut i flags the bins 0 to i.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Protocol
+
+import numpy as np
+
+from guardband._base.types import Bools, Ints
+from guardband._data.bins import Bins, Tally
+from guardband._data.evidence import Counts
+from guardband._data.requirements import Goal, Objective
+from guardband._routes.results import Demand, TallyResult
+from guardband.tables._ratio import Ratio
+
+
+@dataclass(frozen=True)
+class Zone:
+    """The cuts in a set, the coarse bins that may hold more, and those to split before using it."""
+
+    cuts: Bools
+    maybe: Bools
+    unknown: Bools
+    methods: tuple[str, ...] = ()
+    set_aside: int = 0
+
+    @classmethod
+    def of_runs(cls, bins: Bins, cuts: Bools, method: str, *, from_the_top: bool = False) -> "Zone":
+        """A zone that begins or ends inside a bin only if the cuts around that bin differ.
+
+        Once those bins are split, each is wholly in or out. ``from_the_top`` says that the zone
+        would begin above the first bin.
+        """
+        ends = cuts != np.append(from_the_top, cuts[:-1])
+        return cls(cuts, cuts, bins.coarse & ends, (method,))
+
+    def also_unknown(self, bins: Bools) -> "Zone":
+        return replace(self, unknown=self.unknown | bins)
+
+    def __and__(self, other: "Zone") -> "Zone":
+        return Zone(
+            self.cuts & other.cuts,
+            self.maybe & other.maybe,
+            self.unknown | other.unknown,
+            tuple(dict.fromkeys(self.methods + other.methods)),
+            max(self.set_aside, other.set_aside),
+        )
+
+    def result(self, tally: Tally, cut: int | None) -> TallyResult:
+        return TallyResult(
+            method="+".join(self.methods),
+            candidates=tally.bins.low,
+            certified=self.cuts,
+            chosen=None if cut is None else tally.bins.threshold(cut),
+            set_aside=self.set_aside,
+            tally=tally,
+        )
+
+
+class ZoneTest(Protocol):
+    """A procedure that certifies cuts for some goals, with a share of δ of its own."""
+
+    @property
+    def goals(self) -> Sequence[Goal]: ...
+
+    def zone(self, bins: Bins, key: str) -> Zone:
+        """The certified cuts. ``key`` seeds any draw."""
+
+    def demand(self, goal: Goal, rows: int) -> Demand: ...
+
+
+@dataclass(frozen=True)
+class FromBelow:
+    """A procedure for flagged rows, run on the mirror image so that it serves unflagged ones."""
+
+    flipped: ZoneTest
+
+    @property
+    def goals(self) -> Sequence[Goal]:
+        return [goal.flipped() for goal in self.flipped.goals]
+
+    def zone(self, bins: Bins, key: str) -> Zone:
+        zone = self.flipped.zone(bins.flipped(), key)
+        # The rows from bin i down are those that cut i − 1 leaves. The last cut leaves none.
+        cuts = np.append(zone.cuts[::-1][1:], False)
+        return replace(zone, cuts=cuts, maybe=cuts, unknown=zone.unknown[::-1])
+
+    def demand(self, goal: Goal, rows: int) -> Demand:
+        return self.flipped.demand(goal.flipped(), rows)
+
+
+@dataclass(frozen=True)
+class Intersection:
+    """The route that certifies the cuts which all of several separate procedures do."""
+
+    tests: Sequence[ZoneTest]
+
+    def zone(self, bins: Bins, key: str) -> Zone:
+        return reduce(Zone.__and__, (test.zone(bins, key) for test in self.tests))
+
+    def on_counts(self, counts: Counts) -> TallyResult:
+        def attempt(bins: Bins) -> tuple[tuple[Zone, int | None], Bools]:
+            zone = self.zone(bins, counts.key)
+            cut, unknown = best_cut(bins, zone, counts.objective)
+            return (zone, cut), unknown
+
+        tally, (zone, cut) = counts.tally.settle(attempt)
+        return zone.result(tally, cut)
+
+    def demand(self, goal: Goal, rows: int) -> Demand:
+        return next(test for test in self.tests if goal in test.goals).demand(goal, rows)
+
+
+def pointwise_zone(
+    bins: Bins, goals: Sequence[Goal], passes: Callable[[Ints, Ints, float], Bools]
+) -> Zone:
+    """The cuts that pass a test of (hits, misses, α) which more hits or fewer misses never hurt."""
+    cuts, maybe = np.ones_like(bins.coarse), bins.coarse.copy()
+    for goal in goals:
+        cuts &= passes(*goal.tested.counts(bins.cells), goal.alpha)
+        if maybe.any():
+            maybe[bins.coarse] &= passes(*_best_case(bins, goal.tested), goal.alpha)
+    return Zone(cuts, maybe, np.zeros_like(cuts))
+
+
+def best_cut(bins: Bins, zone: Zone, objective: Objective) -> tuple[int | None, Bools]:
+    """The best cut so far, and the bins to split because they may hold a better one."""
+    best = objective.best_of(bins.cells, zone.cuts)
+    if zone.unknown.any():
+        return best, zone.unknown
+    rivals = zone.maybe & bins.coarse
+    if best is not None and rivals.any():
+        value = objective.values([cell[best] for cell in bins.cells])
+        hope = objective.of_counts(*_best_case(bins, objective.ratio))
+        later = np.flatnonzero(bins.coarse) > best
+        wins_ties = later if objective.prefers_more_flagged(float(value)) else ~later
+        rivals[bins.coarse] &= (hope > value) | ((hope == value) & wins_ties)
+    return best, rivals
+
+
+def _best_case(bins: Bins, ratio: Ratio) -> tuple[Ints, Ints]:
+    """For each coarse bin, the most hits and the fewest misses of any cut inside it."""
+    hits, misses = zip(*(ratio.counts(cells) for cells in bins.corners()), strict=True)
+    return np.max(hits, axis=0), np.min(misses, axis=0)

@@ -1,1 +1,0 @@
-"""Checked input, reduced to the counts or losses that the tests need."""

@@ -1,1 +1,0 @@
-"""Sets of labels and segmentation masks."""
