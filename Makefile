@@ -1,15 +1,19 @@
 # PYTHON: the interpreter to build .venv from. DATA: a folder of real scores for `make bench`.
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-slow lint bench
 
 demo: .venv/.core
 	$(BIN)/guardband certify examples/tumours.csv --require "precision>=0.9" \
 		-o cert.json --report report.html
 
 test: .venv/.dev
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup
+	$(PYTEST) -m "not slow"
+
+test-slow: .venv/.dev
+	$(PYTEST) -m slow
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -31,8 +31,14 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
+def with_speed(page):
+    return pytest.param(
+        page, marks=[pytest.mark.slow] if "pyspark" in page.read_text("utf-8") else []
+    )
+
+
 @pytest.mark.xdist_group("docs")
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+@pytest.mark.parametrize("page", [*map(with_speed, PAGES)], ids=lambda p: str(p.relative_to(ROOT)))
 def test_code_blocks(page, folder):
     names, printed = {}, ""
     for language, code in re.findall(r"(?ms)^```(\w*)\n(.*?)^```$", page.read_text("utf-8")):
@@ -47,7 +53,7 @@ def test_code_blocks(page, folder):
             assert not doctest.DocTestRunner().run(test, clear_globs=False).failed
             names = test.globs
         elif language == "sh":
-            for target in re.findall(r"(?m)^(make \w+)", code):  # these set up, so CI runs them
+            for target in re.findall(r"(?m)^(make [\w-]+)", code):  # these set up, so CI runs them
                 assert target in (ROOT / ".ci/run").read_text()
             commands = re.sub(r"(?m)^(make|pip install) .*", "", code)
             printed = subprocess.check_output(["bash", "-ec", commands], text=True)

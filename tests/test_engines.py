@@ -18,7 +18,7 @@ from support import binormal
 import guardband as gb
 
 # One Spark and one Dask cluster serve all these tests, so they run in one process.
-pytestmark = pytest.mark.xdist_group("engines")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("engines")]
 
 LARGE = 2_200_000  # more than the driver holds
 TRIAGE = ["precision >= 0.9", "npv >= 0.97"]

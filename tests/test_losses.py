@@ -11,7 +11,7 @@ ERRORS = RNG.random((500, 3)) < [0.02, 0.08, 0.4]
 def test_sorted_rows_do_not_fool_wsr():
     losses = np.repeat([0.0, 1.0], [90, 10])
     assert gb.bounds.upper_bound(losses, 0.1, bound="wsr") < 0.05
-    assert not gb.certify_losses(losses[:, None], 0.05, method="rcps").certified
+    assert not gb.certify_losses(losses[:, None], 0.05, method="rcps", bound="wsr").certified
 
 
 def test_candidates_may_be_anything_and_the_objective_chooses():
@@ -35,7 +35,9 @@ def test_several_risks_with_their_own_ranges():
     assert gb.certify_losses(losses, method="ltt", **limits).cause == "conflict"
 
 
-@pytest.mark.parametrize("bound", ["hoeffding", "bernstein", "wsr", "hoeffding_bentkus"])
+@pytest.mark.parametrize(
+    "bound", ["dirichlet", "hoeffding", "bernstein", "wsr", "hoeffding_bentkus"]
+)
 def test_a_bound_scales_with_the_range_and_agrees_with_its_p_value(bound):
     losses = np.random.default_rng(1).beta(1, 6, 300)
     upper = gb.bounds.upper_bound(losses, 0.1, bound=bound)

@@ -21,7 +21,9 @@ def recall_losses(labels, scores, thresholds):
     return missed / labels[rows].sum(axis=1, keepdims=True)
 
 
-@pytest.mark.parametrize("bound", [None, "hoeffding", "bernstein", "hoeffding_bentkus"])
+@pytest.mark.parametrize(
+    "bound", [None, "dirichlet", "hoeffding", "bernstein", "hoeffding_bentkus"]
+)
 def test_recall_is_exact_over_every_threshold(bound):
     options = {"method": "rcps", "bound": bound} if bound else {"method": "crc"}
     every = np.sort(SCORES[LABELS])[::-1]
@@ -34,8 +36,9 @@ def test_recall_is_exact_over_every_threshold(bound):
 @pytest.mark.parametrize("seed", range(20))
 def test_wsr_strides_never_leap_over_a_failure(seed):
     labels, scores = binormal((80, 4), seed)
-    stepped = gb.certify_multilabel(labels, scores, "recall >= 0.8", thresholds=scores[labels])
-    assert gb.certify_multilabel(labels, scores, "recall >= 0.8").table == stepped.table
+    asked = labels, scores, "recall >= 0.8"
+    stepped = gb.certify_multilabel(*asked, bound="wsr", thresholds=scores[labels])
+    assert gb.certify_multilabel(*asked, bound="wsr").table == stepped.table
 
 
 @pytest.mark.parametrize("require", [RECALL, "precision >= 0.8", "dice >= 0.7"])
@@ -81,7 +84,12 @@ def test_more_true_pixels_than_are_held_still_give_the_exact_answer():
     missed = np.searchsorted(np.cumsum(weights[order]), 0.1 * 101 - 1, side="right")
     cert = gb.certify_multilabel(labels, scores, RECALL, method="crc")
     assert cert.threshold == pytest.approx(scores[labels][order][missed], rel=1e-6)
-    assert 0.9 < gb.certify_multilabel(labels, scores, RECALL).estimates["recall"] < 0.93
+    assert 0.9 < gb.certify_multilabel(labels, scores, RECALL, bound="wsr").table.recall < 0.93
+    threshold = gb.certify_multilabel(labels, scores, RECALL).threshold
+    step = scores[labels & (scores >= threshold)].min()
+    losses = recall_losses(labels, scores, [threshold, np.nextafter(step, 9)])
+    passed, failed = gb.bounds.p_value(losses, 0.1, bound="dirichlet")
+    assert passed < 0.1 <= failed
 
 
 def test_images_of_different_sizes_equal_padded_ones_with_ignored_pixels():
@@ -182,3 +190,10 @@ def test_real_files(name, empty):
         assert (cert.certified, cert.counts["empty_rows"]) == (True, empty)
         assert cert.estimates[cert.requirements[0].metric] >= cert.requirements[0].target
         assert cert.table.tp == (cert.predict(scores) & labels).sum()
+
+
+def test_the_note_on_a_row_over_the_cap():
+    options = {"average": "pooled", "cap": 4, "thresholds": [2.0, -1.0], "fwer": "fixed_sequence"}
+    cert = gb.certify_multilabel(LABELS[:50], SCORES[:50], "precision >= 0.5", **options)
+    assert cert.threshold == 2
+    assert "exceeded the cap" in cert.notes[0]

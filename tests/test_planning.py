@@ -10,6 +10,7 @@ def shift(auc):
     return np.sqrt(2) * stats.norm.ppf(auc)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("require", "prevalence", "auc", "chance"),
     [

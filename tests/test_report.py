@@ -42,6 +42,7 @@ def browser(folder, *arguments):
     return subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("width", [360, 1100])
 def test_in_a_browser_text_stays_text(cli, tmp_path, width):
     groups = np.where(GROUPS == "north", HOSTILE, GROUPS)
@@ -60,6 +61,7 @@ def test_in_a_browser_text_stays_text(cli, tmp_path, width):
     assert found == {"scripts": 0, "images": [True], "fetched": 0, "overflow": 0}
 
 
+@pytest.mark.slow
 def test_it_prints_on_a_few_pages(tmp_path):
     made("binary").report(tmp_path / "report.html")
     browser(tmp_path, f"--print-to-pdf={tmp_path / 'r.pdf'}", (tmp_path / "report.html").as_uri())

@@ -8,6 +8,8 @@ from support import tolerated
 
 import guardband as gb
 
+pytestmark = pytest.mark.slow
+
 DELTA, DRAWS, ABOVE = 0.1, 600, 0.2 + 1e-6
 
 
@@ -117,6 +119,13 @@ def test_the_probed_sequence_where_every_score_just_misses():
         ("f1 >= 0.65", {"maximize": "precision"}),
         ("tp/(tp+fp+fn) >= 0.5", {"maximize": "precision"}),
         (["precision >= 0.7", "recall >= 0.5"], {}),
+        (["precision >= 0.7", "recall >= 0.4"], {}),
+        (["recall >= 0.6", "precision >= 0.65"], {}),
+        (["npv >= 0.7", "fpr <= 0.5"], {}),
+        (["recall >= 0.6", "fpr <= 0.4"], {}),
+        ("fn/(tp+fp+fn+tn) <= 0.05", {}),
+        ("fp/(tp+fp+fn) <= 0.1", {}),
+        (["recall >= 0.9", "fn/(tp+fp+fn+tn) <= 0.05", "flagged >= 0.69"], {}),
         (["f1 >= 0.6", "precision >= 0.7"], {"maximize": "recall"}),
         ("precision >= 0.8", {"thresholds": np.linspace(-1, 0, 21)}),
         ("precision >= 0.8", {"thresholds": np.linspace(-1, 0, 21), "fwer": "bonferroni"}),
@@ -196,3 +205,38 @@ def test_accuracy_among_accepted_answers():
         failed += cert.certified and cert.threshold < 0.8
         naive += cert.naive_threshold < 0.8
     assert 0 < failed / DRAWS <= tolerated(DELTA, DRAWS) < naive / DRAWS
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize(("tied", "n"), [(False, 40), (False, 300), (True, 40), (True, 300)])
+@pytest.mark.parametrize("floor", [0.5, 0.8])
+@pytest.mark.parametrize("name", HARD)
+def test_a_sequence_from_a_floor_on_hard_populations(name, floor, tied, n, mirrored):
+    metrics = ("npv", "specificity") if mirrored else ("precision", "recall")
+    require = [f"{metrics[0]} >= 0.8", f"{metrics[1]} >= {floor}"]
+    failed, *_, methods = simulate(Pieces(HARD[name], tied, mirrored), n, require, 300)
+    assert methods == {"floor_sequence+order_statistics"}
+    assert failed <= tolerated(DELTA, 300)
+
+
+@pytest.mark.parametrize(
+    ("pieces", "require"),
+    [
+        # Positives on top, then the negatives that tip precision, then the last fifth of positives.
+        ([(0, 0.8), (1, 0.267), (0, ABOVE), (1, 1)], ["precision >= 0.7893", "recall >= 0.8"]),
+        ([(0, 0.8), (1, ABOVE), (0, ABOVE), (1, 0.8)], ["fpr <= 0.2", "recall >= 0.8"]),
+        ([(0, 0.8), (1, 5 * ABOVE), (0, ABOVE), (1, 4)], ["fpr <= 0.2", "recall >= 0.8"]),
+    ],
+    ids=str,
+)
+def test_opposing_requirements_where_either_test_alone_can_err(pieces, require):
+    """Every threshold is bad. With all of δ for each, false certificates would nearly double."""
+    population, rng, draws = Pieces(pieces, tied=True), np.random.default_rng(7), 2000
+    failed, unsplit = 0, 0
+    for _ in range(draws):
+        rows = population.draw(1000, rng)
+        cert = gb.certify(*rows, require)
+        assert not cert.certified or population.misses(cert.threshold, cert.requirements)
+        failed += cert.certified
+        unsplit += gb.certify(*rows, require, confidence=0.8).certified
+    assert 0.04 < failed / draws <= tolerated(DELTA, draws) < unsplit / draws

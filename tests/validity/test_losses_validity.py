@@ -7,8 +7,10 @@ from support import LABELS, SCORES, tolerated
 
 import guardband as gb
 
+pytestmark = pytest.mark.slow
+
 DELTA, DRAWS = 0.1, 1000
-BOUNDS = ["hoeffding", "bernstein", "wsr", "hoeffding_bentkus", "binomial"]
+BOUNDS = ["dirichlet", "hoeffding", "bernstein", "wsr", "hoeffding_bentkus", "binomial"]
 RISKS = np.linspace(0.400001, 0.000001, 21)  # the eleventh is just above 0.2
 
 
@@ -50,7 +52,7 @@ def test_crc_on_sorted_rows():
 @pytest.mark.parametrize(
     "options",
     [{"fwer": fwer} for fwer in ("holm", "bonferroni", "fixed_sequence", "pilot")]
-    + [{"starts": 3}, {"fwer": "pilot", "bound": "binomial"}, {"bound": "hoeffding_bentkus"}],
+    + [{"starts": 3}, {"fwer": "pilot", "bound": "binomial"}, {"bound": "wsr"}],
     ids=str,
 )
 def test_learn_then_test_when_every_candidate_just_fails_one_risk(options):
@@ -80,6 +82,7 @@ def test_the_default_seed_where_the_data_is_a_single_count(alpha, n):
             gb.certify(~wrong, same, f"precision >= {1 - alpha}"),
             gb.certify(~wrong, same, f"accuracy >= {1 - alpha}"),
             gb.certify_losses(wrong * 1.0, alpha, method="rcps"),
+            gb.certify_losses(wrong * 1.0, alpha, method="rcps", bound="wsr"),
             gb.certify_losses(wrong * 0.5, alpha / 2, method="ltt"),
             gb.certify_losses(wrong, alpha, method="ltt", fwer="pilot"),
         ]
@@ -110,3 +113,45 @@ def test_false_alarms_with_the_risk_exactly_at_target(order):
         seen = np.arange(1, labels.size + 1)
         naive += (np.cumsum(~labels) > 0.1 * seen + 1.65 * np.sqrt(0.09 * seen))[50:].any()
     assert alarms / 400 <= tolerated(0.05, 400) < naive / 400
+
+
+@pytest.mark.parametrize("way", [1, -1])
+@pytest.mark.parametrize("bound", ["dirichlet", "wsr"])
+@pytest.mark.parametrize(
+    "options", [{"method": "rcps"}, {"method": "ltt", "fwer": "pilot"}], ids=str
+)
+@pytest.mark.parametrize("shape", [(2, 8), (0.05, 0.2)])
+def test_sorted_continuous_losses_whose_mean_is_just_too_high(shape, options, bound, way):
+    rng, failed, naive = np.random.default_rng(5), 0, 0
+    for _ in range(DRAWS):
+        losses = np.sort(rng.beta(*shape, 200))[::way]
+        failed += gb.certify_losses(losses, 0.199999, bound=bound, **options).certified
+        naive += losses.mean() <= 0.199999
+    assert 0 < failed / DRAWS <= tolerated(DELTA, DRAWS) < naive / DRAWS
+
+
+@pytest.mark.parametrize("n", [1, 2, 5, 12, 30, 64])
+@pytest.mark.parametrize("middle", [0.05, 0.3, 0.5, 0.9])
+def test_the_dirichlet_test_on_three_values_by_exact_enumeration(middle, n):
+    """Every sample of the losses 0, middle and 1 is tried, at every level and for many mixes."""
+    samples = np.array([(n - a - b, a, b) for a in range(n + 1) for b in range(n + 1 - a)])
+    losses = np.transpose([np.repeat([0, middle, 1], counts) for counts in samples])
+    for alpha in (0.1, 0.4):
+        p = gb.bounds.p_value(losses, alpha, bound="dirichlet")
+        order = np.argsort(p)
+        most = min(alpha / middle, (1 - alpha) / (1 - middle))
+        for share in np.linspace(0, 0.999 * most, 12):
+            top = alpha - middle * share  # so that the mean is exactly α
+            chances = stats.multinomial.pmf(samples, n, [1 - share - top, share, top])
+            assert (np.cumsum(chances[order]) <= p[order] * (1 + 1e-6) + 1e-12).all()
+
+
+def test_false_alarms_over_several_promises_each_exactly_at_target():
+    """At this rate each promise alone would alarm in about a tenth of runs."""
+    groups, rate = np.arange(4000) % 20, 0.3
+    cert = gb.certify(np.ones(4000), np.ones(4000), "precision >= 0.9", groups=groups)
+    rng, alarms = np.random.default_rng(6), 0
+    for _ in range(200):
+        monitor = gb.Monitor(cert, false_alarm=rate)
+        alarms += monitor.update(rng.random(4000) < 0.9, np.ones(4000), groups=groups)
+    assert 0 < alarms / 200 <= tolerated(rate, 200)

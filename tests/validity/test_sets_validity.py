@@ -6,6 +6,8 @@ from support import tolerated
 
 import guardband as gb
 
+pytestmark = pytest.mark.slow
+
 DELTA, DRAWS, ROWS = 0.1, 400, 3000
 
 _rng = np.random.default_rng(0)
@@ -61,7 +63,9 @@ def check(n, require, **options):
 
 @pytest.mark.parametrize("n", [100, 600])
 @pytest.mark.parametrize("average", ["row", "pooled"])
-@pytest.mark.parametrize("bound", ["wsr", "hoeffding", "bernstein", "hoeffding_bentkus"])
+@pytest.mark.parametrize(
+    "bound", ["dirichlet", "wsr", "hoeffding", "bernstein", "hoeffding_bentkus"]
+)
 def test_recall_by_rcps(bound, average, n):
     check(n, "recall >= 0.6", bound=bound, average=average)
 
@@ -77,6 +81,7 @@ def test_recall_by_rcps(bound, average, n):
         (100, "recall >= 0.8", {"method": "ltt"}),
         (100, "precision >= 0.7", {}),
         (400, "precision >= 0.8", {}),
+        (400, "precision >= 0.8", {"bound": "wsr"}),
         (400, "precision >= 0.8", {"bound": "hoeffding_bentkus"}),
         (400, "precision >= 0.7", {"bound": "hoeffding"}),
         (400, "precision >= 0.7", {"bound": "bernstein"}),
@@ -117,3 +122,74 @@ def test_prediction_sets_for_one_class_a_row():
         failed, naive = failed + (cert.threshold > 0.2), naive + (cert.naive_threshold > 0.2)
     assert cert.settings["bound"] == "binomial"
     assert 0.03 < failed / DRAWS <= tolerated(DELTA, DRAWS) < naive / DRAWS
+
+
+def test_pooling_where_the_misses_lie_in_rare_rows_as_large_as_the_cap():
+    """One row in 60 has 20 labels, all scored 0. The others have one, scored 1.
+
+    So recall above 0 is 59/79, just under the target, and a third of samples hold no large row.
+    """
+    rng, failed, fooled = np.random.default_rng(2), 0, 0
+    for _ in range(DRAWS):
+        large = np.sort(rng.random(60) < 1 / 60)[:, None]
+        labels, scores = np.arange(50) < np.where(large, 20, 1), np.tile(~large, 50) * 1.0
+        for cap in {20, labels.sum(axis=1).max()}:
+            cert = gb.certify_multilabel(
+                labels, scores, "recall >= 0.75", average="pooled", cap=cap
+            )
+            wrong = cert.certified and cert.threshold > 0
+            failed, fooled = failed + (wrong and cap == 20), fooled + (wrong and cap < 20)
+    assert failed / DRAWS <= tolerated(DELTA, DRAWS) < fooled / DRAWS
+
+
+@pytest.mark.parametrize("form", ["ragged", "ignored"])
+@pytest.mark.parametrize(
+    ("require", "options"),
+    [
+        ("recall >= 0.7", {}),
+        ("recall >= 0.7", {"average": "pooled", "cap": 5}),
+        ("precision >= 0.7", {}),
+    ],
+    ids=str,
+)
+def test_rows_of_different_sizes(require, options, form):
+    """The hard rows are the short ones. What lies past a row's end would flatter the model."""
+    inside = np.arange(5) < np.linspace(5.9, 1, ROWS).astype(int)[:, None]
+    labels, scores = LABELS & inside, np.where(inside, SCORES, -np.inf)
+    goal, rng, outcomes = gb.Requirement.parse(require), np.random.default_rng(3), []
+
+    def missed(threshold):
+        if threshold is None:
+            return False
+        chosen = scores >= threshold
+        among = (labels if goal.metric == "recall" else chosen).sum(axis=1)
+        hits, among = (labels & chosen).sum(axis=1)[among > 0], among[among > 0]
+        return (hits.sum() / among.sum() if options else np.mean(hits / among)) < goal.target
+
+    for _ in range(DRAWS):
+        drawn = np.sort(rng.integers(ROWS, size=200))
+        if form == "ragged":
+            rows = ([each[row, inside[row]] for row in drawn] for each in (labels, scores))
+            cert = gb.certify_multilabel(*rows, require, **options)
+        else:
+            rows = np.where(inside, labels, 255)[drawn], np.where(inside, scores, 9)[drawn]
+            cert = gb.certify_multilabel(*rows, require, ignore=255, **options)
+        outcomes.append((missed(cert.threshold), missed(cert.naive_threshold), cert.certified))
+    failed, naive, certified = np.mean(outcomes, axis=0)
+    assert failed <= tolerated(DELTA, DRAWS) < naive
+    assert certified > 0.5
+
+
+@pytest.mark.parametrize("bound", ["dirichlet", "wsr"])
+@pytest.mark.parametrize("n", [40, 120])
+def test_sets_where_every_threshold_just_fails(n, bound):
+    """Labels are coin flips, so mean precision is 1/2 at any threshold."""
+    rng, failed, naive, draws = np.random.default_rng(4), 0, 0, 1000
+    for _ in range(draws):
+        labels, scores = rng.random((n, 2)) < 0.5, rng.random((n, 2))
+        order = np.argsort(labels.sum(axis=1))
+        cert = gb.certify_multilabel(
+            labels[order], scores[order], "precision >= 0.500001", bound=bound
+        )
+        failed, naive = failed + cert.certified, naive + (cert.naive_threshold is not None)
+    assert 0 < failed / draws <= tolerated(DELTA, draws) < naive / draws

@@ -1,0 +1,111 @@
+"""The Dirichlet test against answers found in other ways."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+from support import binormal
+
+import guardband as gb
+from guardband._stats import dirichlet
+
+
+def p_value(values, limit):
+    """For values of at most ``limit``, by shifting them into losses."""
+    alpha = -min(values)
+    losses = np.add(values, alpha)
+    return gb.bounds.p_value(losses, alpha, bound="dirichlet", max_loss=limit + alpha)
+
+
+def race(values, limit):
+    """The chance that a chain of exponential clocks for the negative values ends before the other."""
+    up, down = [limit, *(x for x in values if x > 0)], [-x for x in values if x < 0]
+    wins = [0.0] * len(down)  # from each negative clock on, once no positive one is left
+    for positive in up:
+        later = 1.0
+        for j in reversed(range(len(down))):
+            first = positive / (positive + down[j])
+            later = wins[j] = first * later + (1 - first) * wins[j]
+    return wins[0]
+
+
+@pytest.mark.parametrize(
+    ("values", "limit", "expected"),
+    [
+        ([0.9] * 5 + [-0.1] * 95, 0.9, 0.0575768864870),
+        ([-1, -2, 0.5], 3, 0.526666666667),
+        ([-0.1] * 60 + [0.15] * 6 + [0.4] * 2, 0.9, 0.017154963149),
+        ([-0.2] * 300 + [0.8] * 10 + [16], 16, 0.167941948256),
+    ],
+)
+def test_known_values(values, limit, expected):
+    assert p_value(values, limit) == pytest.approx(expected, abs=1e-12)
+    assert race(values, limit) == pytest.approx(expected, abs=1e-12)
+
+
+@settings(max_examples=400)
+@given(
+    st.lists(st.tuples(st.floats(0, 1), st.integers(1, 60)), min_size=1, max_size=6),
+    st.floats(1e-4, 1 - 1e-4),
+)
+def test_it_agrees_with_the_exact_race(pairs, alpha):
+    losses = np.repeat(*zip(*pairs, strict=True))
+    expected = race(losses - alpha, 1 - alpha) if losses.min() < alpha else 1
+    found = gb.bounds.p_value(losses, alpha, bound="dirichlet")
+    assert found == pytest.approx(expected, rel=1e-6, abs=1e-290)
+
+
+@pytest.mark.parametrize("alpha", [0.08, 0.1, 0.104, 0.11, 0.15])
+def test_many_distinct_losses_agree_with_the_race(alpha):
+    losses = np.random.default_rng(0).beta(1, 9, 1500)
+    found = gb.bounds.p_value(losses, alpha, bound="dirichlet")
+    assert found == pytest.approx(race((losses - alpha).tolist(), 1 - alpha), rel=1e-6, abs=0)
+
+
+@pytest.mark.parametrize("n", [1, 30, 2302, 10**6, 10**9])
+@pytest.mark.parametrize("alpha", [1e-9, 1e-6, 1e-3, 0.1, 0.5, 0.99])
+def test_the_integral_is_the_binomial_test_on_two_values(alpha, n):
+    """No array holds so many rows, and two values would skip the integral, so it is called itself."""
+    for errors in {
+        min(stats.binom.ppf(q, n, alpha), n - 1) for q in (1e-30, 1e-4, 0.1, 0.6, 0.999)
+    }:
+        values, counts = np.array([-alpha, 1 - alpha]), np.array([n - errors, errors])
+        expected = pytest.approx(stats.binom.cdf(errors, n, alpha), rel=1e-6, abs=0)
+        assert dirichlet.by_integral(values, counts, 1 - alpha) == expected
+        assert dirichlet.p_value(values, counts, 1 - alpha) == expected
+
+
+@pytest.mark.parametrize(("errors", "n"), [(0, 1), (0, 500), (10, 100), (99, 100), (7, 7)])
+@pytest.mark.parametrize("delta", [1e-9, 0.1, 0.9])
+def test_its_bound_is_clopper_pearson_on_two_values(errors, n, delta):
+    expected = stats.beta.isf(delta, errors + 1, n - errors) if errors < n else 1
+    found = gb.bounds.upper_bound(np.arange(n) < errors, delta, bound="dirichlet")
+    assert found == pytest.approx(expected, rel=1e-9)
+
+
+def test_its_bound_is_a_quantile_of_the_randomly_weighted_mean():
+    rng = np.random.default_rng(0)
+    losses = rng.beta(1, 5, 20)
+    means = rng.dirichlet(np.ones(21), 200_000) @ np.append(losses, 1)
+    found = gb.bounds.upper_bound(losses, 0.1, bound="dirichlet")
+    assert found == pytest.approx(np.quantile(means, 0.9), abs=1e-3)
+
+
+@given(st.integers(0, 999), st.sampled_from(["row", "pooled"]))
+def test_the_default_recall_threshold_ignores_the_seed_and_the_order_of_rows(seed, average):
+    labels, scores = binormal((80, 5), seed)
+    order = np.random.default_rng(seed).permutation(80)
+    cert = gb.certify_multilabel(labels, scores, "recall >= 0.8", average=average)
+    again = gb.certify_multilabel(
+        labels[order], scores[order], "recall >= 0.8", average=average, seed=seed
+    )
+    assert (cert.settings["bound"], cert.threshold) == ("dirichlet", again.threshold)
+    assert "seed" not in str(cert)
+
+
+def test_it_is_the_default_for_losses():
+    losses = np.random.default_rng(0).beta(1, 9, 300)
+    cert = gb.certify_losses(losses, 0.115, method="ltt")
+    assert cert.settings["bound"] == "dirichlet"
+    assert cert.p_value == pytest.approx(race((losses - 0.115).tolist(), 0.885), rel=1e-6)
