@@ -40,6 +40,20 @@ def measure(folder, name, metric, target, method, rows, count, peer_count):
     return [f"{size:,.1f}", f"{theirs[0]:,.1f}", f"{recall:.3f}", f"{theirs[1]:.3f}", missed]
 
 
+def by_bound(folder, name, rows, count):
+    labels, scores = populations.load(folder, name)
+    sizes, missed = [], []
+    for options in ({"bound": "wsr"}, {"bound": "dirichlet"}, {"method": "crc"}):
+        results = []
+        for y, s in populations.draws(labels, scores, rows, count):
+            sets = gb.certify_multilabel(y, s, "recall >= 0.9", **options).predict(scores)
+            results.append((sets.sum() / len(sets), mean_share(sets & labels, labels) < 0.9))
+        size, share = np.mean(results, axis=0)
+        sizes.append(f"{size:#.3g}")
+        missed.append(f"{share:.1%}")
+    return sizes + missed[:2]
+
+
 def abstention(folder, name, count):
     right, sureness = populations.load(folder, name)
     target, results = 0.97 if folder else 0.9, []
@@ -82,8 +96,17 @@ def run(setup):
         [[n, m.upper(), f"{r:,}", *own] for (n, m, r), own in zip(cases, found, strict=True)],
     )
     yield paragraph("""
-        CRC promises the mean, so it has no miss rate to keep. RCPS uses the WSR bound. MAPIE's adds
-        the maxima of two half samples, which is not a valid bound, so its sets can be smaller.""")
+        CRC promises the mean, so it has no miss rate to keep. RCPS uses the Dirichlet test.
+        MAPIE's uses its WSR, which adds the maxima of two half samples and is not a valid bound, so
+        its sets can be smaller.""")
+    yield "### Labels a row under each bound, at a mean recall of 0.9"
+    names = ("bibtex", "goemotions") if setup.data else ("tags",)
+    cases = [(name, rows) for name in names for rows in (200, 1000)]
+    found = in_parallel(by_bound, [(setup.data, name, rows, count) for name, rows in cases])
+    yield table(
+        ["Data", "Rows", "WSR", "Dirichlet", "CRC", "Missed: WSR", "Dirichlet"],
+        [[name, f"{rows:,}", *cells] for (name, rows), cells in zip(cases, found, strict=True)],
+    )
     yield "### Recall kept at a mean precision of 0.8"
     cases = {"bibtex": 2000, "goemotions": 2000, "nuclei": 100} if setup.data else sizes
     asked = [(setup.data, n, "precision", 0.8, "ltt", r, *counts) for n, r in cases.items()]

@@ -16,7 +16,7 @@ TITLE = "Speed and memory"
 WORK = [
     ("Precision, {:,} rows", (10**6,), "precision", None),
     ("CRC, {:,} × 80", (10**4, 80), "recall", "crc"),
-    ("RCPS with WSR, {:,} × 80", (10**4, 80), "recall", "rcps"),
+    ("RCPS, {:,} × 80", (10**4, 80), "recall", "rcps"),
     ("LTT precision, {:,} × 80", (10**4, 80), "precision", "ltt"),
     ("CRC, {:,} masks of 256 × 256", (100, 256, 256), "recall", "crc"),
 ]

@@ -19,7 +19,7 @@ def p_value(values, limit):
 
 
 def race(values, limit):
-    """The chance that a chain of exponential clocks for the negative values ends before the other."""
+    """The chance that the negative values' chain of exponential clocks ends before the other."""
     up, down = [limit, *(x for x in values if x > 0)], [-x for x in values if x < 0]
     wins = [0.0] * len(down)  # from each negative clock on, once no positive one is left
     for positive in up:
@@ -66,7 +66,7 @@ def test_many_distinct_losses_agree_with_the_race(alpha):
 @pytest.mark.parametrize("n", [1, 30, 2302, 10**6, 10**9])
 @pytest.mark.parametrize("alpha", [1e-9, 1e-6, 1e-3, 0.1, 0.5, 0.99])
 def test_the_integral_is_the_binomial_test_on_two_values(alpha, n):
-    """No array holds so many rows, and two values would skip the integral, so it is called itself."""
+    """No array holds so many rows, and two values skip the integral, so it is called itself."""
     for errors in {
         min(stats.binom.ppf(q, n, alpha), n - 1) for q in (1e-30, 1e-4, 0.1, 0.6, 0.999)
     }:
@@ -109,3 +109,8 @@ def test_it_is_the_default_for_losses():
     cert = gb.certify_losses(losses, 0.115, method="ltt")
     assert cert.settings["bound"] == "dirichlet"
     assert cert.p_value == pytest.approx(race((losses - 0.115).tolist(), 0.885), rel=1e-6)
+
+
+@pytest.mark.parametrize("alpha", [1e-40, 1e-160, 1e-310])
+def test_an_absurdly_small_alpha_just_fails(alpha):
+    assert gb.bounds.p_value([0, 0.5], alpha, bound="dirichlet") == 1

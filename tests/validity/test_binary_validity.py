@@ -222,8 +222,11 @@ def test_a_sequence_from_a_floor_on_hard_populations(name, floor, tied, n, mirro
 @pytest.mark.parametrize(
     ("pieces", "require"),
     [
-        # Positives on top, then the negatives that tip precision, then the last fifth of positives.
-        ([(0, 0.8), (1, 0.267), (0, ABOVE), (1, 1)], ["precision >= 0.7893", "recall >= 0.8"]),
+        # One tie holds the last fifth of the positives, and the negatives that tip precision.
+        (
+            [(0, 0.8), (0.250002 / 0.450003, 0.450003), (1, 1)],
+            ["precision >= 0.8", "recall >= 0.8"],
+        ),
         ([(0, 0.8), (1, ABOVE), (0, ABOVE), (1, 0.8)], ["fpr <= 0.2", "recall >= 0.8"]),
         ([(0, 0.8), (1, 5 * ABOVE), (0, ABOVE), (1, 4)], ["fpr <= 0.2", "recall >= 0.8"]),
     ],

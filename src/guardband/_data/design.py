@@ -93,10 +93,10 @@ class RowMean(Sets):
 
     def _per_row(self, metric: Ratio, counts: SetCounts) -> Floats:
         right, wrong = metric.counts(counts.cells)
-        if self.empty != "skip":
-            return np.nan_to_num(metric.of_counts(right, wrong), nan=float(self.empty == "perfect"))
-        defined = np.flatnonzero(right + wrong)
-        return metric.of_counts(right[defined], wrong[defined])
+        values = metric.of_counts(right, wrong)
+        if self.empty == "skip":
+            return np.compress(values == values, values)  # NaN alone differs from itself
+        return np.nan_to_num(values, nan=float(self.empty == "perfect"))
 
     def _qualified(self, subject: str, metric: str) -> str:
         if self.empty != "skip":

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -28,7 +28,13 @@ class Evidence(Protocol):
     def rows(self) -> int: ...
 
     def p_values(self, candidates: Array, level: float) -> Iterable[float]:
-        """For each candidate, its largest p-value over the goals, to be compared with ``level``."""
+        """For each candidate, its largest p-value over the goals, to be compared with ``level``.
+
+        One that is below the level may be overstated, as long as it stays below.
+        """
+
+    def p_value(self, candidate: Any, level: float) -> float:
+        """That of one candidate, not overstated."""
 
     def backstops(self, candidates: Array) -> Iterable[float]:
         """The same from a test that draws nothing."""
@@ -71,6 +77,9 @@ class Counts:
 
     def p_values(self, candidates: Array, level: float) -> Floats:
         return self.backstops(candidates)
+
+    def p_value(self, candidate: Any, level: float) -> float:
+        return float(self.backstops(np.array([candidate]))[0])
 
     def backstops(self, candidates: Array) -> Floats:
         cells, largest = self.tally.bins.cells_at(candidates), np.zeros(len(candidates))
@@ -176,7 +185,12 @@ class Losses:
     def p_values(self, candidates: Array, level: float) -> Iterator[float]:
         for losses in self.in_test_order.losses(candidates):
             goals = zip(losses, self.units.alphas, strict=True)
-            yield max(self.bound.p_value(loss, alpha, level) for loss, alpha in goals)
+            yield max(self.bound.screened(loss, alpha, level) for loss, alpha in goals)
+
+    def p_value(self, candidate: Any, level: float) -> float:
+        (losses,) = self.in_test_order.losses(np.array([candidate]))
+        goals = zip(losses, self.units.alphas, strict=True)
+        return max(self.bound.p_value(loss, alpha, level) for loss, alpha in goals)
 
     def backstops(self, candidates: Array) -> Iterator[float]:
         for losses in self.units.losses(candidates):

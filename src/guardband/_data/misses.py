@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -40,8 +41,11 @@ class Staircase:
 
     def losses(self, state: int) -> Floats:
         """Labels are counted before they are weighed, so that equal losses are equal floats."""
-        taken = slice(self.edges[state])
-        missed = np.bincount(self.rows[taken], self.missed[taken], len(self.base))
+        at, missed = self._last_asked
+        between = slice(*sorted((self.edges[at], self.edges[state])))
+        change = np.bincount(self.rows[between], self.missed[between], len(self.base))
+        missed = missed + change if state >= at else missed - change
+        self._last_asked[:] = state, missed
         return np.asarray(np.minimum(self.base + missed * self.costs, 1.0))
 
     def total(self, state: int) -> float:
@@ -59,6 +63,11 @@ class Staircase:
             return None
         below = float(self.scores[state - 1]) if state else -np.inf
         return just_below(below, float(self.scores[state]))
+
+    @cached_property
+    def _last_asked(self) -> list[Any]:
+        """A state and each row's missed labels there. A search saves time by going on from it."""
+        return [0, np.zeros(len(self.base))]
 
     @cached_property
     def _rises(self) -> Floats:

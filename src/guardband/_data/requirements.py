@@ -95,7 +95,7 @@ class Goal:
         if self.counted == UNFLAGGED:
             return Shape.BOTTOM
         # As the threshold rises past a row, a positive goes from TP to FN, and a negative from FP
-        # to TN. The risk is monotone if neither move ever goes against the other.
+        # to TN. The risk is monotone if neither move lowers the row's X, or neither raises it.
         changes = [self._harm("fn") - self._harm("tp"), self._harm("tn") - self._harm("fp")]
         if min(changes) >= 0:
             return Shape.SAFE_LOW
@@ -113,14 +113,14 @@ class Goal:
         return self.tested.hits | self.tested.misses
 
     def flipped(self) -> "Goal":
-        """The same goal once the classes are swapped and the scores negated."""
+        """The same test once the classes are swapped and the scores negated. Only routes use it."""
         opposite = {"tp": "tn", "fp": "fn", "fn": "fp", "tn": "tp"}
         hits = frozenset(opposite[cell] for cell in self.tested.hits)
         misses = frozenset(opposite[cell] for cell in self.tested.misses)
         return replace(self, tested=Ratio(hits, misses))
 
     def _harm(self, cell: str) -> int:
-        """1 for a miss, −1 for a hit, and 0 for a row that does not count."""
+        """The sign of X: 1 for a miss, −1 for a hit, and 0 for a row that does not count."""
         return (cell in self.tested.misses) - (cell in self.tested.hits)
 
     def value_at(self, risk: float) -> float:

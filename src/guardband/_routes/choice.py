@@ -74,7 +74,10 @@ def without_grid(goals: Sequence[Goal], delta: float, totals: tuple[int, int]) -
 
 
 def _among_flagged(goal: Goal, goals: Sequence[Goal], delta: float) -> ZoneTest:
-    """Start from a floor, if another goal needs most of its rows flagged. Otherwise walk."""
+    """Start from a floor, if another goal needs most of its rows flagged. Otherwise walk.
+
+    That sequence is valid only beside the floor's own test, which every monotone goal gets.
+    """
     floors = [
         other
         for other in goals

@@ -15,6 +15,8 @@ _ROUNDING = 1 + 1e-14
 class Crc:
     """Passes when the mean loss, with one more row at the worst loss, is at most α."""
 
+    is_monotone = True
+
     def passes(self, losses: Floats, alpha: float) -> bool:
         return self.upper(losses, alpha) <= alpha * _ROUNDING
 

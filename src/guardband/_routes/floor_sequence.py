@@ -34,33 +34,35 @@ class FloorSequence:
 
     def zone(self, bins: Bins, key: str) -> Zone:
         hits, misses = self.goal.tested.counts(bins.cells)
-        flagged, index = hits + misses, np.arange(len(hits))
-        start = self._cuts_ruled_out(bins)
-        unknown = index == start
-        # So few rows could never pass. If the start is among them, they must just be faultless.
-        head = binomial.rows_needed(0, self.goal.alpha, self.delta)
-        if start < 0 or flagged[start] <= head:
-            last_of_head = int(np.searchsorted(flagged, head))
-            start = int(np.searchsorted(flagged, head, side="right"))
-            unknown |= (index == last_of_head) | (index == start)
-            if start == len(flagged) or misses[last_of_head] > 0:
-                nothing = np.zeros_like(unknown)
-                return Zone.of_runs(bins, nothing, METHOD).also_unknown(unknown & bins.coarse)
+        flagged, cuts = hits + misses, np.zeros_like(bins.coarse)
+        # Step 1.
+        start, rows_at_start = self._highest_not_ruled_out(bins)
+        deciding = [start]  # the bins whose inner order can change the steps' outcome
+        # Step 3.
+        m = binomial.rows_needed(0, self.goal.alpha, self.delta)
+        may_begin = True
+        if rows_at_start <= m:
+            holding_row_m = int(np.searchsorted(flagged, m))
+            start = int(np.searchsorted(flagged, m, side="right"))
+            may_begin = start < len(flagged) and misses[holding_row_m] == 0
+            deciding += [holding_row_m, start]
+        # Step 2.
+        if may_begin:
+            p = binomial.p_value(misses[start:], flagged[start:], self.goal.alpha)
+            cuts[start:] = np.logical_and.accumulate(p <= self.delta)
 
-        cuts = np.zeros_like(unknown)
-        p = binomial.p_value(misses[start:], flagged[start:], self.goal.alpha)
-        cuts[start:] = np.logical_and.accumulate(p <= self.delta)
         # A coarse bin that was passed may hide a failure. It is at its worst with its misses first.
+        index = np.arange(len(cuts))
         inside = np.flatnonzero(cuts & bins.coarse & (index > start))
         worst = binomial.p_value(misses[inside], hits[inside - 1] + misses[inside], self.goal.alpha)
-        unknown[inside[worst > self.delta]] = True
-        return Zone.of_runs(bins, cuts, METHOD).also_unknown(unknown & bins.coarse)
+        unknown = np.isin(index, [*deciding, *inside[worst > self.delta]]) & bins.coarse
+        return Zone.of_runs(bins, cuts, METHOD).also_unknown(unknown)
 
     def demand(self, goal: Goal, rows: int) -> Demand:
         return Demand(self.delta, binomial.rows_needed(0, goal.alpha, self.delta) + 1)
 
-    def _cuts_ruled_out(self, bins: Bins) -> int:
-        """How many cuts from the top plainly miss the floor; −1 if even flagging nothing may not.
+    def _highest_not_ruled_out(self, bins: Bins) -> tuple[int, int]:
+        """That cut, and the rows that it flags: 0 if even flagging nothing is not ruled out.
 
         This is the floor's test turned round: its hits are taken for the errors.
         """
@@ -70,4 +72,7 @@ class FloorSequence:
         hits, misses = self.floor.tested.counts(cells)
         share = 1 - self.floor.alpha
         ruled_out = binomial.leading_passes(hits, hits + misses, share, self.start_delta)
-        return min(ruled_out, len(bins.low)) - 1
+        if ruled_out == 0:
+            return 0, 0
+        table = min(ruled_out, len(bins.low))  # the last is kept, so that there is a start
+        return table - 1, int(cells[0][table] + cells[1][table])

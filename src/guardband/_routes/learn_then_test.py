@@ -40,12 +40,13 @@ class LearnThenTest:
         p = self._collected(p_values)
         certified = self.grid.procedure.certify(p, self.delta)
         best = evidence.best(candidates, certified)
+        chosen = None if best is None else candidates[best].item()
         return Result(
             method="ltt",
             candidates=candidates,
             certified=certified,
-            chosen=None if best is None else candidates[best].item(),
-            p_value=float(p.min() if best is None else p[best]),
+            chosen=chosen,
+            p_value=float(p.min()) if best is None else evidence.p_value(chosen, self.level),
         )
 
     def on_counts(self, counts: Counts) -> TallyResult:

@@ -16,12 +16,17 @@ class Rcps:
 
     bound: bounds.Bound
 
+    @property
+    def is_monotone(self) -> bool:
+        """Whether no higher loss can turn a failure into a pass."""
+        return self.bound.name in bounds.MONOTONE_BOUNDS
+
     def passes(self, losses: Floats, alpha: float) -> bool:
-        return self.bound.p_value(losses, alpha, self.bound.delta) < self.bound.delta
+        return self.bound.screened(losses, alpha, self.bound.delta) < self.bound.delta
 
     def last_passing(self, stairs: Staircase, alpha: float) -> int:
         """The last state that passes together with every one before it, or −1."""
-        if self.bound.name not in bounds.MONOTONE_BOUNDS:
+        if not self.is_monotone:
             return self._by_strides(stairs, alpha)
 
         def fails(state: int) -> bool:

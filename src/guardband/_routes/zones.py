@@ -75,7 +75,10 @@ class ZoneTest(Protocol):
 
 @dataclass(frozen=True)
 class FromBelow:
-    """A procedure for flagged rows, run on the mirror image so that it serves unflagged ones."""
+    """A procedure for flagged rows, run on the mirror image so that it serves unflagged ones.
+
+    Its zone must come from `Zone.of_runs`, where each bin ends up wholly in or out.
+    """
 
     flipped: ZoneTest
 

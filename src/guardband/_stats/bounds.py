@@ -35,9 +35,15 @@ class Bound:
             return max(p, backstop(losses, alpha))
         return p
 
+    def screened(self, losses: Floats, alpha: float, level: float) -> float:
+        """`p_value`, or an upper limit on it where that is quicker and already below ``level``."""
+        if self.name == "dirichlet" and (limit := dirichlet.chernoff(losses, alpha)) < level:
+            return limit
+        return self.p_value(losses, alpha, level)
+
     def upper(self, losses: Floats, alpha: float) -> float:
-        """The upper bound, to the accuracy that a plot around α needs."""
-        return min(upper_bound(losses, self.delta, self.name, 1e-3 * alpha), 1.0)
+        """The upper bound, to about a pixel of a plot around α."""
+        return min(upper_bound(losses, self.delta, self.name, 0.01 * alpha), 1.0)
 
     def rows_needed(self, alpha: float, mean: float = 0.0, variance: float = 0.0) -> int:
         """About the fewest rows that pass, if their losses have this mean < α and variance."""
@@ -106,7 +112,7 @@ def upper_bound(losses: Floats, delta: float, bound: str, tolerance: float = 1e-
         return 1.0
     total = float(losses.sum())
     if bound == "dirichlet":
-        return dirichlet.upper_bound(*np.unique(losses, return_counts=True), delta, tolerance)
+        return dirichlet.upper_bound(losses, delta, tolerance)
     if bound == "wsr":
         return wsr.upper_bound(losses, delta, tolerance)
     if bound == "binomial":

@@ -25,7 +25,8 @@ def p_value(values: Floats, counts: Array, limit: float) -> float:
     used = (values != 0) & (counts > 0)
     values, counts = values[used], counts[used]
     negative = values < 0
-    if not negative.any():
+    # By Markov's inequality, 1 − p is at most the negative values' sum divided by the limit.
+    if -_sum(counts[negative], values[negative]) <= _NEGLIGIBLE * limit:
         return 1.0
     if np.count_nonzero(negative) == 1 and (values[~negative] == limit).all():
         # Scaled to a range of 1, these are the values −α and 1 − α of a loss that is 0 or 1.
@@ -33,6 +34,16 @@ def p_value(values: Floats, counts: Array, limit: float) -> float:
         misses = counts[~negative].sum()
         return float(binomial.p_value(misses, counts.sum(), depth / (depth + limit)))
     return by_integral(values, counts, limit)
+
+
+def chernoff(losses: Floats, alpha: float) -> float:
+    """A quick upper limit on the p-value of losses in [0, 1]: M(s), for any s in (0, 1/b)."""
+    values, limit = losses - alpha, 1 - alpha
+    best_if_normal = -(float(values.sum()) + limit) / (_sum(values, values) + limit**2)
+    s = min(best_if_normal, 0.9 / limit)
+    if s <= 0:
+        return 1.0
+    return math.exp(min(-float(np.log1p(-s * values).sum()) - math.log1p(-s * limit), 0.0))
 
 
 def by_integral(values: Floats, counts: Array, limit: float) -> float:
@@ -46,19 +57,18 @@ def by_integral(values: Floats, counts: Array, limit: float) -> float:
     return 1.0 if tail is None else 1 - tail
 
 
-def upper_bound(losses: Floats, counts: Array, delta: float, tolerance: float) -> float:
+def upper_bound(losses: Floats, delta: float, tolerance: float) -> float:
     """The α at which losses in [0, 1] have the p-value δ, by the secant method inside a bracket."""
     low, high = float(losses.min()), 1.0
     if low == high:
         return high
-    # The randomly weighted mean loss, with one more unit at 1, has this mean and spread.
-    units = float(counts.sum()) + 1
-    mean = (_sum(counts, losses) + 1) / units
-    squares = _sum(counts, (losses - mean) ** 2) + (1 - mean) ** 2
-    spread = math.sqrt(squares / units / (units + 1))
+    goal = float(scipy.special.ndtri(delta))
+    alpha, spread, error = _quantile_by_moments(losses, -goal)
+    if error <= tolerance:  # as it often is for a plot
+        return min(max(alpha, low), high)
+    losses, counts = np.unique(losses, return_counts=True)
     # As a normal score, the p-value is nearly a straight line in α with the slope −1/spread.
-    goal, slope = float(scipy.special.ndtri(delta)), -1 / spread
-    alpha, before = mean - goal * spread, None
+    slope, before = -1 / spread, None
     while high - low > tolerance:
         if not low < alpha < high:
             alpha = (low + high) / 2
@@ -73,9 +83,26 @@ def upper_bound(losses: Floats, counts: Array, delta: float, tolerance: float) -
             slope = (score - before[1]) / (alpha - before[0])
         before, step = (alpha, score), (goal - score) / slope
         if abs(step) <= tolerance:
-            return min(alpha + step, 1.0)
+            return min(max(alpha + step, low), high)
         alpha += step
     return high
+
+
+def _quantile_by_moments(losses: Floats, z: float) -> tuple[float, float, float]:
+    """Cornish and Fisher's estimate of a quantile of the randomly weighted mean loss.
+
+    Also returns that mean's standard deviation, and a generous guess at the estimate's error.
+    """
+    deviations = np.append(losses, 1.0)  # with one more unit, at the worst loss
+    units, mean = len(deviations), float(deviations.mean())
+    deviations -= mean
+    squares = deviations**2
+    second, third, fourth = float(squares.sum()), _sum(squares, deviations), _sum(squares, squares)
+    spread = math.sqrt(second / units / (units + 1))
+    skew = 2 * third / (units * (units + 1) * (units + 2)) / spread**3
+    kurtosis = 6 * fourth / second**2
+    estimate = mean + spread * (z + skew * (z**2 - 1) / 6)
+    return estimate, spread, spread * kurtosis * (1 + abs(z) ** 3) / 20
 
 
 def _upper_tail(values: Floats, counts: Floats) -> float | None:
@@ -158,7 +185,7 @@ def _log_product(rates: Floats, counts: Floats, reach: float) -> Callable[[Float
     points = _CELLS_AT_ONCE // max(len(rates), 1) + 1
 
     def at(t: Floats) -> Array:
-        logs = np.polyval(coefficients[::-1], 1j * t / reach)
+        logs = np.vander(1j * t / reach, len(coefficients), increasing=True) @ coefficients
         for start in range(0, len(t), points):
             part = slice(start, start + points)
             turns = np.outer(t[part], rates)

@@ -49,7 +49,8 @@ class Ratio:
 
 def total(names: frozenset[str], cells: Sequence[Any]) -> Any:
     """The sum of the named cells."""
-    return sum(cell for name, cell in zip(CELLS, cells, strict=True) if name in names)
+    first, *others = (cell for name, cell in zip(CELLS, cells, strict=True) if name in names)
+    return sum(others, first)
 
 
 def ratio(hits: str, misses: str, *, harmonic: bool = False) -> Ratio:
