@@ -42,8 +42,6 @@ def test_files_of_format_1_open_whole(kind):
     cert = gb.load(STORED / f"{kind}.json")
     assert decisions(cert) == json.loads((STORED / "decisions.json").read_text())[kind]
     stored, again = json.loads((STORED / f"{kind}.json").read_text()), json.loads(cert.to_json())
-    for part in again["parts"]:
-        del part["rule"], part["design"], part["version"]
     for key in stored.keys() - {"format_version", "checksum"}:
         assert again[key] == stored[key]
     assert (cert.version, cert.design, type(cert.rule)) == (
@@ -98,7 +96,11 @@ def test_what_could_change_the_promise_is_refused(addition, within, tmp_path):
     path, load = tmp_path / "c", gb.Monitor.load if within == "monitor" else gb.load
     (gb.Monitor(made("groups")) if within == "monitor" else made("groups")).save(path)
     fields = json.loads(path.read_text())
-    NEWER[addition](fields["parts"][0] if within == "part" else fields.get("certificate", fields))
+    edited = fields.get("certificate", fields)
+    if within == "part":
+        edited = fields["parts"][0]
+        edited |= {"rule": {"kind": "threshold"}, "design": {"kind": "random_rows"}}
+    NEWER[addition](edited)
     path.write_text(resealed(fields))
     with pytest.raises(gb.InputError, match=r"made by a newer release.*Upgrade"):
         load(path)

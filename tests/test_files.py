@@ -104,7 +104,6 @@ def test_blanks_are_left_out_and_recorded(cli, rows):
         ("score,label\n0.5,1\nhigh,0\n0.2,0\n", "'high' in bad.csv, line 3, column 'score'"),
         ("score,label\n0.5,1\n0.4,0.7\n0.2,0\n", "'0.7' in bad.csv, line 3, column 'label'"),
         ("score,label\n0.5,spam\n0.2,ham\n", "--positive"),
-        ("score,label\n0.5,1\ninf,0\n", "'inf' in bad.csv, line 3"),
         ("a,b,label\n0.5,0.1,1\n0.2,0.7,0\n", "Its columns are 'a', 'b', 'label'"),
         ("score,score,label\n0.5,0.1,1\n0.2,0.7,0\n", "2 columns named 'score'"),
         ("score;label\n1,234;1\n2,345;0\n", "--decimal"),

@@ -29,6 +29,8 @@ PRECISE = "precision >= 0.9"
             LogisticRegression(), "flagged >= 0.5", confidence=0.01, maximize="accuracy"
         )
     ],
+    # As for scikit-learn's own classifiers with a tuned threshold.
+    expected_failed_checks=lambda _: {"check_classifiers_train": "the threshold is not 0.5"},
 )
 def test_estimator_checks(estimator, check):
     check(estimator)

@@ -8,14 +8,14 @@ from guardband import bounds, tables
 from guardband._base.errors import InputError, NotCertifiedError
 from guardband._base.version import VERSION
 from guardband._data.requirements import Requirement
+from guardband._explain.plan import Plan
 from guardband._result import Certificate, load
 from guardband._tasks.backtest import Backtest, backtest
 from guardband._tasks.binary import certify
 from guardband._tasks.losses import certify_losses
 from guardband._tasks.monitor import Monitor
 from guardband._tasks.multilabel import certify_multilabel
-from guardband._tasks.planning.entry import plan
-from guardband._tasks.planning.result import Plan
+from guardband._tasks.planning import plan
 from guardband._tasks.selective import certify_selective
 from guardband._tasks.triage import certify_triage
 

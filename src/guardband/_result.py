@@ -3,10 +3,11 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from guardband._base.atomic import write_text
-from guardband._certificate import deciding, envelope, languages, storage, summary
+from guardband._certificate import deciding, envelope, languages, sql, storage, summary
 from guardband._certificate.contents import Contents
 from guardband._certificate.rules import Rule
 
@@ -16,9 +17,9 @@ class Certificate(Contents):
     """A decision rule with its guarantee, or the reason why there is none.
 
     Certificates come from the ``certify`` functions and from `load`. They cannot be changed.
-    The rule is ``score >= threshold``. Where there is a rule for each group, label or side,
-    `parts` holds a certificate for each, and ``certified`` says whether all of them are.
-    The fields are described in docs/certificates.md.
+    The rule is ``score >= threshold``, or ``<=`` with ``lower_is_positive``. Where there is a rule
+    for each group, label or side, `parts` holds a certificate for each, and ``certified`` says
+    whether all of them are. The fields are described in docs/certificates.md.
     """
 
     parts: tuple["Certificate", ...] = ()
@@ -58,19 +59,20 @@ class Certificate(Contents):
             For DuckDB, Polars or Spark; for Dask and pandas, a Series. Where `predict` would
             raise, for a missing score or an uncertified group, it gives null.
         """
-        deciding.check_usable(self, group is not None)
-        return languages.native(self.rule, score, group, like)
+        return languages.native(deciding.usable_rule(self, group is not None), score, group, like)
 
     def sql(self, score: str = "score", *, group: str | None = None, dialect: str = "ansi") -> str:
-        """The rule as SQL, for ``"ansi"`` (DuckDB, PostgreSQL) or ``"spark"``.
+        """The rule as SQL, in one of several dialects.
+
+        They are ``"ansi"`` (DuckDB, PostgreSQL), ``"spark"``, ``"sqlite"``, ``"mysql"`` and
+        ``"bigquery"``. If the groups are times with a zone, run it in a session set to UTC.
 
         Returns
         -------
         str
             An expression that decides as `expression` does.
         """
-        deciding.check_usable(self, group is not None)
-        return languages.sql(self.rule, score, group, dialect)
+        return sql.expression(deciding.usable_rule(self, group is not None), score, group, dialect)
 
     def to_json(self) -> str:
         """The text that `save` writes."""
@@ -133,14 +135,19 @@ def whole_of(parts: Sequence[Certificate], rule: Rule, **fields: Any) -> Certifi
     """The certificate that holds when those of all its groups, labels or sides do."""
     failed = [part for part in parts if not part.certified]
     ranges = [part.score_range for part in parts if part.score_range]
+    noun = str(rule.part_noun)
+    reason: Any = partial(summary.failed_parts, failed, noun) if failed else None
     return Certificate(
         certified=not failed,
         rule=rule,
-        reason=summary.failed_parts(failed, str(rule.part_noun)) if failed else None,
+        reason=reason,
+        warnings=summary.warned_parts(parts, noun),
+        attempts=parts[0].attempts,
+        terms={word: term for part in parts for word, term in part.terms.items()},
         cause=failed[0].cause if failed else None,
         method="+".join(dict.fromkeys(m for part in parts for m in part.method.split("+"))),
         seed=parts[0].seed,
-        score_range=(min(low for low, _ in ranges), max(high for _, high in ranges)),
+        score_range=(min(r[0] for r in ranges), max(r[1] for r in ranges)) if ranges else None,
         parts=tuple(parts),
         **fields,
     )

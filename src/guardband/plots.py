@@ -13,11 +13,11 @@ from guardband._base.errors import InputError, percent
 from guardband._certificate.vocabulary import name_of
 from guardband._data.batches import Rows
 from guardband._data.design import Sets
+from guardband._explain.plan import Plan
 from guardband._report import style
 from guardband._report.certificate_plots import risk, zones
 from guardband._result import Certificate
 from guardband._tasks.backtest import Backtest
-from guardband._tasks.planning.result import Plan
 from guardband.tables import feasible_probability
 
 __all__ = ["backtest", "chance", "feasible_region", "mask", "risk", "zones"]
@@ -106,7 +106,7 @@ def mask(cert: Certificate, y_true: Any, y_score: Any, ax: Axes | None = None) -
     if scores.ndim != 2 or not isinstance(cert.design, Sets):
         raise InputError("Pass a certificate for masks, and one image's labels and scores in 2-D.")
     (batch,) = Rows(lambda: [(labels[None], scores[None])], cert.design.ignore)
-    counted = batch.scores[0] > -np.inf
+    counted = np.ones(scores.size, dtype=bool) if batch.ignored is None else ~batch.ignored[0]
     kinds = np.full(len(counted), 4)
     kinds[counted] = 2 * batch.labels[0, counted] + cert.predict(batch.scores[:, counted])[0]
     colours = ["#f1f3f5", "#f6c177", style.MISSED, style.CERTIFIED, "#aab2bb"]

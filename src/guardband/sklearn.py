@@ -1,5 +1,7 @@
 """A scikit-learn classifier whose threshold is certified."""
 
+import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,7 +9,8 @@ import numpy as np
 from guardband._base import options
 from guardband._base.errors import InputError, listing, show
 from guardband._data.requirements import Require
-from guardband._stats.seeding import generator
+from guardband._result import Certificate
+from guardband._stats.seeding import digest, generator
 from guardband._tasks.binary import certify
 
 try:
@@ -33,9 +36,14 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
     """Wrap a binary classifier, and predict with a threshold that `guardband.certify` found.
 
     A fitted model, given as a ``FrozenEstimator`` or with ``prefit=True``, is certified on all the
-    rows passed to `fit`, which it must never have seen. Any other is cloned and fitted on part of
-    the rows, certified on the rest, and never refitted. Put preprocessing inside ``estimator``:
-    steps before this one in a pipeline would be fitted on the held-out rows too.
+    rows passed to `fit`, which it must never have seen. It is copied, so fitting it again later
+    changes nothing here. Any other is cloned and fitted on part of the rows, certified on the rest,
+    and never refitted. Put preprocessing inside ``estimator``: steps before this one in a pipeline
+    would be fitted on the held-out rows too.
+
+    `predict` and the sign of `decision_function` follow the certified threshold, and so do the
+    meta-estimators that use them. One that averages `predict_proba`, as soft voting does, makes a
+    new model that no certificate covers: wrap that ensemble in this class instead.
 
     Parameters
     ----------
@@ -56,7 +64,14 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
     certificate_, threshold_, estimator_, classes_
         If nothing was certified, ``certificate_.reason`` says why, and `predict` raises
         `guardband.NotCertifiedError`.
+
+    References
+    ----------
+    As for `guardband.certify`.
     """
+
+    # Routed weights must reach `fit` to be refused there, or a pipeline would drop them unseen.
+    __metadata_request__fit = {"sample_weight": True}  # noqa: RUF012
 
     def __init__(
         self,
@@ -81,19 +96,22 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
         self.response_method = response_method
         self.seed = seed
 
-    def fit(self, X: Any, y: Any) -> "CertifiedThresholdClassifier":
+    def fit(self, X: Any, y: Any, **params: Any) -> "CertifiedThresholdClassifier":
         """Fit the model unless it is fitted already, then certify on rows it has not seen."""
+        options.unused("here, as the promise counts every row alike", **params)
         y = column_or_1d(y, warn=True)
         check_classification_targets(y)
-        X, y = indexable(X, y)
+        X, y = all_rows = indexable(X, y)
         if self.prefit or isinstance(self.estimator, FrozenEstimator):
             check_is_fitted(self.estimator)
-            model = self.estimator
+            model = copy.deepcopy(self.estimator)
         else:
             classes, codes = np.unique(y, return_inverse=True)
             _check_binary(classes)
             size = max(round(len(y) * options.share(self.holdout, "holdout")), 1)
-            order = generator(options.whole(self.seed, "seed"), codes).permutation(len(y))
+            order = generator(options.whole(self.seed, "seed"), codes, _digest_of(X)).permutation(
+                len(y)
+            )
             held, train = np.sort(order[:size]), np.sort(order[size:])
             model = clone(self.estimator).fit(_safe_indexing(X, train), y[train])
             X, y = _safe_indexing(X, held), y[held]
@@ -104,15 +122,21 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
             raise InputError(f"{show(strays[0])} is none of the classes {listing(classes)}.")
         column = classes.tolist().index(positive)
         method = self._method_of(model)
-        self.certificate_ = certify(
-            y == classes[column],
-            _scores(model, method, column, X),
-            self.require,
-            confidence=self.confidence,
-            maximize=self.maximize,
-            seed=self.seed,
-            model=f"{type(model).__name__}.{method}, for the class {show(positive)}",
-        )
+        asked: dict[str, Any] = {
+            "require": self.require,
+            "confidence": self.confidence,
+            "maximize": self.maximize,
+            "seed": self.seed,
+            "model": f"{type(model).__name__}.{method}, for the class {show(positive)}",
+        }
+        scores = _scores(model, method, column, X)
+        cert = certify(y == classes[column], scores, **asked)
+        # With few distinct scores there may be few possible data sets, too few for the draw of the
+        # holdout to average out. So the threshold must then pass on all the rows as well.
+        if cert.certified and len(y) < len(all_rows[1]) and 2 * len(np.unique(scores)) <= len(y):
+            every_score = _scores(model, method, column, all_rows[0])
+            cert = _backstopped(cert, all_rows[1] == classes[column], every_score, asked)
+        self.certificate_ = cert
         self.estimator_, self.classes_, self._response = model, classes, (method, column)
         self.threshold_ = self.certificate_.threshold
         for name in ("n_features_in_", "feature_names_in_"):
@@ -133,11 +157,18 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
         check_is_fitted(self)
         return self.estimator_.predict_proba(X)
 
-    @_offers("decision_function")  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any) -> Any:
-        """The model's own scores, not shifted by the threshold."""
+        """The score less the threshold, above 0 exactly where `predict` gives ``classes_[1]``.
+
+        ``estimator_`` has the model's own scores.
+        """
         check_is_fitted(self)
-        return self.estimator_.decision_function(X)
+        method, column = self._response
+        scores = _scores(self.estimator_, method, column, X)
+        flagged = self.certificate_.predict(scores)
+        margins = scores.astype(np.float64) - self.threshold_
+        margins[flagged & (margins == 0)] = np.finfo(np.float64).tiny
+        return margins if column == 1 else -margins
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -153,6 +184,29 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
             if hasattr(model, method):
                 return method
         raise InputError(f"The estimator must give scores by {' or '.join(known)}, as asked for.")
+
+
+def _backstopped(cert: Certificate, labels: Any, scores: Any, asked: dict[str, Any]) -> Certificate:
+    """Training rows can only withhold a certificate here, never grant one."""
+    check = certify(labels, scores, thresholds=[cert.threshold], **asked)
+    if check.certified:
+        return cert
+    note = "The threshold passed on the held-out rows, but not on all the rows, training ones too."
+    return replace(check, notes=(note,))
+
+
+def _digest_of(X: Any) -> str:
+    """The same for an array, a list or a frame of the same numbers."""
+    if hasattr(X, "tocsr"):
+        X = X.tocsr()
+        return digest(X.data, X.indices, X.indptr)
+    try:
+        rows = np.asarray(X)
+    except ValueError:  # rows of different lengths
+        rows = X
+    if isinstance(rows, np.ndarray) and rows.dtype.kind in "biuf":
+        return digest(rows.astype(np.float64, copy=False))
+    return digest(*(str(row.tolist() if isinstance(row, np.ndarray) else row) for row in rows))
 
 
 def _scores(model: Any, method: str, column: int, X: Any) -> Any:

@@ -31,6 +31,10 @@ def as_array(values: Any, name: str) -> Array:
         )
     if array.dtype.kind == "U" and isinstance(values, list | tuple):
         return np.array(values, dtype=object)  # NumPy would turn a NaN among words into 'nan'
+    if array.dtype == bool and array.view(np.uint8).max(initial=0) > 1:
+        return np.asarray(array.view(np.uint8) != 0)  # Pillow's 1-bit mode stores True as 255
+    if array.dtype.name == "bfloat16":  # from JAX or TensorFlow
+        return array.astype(np.float32)
     return array
 
 
@@ -89,8 +93,25 @@ def finite_numbers(array: Array, name: str, *, first_row: int = 0) -> Floats:
     return result
 
 
-def as_scores(values: Any, name: str = "y_score", *, column: int = 1) -> Floats:
-    """One finite score a row. Of two columns from ``predict_proba``, takes ``column``."""
+def known_numbers(array: Array, name: str, *, first_row: int = 0, blanks: bool = False) -> Floats:
+    """As `as_numbers`, and refuses NaN by its row unless ``blanks`` are allowed.
+
+    An infinite score is a score: no threshold flags −∞, and every threshold flags +∞.
+    """
+    result = as_numbers(array, name, first_row=first_row)
+    if not blanks and result.size and np.isnan(result.min()):
+        row = _row_of(result, int(np.isnan(result).argmax()), first_row)
+        raise InputError(
+            f"{name} is nan in row {row} (counting from 0). Give every row a number, with -inf for "
+            "one that is never flagged. Leaving such rows out is safe only if they are at random."
+        )
+    return result
+
+
+def as_scores(
+    values: Any, name: str = "y_score", *, column: int = 1, blanks: bool = False
+) -> Floats:
+    """One score a row. Of two columns from ``predict_proba``, takes ``column``."""
     array = as_array(values, name)
     if array.ndim == 2 and array.shape[1] == 2:
         both = finite_numbers(array, name)
@@ -100,7 +121,16 @@ def as_scores(values: Any, name: str = "y_score", *, column: int = 1) -> Floats:
                 "predict_proba. Pass the one column that scores the positive class."
             )
         return both[:, column]
-    return finite_numbers(as_column(array, name), name)
+    return known_numbers(as_column(array, name), name, blanks=blanks)
+
+
+def finite_range(scores: Floats) -> tuple[float, float]:
+    """The least and the greatest finite score, or (∞, −∞) if there is none."""
+    least, most = scores.min(initial=np.inf), scores.max(initial=-np.inf)
+    if not (np.isfinite(least) and np.isfinite(most)):
+        finite = scores[np.isfinite(scores)]
+        least, most = finite.min(initial=np.inf), finite.max(initial=-np.inf)
+    return float(least), float(most)
 
 
 def positive_columns(values: Any) -> Any:

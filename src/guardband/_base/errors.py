@@ -1,4 +1,4 @@
-"""The two errors, and the wording that messages share."""
+"""The two errors, a warning, and the wording that messages share."""
 
 from collections.abc import Iterable
 
@@ -13,6 +13,10 @@ class NotCertifiedError(RuntimeError):
     """A decision was asked of a rule that was not certified."""
 
     __module__ = "guardband"
+
+
+class CertificateWarning(UserWarning):
+    """One that the certificate also holds, and prints before its verdict."""
 
 
 def show(value: object) -> str:

@@ -96,6 +96,14 @@ def truth(value: Any) -> bool | None:
     return False if key in ("0", "-1") or key in _NO else None
 
 
+def is_positive(value: Any, pos_label: Any) -> bool:
+    """For one label of a column that `code_labels` has accepted."""
+    if pos_label is None:
+        return bool(truth(value))
+    same_meaning = truth(pos_label) is not None and truth(value) == truth(pos_label)
+    return same_meaning or label_key(value) == label_key(pos_label)
+
+
 @dataclass(frozen=True)
 class Coding:
     """Which of a column's distinct labels are positive."""

@@ -61,6 +61,13 @@ def whole(value: Any, name: str, *, least: int = 0, most: int = 2**63 - 1) -> in
     return int(value)
 
 
+def flag(value: Any, name: str) -> bool:
+    """True or False. Text such as 'False' would be true, so it is refused."""
+    if value not in (True, False):
+        raise InputError(f"{name} must be True or False, not {show(value)}.")
+    return bool(value)
+
+
 def one_of(value: Any, name: str, choices: Collection[str]) -> str:
     """One of a few named choices."""
     if not isinstance(value, str) or value not in choices:

@@ -1,6 +1,6 @@
 """The fields of a certificate. docs/certificates.md describes each."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
@@ -15,8 +15,32 @@ from guardband._data.requirements import Requirement
 from guardband.tables import Table
 
 Cause: TypeAlias = Literal[
-    "too_few_rows", "weak_model", "reversed_scores", "missing_class", "conflict", "large_cap"
+    "too_few_rows",
+    "weak_model",
+    "weak_thresholds",
+    "reversed_scores",
+    "missing_class",
+    "conflict",
+    "large_cap",
 ]
+
+
+class _WordedWhenRead:
+    """A field of text that may be given as a function, which is called when it is first read.
+
+    A refusal's hint takes a simulation. A loop over many samples should not pay for each one.
+    """
+
+    def __get__(self, instance: object, owner: type) -> str | None:
+        if instance is None:
+            return None  # the field's default
+        if callable(instance.__dict__["reason"]):
+            instance.__dict__["reason"] = instance.__dict__["reason"]()
+        text: str | None = instance.__dict__["reason"]
+        return text
+
+    def __set__(self, instance: object, value: str | Callable[[], str] | None) -> None:
+        instance.__dict__["reason"] = value
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -29,9 +53,10 @@ class Contents:
     task: Task
     requirements: tuple[Requirement, ...]
     confidence: float | None
+    attempts: int = 1
     design: Design
     method: str
-    reason: str | None = None
+    reason: str | None = _WordedWhenRead()  # type: ignore[assignment]
     cause: Cause | None = None
     name: Scalar | None = None
     model: str | None = None
@@ -48,12 +73,17 @@ class Contents:
     estimates: Mapping[str, float | None] = field(default_factory=dict)
     naive_threshold: float | None = None
     naive_estimates: Mapping[str, float | None] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    terms: Mapping[str, str] = field(default_factory=dict, compare=False)
     source: Source | None = None
     version: str = field(default=VERSION, compare=False)
     curve: Curve | None = None
     parts: tuple["Contents", ...] = ()
 
     def __post_init__(self) -> None:
-        for name in ("settings", "counts", "estimates", "naive_estimates"):
+        for name in ("settings", "counts", "estimates", "naive_estimates", "terms"):
             object.__setattr__(self, name, Frozen(getattr(self, name)))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "reason": self.reason}

@@ -8,14 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from guardband._base.arrays import as_array, positive_columns, same_length
+from guardband._base.arrays import as_array, finite_range, positive_columns, same_length
 from guardband._base.errors import InputError, NotCertifiedError, listing, show
-from guardband._base.labels import as_groups, name_key
-from guardband._base.types import Array, Bools, Floats, Ints, Scalar
+from guardband._base.groups import text_of
+from guardband._base.labels import as_groups
+from guardband._base.types import Array, Bools, Floats, Ints
 from guardband._certificate.contents import Contents
-from guardband._certificate.rules import Candidate, Rule
-
-_COMPARISONS = {">=": np.greater_equal, "<": np.less}
+from guardband._certificate.rules import COMPARISONS, ScoreRule
 
 
 class Decisions(NamedTuple):
@@ -36,16 +35,15 @@ class _Arrays:
     def number(self, value: float) -> np.float64:
         return np.float64(value)  # a plain float would be rounded to the type of the scores
 
-    def by_group(self, thresholds: Mapping[Scalar, float]) -> Floats:
-        known = {name_key(name): threshold for name, threshold in thresholds.items()}
-        each = [known.get(name_key(name)) for name in self.group_names]
+    def by_group(self, thresholds: Mapping[str, float]) -> Floats:
+        each = [thresholds.get(text_of(name)) for name in self.group_names]
         return np.array([*each, None], dtype=np.float64)[self.group_codes]  # −1 is a blank
 
     def by_column(self, thresholds: tuple[float | None, ...]) -> Floats:
         return np.array(thresholds, dtype=np.float64)
 
     def score_is(self, comparison: str, threshold: Floats) -> Decisions:
-        return Decisions(_COMPARISONS[comparison](self.scores, threshold), np.isnan(threshold))
+        return Decisions(COMPARISONS[comparison](self.scores, threshold), np.isnan(threshold))
 
     def first_of(self, cases: list[tuple[Decisions, str]], otherwise: str) -> Decisions:
         holds, texts = [case.values for case, _ in cases], [text for _, text in cases]
@@ -53,7 +51,10 @@ class _Arrays:
 
 
 def decide(
-    rule: Rule, scores: Floats, group_names: Sequence[Any] = (), group_codes: Ints | None = None
+    rule: ScoreRule,
+    scores: Floats,
+    group_names: Sequence[Any] = (),
+    group_codes: Ints | None = None,
 ) -> Decisions:
     """The decisions for checked scores. Each row's group is its position among the names."""
     decisions: Decisions = rule.write(_Arrays(scores, group_names, group_codes))
@@ -61,18 +62,19 @@ def decide(
 
 
 def predict(cert: Contents, y_score: Any, groups: Any) -> Any:
-    check_usable(cert, groups is not None)
-    if isinstance(y_score, numbers.Real):
-        return predict(cert, [y_score], None if groups is None else [groups])[0].item()
-    if cert.rule.decides_cells:
+    rule = usable_rule(cert, groups is not None)
+    if isinstance(y_score, numbers.Real) or getattr(y_score, "shape", None) == ():
+        one = y_score if isinstance(y_score, numbers.Real) else y_score.item()
+        return predict(cert, [one], None if groups is None else [groups])[0].item()
+    if rule.decides_cells:
         y_score = positive_columns(y_score)
         if _ragged(y_score):
             return [predict(cert, image, None) for image in y_score]
-    scores = cert.rule.scores_of(y_score)
-    if scores.size and (warning := range_warning(cert, scores.min(), scores.max(), scores.size)):
+    scores = rule.scores_of(y_score)
+    if warning := range_warning(cert, *finite_range(scores), scores.size):
         warnings.warn(warning, UserWarning, stacklevel=3)
     if groups is None:
-        values, uncovered = decide(cert.rule, scores)
+        values, uncovered = decide(rule, scores)
         if uncovered.any():
             raise NotCertifiedError(
                 f"{cert.reason} Apply the others one by one, as "
@@ -82,7 +84,7 @@ def predict(cert: Contents, y_score: Any, groups: Any) -> Any:
     names, codes = as_groups(groups)
     if len(codes) or len(scores):
         same_length(y_score=scores, groups=codes)
-    values, uncovered = decide(cert.rule, scores, names, codes)
+    values, uncovered = decide(rule, scores, names, codes)
     if uncovered.any():
         row = int(uncovered.argmax())
         covered = listing(part.name for part in cert.parts if part.certified)
@@ -93,23 +95,27 @@ def predict(cert: Contents, y_score: Any, groups: Any) -> Any:
     return values
 
 
-def check_usable(cert: Contents, has_groups: bool) -> None:
-    """Raise unless the certificate holds a rule that can be applied in this way."""
+def usable_rule(cert: Contents, has_groups: bool) -> ScoreRule:
+    """The certificate's rule, if it can be applied to scores in this way."""
     if not cert.rule.usable:
         raise NotCertifiedError(f"Nothing was certified, so there is no rule. {cert.reason}")
-    if isinstance(cert.rule, Candidate):
-        raise cert.rule.has_no_threshold()
+    if not isinstance(cert.rule, ScoreRule):
+        raise InputError(
+            f"This certificate chose the candidate {show(cert.candidate)}, and has no threshold to "
+            "apply to scores. Put that candidate to use in your own system."
+        )
     if has_groups and not cert.rule.takes_groups:
         raise InputError("This certificate has no groups. Leave them out.")
     if cert.rule.takes_groups and not has_groups:
         raise InputError(
             "This certificate has a threshold for each group. Give each row's group too."
         )
+    return cert.rule
 
 
 def range_warning(cert: Contents, least: Any, most: Any, size: int) -> str | None:
     """A warning if scores seem to be on another scale than the certified ones."""
-    if cert.score_range is None:
+    if cert.score_range is None or least > most:
         return None
     (low, high), least, most = cert.score_range, float(least), float(most)
     margin, shares = high / 2 - low / 2, least >= 0 and most <= 1

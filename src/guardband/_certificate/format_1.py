@@ -10,13 +10,8 @@ def limit_key(metric: str) -> str:
     return f"max_loss:{metric}"
 
 
-def upgraded(fields: dict[str, Any]) -> dict[str, Any]:
-    """The fields of a certificate in format 2. Unknown ones are kept, to be refused."""
-    parts = [upgraded(part) for part in fields.get("parts", ())]
-    return {**added_to(fields), **fields, "parts": parts}
-
-
 def added_to(fields: dict[str, Any]) -> dict[str, Any]:
+    """The fields that format 2 has beside these."""
     return {"rule": _rule(fields), "design": _design(fields), "version": _WRITTEN_BY}
 
 

@@ -1,46 +1,37 @@
-"""A certificate's rule as SQL, and as an expression in the caller's engine.
+"""A certificate's rule as an expression in the caller's engine.
 
 Scores are cast to 64-bit floats first, as `predict` does. An engine that cast the threshold to
-float32 instead would decide some rows differently.
+float32 instead would decide some rows differently. Groups are matched as `_base.groups` says.
 """
 
-import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import numpy as np
 
-from guardband._base import options
 from guardband._base.errors import InputError
-from guardband._base.labels import name_key
-from guardband._base.types import Scalar
+from guardband._base.groups import PADDING
+from guardband._certificate import sql
 from guardband._certificate.deciding import decide
-from guardband._certificate.rules import Rule
+from guardband._certificate.rules import COMPARISONS, ByColumn, ScoreRule
 
 
-def sql(rule: Rule, score: str, group: str | None, dialect: str) -> str:
-    language = _Sql(score, group, options.one_of(dialect, "dialect", ("ansi", "spark")) == "spark")
-    # These engines rank NaN above every number, so it would otherwise be flagged. A test of its
-    # size would not do: DuckDB settles that from Parquet's statistics, which leave NaN out.
-    return f"CASE WHEN {language.value} - {language.value} = 0 THEN {rule.write(language)} END"
-
-
-def native(rule: Rule, score: str, group: str | None, like: Any) -> Any:
+def native(rule: ScoreRule, score: str, group: str | None, like: Any) -> Any:
+    if isinstance(rule, ByColumn):
+        raise rule.is_not_one_expression()
     package = type(like).__module__.lstrip("_").partition(".")[0]
     if package == "duckdb":
         import duckdb
 
-        return duckdb.SQLExpression(sql(rule, score, group, "ansi"))
+        kinds = dict(zip(like.columns, map(str, like.types), strict=True))
+        zoned = kinds.get(group) == "TIMESTAMP WITH TIME ZONE"
+        return duckdb.SQLExpression(sql.expression(rule, score, group, "ansi", group_in_utc=zoned))
     if package == "pyspark":
-        from pyspark.sql import functions
-
-        return functions.expr(sql(rule, score, group, "spark"))
+        return _spark(like, rule, score, group)
     if package == "polars":
-        import polars
-
-        language = _Polars(polars, polars.col(score).cast(polars.Float64), group)
-        return polars.when(language.value.is_finite()).then(rule.write(language)).alias("decision")
+        return _polars(like, rule, score, group)
     if package == "pandas":
         return _series(like, rule, score, group)
     if package in ("dask", "dask_expr"):
@@ -51,100 +42,96 @@ def native(rule: Rule, score: str, group: str | None, like: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class _Sql:
-    score: str
-    group: str | None
-    spark: bool
+class _Expressions:
+    """What the languages of Polars and Spark share. ``group`` is trimmed text."""
 
-    @property
-    def value(self) -> str:
-        return f"CAST({self._column(self.score)} AS {self._double})"
+    library: Any
+    score: Any
+    group: Any
 
-    def number(self, value: float) -> str:
-        return f"CAST('{value!r}' AS {self._double})"  # a bare literal would be a decimal
-
-    def by_group(self, thresholds: Mapping[Scalar, float]) -> str:
-        names, by = _of_one_type(thresholds), self._column(str(self.group))
-        if any(isinstance(name, str) for name in names):
-            by = f"TRIM(CAST({by} AS {'STRING' if self.spark else 'VARCHAR'}))"
-        cases = [f"WHEN {self._literal(name)} THEN {self.number(t)}" for name, t in names.items()]
-        return f"CASE {by} {' '.join(cases)} END"
+    def number(self, value: float) -> Any:
+        return self.library.lit(value)
 
     def by_column(self, thresholds: tuple[float | None, ...]) -> NoReturn:
-        raise _one_column_only()
-
-    def score_is(self, comparison: str, threshold: str) -> str:
-        return f"{self.value} {comparison} {threshold}"
-
-    def first_of(self, cases: list[tuple[str, str]], otherwise: str) -> str:
-        whens = " ".join(f"WHEN {case} THEN '{text}'" for case, text in cases)
-        return f"CASE {whens} ELSE '{otherwise}' END"
-
-    @property
-    def _double(self) -> str:
-        return "DOUBLE" if self.spark else "DOUBLE PRECISION"
-
-    def _column(self, name: str) -> str:
-        mark = "`" if self.spark else '"'
-        return mark + name.replace(mark, mark * 2) + mark
-
-    def _literal(self, name: Scalar) -> str:
-        if not isinstance(name, str):
-            return name_key(name)
-        if self.spark:  # it also substitutes ${...} inside literals
-            escaped = name.replace("\\", "\\\\").replace("'", "\\'").replace("$", "\\u0024")
-            return f"'{escaped}'"
-        return "'" + name.replace("'", "''") + "'"
-
-
-@dataclass(frozen=True)
-class _Polars:
-    pl: Any
-    value: Any
-    group: str | None
-
-    def number(self, value: float) -> float:
-        return value
-
-    def by_group(self, thresholds: Mapping[Scalar, float]) -> Any:
-        names, by = _of_one_type(thresholds), self.pl.col(self.group)
-        if any(isinstance(name, str) for name in names):
-            by = by.cast(self.pl.String).str.strip_chars()
-        return by.replace_strict(names, default=None, return_dtype=self.pl.Float64)
-
-    def by_column(self, thresholds: tuple[float | None, ...]) -> NoReturn:
-        raise _one_column_only()
+        raise AssertionError("refused before it gets here")
 
     def score_is(self, comparison: str, threshold: Any) -> Any:
-        return self.value >= threshold if comparison == ">=" else self.value < threshold
+        return COMPARISONS[comparison](self.score, threshold)
+
+
+class _Polars(_Expressions):
+    def by_group(self, thresholds: Mapping[str, float]) -> Any:
+        return self.group.replace_strict(
+            thresholds, default=None, return_dtype=self.library.Float64
+        )
 
     def first_of(self, cases: list[tuple[Any, str]], otherwise: str) -> Any:
-        decision = self.pl.lit(otherwise)
+        decision = self.library.lit(otherwise)
         for case, text in reversed(cases):
-            decision = self.pl.when(case).then(self.pl.lit(text)).otherwise(decision)
+            decision = self.library.when(case).then(self.library.lit(text)).otherwise(decision)
         return decision
 
 
-def _series(frame: Any, rule: Rule, score: str, group: str | None) -> Any:
-    if rule.part_noun == "label":
-        raise _one_column_only()
-    scores = frame[score].astype("float64")
+class _Spark(_Expressions):
+    def by_group(self, thresholds: Mapping[str, float]) -> Any:
+        literals = [self.library.lit(each) for pair in thresholds.items() for each in pair]
+        return self.library.try_element_at(self.library.create_map(*literals), self.group)
+
+    def first_of(self, cases: list[tuple[Any, str]], otherwise: str) -> Any:
+        decision = self.library.lit(otherwise)
+        for case, text in reversed(cases):
+            decision = self.library.when(case, text).otherwise(decision)
+        return decision
+
+
+def _polars(like: Any, rule: ScoreRule, score: str, group: str | None) -> Any:
+    import polars as pl
+
+    def column(name: str) -> Any:
+        is_pattern = name == "*" or (name.startswith("^") and name.endswith("$"))
+        return pl.col(f"^{re.escape(name)}$" if is_pattern else name)
+
+    text = None
+    if group is not None:
+        text, kind = column(group), like.collect_schema().get(group)
+        if isinstance(kind, pl.Datetime) and kind.time_zone is not None:
+            text = text.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        if kind == pl.Object:
+            text = text.map_elements(str, return_dtype=pl.String)
+        text = text.cast(pl.String).str.strip_chars(PADDING)
+    value = column(score).cast(pl.Float64).fill_nan(None)
+    if rule.blank_is_negative:
+        value = value.fill_null(rule.least_positive)
+    return pl.when(value.is_not_null()).then(rule.write(_Polars(pl, value, text))).alias("decision")
+
+
+def _spark(like: Any, rule: ScoreRule, score: str, group: str | None) -> Any:
+    """Not by way of SQL, in which Spark would substitute a name such as ${x}."""
+    from pyspark.sql import functions as f
+
+    def column(name: str) -> Any:
+        return f.col("`" + name.replace("`", "``") + "`")
+
+    text = None
+    if group is not None:
+        text = column(group)
+        if dict(like.dtypes).get(group) == "timestamp":  # printed in the session's zone
+            text = f.to_utc_timestamp(text, f.current_timezone())
+        text = f.btrim(text.cast("string"), f.lit(PADDING))
+    value = f.nanvl(column(score).cast("double"), f.lit(None).cast("double"))
+    if rule.blank_is_negative:
+        value = f.coalesce(value, f.lit(rule.least_positive))
+    return f.when(value.isNotNull(), rule.write(_Spark(f, value, text))).alias("decision")
+
+
+def _series(frame: Any, rule: ScoreRule, score: str, group: str | None) -> Any:
+    column = frame[score].astype("float64")
+    scores = rule.with_blanks_filled(column.to_numpy())
     codes, names = (None, ()) if group is None else frame[group].factorize()
-    values, uncovered = decide(rule, scores.to_numpy(), list(names), codes)
-    known = (np.abs(scores.to_numpy()) < math.inf) & ~uncovered
-    return type(scores)(values, index=scores.index, name="decision", dtype=_kind(rule)).where(known)
+    values, uncovered = decide(rule, scores, list(names), codes)
+    known = ~np.isnan(scores) & ~uncovered
+    return type(column)(values, index=column.index, name="decision", dtype=_kind(rule)).where(known)
 
 
-def _kind(rule: Rule) -> str:
+def _kind(rule: ScoreRule) -> str:
     return "string" if rule.outcomes else "boolean"
-
-
-def _of_one_type(thresholds: Mapping[Scalar, float]) -> Mapping[Scalar, float]:
-    """Names are numbers only if all of them are, so that one column type can match them."""
-    if any(isinstance(name, str) for name in thresholds):
-        return {str(name).strip(): threshold for name, threshold in thresholds.items()}
-    return thresholds
-
-
-def _one_column_only() -> InputError:
-    return InputError("Each label has its own rule. Ask cert.parts[i] for its column's.")

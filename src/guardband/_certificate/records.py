@@ -33,6 +33,14 @@ class Curve:
         if any(len(c) != len(self.x) for c in (self.certified, self.looks_fine, *columns)):
             raise ValueError("the columns of the curve differ in length")
 
+    def negated(self) -> "Curve":
+        """The same curve for scores of the opposite sign, with x still rising."""
+        series = (
+            Series(s.alpha, s.values[::-1], s.risks[::-1], s.bounds[::-1]) for s in self.series
+        )
+        x = tuple(0.0 - each for each in reversed(self.x))
+        return Curve(x, self.certified[::-1], self.looks_fine[::-1], tuple(series))
+
 
 @dataclass(frozen=True)
 class Source:

@@ -1,17 +1,23 @@
 """The kinds of decision rule. Each is written once, in a language that arrays and engines speak."""
 
+import operator
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
-from guardband._base.arrays import as_array, as_scores, column_names, finite_numbers
-from guardband._base.errors import InputError, count, listing, show
+from guardband._base.arrays import as_array, as_scores, column_names, known_numbers
+from guardband._base.errors import InputError, count, show
 from guardband._base.frozen import Frozen
-from guardband._base.labels import name_key, stems
-from guardband._base.types import Floats, Scalar
+from guardband._base.groups import positions_by_text
+from guardband._base.pairing import check_in_order, order_by_name
+from guardband._base.types import Array, Floats, Scalar
+
+COMPARISONS = {">=": operator.ge, "<=": operator.le, "<": operator.lt, ">": operator.gt}
 
 
 class Language(Protocol):
@@ -19,8 +25,8 @@ class Language(Protocol):
 
     def number(self, value: float) -> Any: ...
 
-    def by_group(self, thresholds: Mapping[Scalar, float]) -> Any:
-        """The threshold of the row's group, or null for any other group."""
+    def by_group(self, thresholds: Mapping[str, float]) -> Any:
+        """The threshold for the text of the row's group, or null for any other text."""
 
     def by_column(self, thresholds: tuple[float | None, ...]) -> Any:
         """The threshold of the score's column."""
@@ -33,28 +39,56 @@ class Language(Protocol):
 
 
 class Rule(ABC):
-    """How to decide. A threshold that was not certified is None."""
+    """What to do. ``kind`` names it in a saved certificate."""
 
     kind: str
     part_noun: ClassVar[str | None] = None  # what each of its thresholds is for, if it has several
-    outcomes: ClassVar[tuple[str, ...]] = ()  # its decisions, where they are not yes and no
     takes_groups: ClassVar[bool] = False
     decides_cells: ClassVar[bool] = False  # as opposed to whole rows
 
     @property
     @abstractmethod
-    def cutoffs(self) -> tuple[float | None, ...]:
-        """Its thresholds, in the order of the certificate's parts."""
-
-    @property
     def usable(self) -> bool:
         """Whether any of it was certified."""
-        return any(cutoff is not None for cutoff in self.cutoffs)
 
     @property
     def by_part(self) -> Any:
         """What `Certificate.thresholds` gives."""
         return None
+
+    @abstractmethod
+    def describe(self) -> str: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class Candidate(Rule):
+    """One of the caller's own candidates, ``among`` those that were certified."""
+
+    kind: str = "candidate"
+    chosen: Any
+    among: int
+
+    @property
+    def usable(self) -> bool:
+        return self.among > 0
+
+    def describe(self) -> str:
+        return f"Use {show(self.chosen)}, of {count(self.among, 'candidate')} certified."
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoreRule(Rule):
+    """A rule that compares scores with thresholds. One that was not certified is None."""
+
+    kind: str
+    lower_is_positive: bool = False
+    blank_is_negative: bool = False  # otherwise a row with no score gets no decision
+    outcomes: ClassVar[tuple[str, ...]] = ()  # its decisions, where they are not yes and no
+
+    @property
+    @abstractmethod
+    def cutoffs(self) -> tuple[float | None, ...]:
+        """Its thresholds, in the order of the certificate's parts."""
 
     @abstractmethod
     def scores_of(self, y_score: Any) -> Floats:
@@ -64,14 +98,47 @@ class Rule(ABC):
     def write(self, language: Language) -> Any:
         """The decision, for a row that has a score."""
 
-    @abstractmethod
-    def describe(self) -> str: ...
+    @property
+    def usable(self) -> bool:
+        return any(cutoff is not None for cutoff in self.cutoffs)
+
+    @property
+    def least_positive(self) -> float:
+        """The score that a blank stands for. It is finite, as some engines have no infinity."""
+        return sys.float_info.max if self.lower_is_positive else -sys.float_info.max
+
+    def with_blanks_filled(self, scores: Floats) -> Floats:
+        if not self.blank_is_negative:
+            return scores
+        return np.where(np.isnan(scores), np.inf if self.lower_is_positive else -np.inf, scores)
+
+    @property
+    def _flags(self) -> str:
+        return "<=" if self.lower_is_positive else ">="
+
+    @property
+    def _or_beyond(self) -> str:
+        return "or lower" if self.lower_is_positive else "or higher"
+
+    @property
+    def _at_least(self) -> str:
+        return "at most" if self.lower_is_positive else "at least"
+
+    def _column(self, y_score: Any, column: int = 1) -> Floats:
+        scores = as_scores(y_score, column=column, blanks=self.blank_is_negative)
+        return self.with_blanks_filled(scores)
+
+    def _cells(self, array: Array, width: int = 0) -> Floats:
+        if width and array.shape[-1] != width:
+            raise InputError(f"y_score must have {width} columns, but has shape {array.shape}.")
+        return self.with_blanks_filled(
+            known_numbers(array, "y_score", blanks=self.blank_is_negative)
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
-class _OneThreshold(Rule):
-    kind: str
-    threshold: float | None
+class OneThreshold(ScoreRule):
+    threshold: float | None = None
 
     @property
     def cutoffs(self) -> tuple[float | None, ...]:
@@ -79,32 +146,32 @@ class _OneThreshold(Rule):
 
     def write(self, language: Language) -> Any:
         assert self.threshold is not None
-        return language.score_is(">=", language.number(self.threshold))
+        return language.score_is(self._flags, language.number(self.threshold))
 
     def describe(self) -> str:
-        return f"{self._action()} is {self.threshold!r} or higher."
+        return f"{self._action()} is {self.threshold!r} {self._or_beyond}."
 
     @abstractmethod
     def _action(self) -> str: ...
 
 
 @dataclass(frozen=True, kw_only=True)
-class Threshold(_OneThreshold):
+class Threshold(OneThreshold):
     """One score a row. Of the two columns of ``predict_proba``, it is ``score_column``."""
 
     kind: str = "threshold"
     score_column: int = 1
 
     def scores_of(self, y_score: Any) -> Floats:
-        return as_scores(y_score, column=self.score_column)
+        return self._column(y_score, self.score_column)
 
     def _action(self) -> str:
         return "Flag a row when its score"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Abstention(_OneThreshold):
-    """One confidence a row, which may be the highest of its scores for ``classes``."""
+class Abstention(OneThreshold):
+    """One confidence a row, which may be the best of its scores for ``classes``."""
 
     kind: str = "abstention"
     classes: tuple[Scalar, ...] = ()
@@ -112,17 +179,23 @@ class Abstention(_OneThreshold):
     def scores_of(self, y_score: Any) -> Floats:
         array = as_array(y_score, "y_score")
         if array.ndim != 2 or array.shape[1] == 1:
-            return as_scores(array)
-        if self.classes:
-            _check_width(array, len(self.classes))
-        return np.asarray(finite_numbers(array, "y_score").max(axis=1))
+            return self._column(array)
+        if self.classes and (header := column_names(y_score)):
+            order_by_name(header, self.classes)  # any order gives the same best score
+        return self.best(self._cells(array, len(self.classes)))[1]
+
+    def best(self, scores: Floats) -> tuple[Array, Floats]:
+        """Each row's answer, as a column, and its score there."""
+        if self.lower_is_positive:
+            return scores.argmin(axis=1), scores.min(axis=1)
+        return scores.argmax(axis=1), scores.max(axis=1)
 
     def _action(self) -> str:
-        return "Accept an answer when its confidence"
+        return f"Accept an answer when its {'score' if self.lower_is_positive else 'confidence'}"
 
 
 @dataclass(frozen=True, kw_only=True)
-class SetThreshold(_OneThreshold):
+class SetThreshold(OneThreshold):
     """One threshold for every label or pixel. ``classes`` names the labels, if they had names."""
 
     kind: str = "set_threshold"
@@ -130,7 +203,7 @@ class SetThreshold(_OneThreshold):
     decides_cells = True
 
     def scores_of(self, y_score: Any) -> Floats:
-        return finite_numbers(as_array(y_score, "y_score"), "y_score")
+        return self._cells(as_array(y_score, "y_score"))
 
     def _action(self) -> str:
         cell = "label" if self.classes else "label or pixel"
@@ -138,8 +211,7 @@ class SetThreshold(_OneThreshold):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _ByName(Rule):
-    kind: str
+class _ByName(ScoreRule):
     names: tuple[Scalar, ...]
     thresholds: tuple[float | None, ...]
 
@@ -159,15 +231,19 @@ class ByGroup(_ByName):
     part_noun = "group"
     takes_groups = True
 
+    @cached_property
+    def _by_text(self) -> dict[str, float]:
+        each = {text: self.thresholds[i] for text, i in positions_by_text(self.names).items()}
+        return {text: threshold for text, threshold in each.items() if threshold is not None}
+
     def scores_of(self, y_score: Any) -> Floats:
-        return as_scores(y_score, column=self.score_column)
+        return self._column(y_score, self.score_column)
 
     def write(self, language: Language) -> Any:
-        certified = {name: t for name, t in self.by_part.items() if t is not None}
-        return language.score_is(">=", language.by_group(certified))
+        return language.score_is(self._flags, language.by_group(self._by_text))
 
     def describe(self) -> str:
-        return "Flag a row when its score is at least:"
+        return f"Flag a row when its score is {self._at_least}:"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -177,25 +253,25 @@ class ByColumn(_ByName):
     decides_cells = True
 
     def scores_of(self, y_score: Any) -> Floats:
-        if header := column_names(y_score):
-            given = [name_key(name) for name in stems(header)]
-            wanted = [name_key(name) for name in stems(self.names)]
-            if given != wanted and sorted(given) == sorted(wanted):
-                raise InputError(f"Put the score columns in the order {listing(self.names)}.")
-        array = as_array(y_score, "y_score")
-        _check_width(array, len(self.names))
-        return finite_numbers(array, "y_score")
+        check_in_order(column_names(y_score), self.names)
+        return self._cells(as_array(y_score, "y_score"), len(self.names))
 
     def write(self, language: Language) -> Any:
-        return language.score_is(">=", language.by_column(self.thresholds))
+        return language.score_is(self._flags, language.by_column(self.thresholds))
 
     def describe(self) -> str:
-        return "Include a label when its score is at least:"
+        return f"Include a label when its score is {self._at_least}:"
+
+    def is_not_one_expression(self) -> InputError:
+        return InputError("Each label has its own rule. Ask cert.parts[i] for its column's.")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Bands(Rule):
-    """Reject below ``low``, accept from ``high``, and review the rest."""
+class Bands(ScoreRule):
+    """Reject below ``low``, accept from ``high``, and review the rest.
+
+    Where lower is positive: accept up to ``low``, and reject above ``high``.
+    """
 
     kind: str = "bands"
     low: float | None
@@ -213,62 +289,34 @@ class Bands(Rule):
         return self.cutoffs
 
     def scores_of(self, y_score: Any) -> Floats:
-        return as_scores(y_score, column=self.score_column)
+        return self._column(y_score, self.score_column)
 
     def write(self, language: Language) -> Any:
+        rejecting, accepting = self._rejecting_and_accepting
         cases = []
-        if self.low is not None:
-            cases.append((language.score_is("<", language.number(self.low)), "reject"))
-        if self.high is not None:
-            cases.append((language.score_is(">=", language.number(self.high)), "accept"))
+        if rejecting is not None:
+            short_of = ">" if self.lower_is_positive else "<"
+            cases.append((language.score_is(short_of, language.number(rejecting)), "reject"))
+        if accepting is not None:
+            cases.append((language.score_is(self._flags, language.number(accepting)), "accept"))
         return language.first_of(cases, "review")
 
     def describe(self) -> str:
+        rejecting, accepting = self._rejecting_and_accepting
         reject, accept = "Reject nothing.", "Accept nothing."
-        if self.low is not None:
-            reject = f"Reject a row scoring below {self.low!r}."
-        if self.high is not None:
-            accept = f"Accept a row scoring {self.high!r} or higher."
+        if rejecting is not None:
+            short_of = "above" if self.lower_is_positive else "below"
+            reject = f"Reject a row scoring {short_of} {rejecting!r}."
+        if accepting is not None:
+            accept = f"Accept a row scoring {accepting!r} {self._or_beyond}."
         return f"{reject} {accept} Review the rest."
 
-
-@dataclass(frozen=True, kw_only=True)
-class Candidate(Rule):
-    """One of the caller's own candidates, ``among`` those that were certified."""
-
-    kind: str = "candidate"
-    chosen: Any
-    among: int
-
     @property
-    def cutoffs(self) -> tuple[float | None, ...]:
-        return (None,)
-
-    @property
-    def usable(self) -> bool:
-        return self.among > 0
-
-    def scores_of(self, y_score: Any) -> Floats:
-        raise self.has_no_threshold()
-
-    def write(self, language: Language) -> Any:
-        raise self.has_no_threshold()
-
-    def describe(self) -> str:
-        return f"Use {show(self.chosen)}, of {count(self.among, 'candidate')} certified."
-
-    def has_no_threshold(self) -> InputError:
-        return InputError(
-            "This certificate chose a candidate, not a threshold. Use cert.candidate."
-        )
+    def _rejecting_and_accepting(self) -> tuple[float | None, float | None]:
+        return (self.high, self.low) if self.lower_is_positive else (self.low, self.high)
 
 
 RULES: dict[str, type[Rule]] = {
     rule.kind: rule
     for rule in (Threshold, Abstention, SetThreshold, ByGroup, ByColumn, Bands, Candidate)
 }
-
-
-def _check_width(array: np.ndarray, width: int) -> None:
-    if array.shape[-1] != width:
-        raise InputError(f"y_score must have {width} columns, but has shape {array.shape}.")

@@ -7,16 +7,17 @@ from typing import Any, TypeVar, get_args
 import numpy as np
 
 from guardband._base.errors import show
+from guardband._base.frozen import Frozen
 from guardband._certificate import envelope, format_1
 from guardband._certificate.contents import Cause, Contents
-from guardband._certificate.rules import RULES, Bands, Candidate, Rule
+from guardband._certificate.rules import RULES, Bands, Candidate, Rule, ScoreRule
 from guardband._certificate.vocabulary import BOUND_NAMES, METHODS, PROCEDURE_NAMES, VOCABULARIES
 from guardband._data.design import AVERAGES, DESIGNS, EMPTIES, BoundedLosses, Design
 
 C = TypeVar("C", bound=Contents)
 
 # These only inform or are derived, so a later release may add to them.
-HARMLESS = ("thresholds", "counts", "estimates", "naive_estimates", "source", "curve")
+HARMLESS = ("thresholds", "counts", "estimates", "naive_estimates", "terms", "source", "curve")
 # Each setting, with its possible values where those are names that this release must know.
 _SETTINGS = {
     "bound": BOUND_NAMES,
@@ -31,7 +32,13 @@ def fields_of(cert: Contents) -> dict[str, Any]:
     """The certificate as plain JSON values."""
     import msgspec
 
+    for part in cert.parts:
+        _ = part.reason  # it must be worded before it is written
     fields = msgspec.to_builtins(_with_candidates(cert, _encode))
+    for part in fields["parts"]:
+        for key, implied in _implied(part, fields).items():
+            if part[key] == implied:
+                del part[key]
     # A convenience for other readers: loading derives it from the rule again.
     thresholds = cert.rule.by_part
     if isinstance(thresholds, dict):
@@ -45,7 +52,9 @@ def certificate_from(fields: Any, version: int, kind: type[C], name: str) -> C:
 
     try:
         if version == 1:
-            fields = format_1.upgraded(fields)
+            fields = format_1.added_to(fields) | fields
+        parts = [_implied(part, fields) | part for part in fields.get("parts", ())]
+        fields = fields | {"parts": parts}
         unknown = _unknown_name(fields)
     except (AttributeError, LookupError, TypeError, ValueError):
         raise envelope.damaged(name, "a field is missing or has the wrong type") from None
@@ -71,7 +80,20 @@ def added_to_pickle(state: dict[str, Any]) -> dict[str, Any]:
     }
     added = format_1.added_to(fields)
     rule, design = _by_kind(Rule, added["rule"]), _by_kind(Design, added["design"])
-    return added | {"rule": rule, "design": design}
+    return added | {"rule": rule, "design": design, "terms": Frozen()}
+
+
+def _implied(part: dict[str, Any], whole: dict[str, Any]) -> dict[str, Any]:
+    """What a part has where it does not say. There may be thousands, so they say little."""
+    added = format_1.added_to(part)
+    return {
+        "rule": added["rule"] | {"lower_is_positive": False, "blank_is_negative": False},
+        "design": added["design"],
+        "version": whole.get("version"),
+        "attempts": 1,
+        "warnings": (),
+        "terms": {},
+    }
 
 
 def _by_kind(base: type, fields: Any) -> Any:
@@ -110,6 +132,7 @@ def _check_consistent(cert: Contents, *, is_part: bool) -> None:
         decided = rule.usable and cert.threshold is None
         agrees = (rule.chosen, rule.among) == (cert.candidate, len(cert.candidates))
     else:
+        assert isinstance(rule, ScoreRule)
         decided = all(each.threshold is not None for each in parts or [cert])
         agrees = rule.cutoffs == tuple(each.threshold for each in parts or [cert])
     if cert.certified != decided or (parts and cert.threshold is not None):
@@ -128,6 +151,8 @@ def _check_consistent(cert: Contents, *, is_part: bool) -> None:
         raise ValueError("there is no requirement or no row count")
     if cert.confidence is not None and not 0 < cert.confidence < 1:
         raise ValueError("the confidence is out of range")
+    if cert.attempts < 1:
+        raise ValueError("there is no attempt")
     if cert.curve is not None and len(cert.curve.series) != len(cert.requirements):
         raise ValueError("the curve and the requirements disagree")
 
@@ -137,7 +162,10 @@ def _with_candidates(cert: C, change: Any) -> C:
     if isinstance(rule, Candidate):
         rule = replace(rule, chosen=change(rule.chosen))
     candidates = tuple(map(change, cert.candidates))
-    return replace(cert, rule=rule, candidate=change(cert.candidate), candidates=candidates)
+    parts = tuple(_with_candidates(part, change) for part in cert.parts)
+    return replace(
+        cert, parts=parts, rule=rule, candidate=change(cert.candidate), candidates=candidates
+    )
 
 
 def _encode(value: Any, depth: int = 0) -> Any:

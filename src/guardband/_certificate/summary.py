@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from guardband._base.errors import count, listing, percent, printable, show
 from guardband._certificate.contents import Contents
-from guardband._certificate.rules import ByColumn, ByGroup
+from guardband._certificate.rules import ByColumn, ByGroup, ScoreRule
 from guardband._certificate.vocabulary import (
     BOUND_NAMES,
     METHODS,
@@ -20,7 +20,9 @@ _SHOWN_PARTS = 30
 
 def text(cert: Contents) -> str:
     """The whole certificate for a terminal."""
-    lines = [textwrap.fill(verdict(cert), 88), ""]
+    lines = []
+    for paragraph in (*(f"Warning: {each}" for each in cert.warnings), verdict(cert)):
+        lines += [textwrap.fill(paragraph, 88, break_on_hyphens=False), ""]
     for heading, paragraphs in sections(cert).items():
         for index, paragraph in enumerate(paragraphs):
             lead = f"{heading if index == 0 else '':<11}"
@@ -62,19 +64,43 @@ def promise(cert: Contents) -> str:
     claims = _claims(cert, partly)
     if not (cert.certified or partly):
         level = f"with {percent(cert.confidence)} confidence" if cert.confidence else "on average"
-        return f"these rows do not show, {level}, that {claims}."
-    if cert.confidence is None:
-        return f"on new data, {claims}, on average over calibrations. CRC has no confidence level."
-    return f"on new data, {claims}, with {percent(cert.confidence)} confidence."
+        return f"these {_row(cert)}s do not show, {level}, that {claims}."
+    data = "new data"
+    if cert.counts.get("blank_scores"):
+        data = "new rows that have a score"
+    if cert.confidence is not None:
+        tries = f" over {cert.attempts} declared attempts" if cert.attempts > 1 else ""
+        return f"on {data}, {claims}, with {percent(cert.confidence)} confidence{tries}."
+    average = "on average over calibrations"
+    if _may_refuse(cert):
+        average += ", where one that certifies nothing counts as having no loss"
+    return f"on {data}, {claims}, {average}. CRC has no confidence level."
 
 
 def failed_parts(failed: Sequence[Contents], noun: str) -> str:
     """The reason of a certificate some of whose groups, labels or sides have no rule."""
     small = [part.name for part in failed if part.cause in ("too_few_rows", "missing_class")]
-    sentences = [f"No rule for {count(len(failed), noun)}: {listing(p.name for p in failed)}."]
+    text = f"No rule for {count(len(failed), noun)}: {listing(p.name for p in failed)}."
     if small and len(failed) > 1:
-        sentences.append(f"Too small: {listing(small)}.")
-    return " ".join([*sentences, *(f"For {show(p.name)}: {p.reason}" for p in failed[:2])])
+        text += f" Too small: {listing(small)}."
+    reasons = [f"For {show(part.name)}: {part.reason}" for part in failed[:2]]
+    if len(reasons) == 2:  # the sentences that both end with are said once
+        first, second = (reason.split(". ") for reason in reasons)
+        while len(first) > 1 and first[-1] == second[-1]:
+            first, second = first[:-1], second[:-1]
+        reasons[0] = ". ".join(first).removesuffix(".") + "."
+    return " ".join([text, *reasons])
+
+
+def warned_parts(parts: Sequence[Contents], noun: str) -> tuple[str, ...]:
+    """The warnings of a certificate with parts: the first, and which parts have one."""
+    warned = [part for part in parts if part.warnings]
+    if not warned:
+        return ()
+    text = f"For the {noun} {show(warned[0].name)}: {warned[0].warnings[0]}"
+    if len(warned) > 1:
+        text += f" There are warnings for {listing(part.name for part in warned[1:])} too."
+    return (text,)
 
 
 def figure(cert: Contents, name: str, value: float | None) -> str:
@@ -99,9 +125,8 @@ def _claims(cert: Contents, partly: bool) -> str:
     requirements = cert.requirements
     if partly and not lists_its_parts(cert):  # each side of triage has a requirement of its own
         requirements = next(part.requirements for part in cert.parts if part.certified)
-    subjects = VOCABULARIES[cert.task].subjects
     claims = " and ".join(
-        cert.design.claim(subjects.get(each.metric, name_of(each.metric)), each)
+        cert.design.claim(_subject(cert, each.metric), each, _row(cert), _label(cert))
         for each in requirements
     )
     if not lists_its_parts(cert):
@@ -116,10 +141,24 @@ def _claims(cert: Contents, partly: bool) -> str:
     return claims
 
 
+def _subject(cert: Contents, metric: str) -> str:
+    return VOCABULARIES[cert.task].subjects.get(metric, "{}").format(name_of(metric, cert.terms))
+
+
+def _row(cert: Contents) -> str:
+    return cert.terms.get("row", "row")
+
+
+def _label(cert: Contents) -> str:
+    return cert.terms.get("label", "label")
+
+
 def _rule(cert: Contents) -> list[str]:
     if not cert.rule.usable:
         return []
     lines = [cert.rule.describe()]
+    if isinstance(cert.rule, ScoreRule) and cert.rule.blank_is_negative:
+        lines.insert(0, "A blank score counts as the most negative of all.")
     if not lists_its_parts(cert):
         return lines
     for part in cert.parts[:_SHOWN_PARTS]:
@@ -133,24 +172,29 @@ def _rule(cert: Contents) -> list[str]:
 
 def _evidence(cert: Contents) -> str:
     counts, design = cert.counts, cert.design
-    rows = count(counts["rows"], "labelled row")
+    rows = count(counts["rows"], f"labelled {_row(cert)}")
     if counts["rows"] == 0:
         rows = "Your own p-values"
     elif "empty_rows" in counts:
-        rows += f" with {count(counts.get('positives', 0), 'true label')} in all"
-        rows += f"; {counts['empty_rows']:,} of the rows have none"
+        rows += f" with {count(counts.get('positives', 0), f'true {_label(cert)}')} in all"
+        rows += f"; {counts['empty_rows']:,} of the {_row(cert)}s have none"
     elif "positives" in counts:
         rows += f", {counts['positives']:,} of them {VOCABULARIES[cert.task].positives}"
     sentences = [rows + "."]
     if "rows_without_prediction" in counts:
-        sentences.append(f"With no prediction: {count(counts['rows_without_prediction'], 'row')}.")
+        sentences.append(
+            f"With no prediction: {count(counts['rows_without_prediction'], _row(cert))}."
+        )
     if isinstance(design, RowMean) and design.empty != "skip":
-        sentences.append(f"A row whose metric is undefined counts as {design.empty}.")
+        sentences.append(f"Any {_row(cert)} whose metric is undefined counts as {design.empty}.")
     if counts.get("left_out"):
         sentences.append(f"Left out for a blank cell: {count(counts['left_out'], 'more row')}.")
     sentences.append(f"Method: {_method(cert)}.")
     if counts.get("set_aside"):
-        sentences.append(f"{counts['set_aside']:,} random rows only served to plan the tests.")
+        sentences.append(
+            f"{counts['set_aside']:,} of the {_row(cert)}s, picked at random, were set aside to "
+            "choose the order of the tests."
+        )
     if cert.p_value is not None:
         sentences.append(f"The p-value is {cert.p_value:.3g}.")
     return " ".join(sentences)
@@ -167,47 +211,48 @@ def _method(cert: Contents) -> str:
 def _estimates(cert: Contents) -> str:
     if not cert.estimates:
         return ""
-    return f"Measured on these rows, not guaranteed: {_figures(cert, cert.estimates)}."
+    return f"Measured on these {_row(cert)}s, not guaranteed: {_figures(cert, cert.estimates)}."
 
 
 def _naive(cert: Contents) -> str:
     if cert.naive_threshold is None:
         return ""
     return (
-        f"Read straight off these rows, the threshold would be {cert.naive_threshold!r}, with no "
-        f"guarantee (estimates: {_figures(cert, cert.naive_estimates)})."
+        f"Read straight off these {_row(cert)}s, the threshold would be {cert.naive_threshold!r}, "
+        f"with no guarantee (estimates: {_figures(cert, cert.naive_estimates)})."
     )
 
 
 def _figures(cert: Contents, values: Mapping[str, float | None]) -> str:
-    return ", ".join(f"{name_of(k)} {figure(cert, k, value)}" for k, value in values.items())
+    return ", ".join(
+        f"{name_of(k, cert.terms)} {figure(cert, k, value)}" for k, value in values.items()
+    )
 
 
 def assumptions(cert: Contents) -> list[str]:
+    rows = f"{_row(cert)}s"
     kind = "exchangeable with" if cert.confidence is None else "independent draws like"
     lines = [
-        f"The rows are {kind} those the rule will meet, and the model never saw them. The promise "
-        "is about the long-run rate, not each batch."
+        f"The {rows} are {kind} those the rule will meet, and the model never saw them. The "
+        "promise is about the long-run rate, not each batch."
     ]
-    if cert.confidence is not None and _may_draw(cert):
+    if cert.confidence is not None:
+        draws = f"these {rows} and of seed {cert.seed}" if _may_draw(cert) else f"these {rows}"
+        tries = "the only try" if cert.attempts == 1 else f"one of at most {cert.attempts} tries"
         lines.append(
-            f"The confidence is over the draw of these rows and of seed {cert.seed}. Trying other "
-            "seeds or targets on the same rows until one passes voids it."
+            f"The confidence is over the draw of {draws}, with this as {tries}. Any further one, "
+            f"with more {rows} or other settings, lowers it."
         )
-    elif cert.confidence is not None:
-        lines.append(
-            "The confidence is over the draw of these rows. Trying other targets on the same rows "
-            "until one passes voids it."
-        )
-    has_grid = any(part.candidates for part in (cert, *cert.parts))
-    if has_grid:
-        lines.append("The candidates were fixed without looking at these rows.")
-    lines += cert.design.assumptions()
+    if _has_grid(cert):
+        lines.append(f"The candidates were fixed without looking at these {rows}.")
+    lines += cert.design.assumptions(_row(cert), _label(cert))
     if isinstance(cert.design, BoundedLosses) and cert.method != "ltt":
         lines.append("On any row, the loss never rises from one candidate to the next.")
-    if cert.method == "crc" and (has_grid or _may_refuse(cert)):
-        lines.append("In the average, a calibration that certifies nothing counts as no loss.")
     return lines
+
+
+def _has_grid(cert: Contents) -> bool:
+    return any(part.candidates for part in (cert, *cert.parts))
 
 
 def _may_draw(cert: Contents) -> bool:
@@ -219,6 +264,6 @@ def _may_draw(cert: Contents) -> bool:
 
 def _may_refuse(cert: Contents) -> bool:
     """Whether CRC's safest candidate can have a loss, and so fail for other reasons than size."""
-    if isinstance(cert.design, RowMean):
-        return cert.design.empty == "zero"
-    return isinstance(cert.design, Pooled | BoundedLosses)
+    if isinstance(cert.design, RowMean) and cert.design.empty == "zero":
+        return True
+    return _has_grid(cert) or isinstance(cert.design, Pooled | BoundedLosses)

@@ -55,8 +55,13 @@ _METRIC_NAMES = {
 }
 
 
-def name_of(metric: str) -> str:
-    return _METRIC_NAMES.get(metric, metric)
+def name_of(metric: str, terms: Mapping[str, str] | None = None) -> str:
+    """A metric in words: the caller's own, if they are among a certificate's ``terms``."""
+    return (terms or {}).get(metric) or _METRIC_NAMES.get(metric, metric)
+
+
+# The terms of a certificate whose rows are images.
+IMAGE_TERMS = {"row": "image", "label": "pixel", "set_size": "pixels an image"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +69,7 @@ class Vocabulary:
     function: str  # that makes such a certificate
     metrics: Mapping[str, Ratio]  # that a requirement may name
     usual_metrics: tuple[str, ...] = ()  # that are always estimated
-    subjects: Mapping[str, str] = field(default_factory=dict)  # metrics, in the headline
+    subjects: Mapping[str, str] = field(default_factory=dict)  # in the headline; {} is the name
     positives: str = "positive"  # as in "40 of them positive"
     one_of_class: Mapping[frozenset[str], str] = field(default_factory=dict)
     one_counted: Mapping[frozenset[str], str] = field(default_factory=dict)
@@ -92,9 +97,9 @@ VOCABULARIES: dict[Task, Vocabulary] = {
         _BINARY,
         function="certify_triage",
         subjects={
-            "precision": "precision among accepted rows",
-            "npv": "negative predictive value among rejected rows",
-            "recall": "recall (reviewed positives count as found)",
+            "precision": "{} among accepted rows",
+            "npv": "{} among rejected rows",
+            "recall": "{} (reviewed positives count as found)",
             "fnr": "the share of positives rejected",
             "fpr": "the share of negatives accepted",
             "specificity": "the share of negatives not accepted",
@@ -104,7 +109,7 @@ VOCABULARIES: dict[Task, Vocabulary] = {
         function="certify_selective",
         metrics=SELECTIVE_METRICS,
         usual_metrics=("accuracy", "accepted"),
-        subjects={name: f"{name} among accepted answers" for name in ("accuracy", "error")},
+        subjects=dict.fromkeys(("accuracy", "error"), "{} among accepted answers"),
         positives="answered right",
         one_of_class={POSITIVES: "right answer", NEGATIVES: "wrong answer"},
         one_counted={FLAGGED: "accepted answer"},

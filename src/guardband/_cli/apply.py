@@ -10,7 +10,7 @@ from typing import IO, Annotated
 
 from guardband._base.atomic import atomic_write
 from guardband._base.errors import InputError
-from guardband._certificate.deciding import check_usable
+from guardband._certificate.deciding import usable_rule
 from guardband._cli import flags, terminal
 from guardband._result import load
 
@@ -47,7 +47,7 @@ def apply(
     from guardband._files.writers import Output
 
     saved = load(cert)
-    check_usable(saved, group is not None or saved.rule.takes_groups)
+    rule = usable_rule(saved, group is not None or saved.rule.takes_groups)
     request = request_for(
         files, score, None, group, missing, decimal, sheet, like=saved, labelled=False
     )
@@ -60,7 +60,7 @@ def apply(
                 deciding.write_array(saved, labelled.from_arrays(request, stack).y_score, stream)
             return
         reader = open_reader(request, stack)
-        decider = deciding.Decider(saved, reader)
+        decider = deciding.Decider(saved, rule, reader)
         table = Output(reader.sheets[0], decider.added, output)
         with _whole_to_standard_output() if output is None else atomic_write(output) as target:
             table.write(target, decider)

@@ -1,7 +1,10 @@
 """guardband certify"""
 
+import math
+import warnings
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,11 +12,14 @@ import typer
 
 from guardband._base import options
 from guardband._base.atomic import write_all
-from guardband._base.errors import InputError
+from guardband._base.errors import CertificateWarning, InputError
+from guardband._base.labels import is_positive
 from guardband._certificate.records import Source
+from guardband._certificate.rules import ScoreRule
 from guardband._cli import flags, terminal
 from guardband._cli.flags import option
 from guardband._data.columns import count_columns
+from guardband._explain import cautions
 from guardband._result import Certificate
 from guardband._tasks import binary, triage
 from guardband._tasks.multilabel import certify_multilabel
@@ -85,6 +91,12 @@ def certify(
         float | None,
         option("--ignore", metavar="VALUE", help="Multilabel: marks unlabelled cells."),
     ] = None,
+    lower_is_positive: flags.LowerIsPositive = False,
+    attempts: flags.Attempts = 1,
+    blank_is_negative: Annotated[
+        bool,
+        option("--blank-is-negative", help="A row with no score counts, and is never flagged."),
+    ] = False,
     missing: flags.Missing = None,
     decimal: flags.Decimal = None,
     sheet: flags.Sheet = None,
@@ -116,17 +128,28 @@ def certify(
         given["thresholds"] = [
             float(options.exact(t, "Each threshold")) for t in thresholds.split(",")
         ]
-    asked = {key: value for key, value in given.items() if value is not None} | {"seed": seed}
+    asked = {key: value for key, value in given.items() if value is not None}
+    asked |= {"seed": seed, "attempts": attempts, "lower_is_positive": lower_is_positive}
     several = task in ("multilabel", "selective")
     request = request_for(files, score, label, group, missing, decimal, sheet, several=several)
+    request = replace(request, sets=task == "multilabel")
+    if blank_is_negative:
+        request = replace(request, blank_score=math.inf if lower_is_positive else -math.inf)
     terminal.check_outputs([output, report], [*request.files, *request.labels, *request.scores])
-    with ExitStack() as stack:
+    # The certificate prints its own warnings.
+    with (
+        ExitStack() as stack,
+        warnings.catch_warnings(action="ignore", category=CertificateWarning),
+    ):
         run = _by_rows if several else _by_counts
         cert, columns, reader = run(task, request, require, positive, model, asked, stack)
     if reader is not None:
         terminal.note(*reader.notes)
-        cert = replace(cert, counts={**cert.counts, "left_out": reader.left_out})
-    terminal.note(*cert.notes * json)
+        cert = _with_rows_left_out(cert, reader, positive)
+    if blank_is_negative:
+        cert = _with_blanks_negative(cert)
+    if json:
+        terminal.note(*(f"Warning: {text}" for text in cert.warnings), *cert.notes)
     used = {role: tuple(own) for role, own in columns.items() if own}
     cert = replace(cert, source=Source(tuple(files), used, _command(context)))
     makers = {output: cert.to_json, report: cert.report}
@@ -150,11 +173,17 @@ def _by_counts(
     from guardband._files.opening import holds_arrays
     from guardband._files.reader import open_reader
 
-    asked, reader = {"confidence": 0.9, **asked}, None
+    lower, seed, attempts = asked["lower_is_positive"], asked["seed"], asked["attempts"]
+    confidence, reader = asked.get("confidence", 0.9), None
     if task == "triage":
-        question: Any = triage.sides_of(require, **asked)
+        answer = partial(triage.answer, triage.sides_of(require, confidence, seed, attempts))
     else:
-        question = binary.question_of(require, maximize=asked.pop("maximize", None), **asked)
+        testing = (asked.get(name) for name in ("thresholds", "fwer", "starts", "bound"))
+        grid = binary.grid_of(*testing, lower_is_positive=lower)
+        question = binary.question_of(
+            require, confidence, asked.get("maximize"), seed, attempts, grid
+        )
+        answer = partial(binary.answer, question)
     if holds_arrays(request.files[0]):
         data = labelled.from_arrays(request, stack)
         if getattr(data.y_score, "ndim", 3) > 2 or data.y_score.shape[1:] > (2,):
@@ -163,8 +192,7 @@ def _by_counts(
     else:
         reader = open_reader(request, stack)
         counted, columns = count_files(reader, positive, stack), reader.columns
-    answer = triage.answer if task == "triage" else binary.answer
-    return answer(question, counted, options.model_name(model)), columns, reader
+    return answer(counted, options.model_name(model), lower_is_positive=lower), columns, reader
 
 
 def _by_rows(
@@ -187,6 +215,26 @@ def _by_rows(
     return cert, data.columns, reader
 
 
+def _with_rows_left_out(cert: Certificate, reader: "Reader", positive: str | None) -> Certificate:
+    counts, blank = {**cert.counts, "left_out": reader.left_out}, reader.without_score.total()
+    if not blank:
+        return replace(cert, counts=counts)
+    found: tuple[str, ...] = ()
+    if len(reader.columns["score"]) == 1:
+        by_label = reader.without_score.items()
+        positives = sum(size for label, size in by_label if is_positive(label, positive))
+        share = cert.counts["positives"] / cert.counts["rows"]
+        found = tuple(filter(None, [cautions.of_blank_scores(blank, positives, share)]))
+    return replace(cert, counts=counts | {"blank_scores": blank}, warnings=found + cert.warnings)
+
+
+def _with_blanks_negative(cert: Certificate) -> Certificate:
+    """The rule must treat a blank as the rows that certified it did."""
+    assert isinstance(cert.rule, ScoreRule)
+    parts = tuple(map(_with_blanks_negative, cert.parts))
+    return replace(cert, rule=replace(cert.rule, blank_is_negative=True), parts=parts)
+
+
 def _command(context: typer.Context) -> tuple[str, ...]:
     """The words of a command that gives the same certificate, and writes nothing."""
     words = ["guardband", "certify", *context.params["files"]]
@@ -194,5 +242,5 @@ def _command(context: typer.Context) -> tuple[str, ...]:
         value = context.params.get(parameter.name or "")
         if parameter.name not in _NOT_REPRODUCED and value not in (None, parameter.default):
             for each in value if isinstance(value, list | tuple) else [value]:
-                words += [parameter.opts[0], str(each)]
+                words += [parameter.opts[0]] if each is True else [parameter.opts[0], str(each)]
     return tuple(words)

@@ -53,3 +53,9 @@ Decimal = Annotated[
 Sheet = Annotated[str | None, option("--sheet", metavar="NAME", help="The sheet of a workbook.")]
 Seed = Annotated[int, option("--seed", metavar="N", help="Fixes every random draw; 0 by default.")]
 Json = Annotated[bool, option("--json", help="Print JSON.")]
+LowerIsPositive = Annotated[
+    bool, option("--lower-is-positive", help="A low score means positive, as a distance does.")
+]
+Attempts = Annotated[
+    int, option("--attempts", metavar="N", help="How many tries you may make; they share the risk.")
+]

@@ -10,7 +10,7 @@ import typer
 from guardband._base import options
 from guardband._base.errors import InputError, count
 from guardband._base.labels import truth
-from guardband._certificate.deciding import check_usable
+from guardband._certificate.deciding import usable_rule
 from guardband._cli import flags, terminal
 from guardband._cli.flags import option
 from guardband._result import Certificate, load
@@ -56,7 +56,7 @@ def monitor(
     from guardband._files.reader import request_for
 
     saved = load(cert)
-    check_usable(saved, group is not None or saved.rule.takes_groups)
+    usable_rule(saved, group is not None or saved.rule.takes_groups)
     request = request_for(files, score, label, group, missing, decimal, sheet, like=saved)
     terminal.check_outputs([state], [cert, *request.files, *request.labels])
     watch = _resumed(saved, state, false_alarm)

@@ -8,7 +8,7 @@ import typer
 from guardband._base import options
 from guardband._cli import flags, terminal
 from guardband._cli.flags import option
-from guardband._tasks.planning import entry
+from guardband._tasks import planning
 
 
 def _share(name: str, help: str) -> Any:
@@ -42,6 +42,8 @@ def plan(
     missing: flags.Missing = None,
     decimal: flags.Decimal = None,
     sheet: flags.Sheet = None,
+    lower_is_positive: flags.LowerIsPositive = False,
+    attempts: flags.Attempts = 1,
     seed: flags.Seed = 0,
     json: flags.Json = False,
 ) -> None:
@@ -55,6 +57,7 @@ def plan(
     """
     asked: dict[str, Any] = {"prevalence": prevalence, "auc": auc, "precision": precision}
     asked |= {"recall": recall, "chance": chance, "confidence": confidence or 0.9}
+    asked |= {"lower_is_positive": lower_is_positive, "attempts": attempts}
     with ExitStack() as stack:
         if pilot is None:
             reading = {"score": score, "label": label, "positive": positive, "missing": missing}
@@ -68,6 +71,6 @@ def plan(
             data, reader = labelled.read(request, stack, positive)
             terminal.note(*(reader.notes if reader else ()), *data.notes)
             asked["pilot"] = data.y_true, data.y_score
-        result = entry.plan(require, keep=keep or None, n=n, seed=seed, **asked)
+        result = planning.plan(require, keep=keep or None, n=n, seed=seed, **asked)
     (terminal.say_json if json else terminal.say)(result)
     raise typer.Exit(0 if result.possible else terminal.NO)

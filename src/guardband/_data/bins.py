@@ -7,8 +7,10 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
+from guardband._base.arrays import finite_range
 from guardband._base.positions import runs
 from guardband._base.types import Bools, Floats, Ints, Scalar
+from guardband._data.scale import HalfType
 from guardband._stats.seeding import digest
 
 Cells: TypeAlias = tuple[Ints, Ints, Ints, Ints]
@@ -19,6 +21,7 @@ EXACT_BINS = 1 << 16
 # Up to this many rows, any source can be held and split down to single scores.
 HELD_ROWS = 1 << 21
 _FIRST_BINS = 4096
+_LARGEST = float(np.finfo(np.float64).max)
 
 
 @dataclass(frozen=True)
@@ -42,13 +45,24 @@ class Bins:
     def take(self, index: Bools | Ints) -> "Bins":
         return Bins(*(column[index] for column in self))
 
+    def negated(self) -> "Bins":
+        """The same rows with their scores negated. Subtracting from 0 never gives −0.0."""
+        high, low = 0.0 - self.low[::-1], 0.0 - self.high[::-1]
+        return Bins(high, low, self.positives[::-1], self.negatives[::-1])
+
     def flipped(self) -> "Bins":
         """The same rows with the classes swapped and the scores negated."""
-        return Bins(-self.low[::-1], -self.high[::-1], self.negatives[::-1], self.positives[::-1])
+        bins = self.negated()
+        return Bins(bins.high, bins.low, bins.negatives, bins.positives)
 
     @cached_property
     def coarse(self) -> Bools:
         return self.high > self.low
+
+    @cached_property
+    def possible(self) -> Bools:
+        """The cuts that a threshold can make. None flags a score of −∞."""
+        return self.low > -np.inf
 
     @cached_property
     def sizes(self) -> Ints:
@@ -83,10 +97,13 @@ class Bins:
 
     def threshold(self, cut: int) -> float:
         """A short decimal well inside the gap below a cut, or just below the last cut."""
-        top = float(self.low[cut])
-        if cut + 1 == len(self.low):
-            return just_below(-np.inf, top)
-        return short_decimal(float(self.high[cut + 1]), top)
+        below = float(self.high[cut + 1]) if cut + 1 < len(self.low) else -np.inf
+        return short_decimal(below, float(self.low[cut]))
+
+    def score_range(self) -> tuple[float, float] | None:
+        """Of the finite scores, if there are any. An infinite one has its own bin."""
+        least, most = finite_range(self.low)[0], finite_range(self.high)[1]
+        return (least, most) if least <= most else None
 
     def spread(self) -> Floats:
         """A position for each cut that gives the positives as much room as all the rows."""
@@ -106,21 +123,35 @@ class Bins:
 def short_decimal(below: float, top: float) -> float:
     """The shortest decimal in the middle half of (below, top], or ``top`` where none fits.
 
-    Such a threshold decides alike after scores have passed through text or float32.
+    Such a threshold decides alike after scores have passed through text or float32. Beside an
+    infinite end, it stays near the other.
     """
+    if top == np.inf:
+        return 0.0 if below == -np.inf else _just_above(below)
+    if below == -np.inf:
+        return just_below(below, top)
     middle, quarter = below / 2 + top / 2, top / 4 - below / 4
     for digits in range(-1, 17):
         rounded = float(f"{middle:.{digits}e}") if digits >= 0 else 0.0
         if abs(rounded - middle) <= quarter and below < rounded <= top:
+            # A float32 array rounds what it is compared with, which must not land on `below`.
+            if abs(rounded) < 1e38 and float(np.float32(rounded)) == below:
+                continue
             return rounded
     return top
 
 
 def just_below(below: float, top: float) -> float:
     """``top``, lowered within (below, top] just enough to survive float32 and text."""
+    if top == np.inf:
+        return short_decimal(below, top)
     if top.is_integer() and abs(top) <= 2**24:
         return top
-    return short_decimal(max(below, top - 5e-7 * abs(top)), top)
+    return short_decimal(max(below, top - 5e-7 * abs(top), -_LARGEST), top)
+
+
+def _just_above(below: float) -> float:
+    return short_decimal(below, min(below + (abs(below) / 100 or 0.01), _LARGEST))
 
 
 @dataclass(frozen=True)
@@ -138,6 +169,14 @@ class Tally:
     @property
     def rows(self) -> int:
         return sum(self.bins.totals)
+
+    def negated(self) -> "Tally":
+        """For scores in which lower is positive. The fingerprint stays that of the data."""
+
+        def split(bins: Bins, chosen: Bools) -> Bins:
+            return self.split(bins.negated(), chosen[::-1]).negated()
+
+        return Tally(self.bins.negated(), split, self.fingerprint)
 
     def key(self, seed: int) -> str:
         """Seeds every draw. It depends on counts alone: not on order, scale or binning."""
@@ -173,6 +212,7 @@ class Counted:
     settings: dict[str, Scalar | None] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     score_column: int = 1  # which of the two columns of predict_proba is the score
+    half_type: HalfType | None = None
 
 
 def tally_of(labels: Bools, scores: Floats) -> Tally:
@@ -206,7 +246,8 @@ def tally_of(labels: Bools, scores: Floats) -> Tally:
     if np.count_nonzero(changes) < EXACT_BINS:
         return Tally.exact(single_scores(0, changes))
     marks = everything[:: max(len(everything) // _FIRST_BINS, 1)]
-    # A heavy tie gets a bin to itself, as both of its ends are edges.
+    marks = np.append(marks, np.array([-np.inf, np.inf], dtype=marks.dtype))
+    # A heavy tie or an infinity gets a bin to itself, as both its ends are edges.
     edges = np.unique([np.searchsorted(everything, marks, side) for side in ("left", "right")])
     edges = np.union1d(edges, [len(everything)])
     bins = bins_from(edges[:-1], edges[1:])

@@ -1,5 +1,6 @@
 """Labels, scores and groups in memory, checked and tallied."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -13,7 +14,7 @@ from guardband._base.arrays import (
     as_scores,
     check_same_order,
     column_names,
-    finite_numbers,
+    known_numbers,
     same_length,
 )
 from guardband._base.errors import InputError, listing, show
@@ -27,8 +28,10 @@ from guardband._base.labels import (
     plain,
     stems,
 )
+from guardband._base.pairing import check_in_order
 from guardband._base.types import Bools, Floats, Ints, Scalar
 from guardband._data.bins import Counted, tally_of
+from guardband._data.scale import half_type
 
 MOST_GROUPS = 5_000
 
@@ -44,7 +47,7 @@ def checked_columns(y_true: Any, y_score: Any, pos_label: Any) -> tuple[Bools, F
         column = settings["score_column"] = _positive_column(coding, pos_label)
     scores = as_scores(array, column=column)
     same_length(y_true=labels, y_score=scores)
-    return labels, scores, Counted({}, settings, notes, column)
+    return labels, scores, Counted({}, settings, notes, column, half_type(y_score))
 
 
 def count_columns(y_true: Any, y_score: Any, pos_label: Any, groups: Any = None) -> Counted:
@@ -85,7 +88,7 @@ def describe_labels(
 
 
 def answers(
-    y_true: Any, y_score: Any, classes: Any = None
+    y_true: Any, y_score: Any, classes: Any = None, *, lower_is_positive: bool = False
 ) -> tuple[Bools, Floats, tuple[Scalar, ...]]:
     """Whether each answer is right, its confidence, and the classes if scores are by class."""
     check_same_order(y_true, y_score)
@@ -96,26 +99,42 @@ def answers(
         right, confidence = as_labels(y_true)[0], as_scores(array)
         same_length(y_true=right, y_score=confidence)
         return right, confidence, ()
-    scores = finite_numbers(array, "y_score")
+    scores = known_numbers(array, "y_score")
     true_column, names = class_columns(y_true, scores.shape[1], classes, column_names(y_score))
     same_length(y_true=true_column, y_score=scores)
-    return scores.argmax(axis=1) == true_column, scores.max(axis=1), names
+    answer = scores.argmin(axis=1) if lower_is_positive else scores.argmax(axis=1)
+    return answer == true_column, scores[np.arange(len(scores)), answer], names
 
 
 def class_columns(
-    y_true: Any, width: int, classes: Any, header: list[Any] | None
+    y_true: Any, width: int, classes: Any, header: list[Any] | None, ignore: Any = None
 ) -> tuple[Ints, tuple[Scalar, ...]]:
-    """Which score column holds each row's true class, and the class of every column."""
+    """Which score column holds each row's true class, or −1 if it is ignored; and their classes."""
     values, codes = factorize(as_column(y_true, "y_true"), "y_true")
-    names = _class_names(values, width, classes, header)
+    ignored = [ignore is not None and label_key(value) == label_key(ignore) for value in values]
+    counted = [value for value, skip in zip(values, ignored, strict=True) if not skip]
+    names = _class_names(counted, width, classes, header)
     place = {label_key(name): index for index, name in enumerate(names)}
     for index, value in enumerate(values):
-        if is_missing(value) or label_key(value) not in place:
+        if not ignored[index] and (is_missing(value) or label_key(value) not in place):
             raise InputError(
                 f"The label {show(value)} in row {int(np.argmax(codes == index))} is none of the "
                 f"classes {listing(names)}. Correct it, or name each score column's class."
             )
-    return np.array([place[label_key(value)] for value in values], dtype=np.intp)[codes], names
+    columns = [-1 if ignored[i] else place[label_key(value)] for i, value in enumerate(values)]
+    if classes is None and (note := _numbering_note(names, columns)):
+        warnings.warn(note, stacklevel=2)
+    return np.array(columns, dtype=np.intp)[codes], names
+
+
+def _numbering_note(names: tuple[Scalar, ...], columns: list[int]) -> str | None:
+    """Says how numbered classes were read, where they could as well count from 1."""
+    if [label_key(name) for name in names] != list(map(str, range(len(names)))) or 0 in columns:
+        return None
+    return (
+        f"No label is 0. The labels were read as counting from 0, so the label 1 is the second of "
+        f"the {len(names)} score columns. If they count from 1, subtract 1 from them."
+    )
 
 
 def _class_names(
@@ -126,6 +145,9 @@ def _class_names(
     keys = {label_key(value) for value in values}
     if classes is not None:
         names = list(as_column(classes, "classes"))
+        named = {label_key(name) for name in [*(header or ()), *stems(header or ())]}
+        if header != list(range(width)) and named.issuperset(map(label_key, names)):
+            check_in_order(header, names)
     elif header is not None and keys <= {label_key(name) for name in header}:
         names = header
     elif header is not None and keys <= {label_key(name) for name in stems(header)}:

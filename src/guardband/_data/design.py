@@ -23,18 +23,21 @@ class Design:
     kind: str
     measures_shares = True  # as opposed to mean losses on a scale of their own
 
-    def claim(self, subject: str, requirement: Requirement) -> str:
-        """The requirement as a clause of the headline. ``subject`` is its metric in words."""
+    def claim(self, subject: str, requirement: Requirement, row: str, label: str) -> str:
+        """The requirement as a clause of the headline.
+
+        ``subject`` is its metric in words, and ``row`` and ``label`` are what those are called.
+        """
         side = "at least" if requirement.direction == ">=" else "at most"
         target = requirement.target
         amount = percent(target) if self.measures_shares else f"{target:.12g}"
-        return f"{self._qualified(subject, requirement.metric)} is {side} {amount}"
+        return f"{self._qualified(subject, requirement.metric, row, label)} is {side} {amount}"
 
-    def assumptions(self) -> list[str]:
+    def assumptions(self, row: str, label: str) -> list[str]:
         """What it assumes beyond independent rows."""
         return []
 
-    def _qualified(self, subject: str, metric: str) -> str:
+    def _qualified(self, subject: str, metric: str, row: str, label: str) -> str:
         return subject
 
 
@@ -52,7 +55,7 @@ class Sets(Design):
     kind: str
     ignore: Scalar | None = None
 
-    def assumptions(self) -> list[str]:
+    def assumptions(self, row: str, label: str) -> list[str]:
         if self.ignore is None:
             return []
         return ["The promise covers labelled cells only, not those marked as ignored."]
@@ -98,12 +101,15 @@ class RowMean(Sets):
             return np.compress(values == values, values)  # NaN alone differs from itself
         return np.nan_to_num(values, nan=float(self.empty == "perfect"))
 
-    def _qualified(self, subject: str, metric: str) -> str:
+    def _qualified(self, subject: str, metric: str, row: str, label: str) -> str:
         if self.empty != "skip":
-            return f"mean {subject} per row"
-        having = {"recall": "a label", "precision": "a prediction"}
-        needed = having.get(metric, "a label or a prediction")
-        return f"mean {subject} per row (over rows that have {needed})"
+            return f"mean {subject} per {row}"
+        having = {
+            "recall": f"a true {label}" if label == "pixel" else "a label",
+            "precision": "a prediction",
+        }
+        needed = having.get(metric, " or ".join(having.values()))
+        return f"mean {subject} per {row} (over {row}s that have {needed})"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -143,15 +149,15 @@ class Pooled(Sets):
         right, wrong = goal.tested.counts(counts.cells)
         return bool(np.max(right + wrong) > self.most)
 
-    def assumptions(self) -> list[str]:
+    def assumptions(self, row: str, label: str) -> list[str]:
         cap = (
-            f"At this threshold, no row ever adds more than {self.most} labels, true or predicted, "
-            "to the metric's denominator."
+            f"At this threshold, no {row} ever adds more than {self.most} {label}s, true or "
+            "predicted, to the metric's denominator."
         )
-        return [cap, *super().assumptions()]
+        return [cap, *super().assumptions(row, label)]
 
-    def _qualified(self, subject: str, metric: str) -> str:
-        return f"{subject} pooled over all labels"
+    def _qualified(self, subject: str, metric: str, row: str, label: str) -> str:
+        return f"{subject} pooled over all {label}s"
 
 
 class OwnLoss(Design):
@@ -159,7 +165,7 @@ class OwnLoss(Design):
 
     measures_shares = False
 
-    def _qualified(self, subject: str, metric: str) -> str:
+    def _qualified(self, subject: str, metric: str, row: str, label: str) -> str:
         return f"the mean {metric}"
 
 
@@ -173,7 +179,7 @@ class BoundedLosses(OwnLoss):
     def __post_init__(self) -> None:
         object.__setattr__(self, "limits", Frozen(self.limits))
 
-    def assumptions(self) -> list[str]:
+    def assumptions(self, row: str, label: str) -> list[str]:
         limits = " and ".join(f"{limit:g} for {name}" for name, limit in self.limits.items())
         return [f"On any row, seen or not, the limit is {limits}."]
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from guardband._base.positions import thin
 from guardband._base.types import Array, Bools, Floats, Ints
-from guardband._data.bins import Bins, Tally
+from guardband._data.bins import EXACT_BINS, Bins, Tally
 from guardband._data.requirements import Goal, Objective
 from guardband._stats import binomial, bounds
 from guardband._stats.seeding import generator
@@ -110,11 +110,13 @@ class Counts:
         if not len(bins.low):
             return np.empty(0)
         cuts = np.union1d(thin(bins.spread(), _SUGGESTED), [self.margins(bins.low).argmax()])
-        return np.array([bins.threshold(cut) for cut in cuts.tolist()])
+        return np.array([bins.threshold(cut) for cut in cuts[bins.possible[cuts]].tolist()])
 
     def split(self) -> tuple["Counts", "Counts"]:
         """Each row joins the pilot by its own coin. Every score must have its own bin."""
         bins, rng = self.tally.bins, generator(self.key, "pilot")
+        if self.rows > EXACT_BINS:  # there the key holds only the totals
+            rng = generator(self.key, "pilot", bins.positives, bins.negatives)
         positives, negatives = rng.binomial([bins.positives, bins.negatives], PILOT_SHARE)
         pilot = Bins(bins.high, bins.low, positives, negatives).take(positives + negatives > 0)
         rest = Bins(bins.high, bins.low, bins.positives - positives, bins.negatives - negatives)

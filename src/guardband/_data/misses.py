@@ -58,8 +58,8 @@ class Staircase:
         return np.asarray(self.base.sum() + np.append(0.0, np.cumsum(self._rises))[self.edges])
 
     def threshold(self, state: int) -> float | None:
-        """The highest threshold of a state, or None for the state −1."""
-        if state < 0:
+        """The highest threshold of a state, or None if no threshold has it."""
+        if state < 0 or self.scores[state] == -np.inf:
             return None
         below = float(self.scores[state - 1]) if state else -np.inf
         return just_below(below, float(self.scores[state]))
@@ -160,7 +160,7 @@ class Misses:
         """The lower edges of bins that hold about equally many of the scores up to ``top``."""
         scores = np.sort(self.seen.sample[self.seen.sample <= np.float64(top)])
         marks = scores[:: max(len(scores) // _BINS, 1)].astype(np.float64)
-        return np.union1d(marks, [self.seen.score_range[0]])
+        return np.union1d(marks, [-np.inf])
 
     def _rows_of(self, index: Ints) -> Ints:
         """The rows of these true labels, which are numbered through all the rows."""

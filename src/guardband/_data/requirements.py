@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
 from typing import Literal, TypeAlias
@@ -18,6 +18,14 @@ from guardband.tables._ratio import canonical as canonical_metric
 FLAGGED, UNFLAGGED = frozenset({"tp", "fp"}), frozenset({"fn", "tn"})
 POSITIVES, NEGATIVES = frozenset({"tp", "fn"}), frozenset({"fp", "tn"})
 
+# Synonyms that are words in their own right, and how they are written.
+_TERMS = {
+    "sensitivity": "sensitivity",
+    "dice": "Dice",
+    "jaccard": "Jaccard index",
+    "positive_predictive_value": "positive predictive value",
+    **{short: short.upper() for short in ("ppv", "tpr", "tnr")},
+}
 # Answer-or-abstain is the binary task with "the answer is right" as the positive class.
 SELECTIVE_METRICS = {
     "accuracy": METRICS["precision"],
@@ -87,6 +95,11 @@ class Goal:
     metric: Ratio
     tested: Ratio
     alpha: float
+    term: str | None = field(default=None, compare=False)  # the caller's word, if it was a synonym
+
+    @property
+    def in_words(self) -> str:
+        return str(replace(self.requirement, metric=self.term or self.requirement.metric))
 
     @cached_property
     def shape(self) -> Shape:
@@ -193,6 +206,8 @@ def _goal(item: object, known: Mapping[str, Ratio]) -> Goal:
     requirement = item if isinstance(item, Requirement) else Requirement.parse(str(item))
     name = canonical_metric(requirement.metric)
     metric = lookup(name, known)
+    written = item.metric if isinstance(item, Requirement) else re.split("[<>≥≤]", str(item))[0]
+    term = _TERMS.get("_".join(written.lower().split()))
     if requirement.target in (0, 1):
         raise InputError(
             f"Cannot certify {requirement}: no sample proves perfection, and the other extreme "
@@ -201,9 +216,9 @@ def _goal(item: object, known: Mapping[str, Ratio]) -> Goal:
     share = metric.share(options.share(requirement.target, f"The target for {name}"))
     requirement = Requirement(name, requirement.direction, requirement.target)
     if requirement.direction == ">=":
-        goal = Goal(requirement, metric, Ratio(metric.hits, metric.misses), float(1 - share))
+        goal = Goal(requirement, metric, Ratio(metric.hits, metric.misses), float(1 - share), term)
     else:
-        goal = Goal(requirement, metric, Ratio(metric.misses, metric.hits), float(share))
+        goal = Goal(requirement, metric, Ratio(metric.misses, metric.hits), float(share), term)
     if not 1e-12 <= goal.alpha <= 1 - 1e-12:
         raise InputError(f"Cannot certify {requirement}. Keep the target 1e-12 away from 0 and 1.")
     return goal

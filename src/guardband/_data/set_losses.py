@@ -98,7 +98,7 @@ class SetLosses(Units):
                 at_labels.append(scores[labels][::label_step].copy())
                 anywhere.append(scores[::cell_step].copy())
         true, every = np.sort(np.concatenate(at_labels)), np.sort(np.concatenate(anywhere))
-        every = every[np.isfinite(every)]
+        true, every = true[np.isfinite(true)], every[np.isfinite(every)]
         top = every[-max(3 * len(every) * positives // max(cells, 1), _AT_TOP_SCORES) :]
         marks = np.union1d(_evenly(true, _AT_TRUE_LABELS), _evenly(top, _AT_TOP_SCORES))
         next_below = np.searchsorted(every, marks) - 1

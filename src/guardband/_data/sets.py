@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from guardband._base.arrays import finite_range
 from guardband._base.errors import InputError
 from guardband._base.types import Bools, Floats, Ints
 from guardband._data.batches import Batch, Rows
@@ -43,7 +44,7 @@ class Survey:
     stride: int
     widths: frozenset[int]
     cells: int  # that are not ignored
-    score_range: tuple[float, float]
+    score_range: tuple[float, float] | None  # of the finite scores
     fingerprint: str
     has_images: bool
     one_class_a_row: bool
@@ -62,10 +63,17 @@ class Survey:
         step = max(_HELD_CELLS // self.rows, 1)
         for start in range(0, max(self.widths), step):
             block = slice(start, start + step)
-            parts = [(b.labels[:, block].copy(), b.scores[:, block].copy()) for b in self.batches]
-            labels, scores = (np.concatenate(each).T for each in zip(*parts, strict=True))
-            for on, values in zip(labels, scores, strict=True):
-                yield on[values > -np.inf], values[values > -np.inf]
+            parts = [_block_of(batch, block) for batch in self.batches]
+            labels, scores, ignored = (np.concatenate(each).T for each in zip(*parts, strict=True))
+            for on, values, skipped in zip(labels, scores, ignored, strict=True):
+                yield on[~skipped], values[~skipped]
+
+
+def _block_of(batch: Batch, block: slice) -> tuple[Bools, Floats, Bools]:
+    """Copies, so that the rest of the batch can be let go."""
+    labels, scores = batch.labels[:, block].copy(), batch.scores[:, block].copy()
+    ignored = np.zeros_like(labels) if batch.ignored is None else batch.ignored[:, block].copy()
+    return labels, scores, ignored
 
 
 def survey(batches: Iterable[Batch]) -> Survey:
@@ -87,17 +95,16 @@ def survey(batches: Iterable[Batch]) -> Survey:
         held.append(batch)
         if cells > _HELD_CELLS:
             held.clear()
-        least = scores.min()
-        if least == -np.inf:
-            ignored += int(np.count_nonzero(scores == least))
-            least = scores.min(where=scores > least, initial=np.inf)
-        low, high = min(low, float(least)), max(high, float(scores.max()))
+        if batch.ignored is not None:
+            ignored += int(np.count_nonzero(batch.ignored))
+        least, most = finite_range(scores)
+        low, high = min(low, least), max(high, most)
         true_scores = np.compress(labels.ravel(), scores)
         sample.append(true_scores[-true_labels % stride :: stride].copy())
         true_labels += len(true_scores)
         while true_labels > stride * _HELD_POSITIVES:
             sample, stride = [np.concatenate(sample)[::2].copy()], stride * 2
-    if low > high:
+    if ignored == cells:
         raise InputError("Every label is ignored. Check the value given for ignore.")
     positives = np.concatenate(counts).astype(np.int64)
     if isinstance(batches, Rows):  # later passes must find as many rows
@@ -109,7 +116,7 @@ def survey(batches: Iterable[Batch]) -> Survey:
         stride=stride,
         widths=frozenset(widths),
         cells=cells - ignored,
-        score_range=(low, high),
+        score_range=(low, high) if low <= high else None,
         fingerprint=hashlib.sha256(label_hash.digest() + score_hash.digest()).hexdigest(),
         has_images=has_images,
         one_class_a_row=one_class_a_row,

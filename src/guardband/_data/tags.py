@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from guardband._base.errors import InputError, listing, show
-from guardband._base.labels import label_key, name_key, stems, truth
+from guardband._base.labels import stems, truth
+from guardband._base.pairing import order_by_name, tag_key
 from guardband._base.types import Array, Bools
 
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
@@ -14,14 +15,13 @@ _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 
 def aligned(labels: Array, own: list[Any], wanted: list[Any]) -> tuple[Array, list[Any]]:
     """Label columns in the order of the score columns: by name, or as label_cat to score_cat."""
-    for first, second in ((own, wanted), (stems(own), stems(wanted))):
-        keys, wanted_keys = [name_key(name) for name in first], [name_key(name) for name in second]
-        if len(set(keys)) == len(keys) and not set(keys).isdisjoint(wanted_keys):
-            if sorted(keys) != sorted(wanted_keys):
-                odd = listing(sorted(set(keys) ^ set(wanted_keys)))
-                raise InputError(f"Only one of the frames has columns for {odd}. Give both alike.")
-            return labels[:, [keys.index(key) for key in wanted_keys]], second
-    return labels, own
+    order = order_by_name(own, wanted)
+    if order is None:
+        return labels, own
+    same_names = sorted(map(tag_key, own)) == sorted(map(tag_key, wanted))
+    if not same_names and sorted(map(tag_key, stems(own))) != sorted(map(tag_key, wanted)):
+        wanted = stems(wanted)
+    return labels[:, order], wanted
 
 
 def are_tags(rows: Any) -> bool:
@@ -43,10 +43,10 @@ def indicators(
     for index, row in enumerate(rows):
         if not isinstance(row, _COLLECTIONS):
             raise InputError(f"The tags {where(index)} are {show(row)}. Give a list, [] for none.")
-    keys = [[_key(tag) for tag in row] for row in rows]
+    keys = [[tag_key(tag) for tag in row] for row in rows]
     used = set().union(*keys)
-    names = stems(columns) if used.isdisjoint(map(_key, columns)) else list(columns)
-    place = {_key(name): index for index, name in enumerate(names)}
+    names = stems(columns) if used.isdisjoint(map(tag_key, columns)) else list(columns)
+    place = {tag_key(name): index for index, name in enumerate(names)}
     marks = np.zeros((len(rows), len(names)), dtype=bool)
     for index, row in enumerate(rows):
         for tag, key in zip(row, keys[index], strict=True):
@@ -57,7 +57,3 @@ def indicators(
                 )
             marks[index, place[key]] = True
     return marks, names
-
-
-def _key(tag: Any) -> str:
-    return label_key(tag).replace("_", " ")

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import struct
 import tempfile
 import zipfile
 import zlib
@@ -15,6 +16,7 @@ import numpy as np
 
 from guardband._base.errors import InputError, listing, show
 from guardband._base.types import Array
+from guardband._engines import images
 
 SUFFIXES = (".npy", ".npz")
 IN_FOLDERS = (".npy", ".png", ".tif", ".tiff", ".bmp")
@@ -27,8 +29,8 @@ _MALFORMED = (ValueError, SyntaxError, TokenError, OverflowError)
 class Folder(Sequence[Array]):
     """One array for each file, read when it is asked for."""
 
-    def __init__(self, paths: list[Path]) -> None:
-        self.paths = paths
+    def __init__(self, paths: list[Path], *, of_masks: bool) -> None:
+        self.paths, self._of_masks = paths, of_masks
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -37,26 +39,17 @@ class Folder(Sequence[Array]):
         path = self.paths[index]
         if path.suffix.lower() == ".npy":
             return np.array(open_npy(path))
-        from PIL import Image, ImageSequence
+        from PIL.Image import DecompressionBombError
 
-        with (
-            _reading(path, Image.DecompressionBombError),
-            Image.open(path, formats=("PNG", "TIFF", "BMP")) as image,
-        ):
-            pages = np.array([np.array(page) for page in ImageSequence.Iterator(image)])
-        if pages.ndim == 4:  # colour channels, of which the last may be opacity
-            colours = pages[..., : 3 if pages.shape[-1] > 2 else 1]
-            if (colours != colours[..., :1]).any():
-                raise InputError(f"{path} is in colour. Save masks and scores with one channel.")
-            pages = colours[..., 0]
-        return pages[0] if len(pages) == 1 else pages
+        with _reading(path, DecompressionBombError, IndexError, KeyError, struct.error):
+            return images.read(path, is_mask=self._of_masks)
 
 
 def open_pair(labels: Any, scores: Any) -> tuple[Any, Any]:
     """Open whichever of the two is a path. Files in two folders are paired by name."""
     opened = [
-        open_path(Path(each)) if isinstance(each, str | os.PathLike) else each
-        for each in (labels, scores)
+        open_path(Path(each), of_masks=of_masks) if isinstance(each, str | os.PathLike) else each
+        for each, of_masks in ((labels, True), (scores, False))
     ]
     if all(isinstance(each, Folder) for each in opened):
         first, second = ([path.stem for path in folder.paths] for folder in opened)
@@ -66,7 +59,7 @@ def open_pair(labels: Any, scores: Any) -> tuple[Any, Any]:
     return opened[0], opened[1]
 
 
-def open_path(path: Path) -> Any:
+def open_path(path: Path, *, of_masks: bool = False) -> Any:
     if not path.is_dir():
         return open_npy(path)
     with _reading(path):
@@ -74,7 +67,7 @@ def open_path(path: Path) -> Any:
     files = sorted((f for f in files if not f.name.startswith(".")), key=lambda f: f.stem)
     if not files or len({file.stem for file in files}) < len(files):
         raise InputError(f"{path} must hold one NPY, PNG, TIFF or BMP file for each name.")
-    return Folder(files)
+    return Folder(files, of_masks=of_masks)
 
 
 def open_npy(path: Path) -> Array:

@@ -38,13 +38,13 @@ def count_frame(
                 f"The columns are {listing(schema)}."
             )
     if isinstance(frame, nw.DataFrame):
-        arrays = {role: frame[name].to_numpy() for role, name in names.items()}
+        arrays = {role: frame.get_column(name).to_numpy() for role, name in names.items()}
         return columns.count_columns(
             arrays["label"], arrays["score"], pos_label, arrays.get("group")
         )
     if not (schema[score].is_numeric() or schema[score] == nw.Boolean):
         raise InputError(f"The column {show(score)} holds {schema[score]}. Cast it to numbers.")
-    frame = frame.select(**{role: nw.col(name) for role, name in names.items()})
+    frame = _by_role(frame, list(schema), names)
     frame = frame.with_columns(nw.col("score").cast(nw.Float64))
     pairs = _survey(frame, names, is_integer=schema[score].is_integer())
 
@@ -59,14 +59,38 @@ def count_frame(
     return Counted(_by_group(frame, pairs), settings, notes)
 
 
+def _by_role(frame: Any, header: list[str], names: dict[str, str]) -> Any:
+    """The named columns, under the names of their roles.
+
+    Each engine reads something into a name: Polars a pattern, Spark a dot or a variable, and Dask
+    its index. So every column is first renamed by its position.
+    """
+    numbered = [f"column_{position}" for position in range(len(header))]
+    native = frame.to_native()
+    if frame.implementation.is_spark_like():
+        frame = nw.from_native(native.toDF(*numbered))
+    elif frame.implementation.is_polars():
+        frame = nw.from_native(native.rename(dict(zip(header, numbered, strict=True))))
+    elif hasattr(native, "reset_index"):
+        renamed = native.reset_index(drop=True)
+        renamed.columns = numbered
+        frame = nw.from_native(renamed)
+    else:
+        numbered = header
+    return frame.select(**{role: nw.col(numbered[header.index(n)]) for role, n in names.items()})
+
+
 def _survey(frame: Any, names: dict[str, str], *, is_integer: bool) -> list[dict[str, Any]]:
     """The first pass: the rows and score range of each label and group, and every check."""
     score = nw.col("score")
-    finite = (~score.is_null() & score.is_finite()).cast(nw.Int64)
+    finite = nw.col("finite")
     counted = (
-        frame.with_columns(finite=finite)
+        frame.with_columns(
+            known=(~score.is_null() & ~score.is_nan()).cast(nw.Int64),
+            finite=nw.when(score.is_finite()).then(score),
+        )
         .group_by([role for role in names if role != "score"])
-        .agg(nw.col("finite").sum(), rows=nw.len(), low=score.min(), high=score.max())
+        .agg(nw.col("known").sum(), rows=nw.len(), low=finite.min(), high=finite.max())
     )
     pairs: list[dict[str, Any]] = passes.collect(counted.head(_MOST_PAIRS + 1)).to_pylist()
     if not pairs:
@@ -77,13 +101,12 @@ def _survey(frame: Any, names: dict[str, str], *, is_integer: bool) -> list[dict
         )
     for role, name in names.items():
         if role == "score":
-            missing = sum(pair["rows"] - int(pair["finite"] or 0) for pair in pairs)
+            missing = sum(pair["rows"] - int(pair["known"] or 0) for pair in pairs)
         else:
             missing = sum(pair["rows"] for pair in pairs if is_missing(pair[role]))
         if missing:
-            what = "is missing or not finite" if role == "score" else "is missing"
             raise InputError(
-                f"The {role} ({show(name)}) {what} in {count(missing, 'row')}. "
+                f"The {role} ({show(name)}) is missing in {count(missing, 'row')}. "
                 "Correct those rows or filter them out."
             )
     if is_integer and max(max(-pair["low"], pair["high"]) for pair in pairs) >= 2**53:
@@ -129,8 +152,8 @@ def _tally(frame: Any, pairs: list[dict[str, Any]]) -> Tally:
     rows = sum(pair["rows"] for pair in pairs)
     if rows <= HELD_ROWS:
         return _held(passes.collect(passes.by_score(frame)))
-    low, high = min(pair["low"] for pair in pairs), max(pair["high"] for pair in pairs)
-    return passes.binned_tally(frame, low, high, rows)
+    ends = [pair[end] for pair in pairs for end in ("low", "high") if not is_missing(pair[end])]
+    return passes.binned_tally(frame, min(ends, default=0.0), max(ends, default=0.0), rows)
 
 
 def _held(table: Any) -> Tally:

@@ -1,5 +1,6 @@
 """What a tally shows around a result: its table, the naive threshold and a curve."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -10,6 +11,7 @@ from guardband._certificate.records import Curve, Series, stored
 from guardband._data.bins import Bins, Tally
 from guardband._data.requirements import Goal, Objective
 from guardband._routes import zones
+from guardband._routes.choice import Budget
 from guardband._routes.results import Result
 from guardband._stats import binomial
 from guardband.tables import Table
@@ -45,20 +47,15 @@ def estimates(table: Table | None, metrics: Mapping[str, Ratio]) -> dict[str, fl
     return {name: ratio.value(tuple(table)) for name, ratio in metrics.items()}
 
 
-def points_for(parts: int) -> int:
-    """Curve points for each of this many parts, so that the whole stays small."""
-    return min(max(2000 // parts, 4), CURVE_POINTS)
-
-
 def curve(
     bins: Bins,
     result: Result,
     naive_threshold: float | None,
     goals: Sequence[Goal],
-    delta: float,
-    points: int,
+    budget: Budget,
 ) -> Curve:
     """Points spread over the scores, some of the tested thresholds, and the two marked ones."""
+    points = min(max(2000 // budget.parts, 4), CURVE_POINTS)  # so that the whole stays small
     fine = zones.pointwise_zone(bins, goals, looks_fine).cuts
     spread = bins.low[thin(bins.spread(), points, fine)]
     verdicts: dict[float, bool | None] = dict.fromkeys(spread.tolist())
@@ -73,13 +70,13 @@ def curve(
     if result.chosen is not None:
         verdicts[result.chosen] = True
 
-    x: Floats = np.array(sorted(verdicts))
+    x: Floats = np.array(sorted(filter(math.isfinite, verdicts)))
     cells, series, fine = bins.cells_at(x), [], np.ones(len(x), dtype=bool)
     for goal in goals:
         hits, misses = goal.tested.counts(cells)
         fine &= looks_fine(hits, misses, goal.alpha)
         values, risks = goal.metric.values(cells), 1 - goal.tested.of_counts(hits, misses)
-        upper = binomial.upper_bound(misses, hits + misses, delta)
+        upper = binomial.upper_bound(misses, hits + misses, budget.level)
         series.append(Series(goal.alpha, stored(values), stored(risks), stored(upper)))
     thresholds = tuple(x.tolist())
     return Curve(

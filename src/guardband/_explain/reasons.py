@@ -1,28 +1,143 @@
-"""Why nothing was certified, and what would help. Everything said here is an estimate."""
+"""Why no threshold was certified from counts, and what would help."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from guardband._base.errors import count
-from guardband._base.types import Floats
+from guardband._base.types import Bools
 from guardband._certificate.contents import Cause
 from guardband._certificate.vocabulary import Vocabulary, name_of
 from guardband._data.bins import Bins, Cells
 from guardband._data.requirements import NEGATIVES, POSITIVES, Goal, Shape
-from guardband._routes.learn_then_test import Grid
-from guardband._routes.results import Demand, TallyRoute
+from guardband._explain import cautions, forecast
+from guardband._explain.counts import looks_fine
+from guardband._explain.populations import Sample
+from guardband._explain.tries import cost_of_another
+from guardband._routes.question import Question
 from guardband._stats import binomial
-from guardband._stats.power import roughly, rows_for_chance
+from guardband._stats.power import roughly
 
-# Standard deviations from an AUC of 0.5 at which scores are held to point one way.
-_CLEAR = 2.5
+_CHANCE, _RUNS = 0.8, 300
+# Rows cannot show that precision is low at a threshold that flags hardly any of them. So a verdict
+# on it covers the thresholds that keep at least this share of the class.
+_LEAST_KEPT = 0.05
 
 
-def diagnose(
-    bins: Bins, goals: Sequence[Goal], route: TallyRoute, grid: Grid | None, words: Vocabulary
-) -> tuple[Cause, str]:
+@dataclass(frozen=True)
+class Refusal:
+    cause: Cause
+    reason: Callable[[], str]  # its figures take a simulation, so it is worded when it is read
+
+
+def diagnose(bins: Bins, question: Question, words: Vocabulary, *, with_figures: bool) -> Refusal:
+    verdict = _missing_class(bins, question.goals, words) or _reversed(bins)
+    verdict = verdict or shown_impossible(bins, question)
+    closing = cost_of_another(question.budget)
+    if verdict is not None:
+        cause, text = verdict
+        return Refusal(cause, lambda: f"{text} {closing}")
+    cause, opening = _undecided(bins, question, words)
+    if not with_figures:
+        advice = "A plan with these rows as its pilot estimates how many more would do."
+        return Refusal(cause, lambda: f"{opening} {advice} {closing}")
+    sample = Sample.of(bins)
+    if question.grid is not None:
+        tp, fp, _, _ = bins.cells_at(question.grid.candidates)
+        on_the_curves = sample.scores_flagging((tp + fp) / sample.rows)
+        question = replace(question, grid=replace(question.grid, candidates=on_the_curves))
+    return Refusal(cause, partial(_with_figures, opening, sample, question, closing))
+
+
+def shown_impossible(bins: Bins, question: Question) -> tuple[Cause, str] | None:
+    """A verdict that more rows will not help, if these rows show it at the stated confidence.
+
+    Each test is the requirement's own, turned round. A good threshold is one fixed threshold, so
+    refuting them all errs no more often than refuting that one.
+    """
+    goals, delta = question.goals, question.budget.delta
+    cells: Cells = tuple(cell[bins.possible] for cell in bins.cells)  # type: ignore[assignment]
+    if not len(cells[0]):
+        return "weak_model", "Every score is -inf, so no threshold flags a row. Check the scores."
+    each = delta / len(goals)
+    for goal in goals:
+        if text := _weak(cells, goal, each):
+            return "weak_model", text
+    if len(goals) > 1 and _all_refuted(cells, goals, each):
+        return "conflict", _conflict(cells, goals)
+    if question.grid is not None:
+        given = bins.cells_at(question.grid.candidates)
+        if _all_refuted(given, goals, each):
+            asked = " and ".join(goal.in_words for goal in goals)
+            return "weak_thresholds", (
+                f"These rows show that no given threshold meets {asked}. That says nothing about "
+                "other thresholds: leave these out to search them all."
+            )
+    return None
+
+
+def _refuted(cells: Cells, goal: Goal, level: float) -> Bools:
+    """Where the rows show the goal to be missed. A mean on the right side is never refuted."""
+    hits, misses = goal.tested.counts(cells)
+    refuted = misses > goal.alpha * (hits + misses)
+    refuted[refuted] = (
+        binomial.p_value(hits[refuted], (hits + misses)[refuted], 1 - goal.alpha) <= level
+    )
+    return np.asarray(refuted)
+
+
+def _all_refuted(cells: Cells, goals: Sequence[Goal], level: float) -> bool:
+    return bool(np.any([_refuted(cells, goal, level) for goal in goals], axis=0).all())
+
+
+def _weak(cells: Cells, goal: Goal, level: float) -> str | None:
+    hits, misses = goal.tested.counts(cells)
+    covered, which = np.ones(len(hits), dtype=bool), "threshold"
+    if goal.shape in (Shape.TOP, Shape.BOTTOM):
+        # A tenth of the level allows for a threshold keeping fewer of these rows than it should.
+        size = int(hits.max())
+        kept = max(_LEAST_KEPT, math.ceil(100 * (1 - (level / 10) ** (1 / max(size, 1)))) / 100)
+        if kept > 0.5:
+            return None
+        covered = hits > binomial.errors_allowed(size, kept, level / 10)
+        rows = "positives" if goal.tested.hits <= POSITIVES else "negatives"
+        which, level = f"threshold that keeps {kept:.0%} or more of the {rows}", 0.9 * level
+    if looks_fine(hits, misses, goal.alpha)[covered].any():  # a short cut
+        return None
+    if not _refuted(cells, goal, level)[covered].all():
+        return None
+    # The most dependable cut has the lowest risk once a margin for its size is added.
+    best = int(((misses + 2 * np.sqrt(misses + 1) + 2) / (hits + misses + 4)).argmin())
+    seen = goal.value_at(misses[best] / max(hits[best] + misses[best], 1))
+    text = (
+        f"The model is too weak: these rows show that no {which} meets {goal.in_words}. At its most "
+        f"dependable, {_name(goal)} is about {seen:.1%} (an estimate). Improve the model or ask "
+        "for less."
+    )
+    if goal.requirement.metric == "accuracy" and goal.shape is Shape.OTHER:
+        text += " To promise accuracy among confident answers alone, use the selective task."
+    return text
+
+
+def _conflict(cells: Cells, goals: Sequence[Goal]) -> str:
+    """Say how near one goal can come while the others are met."""
+    text = "The requirements conflict: these rows show that no threshold meets them all."
+    met = [looks_fine(*goal.tested.counts(cells), goal.alpha) for goal in goals]
+    for index, goal in reversed(list(enumerate(goals))):
+        others = np.all(met[:index] + met[index + 1 :], axis=0)
+        if others.any():
+            best = goal.value_at(1 - float(np.nan_to_num(goal.tested.values(cells))[others].max()))
+            text += f" With the rest met, {_name(goal)} is at best about {best:.1%} (an estimate)."
+            break
+    return text + " Relax one of them, or improve the model."
+
+
+def _missing_class(
+    bins: Bins, goals: Sequence[Goal], words: Vocabulary
+) -> tuple[Cause, str] | None:
     for goal in goals:
         for size, cells_of_class in zip(bins.totals, (POSITIVES, NEGATIVES), strict=True):
             if size == 0 and goal.tested.hits <= cells_of_class:
@@ -31,110 +146,72 @@ def diagnose(
                     f"{_name(goal)} cannot be shown. Label more rows, and check which label is "
                     "the positive one."
                 )
-    signal = _signal(bins)
-    if signal < -_CLEAR:
-        return "reversed_scores", (
-            f"The scores look reversed: positives tend to score lower (AUC {bins.auc():.2f}). "
-            "Negate the scores, or check which label is the positive one."
-        )
-    cells = bins.cells if grid is None else bins.cells_at(grid.candidates)
-    demands = [route.demand(goal, sum(bins.totals)) for goal in goals]
-    growth = [growth_needed(cells, *pair) for pair in zip(goals, demands, strict=True)]
-    joint = float(np.max(growth, axis=0).min())
-    for goal, demand in zip(goals, demands, strict=True):
-        have = _most_counted(bins, cells, goal, on_grid=grid is not None)
-        if have < demand.fewest:
-            needed = count(demand.fewest, words.one_counted.get(goal.counted, "row"))
-            return "too_few_rows", (
-                f"Too few rows: {goal.requirement} needs at least {needed} even with no error, "
-                f"and these rows can give {have:,}.{_more_rows(joint, sum(bins.totals))}"
-            )
-    for goal, demand, own in zip(goals, demands, growth, strict=True):
-        blind = signal < _CLEAR and min(bins.totals) >= 30 and not goal.monotone
-        if np.isinf(own.min()) or (blind and own.min() > 2):
-            return "weak_model", _weak(cells, goal, demand.level, "" if grid is None else "given ")
-    if math.isinf(joint):
-        return "conflict", _conflict(cells, goals, growth)
-    return "too_few_rows", (
-        "Some thresholds meet the requirement on these rows, but by too little to prove it with "
-        f"so few rows.{_more_rows(joint, sum(bins.totals))}"
-    )
+    return None
 
 
-def growth_needed(cells: Cells, goal: Goal, demand: Demand) -> Floats:
-    """For each table, by what factor the rows must grow for an 80% chance of passing there."""
-    hits, misses = goal.tested.counts(cells)
-    size = hits + misses
-    # A short run without a miss is weak evidence of a low risk, unless it is all there is.
-    risk = np.where((misses == 0) & (hits == hits.max()), 0, (misses + 1) / (size + 2))
-    needed = np.maximum(rows_for_chance(risk, goal.alpha, demand.level), demand.fewest)
-    return np.where(hits > 0, needed / demand.tested_share / np.maximum(size, 1), np.inf)
+def _reversed(bins: Bins) -> tuple[Cause, str] | None:
+    text = cautions.reversed_scores(bins)
+    return None if text is None else ("reversed_scores", text)
 
 
-def _signal(bins: Bins) -> float:
-    """The Mann-Whitney statistic, in standard deviations."""
-    positives, negatives = bins.totals
-    if not positives or not negatives:
-        return 0.0
-    return (bins.auc() - 0.5) / math.sqrt((positives + negatives + 1) / 12 / positives / negatives)
-
-
-def _most_counted(bins: Bins, cells: Cells, goal: Goal, *, on_grid: bool) -> int:
-    """The most rows that could count toward a goal if the model made no error."""
-    if on_grid or goal.monotone:
+def _undecided(bins: Bins, question: Question, words: Vocabulary) -> tuple[Cause, str]:
+    """How things stand, where more rows may or may not help."""
+    route = question.route(bins.totals)
+    cells = bins.cells if question.grid is None else bins.cells_at(question.grid.candidates)
+    fine = []
+    for goal in question.goals:
         hits, misses = goal.tested.counts(cells)
-        return int((hits + misses).max())
-    classes = zip(bins.totals, (POSITIVES, NEGATIVES), strict=True)
-    return sum(size for size, cells_of_class in classes if goal.tested.hits & cells_of_class)
-
-
-def _more_rows(growth: float, rows: int) -> str:
-    if math.isinf(growth):
-        return (
-            " Label more rows, or ask for less: no threshold clearly meets it on these rows, so "
-            "more may not be enough."
+        fine.append(looks_fine(hits, misses, goal.alpha))
+        if question.grid is not None or goal.monotone:
+            have = int((hits + misses).max())
+        else:  # as many as could count if the model made no error
+            classes = zip(bins.totals, (POSITIVES, NEGATIVES), strict=True)
+            have = sum(
+                size for size, cells_of_class in classes if goal.tested.hits & cells_of_class
+            )
+        fewest = route.demand(goal, sum(bins.totals)).fewest
+        if have < fewest:
+            return "too_few_rows", (
+                f"Too few rows: {goal.in_words} needs at least "
+                f"{count(fewest, words.one_counted.get(goal.counted, 'row'))} even with no error, "
+                f"and these rows can give {have:,}."
+            )
+    which = "threshold" if question.grid is None else "given threshold"
+    if np.all(fine, axis=0).any():
+        return "too_few_rows", (
+            f"A {which} looks fine on these rows, but by too little to prove it with so few."
         )
-    more = roughly(rows * max(growth - 1, 0.25))
-    return (
-        f" Roughly {more:,} more labelled rows would give an 80% chance if this pattern holds "
-        "(an estimate; a plan with these rows as its pilot gives a range)."
+    if np.any(fine, axis=1).all():
+        return "conflict", (
+            f"The requirements may conflict: each looks fine at some {which}, but not all at one."
+        )
+    return "too_few_rows", (
+        f"No {which} looks fine on these rows, but they are too few to show that none is."
     )
 
 
-def _weak(cells: Cells, goal: Goal, level: float, which: str) -> str:
-    hits, misses = goal.tested.counts(cells)
-    best = int(((misses + 2 * np.sqrt(misses + 1) + 2) / (hits + misses + 4)).argmin())
-    size = int(hits[best] + misses[best])
-    seen = goal.value_at(misses[best] / max(size, 1))
-    provable = goal.value_at(float(binomial.upper_bound(misses[best], size, level)))
-    return (
-        f"The model is too weak: no {which}threshold clearly meets {goal.requirement} even on "
-        f"these rows. At its most dependable, {_name(goal)} is about {seen:.1%}, and a target near "
-        f"{provable:.1%} might pass on fresh rows (estimates). Improve the model or ask for less. "
-        + _other_hope(goal)
+def _with_figures(opening: str, sample: Sample, question: Question, closing: str) -> str:
+    rng = np.random.default_rng(question.seed)
+    curves = sample.fitted(forecast.CURVES, rng)
+    outlook = forecast.Trials(curves, question, (), rng, held=sample).outlook(
+        sample, _CHANCE, _RUNS
     )
-
-
-def _other_hope(goal: Goal) -> str:
-    if goal.shape in (Shape.TOP, Shape.BOTTOM):
-        return "More labels could help only at a threshold so strict that few rows pass it."
-    if goal.requirement.metric == "accuracy":
-        return "To promise accuracy among confident answers alone, use the selective task."
-    return "More labels are unlikely to help."
-
-
-def _conflict(cells: Cells, goals: Sequence[Goal], growth: Sequence[Floats]) -> str:
-    """Each goal can be met, but not all: say how near the one left out can come."""
-    text = "The requirements conflict: each can be met alone, but no threshold meets them all."
-    for index, goal in reversed(list(enumerate(goals))):
-        others = np.isfinite([own for i, own in enumerate(growth) if i != index]).all(axis=0)
-        share = np.nan_to_num(goal.tested.values(cells))[others]
-        if share.size:
-            best = goal.value_at(1 - float(share.max()))
-            text += f" With the rest met, {_name(goal)} is at best about {best:.1%} (an estimate)."
-            break
-    return text + " Relax one of them, or improve the model."
+    if outlook.low is None:
+        return f"{opening} They cannot tell yet whether more would help. {closing}"
+    span = f"from {roughly(outlook.low):,} "
+    span += "up, with no upper end" if outlook.high is None else f"to {roughly(outlook.high):,}"
+    if outlook.needed.rows is None:
+        advice = (
+            "They cannot tell yet whether the target is within reach. An 80% chance would take "
+            f"further labelled rows, {span} (an estimate)."
+        )
+    else:
+        advice = (
+            f"Roughly {roughly(outlook.needed.rows):,} more labelled rows would give an 80% chance, "
+            f"if the target is within reach (an estimate, with a range {span})."
+        )
+    return f"{opening} {advice} {closing}"
 
 
 def _name(goal: Goal) -> str:
-    return name_of(goal.requirement.metric)
+    return goal.term or name_of(goal.requirement.metric)

@@ -86,6 +86,7 @@ def _along_steps(units: SetLosses, method: LossMethod, result: StepResult) -> Cu
     levels = np.linspace(stairs.totals[0], stairs.totals[last], BOUND_POINTS)
     marks = [*np.searchsorted(stairs.totals, levels), chosen, chosen + 1, fine, fine + 1]
     states = np.unique(np.clip(marks, 0, last))
+    states = states[np.isfinite(stairs.scores[states])]
     upper = [method.test.upper(stairs.losses(state), alpha) for state in states.tolist()]
     risks = stairs.totals[states] / rows
     if isinstance(units.design, Pooled):

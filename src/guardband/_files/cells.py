@@ -17,6 +17,9 @@ from guardband._base.types import Floats, Ints
 
 BLANK_WORDS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"})
 _NO_SCORE = BLANK_WORDS | {"none", "-nan"}
+_INFINITIES = {
+    sign + word: float(sign + "inf") for sign in ("", "+", "-") for word in ("inf", "infinity")
+}
 _MOST_VALUES = 100_000
 
 
@@ -72,10 +75,7 @@ class Numbers:
             values = self._one_by_one(
                 cells.to_pylist() if isinstance(cells, pa.Array) else cells, place
             )
-        if np.isinf(values).any():
-            row = int(np.isinf(values).argmax())
-            raise InputError(f"The score {place(row)} is infinite. Give it a finite value.")
-        numeric = [float(key) for key in self._blanks if is_number(key)]
+        numeric = [float(key) for key in self._blanks if is_number(key) or key in _INFINITIES]
         return np.where(np.isin(values, numeric), np.nan, values) if numeric else values
 
     def _quickly(self, cells: Any) -> Floats | None:
@@ -93,7 +93,7 @@ class Numbers:
             values = np.asarray(text.cast(pa.float64()).to_numpy(zero_copy_only=False))
         except (pa.ArrowException, UnicodeError):
             return None
-        if (np.abs(values) >= 2**53).any():
+        if (np.abs(values) >= 2**53).any():  # or infinite
             return None
         if (values % 1 > 0).any():
             self._marks.add(".")
@@ -115,6 +115,8 @@ class Numbers:
     def _value(self, cell: Any, found: dict[str, float]) -> float:
         if cell is None or (not found and label_key(cell) in {*_NO_SCORE, *self._blanks}):
             return math.nan
+        if not found and label_key(cell) in _INFINITIES:
+            return _INFINITIES[label_key(cell)]
         if not isinstance(cell, str) and is_number(cell):
             found, cell = {self._forced or ".": float(str(cell))}, str(cell)
         elif self._forced:

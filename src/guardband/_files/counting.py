@@ -78,8 +78,17 @@ def _count_parquet(reader: Reader, positive: str | None, stack: ExitStack) -> Co
                 )
         if None in values:
             frame = frame.filter(f'"{role}" IS NOT NULL')
+    if not np.isnan(blank := reader.request.blank_score):
+        filled = f"CASE WHEN NOT isnan(score::DOUBLE) THEN score ELSE '{blank}'::DOUBLE END"
+        frame = frame.project(f"* REPLACE ({filled} AS score)")
+    rows = 0
+    by_label = frame.aggregate(
+        "label, count(*), count(*) FILTER (NOT isnan(score::DOUBLE))", "label"
+    )
+    for label, labelled, scored in by_label.fetchall():
+        reader.without_score[label] += labelled - scored
+        rows += scored
     frame = frame.filter("NOT isnan(score::DOUBLE)")
-    [(rows,)] = frame.aggregate("count(*)").fetchall()
     reader.left_out = sum(sheet.rows or 0 for sheet in reader.sheets) - rows
     reader.finish(rows)
     group = "group" if "group" in at else None

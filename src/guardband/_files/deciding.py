@@ -7,12 +7,14 @@ from typing import IO, Any
 import numpy as np
 import pyarrow as pa
 
+from guardband._base.arrays import finite_range
 from guardband._base.errors import InputError, count, listing, show
+from guardband._base.pairing import order_by_name
 from guardband._base.progress import track
 from guardband._base.types import Bools
 from guardband._certificate import deciding
 from guardband._certificate.contents import Contents
-from guardband._certificate.rules import Abstention
+from guardband._certificate.rules import Abstention, ScoreRule
 from guardband._files import names
 from guardband._files.parquet import schema_of
 from guardband._files.reader import Block, Reader
@@ -26,6 +28,7 @@ class Decider:
     """Adds columns to a reader's rows. A row that no certified rule covers gets blanks."""
 
     cert: Contents
+    rule: ScoreRule
     reader: Reader
     rows: int = 0
     without_score: int = 0
@@ -45,10 +48,10 @@ class Decider:
     @property
     def added(self) -> dict[str, Any]:
         """The name and type of each new column. A name in use gets a number."""
-        if self.cert.rule.decides_cells:
+        if self.rule.decides_cells:
             wanted = {f"decision_{name}": pa.int8() for name in self.reader.classes}
         else:
-            wanted = {"decision": pa.string() if self.cert.rule.outcomes else pa.int8()}
+            wanted = {"decision": pa.string() if self.rule.outcomes else pa.int8()}
             wanted |= {"answer": pa.string()} if len(self.reader.classes) > 1 else {}
         taken, added = {names.key(column) for column in self.reader.sheets[0].columns}, {}
         for name, kind in wanted.items():
@@ -79,31 +82,26 @@ class Decider:
         return notes + [f"Warning: {warning}"] * bool(warning)
 
     def _columns(self, block: Block) -> list[Any]:
-        cert, scores = self.cert, block.scores
+        rule, scores = self.rule, block.scores
         blank = np.isnan(scores)
         incomplete = np.asarray(blank.any(axis=1))
         self.rows += len(scores)
         self.without_score += int(incomplete.sum())
-        low, high = self.score_range
-        if not blank.all():
-            self.score_range = (
-                min(low, float(np.nanmin(scores))),
-                max(high, float(np.nanmax(scores))),
-            )
-        if cert.rule.decides_cells:
-            values, uncovered = deciding.decide(cert.rule, scores)
+        least, most = finite_range(scores)
+        self.score_range = min(self.score_range[0], least), max(self.score_range[1], most)
+        if rule.decides_cells:
+            values, uncovered = deciding.decide(rule, scores)
             self.without_rule += len(scores) if uncovered.any() else 0
             return [_flags(*pair) for pair in zip(values.T, (blank | uncovered).T, strict=True)]
-        # Where a row has several scores, they are for classes, and the highest is its confidence.
-        groups = self.reader.groups.values, block.groups
-        values, uncovered = deciding.decide(cert.rule, scores.max(axis=1), *groups)
+        answers, best = rule.best(scores) if isinstance(rule, Abstention) else (None, scores[:, 0])
+        values, uncovered = deciding.decide(rule, best, self.reader.groups.values, block.groups)
         self.without_rule += int(uncovered.sum())
-        if cert.rule.outcomes:
+        if rule.outcomes:
             return [pa.array(values, pa.string(), mask=incomplete)]
         columns = [_flags(values, incomplete | uncovered)]
         if scores.shape[1] > 1:
-            answers = np.array(self.reader.classes, dtype=object)[scores.argmax(axis=1)]
-            columns.append(pa.array(answers, pa.string(), mask=~values))
+            named = np.array(self.reader.classes, dtype=object)[answers]
+            columns.append(pa.array(named, pa.string(), mask=~values))
         return columns
 
 
@@ -111,8 +109,9 @@ def check_classes(cert: Contents, reader: Reader) -> None:
     """Where the rule depends on which column is which, they must be as when it was certified."""
     if not cert.classes or (isinstance(cert.rule, Abstention) and len(reader.classes) == 1):
         return
-    own, wanted = ([names.key(name) for name in each] for each in (reader.classes, cert.classes))
-    if len(own) != len(wanted) or (own != wanted and sorted(own) == sorted(wanted)):
+    order = order_by_name(reader.classes, cert.classes)
+    in_order = order is None or order == sorted(order)
+    if len(reader.classes) != len(cert.classes) or not in_order:
         raise InputError(
             f"The certificate needs scores for {listing(cert.classes)}, but found "
             f"{listing(reader.classes)}. Name the columns in that order with --score."

@@ -12,7 +12,7 @@ import pyarrow as pa
 from guardband._base import options
 from guardband._base.errors import InputError, count, listing, show
 from guardband._base.labels import as_labels, code_labels, label_key
-from guardband._data.columns import describe_labels
+from guardband._data.columns import class_columns, describe_labels
 from guardband._data.tags import indicators
 from guardband._engines import array_files
 from guardband._files import names
@@ -62,7 +62,7 @@ def _from_table(reader: Reader, positive: object, ignore: object, complete: bool
     """Labels become booleans, unless one column of them names classes among several scores."""
     if len(reader.columns["score"]) > len(reader.columns["label"]) == 1:
         options.unused("when the label names a class", **{"--positive": positive})
-        return _by_name(reader)
+        return _by_name(reader, ignore)
     block = joined(reader.complete(reader.blocks()))
     scores = _score_table(reader, block) if block.scores.shape[1] > 1 else block.scores[:, 0]
     kept = [ignore is None or label_key(v) != label_key(ignore) for v in reader.labels.values]
@@ -91,17 +91,24 @@ def _score_table(reader: Reader, block: Block) -> Any:
     return pa.table(list(block.scores.T), names=reader.classes)
 
 
-def _by_name(reader: Reader) -> Labelled:
+def _by_name(reader: Reader, ignore: object) -> Labelled:
     """One label column beside several scores: it holds each row's class, or lists its tags."""
     block = joined(reader.blocks())
     known = {label_key(name) for name in reader.classes}
     values = reader.labels.values
     listed = [[value] if label_key(value) in known else tags_in(value) for value in values]
-    if all(list(map(str, own)) == [str(v)] for own, v in zip(listed, values, strict=True)):
-        block = joined(reader.complete([block]))
-        return Labelled(_classes(reader, block), _score_table(reader, block), reader.columns)
-    # Leaving out the rows with no tag would flatter precision.
     blanks = int((block.labels < 0).sum())
+    if all(list(map(str, own)) == [str(v)] for own, v in zip(listed, values, strict=True)):
+        if not (reader.request.sets and blanks):
+            block = joined(reader.complete([block]))
+            return Labelled(
+                _classes(reader, block, ignore), _score_table(reader, block), reader.columns
+            )
+        if known.isdisjoint(map(label_key, values)) and all(label_key(v).isdigit() for v in values):
+            _check_classes(reader, None)
+            columns, _ = class_columns(np.array(values, dtype=object), len(known), None, None)
+            listed = [[reader.classes[column]] for column in columns]
+    # Leaving out the rows with no tag would flatter precision.
     notes = (f"A blank list of tags means that there are none ({count(blanks, 'row')}).",)
     block = replace(block, labels=np.where(block.labels < 0, len(values), block.labels))
     block = joined(reader.complete([block]))
@@ -110,26 +117,34 @@ def _by_name(reader: Reader) -> Labelled:
     return Labelled(labels, _score_table(reader, block), reader.columns, notes=notes * bool(blanks))
 
 
-def _classes(reader: Reader, block: Block) -> Any:
-    """Each row's class, which must name a score column or count them from 0."""
+def _classes(reader: Reader, block: Block, ignore: object) -> Any:
+    _check_classes(reader, ignore)
+    return np.array(reader.labels.values, dtype=object)[block.labels[:, 0]]
+
+
+def _check_classes(reader: Reader, ignore: object) -> None:
+    """Each class must name a score column, or count them from 0."""
     keys = [label_key(value) for value in reader.labels.values]
     known = {label_key(name) for name in reader.classes}
     if known.isdisjoint(keys):
         known = {str(index) for index in range(len(reader.classes))}
     for key, value, place in zip(keys, reader.labels.values, reader.labels.places, strict=True):
-        if key not in known:
+        if key not in known and (ignore is None or key != label_key(ignore)):
             raise InputError(
                 f"The label {show(value)} {place} is none of the classes "
                 f"{listing(reader.classes)}. Name each score column after its class, as in "
                 "score_cat, and choose them with --score 'score_*'."
             )
-    return np.array(reader.labels.values, dtype=object)[block.labels[:, 0]]
 
 
 def from_arrays(request: Request, stack: ExitStack) -> Labelled:
     """One NPZ file, or NPY files or folders: the scores' and, if labelled, the labels'."""
     given = {"--group": request.group, "--decimal": request.decimal, "--sheet": request.sheet}
     options.unused("with arrays", **given, **{"--missing": request.missing or None})
+    if not request.remembered and not np.isnan(request.blank_score):
+        raise InputError(
+            "--blank-is-negative is for tables. In an array, put -inf for such a score."
+        )
     asked = {"score": request.scores} | ({"label": request.labels} if request.labelled else {})
     first = Path(request.files[0])
     if first.suffix.lower() == ".npz" and len(request.files) == 1:

@@ -36,6 +36,7 @@ LABEL_WORDS = {
     "gold",
     "result",
 }
+_TRUTH_WORDS = {"truth", "groundtruth", "gt", "true", "actual", "gold", "target"}
 PREDICTED_WORDS = {"pred", "predicted", "prediction", "decision", "hat", "flagged"}
 _NOT_A_SCORE = {"id", "index", "unnamed", "row", "year", "date", "time", "fold", "weight"}
 USUAL_NAMES = frozenset(
@@ -106,14 +107,24 @@ def guess(sheet: Sheet, role: str, taken: Sequence[int]) -> int:
         raise InputError(f"{sheet.name} has no rows of data. Check that this is the right file.")
     free = [index for index in range(len(sheet.columns)) if index not in taken]
     said = {index: words(sheet.columns[index]) for index in free}
-    if any(key(sheet.columns[index]) == role for index in free):
-        return named(sheet, role, f"--{role}")
 
     def sample(index: int) -> list[Any]:
         cells = chunk.column(index)[:: len(chunk) // _SAMPLE_ROWS + 1]
         cells = cells if isinstance(cells, list) else cells.to_pylist()
         return [cell for cell in cells if not is_absent(cell)]
 
+    if any(key(sheet.columns[index]) == role for index in free):
+        chosen = named(sheet, role, f"--{role}")
+        # Pipelines often call their own prediction "label", beside a column with the truth.
+        for rival in (i for i in free if role == "label" and said[i] & _TRUTH_WORDS):
+            keys = [[label_key(cell) for cell in sample(index)] for index in (chosen, rival)]
+            if keys[0] != keys[1] and _could_be_alike(*map(set, keys)):
+                raise InputError(
+                    f"{sheet.name} has both {show(sheet.columns[chosen])} and "
+                    f"{show(sheet.columns[rival])}. Which is the true label, and not the model's "
+                    "own prediction? Name it with --label."
+                )
+        return chosen
     if role == "score":
         able = [i for i in free if not said[i] & _NOT_A_SCORE and _could_score(sample(i))]
         likely = [i for i in able if said[i] & (SCORE_WORDS | PREDICTED_WORDS)]
@@ -153,6 +164,13 @@ def _could_score(cells: list[Any]) -> bool:
 def _could_label(cells: list[Any]) -> bool:
     distinct = {label_key(cell) for cell in cells}
     return len(distinct) == 2 or (bool(distinct) and all(truth(k) is not None for k in distinct))
+
+
+def _could_be_alike(first: set[str], second: set[str]) -> bool:
+    """Whether two columns with these values could hold the same kind of label."""
+    if len(first) <= 2 and 0 < len(second) <= 2:
+        return len(second) == 2 or not first.isdisjoint(second)
+    return 2 * len(first & second) > len(second)
 
 
 def _is_continuous(cells: list[Any]) -> bool:

@@ -1,18 +1,22 @@
 """The chosen columns of one or more sheets, as numbers and codes."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from guardband._base import options
 from guardband._base.errors import InputError, count, listing
 from guardband._base.labels import Coding, code_labels, label_key
+from guardband._base.pairing import order_by_name
 from guardband._base.progress import track
 from guardband._base.types import Array, Bools, Floats, Ints
 from guardband._certificate.contents import Contents
+from guardband._certificate.rules import ScoreRule
 from guardband._files import names
 from guardband._files.cells import BLANK_WORDS, Categories, Numbers
 from guardband._files.opening import open_sheet, paths_of
@@ -36,6 +40,8 @@ class Request:
     several: bool = False
     labelled: bool = True
     remembered: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    sets: bool = False  # a row may have any number of labels, none included
+    blank_score: float = np.nan  # what a blank score is read as
 
 
 def request_for(
@@ -55,12 +61,26 @@ def request_for(
     if decimal is not None:
         options.one_of(decimal, "--decimal", (".", ","))
     remembered = like.source.columns if like and like.source else {}
+    sets, blank_score = False, np.nan
     if like is not None:
         several = like.rule.decides_cells or bool(like.classes)
+        sets = like.rule.decides_cells
+        if isinstance(like.rule, ScoreRule):
+            blank_score = float(like.rule.with_blanks_filled(np.array(np.nan)))
         if group is None and like.rule.takes_groups:
             group = remembered.get("group", ["group"])[0]
     chosen = scores or (), labels or (), group, missing or ()
-    return Request(paths_of(patterns), *chosen, decimal, sheet, several, labelled, remembered)
+    return Request(
+        paths_of(patterns),
+        *chosen,
+        decimal,
+        sheet,
+        several,
+        labelled,
+        remembered,
+        sets,
+        blank_score,
+    )
 
 
 @dataclass(frozen=True)
@@ -91,6 +111,7 @@ class Reader:
     labels: Categories
     groups: Categories
     left_out: int = 0
+    without_score: Counter[Any] = field(default_factory=Counter)  # of those, by their label
     notes: list[str] = field(default_factory=list)
 
     def positions(self, sheet: Sheet) -> dict[str, list[int]]:
@@ -118,7 +139,9 @@ class Reader:
             groups = [read(self.groups.read, j) for j in at["group"]]
             label_codes = np.array(labels, dtype=np.int32).reshape(len(labels), len(chunk)).T
             group_codes = groups[0] if groups else np.zeros(len(chunk), dtype=np.int32)
-            yield chunk, Block(np.column_stack(scores), label_codes, group_codes)
+            table = np.column_stack(scores)
+            table[np.isnan(table)] = self.request.blank_score
+            yield chunk, Block(table, label_codes, group_codes)
 
     def blocks(self) -> Iterator[Block]:
         return (block for sheet in self.sheets for _, block in self.chunks(sheet))
@@ -130,6 +153,9 @@ class Reader:
             kept = block.take(block.complete)
             rows += len(kept.scores)
             self.left_out += len(block.scores) - len(kept.scores)
+            unscored = np.isnan(block.scores).any(axis=1) & (block.labels >= 0).all(axis=1)
+            values = [*self.labels.values, None]  # the last is for a blank list of tags
+            self.without_score.update(values[code] for code in block.labels[unscored, 0].tolist())
             yield kept
         self.finish(rows)
 
@@ -215,13 +241,15 @@ def open_reader(request: Request, stack: ExitStack) -> Reader:
 
 def _paired(scores: list[tuple[int, str]], labels: list[tuple[int, str]]) -> list[tuple[int, str]]:
     """Label columns in the order of the score columns: by name where the names correspond."""
-    by_name = {names.key(name): (index, name) for index, name in labels}
-    wanted = [names.key(name) for _, name in scores]
-    if len(labels) > 1 and len(labels) == len(wanted) and sorted(by_name) == sorted(wanted):
-        return [by_name[name] for name in wanted]
-    if len(labels) > 1 and (len(labels) != len(scores) or not by_name.keys().isdisjoint(wanted)):
+    if len(labels) < 2:
+        return labels
+    if len(labels) != len(scores):
         raise InputError(
             f"The score columns ({listing(name for _, name in scores)}) and the label columns "
             f"({listing(name for _, name in labels)}) do not pair up. Give one of each for a label."
         )
-    return labels
+    try:
+        order = order_by_name([name for _, name in labels], [name for _, name in scores])
+    except InputError as error:
+        raise InputError(f"The label and score columns do not pair up. {error}") from None
+    return labels if order is None else [labels[position] for position in order]

@@ -15,7 +15,7 @@ from guardband._base.types import Floats
 from guardband._certificate import summary
 from guardband._certificate.contents import Contents
 from guardband._certificate.records import Curve
-from guardband._certificate.rules import Candidate
+from guardband._certificate.rules import Candidate, ScoreRule
 from guardband._certificate.vocabulary import name_of
 from guardband._data.design import Sets
 from guardband._report import style
@@ -39,12 +39,12 @@ def zones(cert: Contents, ax: Axes | None = None) -> Axes:
     for part, curve in drawn:
         _bands(ax, part, curve)
         for requirement, series in zip(part.requirements, curve.series, strict=True):
-            colour, name = next(colours), _title(requirement.metric)
+            colour, name = next(colours), _title(requirement.metric, cert)
             target = percent(requirement.target) if shares else f"{requirement.target:g}"
             _line(ax, part, curve, series.values, color=colour, label=f"{name} on these rows")
             ax.axhline(requirement.target, color=colour, ls="--", lw=1, label=f"Target, {target}")
         _marks(ax, part, curve)
-    names = {_title(each.metric) for each in cert.requirements}
+    names = {_title(each.metric, cert) for each in cert.requirements}
     if shares:
         ax.set_ylabel(names.pop() if len(names) == 1 else "Metric")
         ax.yaxis.set_major_formatter(PercentFormatter(1))
@@ -71,7 +71,7 @@ def risk(cert: Contents | Sequence[Contents], ax: Axes | None = None) -> Axes:
         for requirement, series in zip(part.requirements, curve.series, strict=True):
             colour, label = next(colours), _bound_name(part)
             if len(certs[0].requirements) > 1:
-                label += f", {style.literal(name_of(requirement.metric))}"
+                label += f", {style.literal(name_of(requirement.metric, part.terms))}"
             _line(ax, part, curve, series.risks, color=style.GREY, label="Risk on these rows")
             _line(ax, part, curve, series.bounds, color=colour, label=label)
             ax.axhline(
@@ -103,8 +103,8 @@ def _bound_name(cert: Contents) -> str:
     return f"{name.replace('Wsr', 'WSR')} upper bound"
 
 
-def _title(metric: str) -> str:
-    name = style.literal(name_of(metric))
+def _title(metric: str, cert: Contents) -> str:
+    name = style.literal(name_of(metric, cert.terms))
     return name if "/" in name else name[:1].upper() + name[1:]
 
 
@@ -121,8 +121,13 @@ def _line(
     if isinstance(cert.rule, Candidate):
         look |= {"marker": "o", "ms": 4, "ls": "-" if _on_a_scale(cert, curve) else "none"}
     elif len(x) < 4 or (len(x) < 30 and cert.certified and not isinstance(cert.design, Sets)):
-        look |= {"drawstyle": "steps-pre", "marker": "." if len(x) == 1 else None}
+        steps = "steps-post" if _lower_is_positive(cert) else "steps-pre"
+        look |= {"drawstyle": steps, "marker": "." if len(x) == 1 else None}
     ax.plot(x, y, lw=1.8, **look)
+
+
+def _lower_is_positive(cert: Contents) -> bool:
+    return isinstance(cert.rule, ScoreRule) and cert.rule.lower_is_positive
 
 
 def _on_a_scale(cert: Contents, curve: Curve) -> bool:
@@ -199,7 +204,8 @@ def _finished(ax: Axes, drawn: list[tuple[Contents, Curve]]) -> Axes:
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=bool(by_position)))
     else:
         marks = (t for part, _ in drawn for t in (part.threshold, part.naive_threshold))
-        style.threshold_axis(ax, points, [t for t in marks if t is not None], "Threshold")
+        label = "Threshold, lower is positive" if _lower_is_positive(drawn[0][0]) else "Threshold"
+        style.threshold_axis(ax, points, [t for t in marks if t is not None], label)
     style.legend_below(ax)
     return ax
 

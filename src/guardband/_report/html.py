@@ -4,7 +4,7 @@ import base64
 import io
 import warnings
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import jinja2
@@ -38,9 +38,16 @@ def page(cert: Contents) -> str:
         command=reproduce.command(cert),
         words=VOCABULARIES[cert.task],
         by_part=summary.lists_its_parts(cert),
-        has_sides=isinstance(cert.rule, Bands),
+        sides=_sides(cert),
         pooled=isinstance(cert.design, Pooled),
     )
+
+
+def _sides(cert: Contents) -> tuple[Contents, ...]:
+    """Of triage, the side that rejects and the one that accepts."""
+    if not isinstance(cert.rule, Bands):
+        return ()
+    return cert.parts[::-1] if cert.rule.lower_is_positive else cert.parts
 
 
 def card(cert: Contents) -> str:
@@ -58,6 +65,7 @@ def _render(template: str, cert: Contents, **values: Any) -> str:
             promise=promise[0].upper() + promise[1:],
             sections=summary.sections(cert),
             assumptions=summary.assumptions(cert),
+            name_of=partial(name_of, terms=cert.terms),
             parts=cert.parts[:_SHOWN_PARTS],
             **values,
         )
@@ -76,7 +84,6 @@ def _environment() -> jinja2.Environment:
     )
     environment.globals |= {
         "figure": summary.figure,
-        "name_of": name_of,
         "percent": percent,
     }
     environment.filters["thousands"] = "{:,}".format

@@ -3,7 +3,7 @@
 import shlex
 
 from guardband._certificate.contents import Contents
-from guardband._certificate.rules import Abstention
+from guardband._certificate.rules import Abstention, ScoreRule
 from guardband._certificate.vocabulary import VOCABULARIES
 from guardband._data.design import BoundedLosses, OwnLoss, RandomRows
 
@@ -15,6 +15,10 @@ def command(cert: Contents) -> str:
         return shlex.join(cert.source.command)
     options = {key: cert.settings.get(key) for key in _SETTINGS}
     options |= {"confidence": cert.confidence, "seed": cert.seed}
+    if cert.attempts > 1:
+        options["attempts"] = cert.attempts
+    if isinstance(cert.rule, ScoreRule) and cert.rule.lower_is_positive:
+        options["lower_is_positive"] = True
     if isinstance(cert.design, OwnLoss):
         arguments = _for_losses(cert)
     else:

@@ -34,7 +34,7 @@ def narrowest(
 
 def _nearest(bins: Bins, low: Bools, high: Bools) -> tuple[int | None, int | None]:
     """The certified pair with the fewest rows between, or the one side that can stand alone."""
-    lows, highs = np.flatnonzero(low), np.flatnonzero(high)
+    lows, highs = np.flatnonzero(low & bins.possible), np.flatnonzero(high & bins.possible)
     next_low = np.searchsorted(lows, highs)  # later cuts are lower thresholds
     paired = next_low < len(lows)
     if paired.any():

@@ -40,6 +40,33 @@ def share(delta: float, parts: int) -> float:
     return delta / parts
 
 
+@dataclass(frozen=True)
+class Budget:
+    """The δ that was asked for, which covers every declared attempt and every part of each."""
+
+    delta: float
+    attempts: int = 1
+    parts: int = 1  # groups, labels or sides
+
+    @classmethod
+    def of(cls, confidence: float | None, attempts: int) -> "Budget":
+        delta = options.delta_of(0.9 if confidence is None else confidence)
+        return cls(delta, options.whole(attempts, "attempts", least=1, most=10**6))
+
+    def for_one_of(self, parts: int) -> "Budget":
+        return replace(self, parts=self.parts * parts)
+
+    @property
+    def level(self) -> float:
+        """What one part may spend in one attempt."""
+        return share(share(self.delta, self.parts), self.attempts)
+
+    @property
+    def confidence(self) -> float:
+        """Of one part, over all the attempts."""
+        return options.confidence_of(share(self.delta, self.parts))
+
+
 def for_counts(
     goals: Sequence[Goal], delta: float, totals: tuple[int, int], grid: Grid | None = None
 ) -> TallyRoute:
@@ -114,36 +141,35 @@ def _opposing_classes(
 
 @dataclass(frozen=True)
 class LossMethod:
-    """How unit losses are tested: a method, and the test that it applies to one sample."""
+    """How unit losses are tested. CRC has neither a bound nor a budget."""
 
     name: str
-    test: Bound | Crc
     seed: int
+    bound: str | None = None
+    budget: Budget | None = None
 
     @property
-    def delta(self) -> float | None:
-        """CRC has none."""
-        return self.test.delta if isinstance(self.test, Bound) else None
-
-    @property
-    def bound(self) -> str | None:
-        return self.test.name if isinstance(self.test, Bound) else None
+    def test(self) -> Bound | Crc:
+        """What is applied to one sample of losses."""
+        if self.bound is None or self.budget is None:
+            return Crc()
+        return Bound(self.bound, self.budget.level)
 
     @property
     def confidence(self) -> float | None:
-        return None if self.delta is None else options.confidence_of(self.delta)
+        return None if self.budget is None else self.budget.confidence
+
+    @property
+    def attempts(self) -> int:
+        return 1 if self.budget is None else self.budget.attempts
 
     def for_zero_one_losses(self) -> "LossMethod":
         """With the exact binomial test, for losses that are 0 or 1 by their type."""
-        if isinstance(self.test, Crc):
-            return self
-        return replace(self, test=replace(self.test, name="binomial"))
+        return self if self.bound is None else replace(self, bound="binomial")
 
     def for_one_of(self, parts: int) -> "LossMethod":
         """With its share of δ. CRC's average holds for each part as it is."""
-        if isinstance(self.test, Crc):
-            return self
-        return replace(self, test=replace(self.test, delta=share(self.test.delta, parts)))
+        return self if self.budget is None else replace(self, budget=self.budget.for_one_of(parts))
 
     def in_test_order(self, units: Units) -> Units:
         if isinstance(self.test, Crc):
@@ -167,14 +193,15 @@ class LossMethod:
         return route.on_every_step(ordered)
 
 
-def for_losses(method: str, confidence: float | None, bound: str | None, seed: int) -> LossMethod:
-    if method == "crc":
-        if confidence is not None or bound is not None:
-            raise InputError(
-                "CRC promises an average and has no confidence level or bound. Leave them out, or "
-                "use method='rcps'."
-            )
-        return LossMethod(method, Crc(), seed)
-    name = options.one_of(bound or "dirichlet", "bound", BOUNDS)
-    delta = options.delta_of(0.9 if confidence is None else confidence)
-    return LossMethod(method, Bound(name, delta), seed)
+def for_losses(
+    method: str, confidence: float | None, bound: str | None, seed: int, attempts: int = 1
+) -> LossMethod:
+    if method != "crc":
+        name = options.one_of(bound or "dirichlet", "bound", BOUNDS)
+        return LossMethod(method, seed, name, Budget.of(confidence, attempts))
+    if confidence is not None or bound is not None or attempts != 1:
+        raise InputError(
+            "CRC promises an average and has no confidence level, bound or attempts to share it. "
+            "Leave them out, or use method='rcps'."
+        )
+    return LossMethod(method, seed)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from guardband._base.types import Floats
 from guardband._data.misses import Staircase
 from guardband._stats.binomial import first_true
+from guardband._stats.power import with_luck_to_spare
 
 # An exact tie, such as 1/10 ≤ 0.1, passes although its two sides may round differently.
 _ROUNDING = 1 + 1e-14
@@ -33,5 +34,6 @@ class Crc:
         return (float(losses.sum()) + 1) / (len(losses) + 1)
 
     def rows_needed(self, alpha: float, mean: float = 0.0, variance: float = 0.0) -> int:
-        """The fewest rows that pass, if their losses have this mean < α."""
-        return math.ceil((1 - alpha) / (alpha - mean) / _ROUNDING)
+        """About how many rows pass four times in five, with this mean loss < α and variance."""
+        at_the_mean = (1 - alpha) / (alpha - mean) / _ROUNDING
+        return with_luck_to_spare(at_the_mean, math.sqrt(variance) / (alpha - mean))

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from guardband._base.types import Bools, Ints
 from guardband._data.bins import Bins
 from guardband._data.evidence import Counts
@@ -29,6 +31,7 @@ class EveryScore:
 
         def attempt(bins: Bins) -> tuple[tuple[zones.Zone, int | None], Bools]:
             zone = zones.pointwise_zone(bins, counts.goals, passes)
+            zone = replace(zone, cuts=zone.cuts & np.isfinite(bins.low))
             cut, unknown = zones.best_cut(bins, zone, counts.objective)
             return (zone, cut), unknown
 

@@ -46,6 +46,7 @@ class LearnThenTest:
             candidates=candidates,
             certified=certified,
             chosen=chosen,
+            level=self.level,
             p_value=float(p.min()) if best is None else evidence.p_value(chosen, self.level),
         )
 

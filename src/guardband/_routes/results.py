@@ -20,6 +20,7 @@ class Result:
     chosen: Any
     set_aside: int = 0  # rows that only planned the tests
     p_value: float | None = None
+    level: float | None = None  # that the first test had, under Learn Then Test
 
 
 @dataclass(frozen=True, kw_only=True)

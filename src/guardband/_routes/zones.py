@@ -54,7 +54,7 @@ class Zone:
         return TallyResult(
             method="+".join(self.methods),
             candidates=tally.bins.low,
-            certified=self.cuts,
+            certified=self.cuts & tally.bins.possible,
             chosen=None if cut is None else tally.bins.threshold(cut),
             set_aside=self.set_aside,
             tally=tally,
@@ -132,7 +132,7 @@ def pointwise_zone(
 
 def best_cut(bins: Bins, zone: Zone, objective: Objective) -> tuple[int | None, Bools]:
     """The best cut so far, and the bins to split because they may hold a better one."""
-    best = objective.best_of(bins.cells, zone.cuts)
+    best = objective.best_of(bins.cells, zone.cuts & bins.possible)
     if zone.unknown.any():
         return best, zone.unknown
     rivals = zone.maybe & bins.coarse

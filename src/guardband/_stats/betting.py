@@ -28,9 +28,25 @@ class Wealth:
         if self.rows < 0 or len(self.logs) != (len(_ODDS) if self.rows else 0):
             raise ValueError("the bets do not match the number of rows")
 
-    def after(self, losses: Floats, alpha: float) -> tuple["Wealth", Floats]:
-        """The wealth after these losses, and the logarithm of the total after each."""
+    def after(
+        self, losses: Floats, alpha: float, *, as_one_step: bool = False
+    ) -> tuple["Wealth", Floats]:
+        """The wealth after these losses, and the logarithm of the total after each.
+
+        As one step, the bets that would start among them all start before the first. Then their
+        order does not matter, and only the total after the last has a meaning.
+        """
         stakes = (_ODDS - 1) / (1 + alpha * (_ODDS - 1))
+        if as_one_step and len(losses):
+            before, after = _log_reserve(np.array([self.rows, self.rows + len(losses)]))
+            started = before + np.log(-np.expm1(after - before) * _SHARES)
+            values, counts = np.unique(losses, return_counts=True)
+            growth = counts @ np.log1p(stakes * (values[:, None] - alpha))
+            logs = np.logaddexp(np.array(self.logs or -np.inf), started) + growth
+            total = np.logaddexp.reduce([*logs, after])
+            return Wealth(self.rows + len(losses), tuple(logs.tolist())), np.full(
+                len(losses), total
+            )
         wealth, totals = self, [np.empty(0)]
         for start in range(0, len(losses), _CHUNK):
             part = losses[start : start + _CHUNK, None]

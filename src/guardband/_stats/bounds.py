@@ -9,12 +9,14 @@ import scipy  # loads scipy.special on first use
 
 from guardband._base.types import Floats
 from guardband._stats import binomial, dirichlet, wsr
+from guardband._stats.power import with_luck_to_spare
 
 BOUNDS = ("dirichlet", "wsr", "hoeffding", "bernstein", "hoeffding_bentkus", "binomial")
 # These depend on the sum of the losses alone.
 SUM_BOUNDS = ("hoeffding", "hoeffding_bentkus", "binomial")
 # These never fall when a loss rises.
 MONOTONE_BOUNDS = ("dirichlet", *SUM_BOUNDS)
+_FEW_VALUES = 8
 
 
 @dataclass(frozen=True)
@@ -46,9 +48,15 @@ class Bound:
         return min(upper_bound(losses, self.delta, self.name, 0.01 * alpha), 1.0)
 
     def rows_needed(self, alpha: float, mean: float = 0.0, variance: float = 0.0) -> int:
-        """About the fewest rows that pass, if their losses have this mean < α and variance."""
-        for_noise = 4 * math.log(1 / self.delta) * variance / (alpha - mean) ** 2
-        return rows_needed(alpha, self.delta, self.name, mean) + math.ceil(for_noise)
+        """About how many rows pass four times in five, with this mean loss < α and variance."""
+        at_the_mean = rows_needed(alpha, self.delta, self.name, mean)
+        noise = math.sqrt(variance) / (alpha - mean)
+        if self.name in SUM_BOUNDS:  # which allow for the most variance already
+            return with_luck_to_spare(at_the_mean, noise)
+        margin = math.sqrt(2 * math.log(1 / self.delta))  # in standard errors
+        if self.name == "dirichlet":
+            margin = max(-float(scipy.special.ndtri(self.delta)), 0)
+        return with_luck_to_spare(at_the_mean + (margin * noise) ** 2, noise)
 
 
 def p_value(losses: Floats, alpha: float, bound: str, delta: float) -> float:
@@ -81,16 +89,17 @@ def p_value_of_sum(total: Any, size: Any, alpha: float, bound: str) -> Floats:
 def backstop(losses: Floats, alpha: float) -> float:
     """A floor under a p-value that depends on a shuffle or a pilot. It can only withhold.
 
-    Those draws are seeded by the data. Losses with two values have so few likely samples that the
-    draws do not average out, so these must pass the exact binomial test too.
+    Those draws are seeded by the data. Losses with a few values have so few likely samples that the
+    draws do not average out, so these must pass the Dirichlet test too.
     """
     if not len(losses) or losses.mean() >= alpha:
         return 1.0
-    low, high = float(losses.min()), float(losses.max())
-    at_high = int(np.count_nonzero(losses == high))
-    if high <= alpha or at_high + np.count_nonzero(losses == low) < len(losses):
+    if len(set(losses[:100].tolist())) > _FEW_VALUES:  # a short cut
         return 0.0
-    return float(binomial.p_value(at_high, len(losses), (alpha - low) / (high - low)))
+    values, counts = np.unique(losses, return_counts=True)
+    if len(values) > _FEW_VALUES:
+        return 0.0
+    return dirichlet.p_value(values - alpha, counts, 1 - alpha)
 
 
 def worst_p_value(least: Floats, most: Floats, alpha: float, bound: str, delta: float) -> float:

@@ -18,6 +18,15 @@ def rows_for_chance(risk: Any, alpha: float, level: float, chance: float = 0.8) 
         return np.where(gap > 0, (spread / gap) ** 2 + 1 / gap, np.inf)
 
 
+def with_luck_to_spare(rows: float, noise: float) -> int:
+    """From the rows that pass half the time, those that pass four times in five.
+
+    ``noise`` is the standard deviation of a loss, divided by how far its mean is below α.
+    """
+    spare = float(scipy.special.ndtri(0.8)) * noise
+    return math.ceil(rows + spare * (2 * math.sqrt(rows) + spare))
+
+
 def roughly(number: float) -> int:
     """Rounded up to two significant digits."""
     unit = 10 ** max(len(str(math.ceil(number))) - 2, 0)

@@ -25,13 +25,13 @@ def counted(y_true: Any, y_score: Any, pos_label: Any, groups: Any, data: Any) -
     return count_frame(data, y_true, y_score, pos_label, groups)
 
 
-def thresholds_of(thresholds: Any) -> Floats:
-    """The caller's thresholds, in the order given."""
+def thresholds_of(thresholds: Any, *, lower_is_positive: bool) -> Floats:
+    """The caller's thresholds, in the order given, on the scale that the routes see."""
     values = [thresholds] if isinstance(thresholds, numbers.Real) else thresholds
     array = finite_numbers(as_column(values, "thresholds"), "thresholds").astype(np.float64)
     if not len(array):
         raise InputError("thresholds is empty. Give at least one, or leave it out.")
-    return array
+    return 0.0 - array if lower_is_positive else array
 
 
 def procedure_of(name: str | None, starts: Any, size: int) -> fwer.Procedure:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from guardband._base import options
-from guardband._base.arrays import as_array, same_length
+from guardband._base.arrays import as_array, as_numbers, same_length
 from guardband._base.errors import InputError, percent
 from guardband._base.progress import track
 from guardband._base.types import Array, Floats
@@ -21,8 +21,8 @@ from guardband._data.sets import SetCounter, Survey, survey
 from guardband._explain import counts as explain_counts
 from guardband._explain import sets as explain_sets
 from guardband._routes import choice
+from guardband._routes.question import Question
 from guardband._tasks import multilabel
-from guardband._tasks.question import Question
 from guardband.tables._ratio import METRICS
 
 
@@ -67,6 +67,7 @@ def backtest(
     repeats: int = 200,
     confidence: float = 0.9,
     pos_label: Any = None,
+    lower_is_positive: bool = False,
     seed: int = 0,
 ) -> Backtest:
     """See how often the naive threshold, CRC and a certificate miss the target on your own data.
@@ -95,6 +96,8 @@ def backtest(
         labels, scores = as_array(y_true, "y_true"), as_array(y_score, "y_score")
         if scores.ndim < 2:
             raise InputError("y_score has one score a row. Use task='binary'.")
+    if options.flag(lower_is_positive, "lower_is_positive"):
+        scores = 0 - as_numbers(scores, "y_score")
     rows = same_length(y_true=labels, y_score=scores)
     size = options.whole(min(max(rows // 2, 1), 2000) if n is None else n, "n", least=1)
     delta = options.delta_of(confidence)
@@ -123,7 +126,7 @@ def _on_scores(
     labels: Array, scores: Array, goal: Goal, delta: float
 ) -> tuple[float | None, float | None]:
     """The naive threshold and the certified one, as `certify` finds them by default."""
-    question = Question([goal], delta, objective_of(None, goal, METRICS), seed=0)
+    question = Question([goal], choice.Budget(delta), objective_of(None, goal, METRICS), seed=0)
     result = question.test(tally_of(labels, scores))
     _, naive = explain_counts.naive(result.tally, question.goals, question.objective)
     return naive, result.chosen

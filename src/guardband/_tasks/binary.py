@@ -6,16 +6,16 @@ from typing import Any
 from guardband._base import options
 from guardband._base.labels import name_key
 from guardband._certificate.rules import ByGroup, Threshold
-from guardband._data.bins import Counted, Tally
+from guardband._data.bins import Counted
 from guardband._data.design import RandomRows
 from guardband._data.requirements import Require, goals_of, objective_of
-from guardband._explain.counts import points_for
 from guardband._result import Certificate, whole_of
 from guardband._routes import choice
 from guardband._routes.learn_then_test import Grid
+from guardband._routes.question import Question
 from guardband._stats.seeding import digest
 from guardband._tasks import arguments
-from guardband._tasks.question import Question
+from guardband._tasks.writeup import Writeup, announced
 from guardband.tables import Table
 from guardband.tables._ratio import METRICS
 
@@ -34,6 +34,8 @@ def certify(
     bound: str | None = None,
     groups: Any = None,
     data: Any = None,
+    lower_is_positive: bool = False,
+    attempts: int = 1,
     seed: int = 0,
     model: str | None = None,
 ) -> Certificate:
@@ -45,8 +47,8 @@ def certify(
     Parameters
     ----------
     y_true, y_score
-        One label and one score a row. Scores are any finite numbers, higher meaning more
-        positive, or the two columns of ``predict_proba``.
+        One label and one score a row. Scores are any numbers, higher meaning more positive, or
+        the two columns of ``predict_proba``. A score of −inf is never flagged, and +inf always.
     require
         Text such as ``"precision >= 0.9"``, a `Requirement`, or a list that must hold together.
     maximize
@@ -64,6 +66,11 @@ def certify(
     data
         A frame, perhaps lazy or distributed, whose columns ``y_true``, ``y_score`` and ``groups``
         then name.
+    lower_is_positive
+        For distances, credit scores and the like. The rule is then ``score <= threshold``.
+    attempts
+        How many tries you may make, with more rows or other settings, counting the first. Each
+        gets an equal share of 1 − ``confidence``, so the promise holds whichever of them passes.
     seed
         With the counts, it fixes every random draw. The guarantee averages over those draws.
     model
@@ -85,9 +92,25 @@ def certify(
     >>> cert.threshold, cert.predict([0.1, 0.7]).tolist()
     (0.5, [False, True])
     """
-    question = question_of(require, confidence, maximize, seed, thresholds, fwer, starts, bound)
+    lower = options.flag(lower_is_positive, "lower_is_positive")
+    grid = grid_of(thresholds, fwer, starts, bound, lower_is_positive=lower)
+    question = question_of(require, confidence, maximize, seed, attempts, grid)
     name = options.model_name(model)
-    return answer(question, arguments.counted(y_true, y_score, pos_label, groups, data), name)
+    counted = arguments.counted(y_true, y_score, pos_label, groups, data)
+    return announced(answer(question, counted, name, lower_is_positive=lower))
+
+
+def grid_of(
+    thresholds: Any, fwer: str | None, starts: Any, bound: str | None, *, lower_is_positive: bool
+) -> Grid | None:
+    if thresholds is None:
+        options.unused("without thresholds", fwer=fwer, starts=starts, bound=bound)
+        return None
+    values = arguments.thresholds_of(thresholds, lower_is_positive=lower_is_positive)
+    # On losses of 0 or 1, the Dirichlet test is the exact binomial one.
+    bound = "binomial" if bound in (None, "dirichlet") else bound
+    bound = options.one_of(bound, "bound", ("binomial", "hoeffding_bentkus"))
+    return Grid(values, arguments.procedure_of(fwer, starts, len(values)), bound)
 
 
 def question_of(
@@ -95,39 +118,30 @@ def question_of(
     confidence: float,
     maximize: str | None,
     seed: int,
-    thresholds: Any = None,
-    fwer: str | None = None,
-    starts: Any = None,
-    bound: str | None = None,
+    attempts: int,
+    grid: Grid | None = None,
 ) -> Question:
-    goals, delta, grid = goals_of(require), options.delta_of(confidence), None
-    if thresholds is None:
-        options.unused("without thresholds", fwer=fwer, starts=starts, bound=bound)
-    else:
-        values = arguments.thresholds_of(thresholds)
-        bound = options.one_of(bound or "binomial", "bound", ("binomial", "hoeffding_bentkus"))
-        grid = Grid(values, arguments.procedure_of(fwer, starts, len(values)), bound)
+    goals, budget = goals_of(require), choice.Budget.of(confidence, attempts)
     objective = objective_of(maximize, goals[0], METRICS)
-    return Question(goals, delta, objective, options.whole(seed, "seed"), grid)
+    return Question(goals, budget, objective, options.whole(seed, "seed"), grid)
 
 
-def one_threshold(question: Question, tally: Tally, counted: Counted, **fields: Any) -> Certificate:
-    result = question.test(tally)
-    rule = Threshold(threshold=result.chosen, score_column=counted.score_column)
-    return question.certificate(result, rule, counted.settings, **fields)
+def writeup_of(counted: Counted, *, lower_is_positive: bool) -> Writeup:
+    rule = Threshold(score_column=counted.score_column, lower_is_positive=lower_is_positive)
+    return Writeup(rule, counted.settings, counted.half_type)
 
 
-def answer(question: Question, counted: Counted, model: str | None) -> Certificate:
+def answer(
+    question: Question, counted: Counted, model: str | None, *, lower_is_positive: bool
+) -> Certificate:
     fields: dict[str, Any] = {"model": model, "notes": counted.notes}
+    writeup = writeup_of(counted, lower_is_positive=lower_is_positive)
     if None in counted.tallies:
-        return one_threshold(question, counted.tallies[None](), counted, **fields)
+        return writeup.answer(question, counted.tallies[None](), **fields)
     # Given which rows are in which group, each group is an independent sample of its own.
     size = len(counted.tallies)
-    each = replace(question, delta=choice.share(question.delta, size))
-    parts = [
-        one_threshold(each, tally(), counted, points=points_for(size), name=name)
-        for name, tally in counted.tallies.items()
-    ]
+    each = replace(question, budget=question.budget.for_one_of(size))
+    parts = [writeup.answer(each, tally(), name=name) for name, tally in counted.tallies.items()]
     # Sorted only now: in the order given, groups that share a pass over the data are neighbours.
     parts.sort(key=lambda part: name_key(part.name))
     tables = [part.table for part in parts if part.table is not None]
@@ -136,6 +150,7 @@ def answer(question: Question, counted: Counted, model: str | None) -> Certifica
         names=tuple(part.name for part in parts if part.name is not None),
         thresholds=tuple(part.threshold for part in parts),
         score_column=counted.score_column,
+        lower_is_positive=lower_is_positive,
     )
     return whole_of(
         parts,
@@ -143,7 +158,7 @@ def answer(question: Question, counted: Counted, model: str | None) -> Certifica
         design=RandomRows(),
         task="binary",
         requirements=parts[0].requirements,
-        confidence=options.confidence_of(question.delta),
+        confidence=question.budget.confidence,
         settings=parts[0].settings,
         counts={key: sum(part.counts[key] for part in parts) for key in parts[0].counts},
         fingerprint=digest(*(f"{part.name}:{part.fingerprint}" for part in parts)),

@@ -18,6 +18,7 @@ from guardband._data.design import BoundedLosses, GivenPValues
 from guardband._data.requirements import Requirement
 from guardband._explain import loss_reasons
 from guardband._explain import losses as explain
+from guardband._explain.tries import cost_of_another
 from guardband._result import Certificate
 from guardband._routes import choice
 from guardband._routes.learn_then_test import Grid
@@ -48,6 +49,7 @@ def certify_losses(
     max_loss: Any = 1.0,
     maximize: Any = None,
     p_values: Any = None,
+    attempts: int = 1,
     seed: int = 0,
     model: str | None = None,
 ) -> Certificate:
@@ -76,6 +78,8 @@ def certify_losses(
     p_values
         In place of ``losses``: your own valid p-value for each candidate, against the null that
         its risk exceeds ``alpha``. This covers losses with no upper limit.
+    attempts, seed, model
+        As for `certify`.
 
     Returns
     -------
@@ -102,12 +106,12 @@ def certify_losses(
     fwer = fwer or ("holm" if starts is None else "fixed_sequence")
     if p_values is not None:
         options.unused("with p_values", losses=losses, bound=bound)
-        delta = options.delta_of(0.9 if confidence is None else confidence)
-        return _from_p_values(p_values, alpha, delta, candidates, maximize, fwer, starts, fields)
+        budget = choice.Budget.of(confidence, attempts)
+        return _from_p_values(p_values, alpha, budget, candidates, maximize, fwer, starts, fields)
 
     names, tables = _by_risk(losses, alpha)
     arrays = [as_array(table, "losses") for table in tables]
-    testing = choice.for_losses(method, confidence, bound, seed)
+    testing = choice.for_losses(method, confidence, bound, seed, attempts)
     all_boolean = all(a.dtype == bool for a in arrays) and set(_each(max_loss, names)) == {1}
     if bound is None and all_boolean:
         testing = testing.for_zero_one_losses()
@@ -130,7 +134,7 @@ def certify_losses(
     certified[result.candidates] = result.certified
     requirements, scales = [risk.requirement for risk in risks], [risk.scale for risk in risks]
     if result.chosen is None:
-        why = loss_reasons.diagnose(table, requirements, testing, result)
+        why = loss_reasons.diagnose(table, list(map(str, requirements)), testing, result)
         fields["cause"], fields["reason"] = why
     else:
         fields["p_value"] = result.p_value
@@ -144,6 +148,7 @@ def certify_losses(
     return Certificate(
         requirements=tuple(requirements),
         confidence=testing.confidence,
+        attempts=testing.attempts,
         design=BoundedLosses(limits=dict(zip(names, scales, strict=True))),
         settings=settings,
         counts={"rows": rows, "set_aside": result.set_aside},
@@ -228,7 +233,7 @@ def _verdict(choices: list[Any], certified: Bools, best: int | None) -> dict[str
 def _from_p_values(
     p_values: Any,
     alpha: Any,
-    delta: float,
+    budget: choice.Budget,
     candidates: Any,
     maximize: Any,
     fwer: str,
@@ -242,15 +247,16 @@ def _from_p_values(
             "pass each candidate's largest."
         )
     choices = _candidates(candidates, len(p))
-    certified = arguments.procedure_of(fwer, starts, len(p)).certify(p, delta)
+    certified = arguments.procedure_of(fwer, starts, len(p)).certify(p, budget.level)
     preference = _preference(maximize, choices, fwer, p)
     best = checked.most_preferred(preference, np.arange(len(p)), certified)
     if best is None:
         reason = f"No p-value is small enough; the smallest is {p.min():.3g}. More rows may help."
-        fields |= {"cause": "too_few_rows", "reason": reason}
+        fields |= {"cause": "too_few_rows", "reason": f"{reason} {cost_of_another(budget)}"}
     return Certificate(
         requirements=(Requirement("loss", "<=", alpha),),
-        confidence=options.confidence_of(delta),
+        confidence=budget.confidence,
+        attempts=budget.attempts,
         design=GivenPValues(),
         settings={"fwer": fwer},
         counts={"rows": 0},

@@ -18,7 +18,6 @@ from guardband._certificate import envelope, storage
 from guardband._result import Certificate
 from guardband._routes import choice
 from guardband._stats.betting import Wealth
-from guardband._stats.seeding import generator
 from guardband._tasks import new_rows
 
 # With fewer rows than this, a batch in time order often looks sorted by chance.
@@ -110,8 +109,8 @@ class Monitor:
     ) -> bool:
         """Feed newly labelled rows, shaped as for certifying.
 
-        Rows are in time order, unless ``ordered`` is False: then they are shuffled. A batch whose
-        ``batch_id`` was fed before is skipped with a warning.
+        Rows are in time order, unless ``ordered`` is False: then only their totals count. A batch
+        whose ``batch_id`` was fed before is skipped with a warning.
 
         Returns
         -------
@@ -186,8 +185,8 @@ class Monitor:
             return self.alarm
         if ordered and any(e.look_sorted and len(e.losses) >= _PLAINLY_SORTED for e in evidence):
             warnings.warn(
-                "This batch looks sorted by score or label, not by time, so only its totals count. "
-                "Declare it unordered to use it fully.",
+                "This batch looks sorted by score or label, not by time, so it was taken in its "
+                "least telling order. Declare it unordered to use it fully.",
                 stacklevel=3,
             )
         pairs = zip(self._watches, evidence, strict=True)
@@ -198,15 +197,12 @@ class Monitor:
 
     def _advance(self, watch: _Watch, evidence: new_rows.NewLosses, ordered: bool) -> _Watch:
         losses, order_lost = evidence.losses, ordered and evidence.look_sorted
-        if not ordered:
-            rng = generator(self._cert.seed, self._cert.fingerprint, watch.wealth.rows, losses)
-            losses = rng.permutation(losses)
-        elif order_lost:
+        if order_lost:
             # Highest losses first leaves the least wealth of any order, the true one included.
             losses = np.sort(losses)[::-1]
-        wealth, totals = watch.wealth.after(losses, evidence.alpha)
+        wealth, totals = watch.wealth.after(losses, evidence.alpha, as_one_step=not ordered)
         crossed = totals >= -math.log(choice.share(self._false_alarm, len(self._watches)))
-        if order_lost:
+        if order_lost or not ordered:
             crossed[:-1] = False
         if watch.alarm_at is None and crossed.any():
             watch = replace(watch, alarm_at=watch.wealth.rows + int(crossed.argmax()) + 1)

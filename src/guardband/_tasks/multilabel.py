@@ -10,9 +10,10 @@ from guardband._base import options
 from guardband._base.errors import InputError
 from guardband._base.labels import plain
 from guardband._base.types import Scalar
-from guardband._certificate.rules import ByColumn, SetThreshold
-from guardband._data.batches import Batch, rows_of
-from guardband._data.bins import Counted, tally_of
+from guardband._certificate.rules import ByColumn, SetThreshold, Threshold
+from guardband._certificate.vocabulary import IMAGE_TERMS
+from guardband._data.batches import Batch
+from guardband._data.bins import tally_of
 from guardband._data.columns import MOST_GROUPS
 from guardband._data.design import AVERAGES, EMPTIES, EachLabel, Pooled, RowMean
 from guardband._data.requirements import (
@@ -23,18 +24,20 @@ from guardband._data.requirements import (
     goals_of,
     objective_of,
 )
+from guardband._data.scale import HalfType
 from guardband._data.set_losses import SetLosses
 from guardband._data.sets import Survey, survey
+from guardband._data.sources import rows_of
 from guardband._engines.array_files import open_pair
-from guardband._explain import loss_reasons
+from guardband._explain import cautions, loss_reasons
 from guardband._explain import sets as explain
-from guardband._explain.counts import points_for
 from guardband._result import Certificate, whole_of
 from guardband._routes import choice
 from guardband._routes.learn_then_test import Grid
+from guardband._routes.question import Question
 from guardband._stats.fwer import FIXED_SEQUENCE
-from guardband._tasks import arguments, binary
-from guardband._tasks.question import Question
+from guardband._tasks import arguments
+from guardband._tasks.writeup import Writeup, announced, terms_of
 from guardband.tables._ratio import METRICS
 
 
@@ -54,6 +57,8 @@ def certify_multilabel(
     thresholds: Any = None,
     fwer: str | None = None,
     starts: Any = None,
+    lower_is_positive: bool = False,
+    attempts: int = 1,
     seed: int = 0,
     model: str | None = None,
 ) -> Certificate:
@@ -62,7 +67,8 @@ def certify_multilabel(
     Parameters
     ----------
     y_true, y_score
-        Rows × labels, or images × any pixel shape; or one class a row with rows × classes scores.
+        Rows × labels, or images × any pixel shape; or one class index for each row or pixel, with
+        the scores for the classes along the second axis.
         Each may be an array, frame, sparse matrix, memory map or Dask array, a collection with one
         array a row, or the path of an NPY file or a folder of files. Or leave out ``y_score`` and
         pass an iterable of ``(y_true, y_score)`` batches, each with its rows on the first axis.
@@ -84,7 +90,7 @@ def certify_multilabel(
         denominator. It is the label count by default; a smaller true cap gives more power.
     ignore
         The value in ``y_true`` that marks an unlabelled cell.
-    maximize, thresholds, fwer, starts, seed, model
+    maximize, thresholds, fwer, starts, lower_is_positive, attempts, seed, model
         As for `certify`.
 
     Returns
@@ -117,12 +123,14 @@ def certify_multilabel(
     if thresholds is None:
         options.unused("without thresholds", fwer=fwer, starts=starts)
     empty = options.one_of(empty or "skip", "empty", EMPTIES)
+    lower = options.flag(lower_is_positive, "lower_is_positive")
     asked = Asked(
         goals=goals,
-        method=choice.for_losses(method, confidence, bound, options.whole(seed, "seed")),
+        method=choice.for_losses(method, confidence, bound, options.whole(seed, "seed"), attempts),
         named_bound=bound,
         objective=objective_of(maximize, goals[0], SET_METRICS),
-        grid=None if thresholds is None else _grid(thresholds, method, fwer, starts),
+        grid=None if thresholds is None else _grid(thresholds, method, fwer, starts, lower),
+        lower_is_positive=lower,
     )
     ignored = None if ignore is None else plain(ignore)
     settings: dict[str, Scalar | None] = {"average": average}
@@ -131,9 +139,11 @@ def certify_multilabel(
     model = options.model_name(model)
     with ExitStack() as stack:
         rows = rows_of(*open_pair(y_true, y_score), ignore, stack)
-        seen = survey(rows)
+        seen = survey(replace(rows, lower_is_positive=lower))
+        asked = replace(asked, half_type=rows.half_type)
         if average == "label":
-            return _per_label(asked, seen, rows.names, EachLabel(ignore=ignored), settings, model)
+            whole = _per_label(asked, seen, rows.names, EachLabel(ignore=ignored), settings, model)
+            return announced(whole)
         design: RowMean | Pooled
         if average == "pooled":
             design = Pooled(most=_row_size(seen, goals, cap), ignore=ignored)
@@ -141,7 +151,7 @@ def certify_multilabel(
         else:
             design = RowMean(empty=empty, ignore=ignored)
             settings["empty"] = empty
-        return asked.certificate(seen, design, settings, rows.names, model=model)
+        return announced(asked.certificate(seen, design, settings, rows.names, model=model))
 
 
 @dataclass(frozen=True)
@@ -153,6 +163,8 @@ class Asked:
     named_bound: str | None
     objective: Objective
     grid: Grid | None
+    lower_is_positive: bool = False
+    half_type: HalfType | None = None
 
     def prepared(
         self, seen: Survey, design: RowMean | Pooled
@@ -188,10 +200,13 @@ class Asked:
             settings |= {"fwer": fwer, "maximize": self.objective.name}
         if self.grid is not None:
             fields["candidates"] = tuple(result.candidates[result.certified].tolist())
+        terms = terms_of(self.goals) | (IMAGE_TERMS if seen.has_images else {})
         notes = explain.notes(units, result)
         naive, curve = explain.naive_and_curve(units, method, result)
         if result.chosen is None:
-            fields["cause"], fields["reason"] = loss_reasons.for_sets(units, method, result)
+            fields["cause"], fields["reason"] = loss_reasons.for_sets(
+                units, method, result, terms.get("row", "row")
+            )
         marked = [threshold for threshold in (result.chosen, naive) if threshold is not None]
         counts_at = dict(zip(marked, units.counts(np.array(marked)), strict=True))
         counts = seen.counts | {"set_aside": result.set_aside}
@@ -200,15 +215,16 @@ class Asked:
             counts["rows_without_prediction"] = int(np.count_nonzero(chosen.predicted == 0))
             fields["table"] = explain.table_of(units, chosen)
             fields["estimates"] = explain.estimates(units, chosen)
+            fields["warnings"] = tuple(filter(None, [cautions.of_sets(fields["table"])]))
         if naive is not None:
             fields["naive_estimates"] = explain.estimates(units, counts_at[naive])
-        return Certificate(
-            certified=result.chosen is not None,
+        rule = SetThreshold(classes=classes, lower_is_positive=self.lower_is_positive)
+        return Writeup(rule, settings, self.half_type, "multilabel").certificate(
             threshold=result.chosen,
-            rule=SetThreshold(threshold=result.chosen, classes=classes),
-            task="multilabel",
             requirements=tuple(goal.requirement for goal in self.goals),
             confidence=method.confidence,
+            attempts=method.attempts,
+            terms=terms,
             design=design,
             method=method.name,
             seed=method.seed,
@@ -240,8 +256,8 @@ def _is_recall(goals: tuple[Goal, ...]) -> bool:
     return [goal.requirement.metric for goal in goals] == ["recall"]
 
 
-def _grid(thresholds: Any, method: str, fwer: str | None, starts: Any) -> Grid:
-    values = arguments.thresholds_of(thresholds)
+def _grid(thresholds: Any, method: str, fwer: str | None, starts: Any, lower: bool) -> Grid:
+    values = arguments.thresholds_of(thresholds, lower_is_positive=lower)
     if method != "ltt":
         return Grid(np.unique(values), FIXED_SEQUENCE)
     return Grid(values, arguments.procedure_of(fwer, starts, len(values)))
@@ -281,22 +297,25 @@ def _per_label(
         raise InputError("F1 for each label takes the exact binomial test. Leave the bound out.")
     each = replace(asked, method=asked.method.for_one_of(width))
     maximize = "specificity" if asked.objective.name == "precision" else asked.objective.name
+    lower = asked.lower_is_positive
     names, parts = names or tuple(range(width)), []
     for name, (labels, scores) in zip(names, seen.columns(), strict=True):
         if not len(labels):
             raise InputError(f"Every cell of the label {name!r} is ignored. Leave its column out.")
-        if exact and each.method.delta is not None:
+        if exact and each.method.budget is not None:
             objective, seed = Objective(maximize, METRICS[maximize]), each.method.seed
-            question = Question(each.goals, each.method.delta, objective, seed, each.grid)
-            tally, points = tally_of(labels, scores), points_for(width)
-            part = binary.one_threshold(question, tally, Counted({}), points=points, name=name)
+            question = Question(each.goals, each.method.budget, objective, seed, each.grid)
+            writeup = Writeup(Threshold(lower_is_positive=lower), {}, asked.half_type)
+            part = writeup.of_counts(question, question.test(tally_of(labels, scores)), name=name)
         else:
             column = survey([Batch(0, labels[:, None], scores[:, None])])
             part = replace(each.certificate(column, RowMean(), {}, name=name), design=EachLabel())
         parts.append(part)
     return whole_of(
         parts,
-        ByColumn(names=names, thresholds=tuple(part.threshold for part in parts)),
+        ByColumn(
+            names=names, thresholds=tuple(part.threshold for part in parts), lower_is_positive=lower
+        ),
         task="multilabel",
         requirements=parts[0].requirements,
         confidence=asked.method.confidence,

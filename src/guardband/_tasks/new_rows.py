@@ -2,25 +2,27 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from guardband._base.arrays import as_array, as_column, same_length
 from guardband._base.errors import InputError, show
-from guardband._base.labels import as_groups, as_labels, factorize, name_key, truth
+from guardband._base.groups import positions_by_text, text_of
+from guardband._base.labels import as_groups, as_labels, factorize, truth
+from guardband._base.pairing import check_in_order
 from guardband._base.types import Array, Bools, Floats
 from guardband._certificate import deciding
 from guardband._certificate.contents import Contents
-from guardband._certificate.rules import Abstention, Candidate
+from guardband._certificate.rules import Abstention, Candidate, ScoreRule
 from guardband._certificate.vocabulary import VOCABULARIES, name_of
 from guardband._data import losses as checked
-from guardband._data.batches import rows_of
 from guardband._data.columns import answers
 from guardband._data.design import BoundedLosses, GivenPValues, Pooled, RowMean, Sets
 from guardband._data.requirements import Goal, Requirement, goals_of
 from guardband._data.sets import SetCounter, survey
+from guardband._data.sources import rows_of
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class Promise:
         if isinstance(design, Pooled | GivenPValues):
             return f"a mean loss of {mean_loss:.3g}"
         value = 1 - mean_loss if isinstance(design, RowMean) else self.goal.value_at(mean_loss)
-        return f"{name_of(metric)} at {value:.1%}"
+        return f"{name_of(metric, self.part.terms)} at {value:.1%}"
 
 
 @dataclass(frozen=True)
@@ -76,27 +78,30 @@ def promises(cert: Contents) -> list[Promise]:
 def from_rows(cert: Contents, y_true: Any, y_score: Any, groups: Any) -> list[NewLosses]:
     if isinstance(cert.rule, Candidate):
         raise InputError("This certificate is about your own loss. Use update_losses.")
-    deciding.check_usable(cert, groups is not None)
+    rule = deciding.usable_rule(cert, groups is not None)
     if isinstance(cert.design, Sets):
-        return list(_from_sets(cert, cert.design, y_true, y_score))
+        return list(_from_sets(cert, rule, cert.design, y_true, y_score))
     if isinstance(cert.rule, Abstention) and _several_columns(y_score):
-        right, confidence, _ = answers(y_true, y_score, cert.classes or None)
+        right, confidence, _ = answers(
+            y_true, y_score, cert.classes or None, lower_is_positive=rule.lower_is_positive
+        )
         in_blocks = _in_blocks(y_true)
         return [_from_cells(each, right, confidence, in_blocks) for each in promises(cert)]
     labels, scores = (
         _positives(y_true, cert.settings.get("pos_label")),
-        cert.rule.scores_of(y_score),
+        rule.scores_of(y_score),
     )
     same_length(y_true=labels, y_score=scores)
     if groups is None:
         return [_from_cells(each, labels, scores) for each in promises(cert)]
     names, codes = as_groups(groups)
     same_length(y_true=labels, groups=codes)
-    code_of = {name_key(name): code for code, name in enumerate(names)}
+    known = positions_by_text([part.name for part in cert.parts])
+    part_of_row = np.array([known.get(text_of(name), -1) for name in names])[codes]
     found = []
-    for promise in promises(cert):
-        members = codes == code_of.get(name_key(promise.part.name), -1)
-        found.append(_from_cells(promise, labels[members], scores[members]))
+    for position, part in enumerate(cert.parts):
+        members = part_of_row == position
+        found += [_from_cells(each, labels[members], scores[members]) for each in promises(part)]
     return found
 
 
@@ -136,7 +141,10 @@ def _positives(y_true: Any, pos_label: Any) -> Bools:
 def _from_cells(
     promise: Promise, labels: Bools, scores: Floats, in_blocks: bool = False
 ) -> NewLosses:
-    flagged, goal = deciding.decide(promise.part.rule, scores).values, promise.goal
+    flagged, goal = (
+        deciding.decide(deciding.usable_rule(promise.part, False), scores).values,
+        promise.goal,
+    )
     cells = [labels & flagged, ~labels & flagged, labels & ~flagged, ~labels & ~flagged]
     hits, misses = goal.tested.counts(cells)
     counted = hits + misses > 0
@@ -144,16 +152,22 @@ def _from_cells(
     return NewLosses(misses[counted].astype(np.float64), goal.alpha, look_sorted)
 
 
-def _from_sets(cert: Contents, design: Sets, y_true: Any, y_score: Any) -> Iterator[NewLosses]:
+def _from_sets(
+    cert: Contents, rule: ScoreRule, design: Sets, y_true: Any, y_score: Any
+) -> Iterator[NewLosses]:
     with ExitStack() as stack:
-        seen = survey(rows_of(y_true, y_score, design.ignore, stack, cert.classes))
+        rows = rows_of(y_true, y_score, design.ignore, stack, cert.classes)
         if cert.parts:
+            seen = survey(rows)
             if seen.widths != {len(cert.parts)}:
                 raise InputError(f"Every row must have the certified {len(cert.parts)} labels.")
+            check_in_order(rows.names, cert.classes)
             for part, column in zip(cert.parts, seen.columns(), strict=True):
                 yield from (_from_cells(promise, *column) for promise in promises(part))
             return
-        (counts,) = SetCounter.of(seen).at(np.array([cert.threshold]))
+        seen = survey(replace(rows, lower_is_positive=rule.lower_is_positive))
+        threshold = np.array([cert.threshold], dtype=np.float64)
+        (counts,) = SetCounter.of(seen).at(-threshold if rule.lower_is_positive else threshold)
     look_sorted = _is_sorted(seen.positives) or (seen.one_class_a_row and _in_blocks(y_true))
     # The certificate of a single label, taken out of its whole, has rows of one cell.
     averaging = design if isinstance(design, RowMean | Pooled) else RowMean()

@@ -7,8 +7,11 @@ from guardband._certificate.rules import Abstention
 from guardband._data.bins import tally_of
 from guardband._data.columns import answers
 from guardband._data.requirements import SELECTIVE_METRICS, Require, goals_of, objective_of
+from guardband._data.scale import half_type
 from guardband._result import Certificate
-from guardband._tasks.question import Question
+from guardband._routes.choice import Budget
+from guardband._routes.question import Question
+from guardband._tasks.writeup import Writeup, announced
 
 
 def certify_selective(
@@ -18,6 +21,8 @@ def certify_selective(
     *,
     confidence: float = 0.9,
     classes: Any = None,
+    lower_is_positive: bool = False,
+    attempts: int = 1,
     seed: int = 0,
     model: str | None = None,
 ) -> Certificate:
@@ -45,15 +50,16 @@ def certify_selective(
     >>> certify_selective(right, sure, "accuracy >= 0.95").predict([0.95, 0.3]).tolist()
     [True, False]
     """
-    question, name = question_of(require, confidence, seed), options.model_name(model)
-    right, sureness, names = answers(y_true, y_score, classes)
-    result = question.test(tally_of(right, sureness))
-    rule = Abstention(threshold=result.chosen, classes=names)
-    return question.certificate(result, rule, {}, classes=names, model=name)
-
-
-def question_of(require: Require, confidence: float, seed: int) -> Question:
-    goals = goals_of(require, SELECTIVE_METRICS)
+    goals, lower = (
+        goals_of(require, SELECTIVE_METRICS),
+        options.flag(lower_is_positive, "lower_is_positive"),
+    )
     objective = objective_of(None, goals[0], SELECTIVE_METRICS)
-    delta, seed = options.delta_of(confidence), options.whole(seed, "seed")
-    return Question(goals, delta, objective, seed, task="selective")
+    question = Question(
+        goals, Budget.of(confidence, attempts), objective, options.whole(seed, "seed")
+    )
+    name = options.model_name(model)
+    right, sureness, names = answers(y_true, y_score, classes, lower_is_positive=lower)
+    rule = Abstention(classes=names, lower_is_positive=lower)
+    writeup = Writeup(rule, {}, half_type(y_score), "selective")
+    return announced(writeup.answer(question, tally_of(right, sureness), classes=names, model=name))

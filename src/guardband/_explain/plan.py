@@ -14,7 +14,8 @@ class Plan:
     Attributes
     ----------
     possible, reason
-        False, with the reason, if no table or no threshold on the assumed curve can meet it.
+        False, with the reason, if no table or no threshold on the assumed curve can meet it, or if
+        a pilot shows that. Where a pilot cannot tell yet, it is True and ``rows`` is None.
     rows, rows_range
         The rows that give ``chance`` of a certificate whose threshold also keeps ``keep``. From a
         pilot, also a range; an end is None where no number of rows would do.
@@ -56,6 +57,8 @@ class Plan:
         lines = []
         if not self.possible:
             lines.append(f"Impossible: {self.reason}")
+        elif self.reason is not None:
+            lines.append(f"Cannot tell yet: {self.reason}")
         elif self.rows is not None:
             lines.append(
                 f"Label about {self.rows:,} rows: the chance of certifying {asked}{keeping} is "

@@ -1,0 +1,118 @@
+"""An image file as the mask or the scores that were saved in it."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from guardband._base.errors import InputError
+from guardband._base.types import Array
+
+_MOST_PIXELS = 1 << 31
+
+
+def read(path: Path, *, is_mask: bool) -> Array:
+    """One image, or a volume if the file has several pages."""
+    with path.open("rb") as stream:
+        is_tiff = stream.read(2) in (b"II", b"MM")
+    pages = _tiff_pages(path, is_mask) if is_tiff else _pillow_pages(path, is_mask)
+    return pages[0] if len(pages) == 1 else np.stack(pages)
+
+
+def _pillow_pages(path: Path, is_mask: bool) -> list[Array]:
+    from PIL import Image, ImageSequence
+
+    pages = []
+    with Image.open(path, formats=("PNG", "BMP", "TIFF")) as image:
+        if not is_mask and image.mode.startswith("RGB") and ";16" in str(image.tile):
+            raise InputError(f"{path} has 16-bit colour, which would be rounded. Save one channel.")
+        for page in ImageSequence.Iterator(image):
+            if "transparency" in page.info and page.mode != "I;16":
+                _check_opacity(path, *_grey_and_opacity(np.array(page.convert("RGBA"))))
+            pixels = np.array(page)
+            if page.mode == "P":
+                palette = np.reshape(page.getpalette("RGB") or (), (-1, 3))
+                pages.append(_through_palette(path, pixels, palette, is_mask))
+            else:
+                pages.append(_one_channel(path, pixels))
+    return pages
+
+
+def _tiff_pages(path: Path, is_mask: bool) -> list[Array]:
+    """Pillow would take signed and big-endian samples for others, and lacks the wider types."""
+    import tifffile
+
+    with tifffile.TiffFile(path) as file:
+        pages: list[Any] = [page.aspage() for page in file.pages]
+        if not pages or sum(page.size for page in pages) > _MOST_PIXELS:
+            raise InputError(f"{path} has no image, or too large a one. Save it as an NPY file.")
+        if pages[0].compression not in tifffile.TIFF.DECOMPRESSORS or pages[0].predictor == 3:
+            return _compressed_tiff_pages(path, file, is_mask)
+        found = []
+        for page in pages:
+            pixels = page.asarray()
+            if (
+                page.axes[0] == "S" and file.is_shaped
+            ):  # a volume of 3 or 4 slices, stored as colour
+                found.append(pixels)
+            elif page.photometric == tifffile.PHOTOMETRIC.PALETTE:
+                found.append(_through_palette(path, pixels, page.colormap.T >> 8, is_mask))
+            else:
+                pixels = _one_channel(
+                    path, np.moveaxis(pixels, 0, -1) if page.axes[0] == "S" else pixels
+                )
+                # tifffile marks any boolean array as "0 is white", and means nothing by it.
+                inverted = (
+                    page.photometric == tifffile.PHOTOMETRIC.MINISWHITE and not file.is_shaped
+                )
+                found.append(~pixels if inverted and page.bitspersample <= 8 else pixels)
+        return found
+
+
+def _compressed_tiff_pages(path: Path, file: Any, is_mask: bool) -> list[Array]:
+    """tifffile needs a large optional package for LZW and the fax codes, which Pillow has."""
+    kind = file.pages[0].dtype
+    if kind.name not in ("bool", "uint8", "uint16", "int32", "float32") or (
+        kind.itemsize > 2 and file.byteorder == ">"
+    ):
+        raise InputError(f"{path} is compressed in a way that needs: pip install imagecodecs")
+    return _pillow_pages(path, is_mask)
+
+
+def _through_palette(path: Path, indices: Array, palette: Array, is_mask: bool) -> Array:
+    """A mask's indices are its classes, unless greys show the first of them as marked."""
+    is_grey = bool((palette == palette[:, :1]).all())
+    if is_mask and not (is_grey and palette[0, 0] > 0):
+        return indices
+    shown = _one_channel(path, palette[indices])
+    if is_mask and np.isin(shown, (0, 255)).all():
+        return np.asarray(shown == 255)
+    return shown
+
+
+def _one_channel(path: Path, pixels: Array) -> Array:
+    if pixels.ndim == 2:
+        return pixels
+    grey, opacity = _grey_and_opacity(pixels)
+    if pixels.shape[-1] > 2 and (pixels[..., :3] != pixels[..., :1]).any():
+        raise InputError(f"{path} is in colour. Save masks and scores with one channel.")
+    _check_opacity(path, grey, opacity)
+    return grey
+
+
+def _grey_and_opacity(pixels: Array) -> tuple[Array, Array | None]:
+    if pixels.shape[-1] in (2, 4):
+        return pixels[..., :-1].max(axis=-1), pixels[..., -1]
+    return pixels.max(axis=-1), None
+
+
+def _check_opacity(path: Path, grey: Array, opacity: Array | None) -> None:
+    """Transparency may be ignored only where it says the same as the colours, or nothing."""
+    if opacity is None:
+        return
+    opaque = opacity == (np.iinfo(opacity.dtype).max if opacity.dtype.kind == "u" else 1)
+    if not opaque.all() and (opaque != (grey > 0)).any():
+        raise InputError(
+            f"{path} is partly transparent. Is the picture in its colours or in its alpha "
+            "channel? Save that one channel alone."
+        )

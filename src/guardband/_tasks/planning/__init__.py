@@ -1,1 +1,0 @@
-"""How many labels a promise takes, by running the real procedure on an assumed population."""
