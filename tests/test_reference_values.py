@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from pytest import approx  # noqa: PT013
+from pytest import approx
 from support import REFERENCE
 
 import guardband as gb

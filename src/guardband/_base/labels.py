@@ -156,6 +156,9 @@ def code_labels(
 
 def factorize(column: Array, name: str) -> tuple[list[Any], Ints]:
     """The distinct values of a column, and each row's position among them."""
+    if column.dtype.kind == "i" and len(column) and 0 <= column.min() <= column.max() < len(column):
+        present = np.bincount(column) > 0  # quicker than sorting
+        return np.flatnonzero(present).tolist(), (np.cumsum(present) - 1)[column]
     if column.dtype.kind != "O":
         values, codes = np.unique(column, return_inverse=True)
         return list(values) if values.dtype.kind == "M" else values.tolist(), codes

@@ -4,6 +4,7 @@ import math
 import numbers
 from collections.abc import Collection
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any
 
 from guardband._base.errors import InputError, listing, show
@@ -39,6 +40,7 @@ def delta_of(confidence: Any) -> float:
     return float(1 - share(confidence, "confidence"))
 
 
+@lru_cache(maxsize=64)
 def confidence_of(delta: float) -> float:
     """The inverse of `delta_of`."""
     return float(1 - Fraction(str(delta)))

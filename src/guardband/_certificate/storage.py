@@ -162,10 +162,7 @@ def _with_candidates(cert: C, change: Any) -> C:
     if isinstance(rule, Candidate):
         rule = replace(rule, chosen=change(rule.chosen))
     candidates = tuple(map(change, cert.candidates))
-    parts = tuple(_with_candidates(part, change) for part in cert.parts)
-    return replace(
-        cert, parts=parts, rule=rule, candidate=change(cert.candidate), candidates=candidates
-    )
+    return replace(cert, rule=rule, candidate=change(cert.candidate), candidates=candidates)
 
 
 def _encode(value: Any, depth: int = 0) -> Any:

@@ -1,17 +1,17 @@
 """Counts of positives and negatives by score, exact or in bins that can be split on demand."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from itertools import pairwise
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from guardband._base.arrays import finite_range
 from guardband._base.positions import runs
 from guardband._base.types import Bools, Floats, Ints, Scalar
 from guardband._data.scale import HalfType
-from guardband._stats.seeding import digest
+from guardband._stats.seeding import Key, digest
 
 Cells: TypeAlias = tuple[Ints, Ints, Ints, Ints]
 T = TypeVar("T")
@@ -21,6 +21,7 @@ EXACT_BINS = 1 << 16
 # Up to this many rows, any source can be held and split down to single scores.
 HELD_ROWS = 1 << 21
 _FIRST_BINS = 4096
+_SMALL_GROUP = 2000
 _LARGEST = float(np.finfo(np.float64).max)
 
 
@@ -60,6 +61,11 @@ class Bins:
         return self.high > self.low
 
     @cached_property
+    def exact(self) -> bool:
+        """Whether every score has its own bin."""
+        return not self.coarse.any()
+
+    @cached_property
     def possible(self) -> Bools:
         """The cuts that a threshold can make. None flags a score of −∞."""
         return self.low > -np.inf
@@ -76,12 +82,18 @@ class Bins:
     @cached_property
     def cells(self) -> Cells:
         """TP, FP, FN and TN at each cut."""
-        return self._table(np.cumsum(self.positives), np.cumsum(self.negatives))
+        return self._table(self.positives.cumsum(), self.negatives.cumsum())
 
     def cells_at(self, thresholds: Floats) -> Cells:
         """The table at any thresholds, none of which may fall inside a coarse bin."""
         flagged = np.searchsorted(-self.low, -thresholds, side="right")
         return self._table(*(np.append(0, cell)[flagged] for cell in self.cells[:2]))
+
+    def table_at(self, threshold: float) -> tuple[int, int, int, int]:
+        """`cells_at` for one threshold."""
+        flagged = len(self.low) - int(self.low[::-1].searchsorted(threshold))
+        tp, fp = (cell.item(flagged - 1) if flagged else 0 for cell in self.cells[:2])
+        return tp, fp, self.totals[0] - tp, self.totals[1] - fp
 
     def straddling(self, thresholds: Floats) -> Bools:
         """The coarse bins that a threshold falls inside."""
@@ -102,19 +114,20 @@ class Bins:
 
     def score_range(self) -> tuple[float, float] | None:
         """Of the finite scores, if there are any. An infinite one has its own bin."""
-        least, most = finite_range(self.low)[0], finite_range(self.high)[1]
-        return (least, most) if least <= most else None
+        first, last = int(self.high[0] == np.inf), len(self.low) - 1 - int(self.low[-1] == -np.inf)
+        return (self.low.item(last), self.high.item(first)) if first <= last else None
 
     def spread(self) -> Floats:
         """A position for each cut that gives the positives as much room as all the rows."""
         tp, fp = self.cells[:2]
         return np.asarray(tp / max(self.totals[0], 1) + (tp + fp) / sum(self.totals))
 
+    @cached_property
     def auc(self) -> float:
         """The area under the ROC curve. Both classes must be present."""
         positives, negatives = self.totals
         above = self.cells[0] - self.positives / 2
-        return float(np.sum(above * self.negatives) / positives / negatives)
+        return float((above * self.negatives).sum()) / positives / negatives
 
     def _table(self, tp: Ints, fp: Ints) -> Cells:
         return tp, fp, self.totals[0] - tp, self.totals[1] - fp
@@ -178,18 +191,18 @@ class Tally:
 
         return Tally(self.bins.negated(), split, self.fingerprint)
 
-    def key(self, seed: int) -> str:
+    def key(self, seed: int) -> Key:
         """Seeds every draw. It depends on counts alone: not on order, scale or binning."""
         counts = (self.bins.positives, self.bins.negatives) if self.rows <= EXACT_BINS else ()
-        return digest(seed, *self.bins.totals, *counts)
+        return Key(seed, *self.bins.totals, *counts)
 
     def settle(self, attempt: Callable[[Bins], tuple[T, Bools]]) -> tuple["Tally", T]:
         """Repeat an attempt, splitting the bins it asks for, until it asks for none."""
         bins = self.bins
         while True:
             answer, unknown = attempt(bins)
-            if not unknown.any():
-                return replace(self, bins=bins), answer
+            if bins.exact or not unknown.any():
+                return Tally(bins, self.split, self.fingerprint), answer
             bins = self.split(bins, unknown)
 
     def exact_at(self, thresholds: Floats) -> "Tally":
@@ -213,6 +226,28 @@ class Counted:
     notes: tuple[str, ...] = ()
     score_column: int = 1  # which of the two columns of predict_proba is the score
     half_type: HalfType | None = None
+
+
+def tallies_by_group(labels: Bools, scores: Floats, codes: Ints) -> list[Callable[[], Tally]]:
+    """For the groups 0, 1 and so on. Many small ones are quicker to tally all at once."""
+    sizes = np.bincount(codes)
+    if sizes.max() > _SMALL_GROUP:
+        members = np.split(np.argsort(codes, kind="stable"), np.cumsum(sizes)[:-1])
+        return [partial(tally_of, labels[rows], scores[rows]) for rows in members]
+    order = np.argsort(-scores)
+    order = order[np.argsort(codes.astype(np.min_scalar_type(len(sizes)))[order], kind="stable")]
+    falling, group_starts = scores[order].astype(np.float64) + 0.0, np.cumsum(sizes) - sizes
+    begins_a_bin = np.append(True, falling[1:] != falling[:-1])
+    begins_a_bin[group_starts] = True
+    starts = np.flatnonzero(begins_a_bin)
+    positives = np.add.reduceat(labels[order], starts, dtype=np.int64)
+    values, negatives = falling[starts], np.diff(starts, append=len(order)) - positives
+
+    def tally(group: slice) -> Tally:
+        return Tally.exact(Bins(values[group], values[group], positives[group], negatives[group]))
+
+    ends = [*np.searchsorted(starts, group_starts).tolist(), len(starts)]
+    return [partial(tally, slice(*pair)) for pair in pairwise(ends)]
 
 
 def tally_of(labels: Bools, scores: Floats) -> Tally:

@@ -1,7 +1,6 @@
 """Labels, scores and groups in memory, checked and tallied."""
 
 import warnings
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -30,7 +29,7 @@ from guardband._base.labels import (
 )
 from guardband._base.pairing import check_in_order
 from guardband._base.types import Bools, Floats, Ints, Scalar
-from guardband._data.bins import Counted, tally_of
+from guardband._data.bins import Counted, tallies_by_group, tally_of
 from guardband._data.scale import half_type
 
 MOST_GROUPS = 5_000
@@ -57,15 +56,8 @@ def count_columns(y_true: Any, y_score: Any, pos_label: Any, groups: Any = None)
     names, codes = as_groups(groups)
     same_length(y_true=labels, groups=codes)
     check_group_count(len(names))
-    members = zip(names, rows_by_code(codes), strict=True)
-    return replace(
-        record, tallies={k: partial(tally_of, labels[own], scores[own]) for k, own in members}
-    )
-
-
-def rows_by_code(codes: Ints) -> Iterator[Ints]:
-    """The rows of group 0, then of group 1, and so on, each in their original order."""
-    yield from np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    tallies = tallies_by_group(labels, scores, codes)
+    return replace(record, tallies=dict(zip(names, tallies, strict=True)))
 
 
 def check_group_count(groups: int) -> None:

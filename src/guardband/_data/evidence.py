@@ -14,7 +14,7 @@ from guardband._base.types import Array, Bools, Floats, Ints
 from guardband._data.bins import EXACT_BINS, Bins, Tally
 from guardband._data.requirements import Goal, Objective
 from guardband._stats import binomial, bounds
-from guardband._stats.seeding import generator
+from guardband._stats.seeding import Key, generator
 
 # How a pilot is drawn from counts, and how many thresholds it suggests at the most.
 PILOT_SHARE = 0.2
@@ -70,8 +70,8 @@ class Counts:
     def rows(self) -> int:
         return self.tally.rows
 
-    @cached_property
-    def key(self) -> str:
+    @property
+    def key(self) -> Key:
         """What seeds every draw."""
         return self.tally.key(self.seed)
 

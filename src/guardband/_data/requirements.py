@@ -97,7 +97,7 @@ class Goal:
     alpha: float
     term: str | None = field(default=None, compare=False)  # the caller's word, if it was a synonym
 
-    @property
+    @cached_property
     def in_words(self) -> str:
         return str(replace(self.requirement, metric=self.term or self.requirement.metric))
 
@@ -116,11 +116,11 @@ class Goal:
             return Shape.SAFE_HIGH
         return Shape.OTHER
 
-    @property
+    @cached_property
     def monotone(self) -> bool:
         return self.shape in (Shape.SAFE_LOW, Shape.SAFE_HIGH)
 
-    @property
+    @cached_property
     def counted(self) -> frozenset[str]:
         """The cells whose rows count toward it."""
         return self.tested.hits | self.tested.misses
@@ -151,13 +151,14 @@ class Objective:
 
     def best_of(self, cells: Sequence[Array], allowed: Bools) -> int | None:
         """The position of the allowed table with the highest objective."""
-        if not allowed.any():
+        (index,) = allowed.nonzero()
+        if not len(index):
             return None
-        index = np.flatnonzero(allowed)
-        values = self.values([cell[index] for cell in cells])
-        index = index[values == values.max()]
+        values = self.of_counts(*(counts[index] for counts in self.ratio.counts(cells)))
+        best = values[values.argmax()]
+        index = index[values == best]
         flagged = cells[0][index] + cells[1][index]
-        if self.prefers_more_flagged(values.max()):
+        if self.prefers_more_flagged(best):
             return int(index[flagged.argmax()])
         return int(index[flagged.argmin()])
 

@@ -89,8 +89,8 @@ def _one_at_a_time(labels: Any, scores: Any) -> Iterator[tuple[Array, Array]]:
     for index, pair in enumerate(_stacked(labels, scores)):
         if index == 0 and len(squeezed(pair[0])) > 2:
             warnings.warn(
-                f"Each item of shape {pair[0].shape[1:]} counts as one image. If these are batches, "
-                "pass zip(y_true, y_score) as the first argument, and no y_score.",
+                f"Each item of shape {pair[0].shape[1:]} counts as one image. If these are "
+                "batches, pass zip(y_true, y_score) as the first argument, and no y_score.",
                 stacklevel=2,
             )
         yield pair
@@ -175,7 +175,7 @@ def _unpacked(batches: Any) -> Iterator[tuple[Any, Any]]:
 
 def _spilled(pairs: Iterable[tuple[Any, Any]], ignore: Any, stack: ExitStack) -> Rows:
     """Read once into a temporary file. A loader may shuffle or augment, so it is never re-read."""
-    file: IO[bytes] = stack.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
+    file: IO[bytes] = stack.enter_context(tempfile.TemporaryFile(buffering=0))
     batches, half = 0, None
     for labels, scores in track(pairs, "Collecting", rows_in):
         first, second = as_array(labels, "y_true"), as_array(scores, "y_score")

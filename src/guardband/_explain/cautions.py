@@ -21,7 +21,7 @@ def reversed_scores(bins: Bins) -> str | None:
         return None
     return (
         f"The scores look reversed: positives tend to lie at the negative end (AUC "
-        f"{bins.auc():.2f}). {_REMEDY}"
+        f"{bins.auc:.2f}). {_REMEDY}"
     )
 
 
@@ -29,9 +29,9 @@ def of_scores(bins: Bins, table: Table) -> str | None:
     """For one score a row, and the table at its certified threshold."""
     if text := reversed_scores(bins):
         return text
-    if min(bins.totals) >= _FEWEST_OF_A_CLASS and _signal(bins) < _CLEAR and bins.auc() < 0.6:
+    if min(bins.totals) >= _FEWEST_OF_A_CLASS and _signal(bins) < _CLEAR and bins.auc < 0.6:
         return (
-            f"The scores look no better than chance (AUC {bins.auc():.2f}), so the rule meets its "
+            f"The scores look no better than chance (AUC {bins.auc:.2f}), so the rule meets its "
             "promise without telling the classes apart. Check the score and label columns."
         )
     return _of_rule(table)
@@ -56,9 +56,10 @@ def of_blank_scores(blank: int, positive: int, share: float) -> str | None:
         return None
     which = {blank: "all are positives", 0: "all are negatives"}.get(positive)
     return (
-        f"Of the {count(blank, 'row')} with a blank score, {which or f'{positive:,} are positives'}, "
-        f"while {share:.0%} of the others are positives. They were left out, so the promise does not "
-        "cover them. To count them as never flagged, add --blank-is-negative."
+        f"Of the {count(blank, 'row')} with a blank score, "
+        f"{which or f'{positive:,} are positives'}, while {share:.0%} of the others are positives. "
+        "They were left out, so the promise does not cover them. To count them as never flagged, "
+        "add --blank-is-negative."
     )
 
 
@@ -71,9 +72,9 @@ def _of_rule(table: Table) -> str | None:
     if table.tp and table.tn and log_odds_ratio > 0.1 and not unclear:
         return None
     return (
-        f"On these rows the rule does no better than chance: it takes in {table.tp / positives:.1%} "
-        f"of the positives and {table.fp / negatives:.1%} of the negatives. The promise may be met "
-        "with no help from the scores."
+        "On these rows the rule does no better than chance: it takes in "
+        f"{table.tp / positives:.1%} of the positives and {table.fp / negatives:.1%} of the "
+        "negatives. The promise may be met with no help from the scores."
     )
 
 
@@ -88,4 +89,4 @@ def _signal(bins: Bins) -> float:
     positives, negatives = bins.totals
     if not positives or not negatives:
         return 0.0
-    return (bins.auc() - 0.5) / math.sqrt((positives + negatives + 1) / 12 / positives / negatives)
+    return (bins.auc - 0.5) / math.sqrt((positives + negatives + 1) / 12 / positives / negatives)

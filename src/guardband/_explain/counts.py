@@ -18,6 +18,9 @@ from guardband.tables import Table
 from guardband.tables._ratio import Ratio
 
 CURVE_POINTS = 100
+# With more groups than this, each curve would have only four points. Then only those that a plot
+# of them all shows get one.
+MOST_CURVES, CURVES_OF_MANY = 500, 30
 
 
 def looks_fine(hits: Ints, misses: Ints, alpha: float) -> Bools:
@@ -38,13 +41,14 @@ def naive(tally: Tally, goals: Sequence[Goal], objective: Objective) -> tuple[Bi
 def table_at(bins: Bins, threshold: float | None) -> Table | None:
     if threshold is None:
         return None
-    return Table(*(int(cell[0]) for cell in bins.cells_at(np.array([threshold]))))
+    return Table(*bins.table_at(threshold))
 
 
 def estimates(table: Table | None, metrics: Mapping[str, Ratio]) -> dict[str, float | None]:
     if table is None:
         return {}
-    return {name: ratio.value(tuple(table)) for name, ratio in metrics.items()}
+    cells = tuple(table)
+    return {name: ratio.value(cells) for name, ratio in metrics.items()}
 
 
 def curve(

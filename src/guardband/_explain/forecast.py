@@ -87,7 +87,7 @@ class Trials:
             bins = Bins(scores, scores, positives[used], negatives[used])
             chosen = question.test(Tally.exact(bins)).chosen
             if chosen is not None:
-                successes += bool(self._kept[curve, self._cuts(np.array(chosen))])
+                successes += not self.keep or bool(self._kept[curve, self._cuts(np.array(chosen))])
         return successes
 
     def rows_for(self, chance: float, runs: int, most: int = MOST_ROWS) -> Needed:

@@ -30,8 +30,8 @@ def for_sets(units: SetLosses, method: LossMethod, result: Result, noun: str) ->
     if cause == "too_few_rows" and isinstance(design, Pooled) and design.most > 3 * typical:
         return "large_cap", (
             f"Pooling must allow for one {noun} with {design.most:,} true labels, while these have "
-            f"{typical:.3g} on average, and that costs most of the power. Give a cap that no {noun} "
-            f"can exceed, or average per {noun}. {reason}"
+            f"{typical:.3g} on average, and that costs most of the power. Give a cap that no "
+            f"{noun} can exceed, or average per {noun}. {reason}"
         )
     return cause, reason
 
@@ -57,8 +57,8 @@ def diagnose(
             )
     if refuted.any(axis=1).all():
         return "conflict", (
-            f"The requirements conflict: these {noun}s show that no candidate meets them all. Relax "
-            f"one of them, or improve the model. {closing}"
+            f"The requirements conflict: these {noun}s show that no candidate meets them all. "
+            f"Relax one of them, or improve the model. {closing}"
         )
     too_few = _too_few(units, asked, method, result, samples, noun)
     fine = np.array([list(map(margin, at, units.alphas)) for at in samples]) >= 0
@@ -113,7 +113,8 @@ def _too_few(
     if math.isinf(high):
         return (
             f"These {noun}s cannot tell yet whether any candidate meets the target. An 80% chance "
-            f"takes {roughly(low):,} labelled {noun}s or more in all, with no upper end (an estimate)."
+            f"takes {roughly(low):,} labelled {noun}s or more in all, with no upper end (an "
+            "estimate)."
         )
     return (
         f"A candidate looks fine on these {noun}s, but by too little to prove it with so few. An "

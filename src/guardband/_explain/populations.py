@@ -17,7 +17,7 @@ _LEVELS = np.union1d(1 / (1 + np.exp(np.linspace(-13, 13, 180))), np.linspace(0,
 _KNOTS = np.linspace(-3.5, 3.5, 15)
 # Its prior: for the log-odds in the middle, for the log-slope overall, and for the change in the
 # log-slope from one piece to the next. These were set on synthetic populations.
-_LEVEL_SD, _SLOPE, _SLOPE_SD, _BEND_SD = 6.0, math.log(2), 1.0, 0.6
+_LEVEL_SD, _SLOPE, _SLOPE_SD, _BEND_SD = 6.0, math.log(2), 1.0, 0.9
 _STEPS, _MOST_LOG_SLOPE = 40, 5.0
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -59,7 +59,9 @@ def shown_impossible(bins: Bins, question: Question) -> tuple[Cause, str] | None
     refuting them all errs no more often than refuting that one.
     """
     goals, delta = question.goals, question.budget.delta
-    cells: Cells = tuple(cell[bins.possible] for cell in bins.cells)  # type: ignore[assignment]
+    cells = bins.cells
+    if not bins.possible[-1]:  # the last cut would flag a score of −∞
+        cells = cells[0][:-1], cells[1][:-1], cells[2][:-1], cells[3][:-1]
     if not len(cells[0]):
         return "weak_model", "Every score is -inf, so no threshold flags a row. Check the scores."
     each = delta / len(goals)
@@ -105,7 +107,7 @@ def _weak(cells: Cells, goal: Goal, level: float) -> str | None:
         covered = hits > binomial.errors_allowed(size, kept, level / 10)
         rows = "positives" if goal.tested.hits <= POSITIVES else "negatives"
         which, level = f"threshold that keeps {kept:.0%} or more of the {rows}", 0.9 * level
-    if looks_fine(hits, misses, goal.alpha)[covered].any():  # a short cut
+    if (misses <= goal.alpha * (hits + misses))[covered].any():  # a short cut
         return None
     if not _refuted(cells, goal, level)[covered].all():
         return None
@@ -113,9 +115,9 @@ def _weak(cells: Cells, goal: Goal, level: float) -> str | None:
     best = int(((misses + 2 * np.sqrt(misses + 1) + 2) / (hits + misses + 4)).argmin())
     seen = goal.value_at(misses[best] / max(hits[best] + misses[best], 1))
     text = (
-        f"The model is too weak: these rows show that no {which} meets {goal.in_words}. At its most "
-        f"dependable, {_name(goal)} is about {seen:.1%} (an estimate). Improve the model or ask "
-        "for less."
+        f"The model is too weak: these rows show that no {which} meets {goal.in_words}. At its "
+        f"most dependable, {_name(goal)} is about {seen:.1%} (an estimate). Improve the model or "
+        "ask for less."
     )
     if goal.requirement.metric == "accuracy" and goal.shape is Shape.OTHER:
         text += " To promise accuracy among confident answers alone, use the selective task."
@@ -177,11 +179,11 @@ def _undecided(bins: Bins, question: Question, words: Vocabulary) -> tuple[Cause
                 f"and these rows can give {have:,}."
             )
     which = "threshold" if question.grid is None else "given threshold"
-    if np.all(fine, axis=0).any():
+    if reduce(np.logical_and, fine).any():
         return "too_few_rows", (
             f"A {which} looks fine on these rows, but by too little to prove it with so few."
         )
-    if np.any(fine, axis=1).all():
+    if all(each.any() for each in fine):
         return "conflict", (
             f"The requirements may conflict: each looks fine at some {which}, but not all at one."
         )
@@ -207,8 +209,8 @@ def _with_figures(opening: str, sample: Sample, question: Question, closing: str
         )
     else:
         advice = (
-            f"Roughly {roughly(outlook.needed.rows):,} more labelled rows would give an 80% chance, "
-            f"if the target is within reach (an estimate, with a range {span})."
+            f"Roughly {roughly(outlook.needed.rows):,} more labelled rows would give an 80% "
+            f"chance, if the target is within reach (an estimate, with a range {span})."
         )
     return f"{opening} {advice} {closing}"
 

@@ -1,8 +1,11 @@
 """What trying again costs. Every refusal says so, as following its advice is another try."""
 
+from functools import lru_cache
+
 from guardband._routes.choice import Budget
 
 
+@lru_cache(maxsize=8)
 def cost_of_another(budget: Budget | None) -> str:
     """CRC has no budget."""
     if budget is None:
@@ -12,8 +15,8 @@ def cost_of_another(budget: Budget | None) -> str:
     if attempts > 1:
         return (
             f"You declared {attempts} attempts, which hold together with {confidence} confidence. "
-            f"Count this one, and keep attempts={attempts} on the next. One beyond them would lower "
-            f"that to {lowered}."
+            f"Count this one, and keep attempts={attempts} on the next. One beyond them would "
+            f"lower that to {lowered}."
         )
     return (
         f"A second try, with more rows or another target, is a second chance of a false "

@@ -82,9 +82,9 @@ def for_counts(
 
 def without_grid(goals: Sequence[Goal], delta: float, totals: tuple[int, int]) -> Intersection:
     """Monotone goals that are safe at the same end form one procedure. Any other is its own."""
-    families: dict[Shape | Goal, list[Goal]] = {}
-    for goal in goals:
-        families.setdefault(goal.shape if goal.monotone else goal, []).append(goal)
+    families: dict[Shape | int, list[Goal]] = {}
+    for index, goal in enumerate(goals):
+        families.setdefault(goal.shape if goal.monotone else index, []).append(goal)
     if len(goals) == len(families) == 2 and {g.counted for g in goals} == {POSITIVES, NEGATIVES}:
         return Intersection(_opposing_classes(goals, delta, totals))
     each = share(delta, len(families))

@@ -15,6 +15,7 @@ from guardband._data.requirements import Goal
 from guardband._routes.results import Demand
 from guardband._routes.zones import Zone
 from guardband._stats import binomial
+from guardband._stats.seeding import Key
 
 METHOD = "floor_sequence"
 
@@ -32,7 +33,7 @@ class FloorSequence:
     def goals(self) -> Sequence[Goal]:
         return [self.goal]
 
-    def zone(self, bins: Bins, key: str) -> Zone:
+    def zone(self, bins: Bins, key: Key) -> Zone:
         hits, misses = self.goal.tested.counts(bins.cells)
         flagged, cuts = hits + misses, np.zeros_like(bins.coarse)
         # Step 1.

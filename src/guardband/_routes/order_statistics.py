@@ -10,6 +10,7 @@ from guardband._data.requirements import Goal, Shape
 from guardband._routes.results import Demand
 from guardband._routes.zones import Zone
 from guardband._stats import binomial
+from guardband._stats.seeding import Key
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class OrderStatistics:
     goals: Sequence[Goal]
     delta: float
 
-    def zone(self, bins: Bins, key: str) -> Zone:
+    def zone(self, bins: Bins, key: Key) -> Zone:
         from_the_top = self.goals[0].shape is Shape.SAFE_HIGH
         safest_first = slice(None, None, 1 if from_the_top else -1)
         passed = len(bins.low)
@@ -30,7 +31,8 @@ class OrderStatistics:
             hits, misses = (each[safest_first] for each in goal.tested.counts(bins.cells))
             passing = binomial.leading_passes(misses, hits + misses, goal.alpha, self.delta)
             passed = min(passed, passing)
-        cuts = (np.arange(len(bins.low)) < passed)[safest_first]
+        cuts = np.zeros(len(bins.low), dtype=bool)
+        cuts[safest_first][:passed] = True
         return Zone.of_runs(bins, cuts, "order_statistics", from_the_top=from_the_top)
 
     def demand(self, goal: Goal, rows: int) -> Demand:

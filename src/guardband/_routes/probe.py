@@ -17,7 +17,7 @@ from guardband._routes import rank_walk
 from guardband._routes.results import Demand
 from guardband._routes.zones import Zone
 from guardband._stats import binomial
-from guardband._stats.seeding import generator
+from guardband._stats.seeding import Key, generator
 
 # With fewer rows the probe costs too much; with more, the walk has nothing to gain from it.
 _PROBED_ROWS = range(250, 20_001)
@@ -35,7 +35,7 @@ class ProbedWalk:
     def goals(self) -> Sequence[Goal]:
         return [self.goal]
 
-    def zone(self, bins: Bins, key: str) -> Zone:
+    def zone(self, bins: Bins, key: Key) -> Zone:
         errors = bins.negatives if self.goal.tested.misses <= NEGATIVES else bins.positives
         blocks = rank_walk.Blocks(bins.sizes, errors, bins.coarse, self.goal.alpha, key)
         if sum(bins.totals) not in _PROBED_ROWS:
@@ -45,7 +45,9 @@ class ProbedWalk:
         places, wrong = _probe(blocks)
         taken = np.bincount(places, minlength=len(errors))
         taken_errors = np.bincount(places[wrong], minlength=len(errors))
-        rest = replace(blocks, sizes=bins.sizes - taken, errors=errors - taken_errors)
+        rest = rank_walk.Blocks(
+            bins.sizes - taken, errors - taken_errors, bins.coarse, blocks.alpha, key
+        )
         # Few scores seen only once means few unseen. Right rows must be common too, or the best
         # score of so small a probe would lie far below the good thresholds.
         if len(places) == _SECOND_LOOK and (taken == 1).sum() <= 6 and (~wrong).sum() >= 3:
@@ -56,8 +58,9 @@ class ProbedWalk:
         else:  # so few rows are never binned, so nothing is left unknown
             method, (passed, _) = "rank_walk", rest.walk(self.delta)
         # The backstop: with the probe's rows put back, each must still pass.
-        p = binomial.p_value(blocks.errors_so_far[passed], blocks.ranks[passed], blocks.alpha)
-        passed[passed] = p <= self.delta
+        if passed.any():
+            p = binomial.p_value(blocks.errors_so_far[passed], blocks.ranks[passed], blocks.alpha)
+            passed[passed] = p <= self.delta
         return replace(Zone.of_runs(bins, passed, method), set_aside=len(places))
 
     def demand(self, goal: Goal, rows: int) -> Demand:
@@ -67,7 +70,7 @@ class ProbedWalk:
 def _probe(blocks: rank_walk.Blocks) -> tuple[Ints, Bools]:
     """The block of each row set aside, and whether that row is an error."""
     drawn = generator(blocks.key, "probe").choice(blocks.ranks[-1], _SECOND_LOOK, replace=False)
-    places = np.searchsorted(blocks.ranks, drawn, side="right")
+    places = blocks.ranks.searchsorted(drawn, side="right")
     wrong = blocks.ranks[places] - drawn <= blocks.errors[places]  # a block's errors count last
     tied = len(set(places[:_FIRST_LOOK].tolist())) < _FIRST_LOOK
     if tied and not wrong[:_FIRST_LOOK].all():

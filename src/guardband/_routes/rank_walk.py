@@ -4,8 +4,7 @@ Rows arrive as consecutive blocks, most trusted first. A block is a tie, whose i
 random and drawn only where it matters, or a coarse bin whose inner order is not yet known.
 """
 
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ import numpy as np
 from guardband._base.types import Bools, Ints
 from guardband._routes.results import Demand
 from guardband._stats import binomial
-from guardband._stats.seeding import generator
+from guardband._stats.seeding import Key, generator
 
 # The errors that each anchor allows, and its weight. Any values that ignore the data are valid.
 # These kept the most recall on synthetic populations, among those that start at no errors.
@@ -63,31 +62,19 @@ def demand(rows: int, alpha: float, delta: float) -> Demand:
     return Demand(delta / 3, placed[0].rank if placed else binomial.rows_needed(0, alpha, delta))
 
 
-@dataclass(frozen=True)
 class Blocks:
     """The rows and errors in each block, and the test that they face."""
 
-    sizes: Ints
-    errors: Ints
-    coarse: Bools
-    alpha: float
-    key: str
-
-    @cached_property
-    def ranks(self) -> Ints:
-        """The rank at each block's end."""
-        return np.cumsum(self.sizes)
-
-    @cached_property
-    def errors_so_far(self) -> Ints:
-        return np.cumsum(self.errors)
+    def __init__(self, sizes: Ints, errors: Ints, coarse: Bools, alpha: float, key: Key) -> None:
+        self.errors, self.coarse, self.alpha, self.key = errors, coarse, alpha, key
+        self.ranks, self.errors_so_far = sizes.cumsum(), errors.cumsum()  # at each block's end
 
     def walk(self, delta: float) -> tuple[Bools, Bools]:
         """Which blocks end on a passed rank, and which coarse blocks must first be split.
 
         The first answer stands only when the second is all False.
         """
-        passed, unknown = np.zeros_like(self.coarse), np.zeros_like(self.coarse)
+        passed, unknown = np.zeros((2, len(self.coarse)), dtype=bool)
         rows = int(self.ranks[-1])
         placed = anchors(rows, self.alpha, delta)
         level = 0.0
@@ -99,40 +86,61 @@ class Blocks:
             failure = self._first_failure(_Stretch(anchor.rank, last, level), unknown)
             if failure is not None:
                 last, level = failure - 1, 0.0
-            first_block, after_block = np.searchsorted(self.ranks, [anchor.rank, last + 1])
+            first_block, after_block = self.ranks.searchsorted((anchor.rank, last + 1))
             passed[first_block:after_block] = True
         return passed, unknown
 
     def _first_failure(self, stretch: _Stretch, unknown: Bools) -> int | None:
-        """The first rank of a stretch that fails. Bins that may hide it become ``unknown``."""
-        start, stop = np.searchsorted(self.ranks, [stretch.first, stretch.last]).tolist()
-        span = 128  # blocks screened at once; it doubles, as most walks stop early
-        while start <= stop:
-            part = slice(start, min(start + span, stop + 1))
-            sizes, errors = self.sizes[part], self.errors[part]
-            rows_before, errors_before = self.ranks[part] - sizes, self.errors_so_far[part] - errors
-            # A block is at its worst when its errors come first, just after the last of them.
-            worst_rank = np.clip(rows_before + np.maximum(errors, 1), stretch.first, stretch.last)
-            worst_errors = errors_before + np.minimum(errors, worst_rank - rows_before)
-            may_fail = binomial.p_value(worst_errors, worst_rank, self.alpha) > stretch.level
-            for i in np.flatnonzero(may_fail & (sizes > 0)).tolist():
-                block = _Block(*(int(x[i]) for x in (rows_before, errors_before, sizes, errors)))
-                if self.coarse[start + i]:
-                    unknown[start + i] = True
-                    failure = self._sure_failure(block, stretch)
-                else:
-                    failure = self._in_tie(block, stretch, "")
+        """A failing rank in the first block that has one. Bins that may hide it become ``unknown``.
+
+        Where in a block the walk fails makes no difference, as only its end can be certified.
+        """
+        index, stop = self.ranks.searchsorted((stretch.first, stretch.last)).tolist()
+        stride = 1
+        while index <= stop:
+            # Several blocks pass at once if they would with all their errors first.
+            end = min(index + stride, stop + 1)
+            blocks = self._merged(index, end)
+            if not self._may_fail(blocks, stretch):
+                index, stride = end, 2 * stride
+            elif end > index + 1:
+                stride = (end - index) // 2
+            else:
+                failure = self._sure_failure(blocks, stretch)
+                if self.coarse[index]:
+                    unknown[index] = True
+                elif failure is None:
+                    failure = self._in_tie(blocks, stretch, "")
                 if failure is not None:
                     return failure
-            start, span = part.stop, span * 2
+                index, stride = end, 1
         return None
 
+    def _merged(self, start: int, end: int) -> _Block:
+        rows_before = self.ranks.item(start - 1) if start else 0
+        errors_before = self.errors_so_far.item(start - 1) if start else 0
+        rows = self.ranks.item(end - 1) - rows_before
+        errors = self.errors_so_far.item(end - 1) - errors_before
+        return _Block(rows_before, errors_before, rows, errors)
+
+    def _may_fail(self, block: _Block, stretch: _Stretch) -> bool:
+        """A block is at its worst when its errors come first, just after the last of them."""
+        low = max(stretch.first, block.rows_before + 1)
+        high = min(stretch.last, block.rows_before + block.rows)
+        if low > high:
+            return False
+        rank = min(max(block.rows_before + block.errors, low), high)
+        errors = block.errors_before + min(block.errors, rank - block.rows_before)
+        return not binomial.passes(errors, rank, self.alpha, stretch.level)
+
     def _sure_failure(self, block: _Block, stretch: _Stretch) -> int | None:
-        """A coarse block's last rank within the stretch, if it fails even with its errors last."""
-        end = min(block.rows_before + block.rows, stretch.last)
-        rows_after = block.rows_before + block.rows - end
-        fewest_errors = block.errors_before + max(block.errors - rows_after, 0)
-        return end if binomial.p_value(fewest_errors, end, self.alpha) > stretch.level else None
+        """Its first or last rank within the stretch, if that fails even with the errors last."""
+        end = block.rows_before + block.rows
+        for rank in (max(stretch.first, block.rows_before + 1), min(end, stretch.last)):
+            fewest_errors = block.errors_before + max(block.errors - (end - rank), 0)
+            if not binomial.passes(fewest_errors, rank, self.alpha, stretch.level):
+                return rank
+        return None
 
     def _in_tie(self, tie: _Block, stretch: _Stretch, path: str) -> int | None:
         """The first failure among tied rows in a random order.
@@ -140,14 +148,10 @@ class Blocks:
         A large tie is halved again and again, and ``path`` names the half. Each half has its own
         seed, so the order is the same whichever part of it is asked for.
         """
+        if not self._may_fail(tie, stretch):
+            return None
         low = max(stretch.first, tie.rows_before + 1)
         high = min(stretch.last, tie.rows_before + tie.rows)
-        if low > high:
-            return None
-        worst_rank = min(max(tie.rows_before + tie.errors, low), high)
-        worst_errors = tie.errors_before + min(tie.errors, worst_rank - tie.rows_before)
-        if binomial.p_value(worst_errors, worst_rank, self.alpha) <= stretch.level:
-            return None
         if tie.rows == 1:
             return low
         rng = generator(self.key, *tie, path)

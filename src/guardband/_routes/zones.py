@@ -15,6 +15,7 @@ from guardband._data.bins import Bins, Tally
 from guardband._data.evidence import Counts
 from guardband._data.requirements import Goal, Objective
 from guardband._routes.results import Demand, TallyResult
+from guardband._stats.seeding import Key
 from guardband.tables._ratio import Ratio
 
 
@@ -35,11 +36,13 @@ class Zone:
         Once those bins are split, each is wholly in or out. ``from_the_top`` says that the zone
         would begin above the first bin.
         """
+        if bins.exact:
+            return cls(cuts, cuts, bins.coarse, (method,))
         ends = cuts != np.append(from_the_top, cuts[:-1])
         return cls(cuts, cuts, bins.coarse & ends, (method,))
 
     def also_unknown(self, bins: Bools) -> "Zone":
-        return replace(self, unknown=self.unknown | bins)
+        return Zone(self.cuts, self.maybe, self.unknown | bins, self.methods, self.set_aside)
 
     def __and__(self, other: "Zone") -> "Zone":
         return Zone(
@@ -67,7 +70,7 @@ class ZoneTest(Protocol):
     @property
     def goals(self) -> Sequence[Goal]: ...
 
-    def zone(self, bins: Bins, key: str) -> Zone:
+    def zone(self, bins: Bins, key: Key) -> Zone:
         """The certified cuts. ``key`` seeds any draw."""
 
     def demand(self, goal: Goal, rows: int) -> Demand: ...
@@ -86,7 +89,7 @@ class FromBelow:
     def goals(self) -> Sequence[Goal]:
         return [goal.flipped() for goal in self.flipped.goals]
 
-    def zone(self, bins: Bins, key: str) -> Zone:
+    def zone(self, bins: Bins, key: Key) -> Zone:
         zone = self.flipped.zone(bins.flipped(), key)
         # The rows from bin i down are those that cut i − 1 leaves. The last cut leaves none.
         cuts = np.append(zone.cuts[::-1][1:], False)
@@ -102,7 +105,7 @@ class Intersection:
 
     tests: Sequence[ZoneTest]
 
-    def zone(self, bins: Bins, key: str) -> Zone:
+    def zone(self, bins: Bins, key: Key) -> Zone:
         return reduce(Zone.__and__, (test.zone(bins, key) for test in self.tests))
 
     def on_counts(self, counts: Counts) -> TallyResult:
@@ -122,18 +125,18 @@ def pointwise_zone(
     bins: Bins, goals: Sequence[Goal], passes: Callable[[Ints, Ints, float], Bools]
 ) -> Zone:
     """The cuts that pass a test of (hits, misses, α) which more hits or fewer misses never hurt."""
-    cuts, maybe = np.ones_like(bins.coarse), bins.coarse.copy()
+    cuts, maybe = np.ones(len(bins.low), dtype=bool), bins.coarse.copy()
     for goal in goals:
         cuts &= passes(*goal.tested.counts(bins.cells), goal.alpha)
-        if maybe.any():
+        if not bins.exact:
             maybe[bins.coarse] &= passes(*_best_case(bins, goal.tested), goal.alpha)
-    return Zone(cuts, maybe, np.zeros_like(cuts))
+    return Zone(cuts, maybe, np.zeros(len(cuts), dtype=bool))
 
 
 def best_cut(bins: Bins, zone: Zone, objective: Objective) -> tuple[int | None, Bools]:
     """The best cut so far, and the bins to split because they may hold a better one."""
     best = objective.best_of(bins.cells, zone.cuts & bins.possible)
-    if zone.unknown.any():
+    if bins.exact or zone.unknown.any():
         return best, zone.unknown
     rivals = zone.maybe & bins.coarse
     if best is not None and rivals.any():

@@ -10,8 +10,6 @@ import scipy  # loads scipy.special on first use
 
 from guardband._base.types import Floats, Ints
 
-_TRIED_AT_ONCE = 40
-
 
 def p_value(errors: Any, size: Any, alpha: Any) -> Floats:
     """P(Bin(size, α) ≤ errors), which is 1 for an empty sample."""
@@ -35,18 +33,21 @@ def first_true(holds: Callable[[int], bool], low: int, high: int) -> int:
     return high
 
 
+@lru_cache(maxsize=1 << 16)
+def passes(errors: int, size: int, alpha: float, level: float) -> bool:
+    """Whether `p_value` is at most the level, for one sample. It is much quicker."""
+    if errors >= size:
+        return level >= 1
+    return bool(scipy.special.betainc(float(size - errors), errors + 1.0, 1 - alpha) <= level)
+
+
 def leading_passes(errors: Ints, sizes: Ints, alpha: float, level: float) -> int:
     """How many of these samples pass, given that their p-values only rise along the list."""
-    low, high = 0, len(errors)  # all before low pass, and all from high on fail
-    while low < high:
-        step = (high - low) // _TRIED_AT_ONCE + 1
-        tried = np.arange(low, high, step)
-        passed = int(np.count_nonzero(p_value(errors[tried], sizes[tried], alpha) <= level))
-        if passed < len(tried):
-            high = int(tried[passed])
-        if passed:
-            low = int(tried[passed - 1]) + 1
-    return low
+
+    def fails(index: int) -> bool:
+        return not passes(errors.item(index), sizes.item(index), alpha, level)
+
+    return first_true(fails, -1, len(errors))
 
 
 @lru_cache(maxsize=4096)
@@ -54,15 +55,13 @@ def rows_needed(errors: int, alpha: float, delta: float) -> int:
     """The smallest sample that passes at level δ with this many errors."""
     # Chernoff's bound shows that this many are enough.
     enough = math.ceil((2 * errors + 8 * math.log(1 / delta)) / alpha) + 1
-    return first_true(
-        lambda size: bool(p_value(errors, float(size), alpha) <= delta), errors, enough
-    )
+    return first_true(lambda size: passes(errors, size, alpha, delta), errors, enough)
 
 
 @lru_cache(maxsize=4096)
 def errors_allowed(size: int, alpha: float, delta: float) -> int:
     """The most errors with which a sample of this size passes at level δ, or −1."""
-    return first_true(lambda errors: bool(p_value(errors, size, alpha) > delta), -1, size) - 1
+    return first_true(lambda errors: not passes(errors, size, alpha, delta), -1, size) - 1
 
 
 def margin(errors: Any, size: Any, alpha: float) -> Floats:

@@ -1,25 +1,40 @@
 """Randomness that is reproducible, yet differs from one data set to the next."""
 
 import hashlib
+from typing import TypeAlias
 
 import numpy as np
 
 from guardband._base.types import Array
 
 
-def digest(*parts: int | str | Array) -> str:
+class Key:
+    """The digest of some parts, worked out only if something is drawn. It is its own text."""
+
+    def __init__(self, *parts: "Part") -> None:
+        self._parts, self._text = parts, ""
+
+    def __str__(self) -> str:
+        self._text = self._text or digest(*self._parts)
+        return self._text
+
+
+Part: TypeAlias = int | str | Array | Key
+
+
+def digest(*parts: Part) -> str:
     """The SHA-256 of numbers, text and arrays, as hexadecimal text."""
     state = hashlib.sha256()
     for part in parts:
         if isinstance(part, np.ndarray):
-            state.update(np.ascontiguousarray(part, part.dtype.newbyteorder("<")).data)
+            state.update(part.astype(part.dtype.newbyteorder("<"), order="C", copy=False).data)
         else:
             state.update(str(part).encode("utf-8", "backslashreplace"))
         state.update(b"|")
     return state.hexdigest()
 
 
-def generator(*parts: int | str | Array) -> np.random.Generator:
+def generator(*parts: Part) -> np.random.Generator:
     """A generator seeded by the caller's seed together with the data.
 
     One constant shuffle of sorted rows is as bad as none, so the data must be among the parts.

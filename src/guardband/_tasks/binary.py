@@ -9,6 +9,7 @@ from guardband._certificate.rules import ByGroup, Threshold
 from guardband._data.bins import Counted
 from guardband._data.design import RandomRows
 from guardband._data.requirements import Require, goals_of, objective_of
+from guardband._explain.counts import CURVES_OF_MANY, MOST_CURVES
 from guardband._result import Certificate, whole_of
 from guardband._routes import choice
 from guardband._routes.learn_then_test import Grid
@@ -141,7 +142,13 @@ def answer(
     # Given which rows are in which group, each group is an independent sample of its own.
     size = len(counted.tallies)
     each = replace(question, budget=question.budget.for_one_of(size))
-    parts = [writeup.answer(each, tally(), name=name) for name, tally in counted.tallies.items()]
+    drawn = set(
+        sorted(counted.tallies, key=name_key)[: size if size <= MOST_CURVES else CURVES_OF_MANY]
+    )
+    parts = [
+        writeup.answer(each, tally(), name=name, with_curve=name in drawn)
+        for name, tally in counted.tallies.items()
+    ]
     # Sorted only now: in the order given, groups that share a pass over the data are neighbours.
     parts.sort(key=lambda part: name_key(part.name))
     tables = [part.table for part in parts if part.table is not None]

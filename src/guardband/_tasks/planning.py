@@ -159,9 +159,9 @@ def _from_pilot(
     )
     result = replace(
         result,
-        auc=bins.auc(),
+        auc=bins.auc,
         assumption=(
-            f"the rising curves that fit the pilot's {sample.rows:,} rows (AUC {bins.auc():.3f}). "
+            f"the rising curves that fit the pilot's {sample.rows:,} rows (AUC {bins.auc:.3f}). "
             "The range spans about nine in ten of them."
         ),
         keep=tuple(goal.requirement for goal in trials.keep),

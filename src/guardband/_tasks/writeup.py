@@ -40,7 +40,9 @@ class Writeup:
     def answer(self, question: Question, tally: Tally, **fields: Any) -> Certificate:
         return self.of_counts(question, question.test(self.oriented(tally)), **fields)
 
-    def of_counts(self, question: Question, result: TallyResult, **fields: Any) -> Certificate:
+    def of_counts(
+        self, question: Question, result: TallyResult, *, with_curve: bool = True, **fields: Any
+    ) -> Certificate:
         words, goals, budget = VOCABULARIES[self.task], question.goals, question.budget
         bins, naive = explain.naive(result.tally, goals, question.objective)
         table = explain.table_at(bins, result.chosen)
@@ -77,7 +79,7 @@ class Writeup:
             estimates=explain.estimates(table, metrics),
             naive_threshold=naive,
             naive_estimates=explain.estimates(explain.table_at(bins, naive), first_two),
-            curve=explain.curve(bins, result, naive, goals, budget),
+            curve=explain.curve(bins, result, naive, goals, budget) if with_curve else None,
             terms=terms_of(goals),
             **fields,
         )

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -49,8 +50,16 @@ class Ratio:
 
 def total(names: frozenset[str], cells: Sequence[Any]) -> Any:
     """The sum of the named cells."""
-    first, *others = (cell for name, cell in zip(CELLS, cells, strict=True) if name in names)
-    return sum(others, first)
+    first, *others = _positions(names)
+    summed = cells[first]
+    for position in others:
+        summed = summed + cells[position]
+    return summed
+
+
+@cache
+def _positions(names: frozenset[str]) -> tuple[int, ...]:
+    return tuple(position for position, name in enumerate(CELLS) if name in names)
 
 
 def ratio(hits: str, misses: str, *, harmonic: bool = False) -> Ratio:

@@ -39,6 +39,8 @@ class Table:
 
     def __post_init__(self) -> None:
         for name, cell in zip(CELLS, self, strict=True):
+            if type(cell) is int and cell >= 0:  # a short cut
+                continue
             if not isinstance(cell, numbers.Real) or not 0 <= cell < math.inf:
                 raise InputError(f"{name} must be a finite number from 0 up, not {show(cell)}.")
             number = int(cell) if isinstance(cell, numbers.Integral) else float(cell)
