@@ -214,7 +214,7 @@ def test_any_edit_gives_a_usable_certificate_or_a_clear_error(tmp_path, kind, da
     try:
         cert = gb.load(tmp_path / "c")
     except gb.InputError as error:
-        assert str(tmp_path) in str(error)
+        assert str(tmp_path) in str(error)  # noqa: PT017
     else:
         assert "ertified" in str(cert)
         assert "ertified" in cert._repr_html_()

@@ -11,7 +11,9 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 import pytest
-from kinds import GROUPS, ROW, made
+from group_types import EXPECTED, cases, certificate, table
+from hypothesis import given, settings
+from kinds import GROUPS, ROW, SETS, made
 from pyarrow import parquet
 from support import binormal
 
@@ -63,10 +65,10 @@ def engine(request):
 
 
 def saved(folder, parts=1, **columns):
-    table, size = pa.table(columns), -(-len(next(iter(columns.values()))) // parts)
+    whole, size = pa.table(columns), -(-len(next(iter(columns.values()))) // parts)
     folder.mkdir(exist_ok=True)
     for part in range(parts):
-        parquet.write_table(table.slice(part * size, size), folder / f"{part}.parquet")
+        parquet.write_table(whole.slice(part * size, size), folder / f"{part}.parquet")
     return folder
 
 
@@ -111,7 +113,7 @@ def test_large_frames(engine, tmp_path, shape, require, parts):
     ("labels", "scores", "message"),
     [
         ([1, 0, 1], [0.1, None, 0.3], "score .* in 1 row"),
-        ([1, 0, 1], [0.1, np.nan, np.inf], "score .* in 2 rows"),
+        ([1, 0, 1], [None, np.nan, np.inf], "score .* in 2 rows"),
         ([1, None, 0], [0.1, 0.2, 0.3], "label .* in 1 row"),
         ([1, np.nan, 0], [0.1, 0.2, 0.3], "label .* in 1 row"),
         ([1, 0.7, 0], [0.1, 0.2, 0.3], "label 0.7"),
@@ -142,6 +144,45 @@ def test_expressions_decide_as_predict_does(engine, tmp_path, kind):
     found = engine[1](frame, cert.expression('a "b` c', group=group, like=frame))
     assert found[:-1] == [*expected, None, None]
     assert (found[-1] is None) == (kind == "groups")
+
+
+@settings(max_examples=25)
+@given(cases())
+def test_groups_of_any_type(engine, tmp_path_factory, case):
+    folder = tmp_path_factory.mktemp("groups")
+    parquet.write_table(table(case[1]), folder / "0.parquet")
+    frame = engine[0](folder)
+    assert (
+        engine[1](frame, certificate(case[0]).expression("score", group="g", like=frame))
+        == EXPECTED
+    )
+
+
+@pytest.mark.parametrize("name", ["a.b", "${x}", "^sc.*$"])
+def test_any_column_name_and_infinite_scores(engine, tmp_path, name):
+    scores = np.where(np.abs(ROW[1] - 1) > 3, ROW[1] * np.inf, ROW[1])
+    frame = engine[0](saved(tmp_path, y=ROW[0], scrap=-scores, **{name: scores}))
+    cert = gb.certify("y", name, "precision >= 0.9", data=frame)
+    assert cert.table == made("binary").table
+    assert engine[1](frame, cert.expression(name, like=frame)) == cert.predict(scores).tolist()
+
+
+def test_spark_sql(engine, tmp_path):
+    parquet.write_table(table(["o'\\${x}", "b", "c"]), tmp_path / "0.parquet")
+    frame = engine[0](tmp_path)
+    if not hasattr(frame, "selectExpr"):
+        pytest.skip("only Spark has this dialect")
+    rule = certificate(["o'\\${x}", "b"]).sql("score", group="g", dialect="spark")
+    assert [row[0] for row in frame.selectExpr(rule).collect()] == EXPECTED
+
+
+def test_a_dask_index_and_a_dask_frames_values():
+    pandas, dataframe = pytest.importorskip("pandas"), pytest.importorskip("dask.dataframe")
+    rows = pandas.DataFrame({"y": ROW[0], "p": ROW[1]}).rename_axis("score")
+    cert = gb.certify("y", "p", "precision >= 0.9", data=dataframe.from_pandas(rows, 3))
+    assert cert.threshold == made("binary").threshold
+    values = (dataframe.from_pandas(pandas.DataFrame(each), 3).values for each in SETS)
+    assert gb.certify_multilabel(*values, "recall >= 0.9").threshold == made("rcps").threshold
 
 
 @pytest.mark.parametrize("suffix", ["parquet", "csv"])

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from pytest import approx
+from pytest import approx  # noqa: PT013
 from support import REFERENCE
 
 import guardband as gb

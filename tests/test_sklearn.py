@@ -4,9 +4,12 @@ import sys
 import joblib
 import numpy as np
 import pytest
+import sklearn
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multioutput import ClassifierChain, MultiOutputClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import LinearSVC
@@ -85,3 +88,28 @@ def test_predict_raises_when_nothing_is_certified():
     model = CertifiedThresholdClassifier(LogisticRegression(), PRECISE).fit(X[:40], Y[:40])
     with pytest.raises(gb.NotCertifiedError, match="Too few rows"):
         model.predict(X)
+
+
+@pytest.mark.parametrize("meta", [OneVsRestClassifier, MultiOutputClassifier, ClassifierChain])
+def test_meta_estimators_decide_by_the_certified_threshold(meta):
+    labels, scores = binormal((3000, 3), prevalence=0.15, shift=1.2)
+    model = meta(CertifiedThresholdClassifier(LogisticRegression(), "recall >= 0.95"))
+    flagged = model.fit(scores, labels.astype(int)).predict(scores) == 1
+    assert np.array_equal(flagged[:, 0], model.estimators_[0].predict(scores) == 1)
+    assert flagged[labels].mean() > 0.95
+
+
+def test_refitting_the_callers_model_changes_nothing():
+    base = LogisticRegression().fit(X[:500], Y[:500])
+    model = CertifiedThresholdClassifier(base, PRECISE, prefit=True).fit(X[500:], Y[500:])
+    before = model.predict(X)
+    base.fit(X, ~Y)
+    assert np.array_equal(model.predict(X), before)
+
+
+def test_routed_weights_are_never_dropped():
+    with sklearn.config_context(enable_metadata_routing=True):
+        scaler = StandardScaler().set_fit_request(sample_weight=True)
+        model = make_pipeline(scaler, CertifiedThresholdClassifier(LogisticRegression(), PRECISE))
+        with pytest.raises(gb.InputError, match="sample_weight"):
+            model.fit(X, Y, sample_weight=np.ones(len(Y)))

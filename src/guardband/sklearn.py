@@ -71,7 +71,7 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
     """
 
     # Routed weights must reach `fit` to be refused there, or a pipeline would drop them unseen.
-    __metadata_request__fit = {"sample_weight": True}
+    __metadata_request__fit = {"sample_weight": True}  # noqa: RUF012
 
     def __init__(
         self,

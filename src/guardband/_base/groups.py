@@ -102,6 +102,6 @@ def _of_moment(date: str, time: str, fraction: str, zone: str) -> list[str]:
     digits = fraction.rstrip("0")
     widths = [width for width in (len(digits), 3, 6, 9) if width >= len(digits)]
     fractions = ["." + digits.ljust(width, "0") if width else "" for width in widths]
-    forms = [(" ", ""), ("T", ""), (" ", "+00"), (" ", "+00:00"), ("T", "+00:00"), ("T", "Z")]
+    forms = [*product(" T", ("", "+00:00", "Z")), (" ", "+00")]
     found = [f"{date}{gap}{time}{part}{utc}" for (gap, utc), part in product(forms, fractions)]
     return [date, *found] if time == "00:00:00" and not digits else found

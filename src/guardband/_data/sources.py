@@ -175,7 +175,7 @@ def _unpacked(batches: Any) -> Iterator[tuple[Any, Any]]:
 
 def _spilled(pairs: Iterable[tuple[Any, Any]], ignore: Any, stack: ExitStack) -> Rows:
     """Read once into a temporary file. A loader may shuffle or augment, so it is never re-read."""
-    file: IO[bytes] = stack.enter_context(tempfile.TemporaryFile(buffering=0))
+    file: IO[bytes] = stack.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
     batches, half = 0, None
     for labels, scores in track(pairs, "Collecting", rows_in):
         first, second = as_array(labels, "y_true"), as_array(scores, "y_score")

@@ -90,7 +90,7 @@ def _too_few(
             )
 
     def rows_in_all(errors: float) -> float:
-        """For the best candidate, if each true mean is this many standard errors above that seen."""
+        """For the best candidate, with each mean this many standard errors above that seen."""
         most = 0.0
         for losses, alpha in zip(samples[0], units.alphas, strict=True):
             # One more unit at each extreme keeps a run of equal losses from looking certain.

@@ -24,7 +24,7 @@ _MOST_VALUES = 100_000
 
 
 def _pattern(point: str, group: str) -> re.Pattern[str]:
-    whole = rf"[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+|\d+"
+    whole = rf"[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+|\d+"  # noqa: RUF001
     return re.compile(rf"[+-]?(?:(?:{whole})(?:[{point}]\d*)?|[{point}]\d+)(?:e[+-]?\d+)?", re.A)
 
 

@@ -27,7 +27,7 @@ def paths_of(patterns: Sequence[str]) -> list[str]:
         elif pattern == "-" or path.exists():
             own = [pattern]
         else:
-            own = sorted(glob.glob(pattern, recursive=True))
+            own = sorted(glob.glob(pattern, recursive=True))  # noqa: PTH207
         if not own:
             raise InputError(f"No table file was found at {pattern}. Check the path.")
         found |= {Path(name).resolve(): name for name in own}
