@@ -24,6 +24,8 @@ CURVES = 200
 # A curve is within reach if it needs no more than about this many times the rows in hand.
 _REACH = 30
 _BATCH = 20
+# Each end of a range comes from few runs, and is moved outward by about its error.
+_SEARCH_ERROR = 1.2
 
 
 @dataclass(frozen=True)
@@ -117,9 +119,11 @@ class Trials:
         """For curves that were fitted to a sample. The range spans nearly all of them."""
         ranked, size = np.argsort(self.guesses, kind="stable"), len(self.curves)
         most = min(1000 * max(sample.rows, 100), MOST_ROWS)
-        low = self._among(ranked[: size // 20]).rows_for(chance, runs // 3, most).rows
-        hardest = ranked[-size // 16 : -size // 50]
+        easiest, hardest = ranked[: size // 40], ranked[-size // 25 : -size // 100]
+        low = self._among(easiest).rows_for(chance, runs // 3, most).rows
         high = self._among(hardest).rows_for(chance, runs // 3, most).rows
+        low = None if low is None else math.ceil(low / _SEARCH_ERROR)
+        high = None if high is None else math.ceil(high * _SEARCH_ERROR)
         needed = Needed(None)
         in_reach = np.flatnonzero(self.guesses <= _REACH * max(sample.rows, 100))
         if len(in_reach) >= size / 2:

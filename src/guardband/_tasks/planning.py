@@ -162,7 +162,7 @@ def _from_pilot(
         auc=bins.auc,
         assumption=(
             f"the rising curves that fit the pilot's {sample.rows:,} rows (AUC {bins.auc:.3f}). "
-            "The range spans about nine in ten of them."
+            "The range spans nearly all of them."
         ),
         keep=tuple(goal.requirement for goal in trials.keep),
     )
