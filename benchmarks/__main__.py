@@ -8,12 +8,12 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import binary, monitoring, opposing, planning, scale, sets, speed, tables
+from benchmarks import binary, commands, monitoring, opposing, planning, scale, sets, speed, tables
 from benchmarks.common import Setup, paragraph
 
 SECTIONS = {
     module.__name__.rpartition(".")[2]: module
-    for module in (binary, opposing, sets, speed, scale, tables, planning, monitoring)
+    for module in (binary, opposing, sets, speed, commands, scale, tables, planning, monitoring)
 }
 
 

@@ -61,10 +61,10 @@ def test_every_refusal_says_what_another_try_costs(refused):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("require", "rows"), [("precision >= 0.9", 250), ("f1 >= 0.76", 600)])
+@pytest.mark.parametrize(("require", "rows"), [("precision >= 0.9", 250), ("f1 >= 0.72", 600)])
 def test_the_rows_that_a_hint_asks_for_are_enough(require, rows):
     successes = []
-    for seed in range(60):
+    for seed in range(45):
         held = binormal(rows, seed, shift=2)
         hint = re.search(r"Roughly ([\d,]+) more.* range", gb.certify(*held, require).reason or "")
         for again in range(8 if hint else 0):

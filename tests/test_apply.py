@@ -1,6 +1,8 @@
 import csv
 import gzip
+import io
 import json
+import lzma
 import signal
 import subprocess
 import sys
@@ -13,6 +15,7 @@ import openpyxl
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
+from pyarrow.csv import read_csv, write_csv
 from support import LABELS, SCORES
 
 import guardband as gb
@@ -106,6 +109,74 @@ def test_a_late_bad_cell_writes_nothing(cli):
     assert Path("out.csv").read_text() == "before"
 
 
+@pytest.mark.parametrize("suffix", ["json", "feather", "csv.zst", "csv.bz2", "jsonl.xz"])
+def test_the_ending_sets_the_format(cli, suffix):
+    cli(f"apply cert.json new.csv -o out.{suffix}")
+    data = Path(f"out.{suffix}").read_bytes()
+    if suffix == "json":
+        found = [list(row.values()) for row in json.loads(data)]
+    elif suffix == "feather":
+        found = [list(row.values()) for row in pa.ipc.open_file(data).read_all().to_pylist()]
+    elif suffix == "jsonl.xz":
+        found = [list(json.loads(line).values()) for line in lzma.decompress(data).splitlines()]
+    else:
+        text = io.StringIO(pa.input_stream(f"out.{suffix}").read().decode(), newline="")
+        found = [[*row[:3], int(row[3])] for row in list(csv.reader(text))[1:3]]
+    assert found[:2] == CELLS
+
+
+def test_an_ending_that_cannot_be_written(cli):
+    assert "Cannot write .ods" in cli("apply cert.json new.csv -o out.ods", status=2).stderr
+    assert not Path("out.ods").exists()
+
+
+def test_json_keeps_its_own_text(cli):
+    lines = '{"n": 1.10, "id": 12345678901234567890123, "score": 0.9}\n{}\n'
+    decided = lines.replace("0.9}", '0.9, "decision": 1}').replace("{}", '{"decision": null}')
+    assert cli("apply cert.json -", stdin=lines).stdout == decided
+    assert json.loads(cli("apply cert.json -", stdin='[{"score": 0.1}]').stdout) == [
+        {"score": 0.1, "decision": 0}
+    ]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_files_whose_columns_differ_in_order(cli, suffix):
+    first = pa.table({"id": ["a"], "score": [0.9]})
+    for name, table in {"a": first, "b": pa.table({"score": [0.1], "id": ["b"]})}.items():
+        (parquet.write_table if suffix == "parquet" else write_csv)(table, f"{name}.{suffix}")
+    cli(f"apply cert.json a.{suffix} b.{suffix} -o out.{suffix}")
+    found = (parquet.read_table if suffix == "parquet" else read_csv)(f"out.{suffix}")
+    assert found.to_pydict() == {"id": ["a", "b"], "score": [0.9, 0.1], "decision": [1, 0]}
+
+
+def test_too_many_rows_for_a_worksheet_are_refused_before_any_is_read(cli):
+    parquet.write_table(pa.table({"score": pa.repeat("no number", 1_100_000)}), "long.parquet")
+    result = cli("apply cert.json long.parquet --score score -o out.xlsx", status=2)
+    assert "too large for a worksheet" in result.stderr
+
+
+def test_a_link_that_leads_nowhere(cli):
+    Path("loop.csv").symlink_to("loop.csv")
+    assert "Cannot write" in cli("apply cert.json new.csv -o loop.csv", status=2).stderr
+
+
+def test_a_refusal_keeps_the_good_certificate(cli, rows):
+    good = Path("cert.json").read_text()
+    for _ in range(2):
+        cli("certify rows.csv -r accuracy>=0.999 -o cert.json", status=1)
+    assert not gb.load("cert.json").certified
+    assert [path.read_text() for path in Path().glob("cert.previous*")] == [good]
+
+
+def test_monitors_that_share_a_state_lose_no_batch():
+    command = [sys.executable, "-m", "guardband", "monitor", "cert.json", "--state", "state.json"]
+    for day in range(3):
+        Path(f"{day}.csv").write_text("score,label\n" + "0.9,1\n" * (50_000 + day))
+    running = [subprocess.Popen([*command, f"{day}.csv"]) for day in range(3)]
+    assert [process.wait() for process in running] == [0, 0, 0]
+    assert sorted(gb.Monitor.load("state.json").batches.values()) == [50_000, 50_001, 50_002]
+
+
 def started(output, rows, **options):
     Path("long.csv").write_text("score\n" + "".join(f"0.{i}\n" for i in range(rows)))
     Path("out").mkdir()
@@ -129,14 +200,15 @@ def test_a_full_disk_leaves_nothing(suffix):
 
 
 @posix
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM", "SIGHUP"])
 def test_an_interrupt_leaves_nothing(stop):
     def listening():  # a background job inherits an ignored Ctrl-C
         signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
-    process = started("out/decided.csv", 1_000_000, preexec_fn=listening)
+    process = started("out/decided.csv", 3_000_000, preexec_fn=listening)
     while process.poll() is None and not any(p.stat().st_size for p in Path("out").iterdir()):
         time.sleep(0.01)
-    process.send_signal(stop)
+    process.send_signal(getattr(signal, stop))
     assert process.communicate()[1] == "Error: Interrupted. Nothing was left half written.\n"
     assert (process.returncode, list(Path("out").iterdir())) == (130, [])

@@ -53,6 +53,10 @@ TEXTS = {
     "R's short header": (lambda s, y, i: f'"{i + 1}" {s} {y:d}', '"score" "label"'),
     "other names": (lambda s, y, i: f"{i},{y:d},{s}", "id,is_fraud,risk"),
     "line breaks": (lambda s, y, i: f'"a, ""b""\nc",{s},{y:d}', "text,score,label"),
+    "short rows": (lambda s, y, i: f"{s},{y:d}" + ",x" * (i % 3), "score,label,note,more"),
+    "spare cells": (lambda s, y, i: f"{s},{y:d}" + "," * (i % 4), "score,label"),
+    "space then quote": (lambda s, y, i: f'{i}, "a, b", {s}, "{y:d}"', "id, text, score, label"),
+    "twin columns": (lambda s, y, i: f"{s},{y:d},{s}", "score,label,score"),
     "JSON Lines": (lambda s, y, i: json.dumps({"score": s, "label": y, "more": [i]}), ""),
 }
 
@@ -111,7 +115,11 @@ def test_blanks_are_left_out_and_recorded(cli, rows):
         ("score,label\n", "no rows"),
         ("", "is empty"),
         ('// export\n{"score": 1, "label": 1}\n', "line 1, is not a JSON object"),
-        ('[{"score": 1}]', "JSON Lines"),
+        ('[{"score": 1, "label": 1}, 7]', "object 2, is not a JSON object"),
+        ('score,label,text\n0.5,1,"a\n0.2,0,x\n0.3,1,"b\n', "quote in line 2"),
+        ('score,label,text\n0.5,1,"a\nb"\n\n0.1,0\nx,1,c\n', "'x' in bad.csv, line 6"),
+        ('{"score": 1, "label": 1}\n\n{"score": 0.5}\n{"score": "x"}\n', "line 4, column 'score'"),
+        ("score,label\n0.5,1\n0.4,0\n0,3,1\n0.2,0\n", "line 4, has 3 cells"),
         ('{"score": 1, "label": ' + "[" * 200 + "]" * 200 + "}", "nested at most 100"),
         (",".join(f"c{i}" for i in range(20_001)) + "\n", "20,000"),
     ],

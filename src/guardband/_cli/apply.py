@@ -8,6 +8,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Annotated
 
+import typer
+
 from guardband._base.atomic import atomic_write
 from guardband._base.errors import InputError
 from guardband._certificate.deciding import usable_rule
@@ -16,6 +18,7 @@ from guardband._result import load
 
 
 def apply(
+    context: typer.Context,
     cert: flags.Cert,
     files: flags.Files,
     output: Annotated[
@@ -29,6 +32,7 @@ def apply(
     missing: flags.Missing = None,
     decimal: flags.Decimal = None,
     sheet: flags.Sheet = None,
+    encoding: flags.Encoding = None,
 ) -> None:
     """Add a certified decision to every row.
 
@@ -42,18 +46,16 @@ def apply(
       guardband apply cert.json scores.npy -o masks.npy
     """
     from guardband._files import deciding, labelled
-    from guardband._files.opening import holds_arrays
-    from guardband._files.reader import open_reader, request_for
+    from guardband._files.reader import open_reader
+    from guardband._files.request import request_for
     from guardband._files.writers import Output
 
     saved = load(cert)
     rule = usable_rule(saved, group is not None or saved.rule.takes_groups)
-    request = request_for(
-        files, score, None, group, missing, decimal, sheet, like=saved, labelled=False
-    )
+    request = request_for(files, context.params, like=saved, labelled=False)
     terminal.check_outputs([output], [cert, *request.files])
     with ExitStack() as stack:
-        if holds_arrays(request.files[0]):
+        if labelled.are_arrays(request):
             if output is None or output.suffix != ".npy":
                 raise InputError("Decisions for an array are an array. Name an .npy file with -o.")
             with atomic_write(output) as stream:
@@ -61,7 +63,7 @@ def apply(
             return
         reader = open_reader(request, stack)
         decider = deciding.Decider(saved, rule, reader)
-        table = Output(reader.sheets[0], decider.added, output)
+        table = Output(reader.sheets, decider.added, output)
         with _whole_to_standard_output() if output is None else atomic_write(output) as target:
             table.write(target, decider)
     terminal.note(*reader.notes, *decider.notes(), *table.notes)

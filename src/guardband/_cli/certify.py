@@ -1,17 +1,17 @@
 """guardband certify"""
 
-import math
 import warnings
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from guardband._base import options
-from guardband._base.atomic import write_all
+from guardband._base.atomic import write_all, write_text
 from guardband._base.errors import CertificateWarning, InputError
 from guardband._base.labels import is_positive
 from guardband._certificate.records import Source
@@ -20,13 +20,14 @@ from guardband._cli import flags, terminal
 from guardband._cli.flags import option
 from guardband._data.columns import count_columns
 from guardband._explain import cautions
-from guardband._result import Certificate
+from guardband._result import Certificate, load
 from guardband._tasks import binary, triage
 from guardband._tasks.multilabel import certify_multilabel
 from guardband._tasks.selective import certify_selective
 
 if TYPE_CHECKING:
-    from guardband._files.reader import Reader, Request
+    from guardband._files.reader import Reader
+    from guardband._files.request import Request
 
 _GRID = ("maximize", "thresholds", "fwer", "starts", "bound")
 # The flags that each task takes, beside those that all do.
@@ -100,6 +101,8 @@ def certify(
     missing: flags.Missing = None,
     decimal: flags.Decimal = None,
     sheet: flags.Sheet = None,
+    encoding: flags.Encoding = None,
+    key: flags.Key = None,
     model: Annotated[
         str | None, option("--model", metavar="NAME", help="A name to record.")
     ] = None,
@@ -118,7 +121,7 @@ def certify(
       guardband certify answers.jsonl --task selective -r "accuracy>=0.97"
       guardband certify tags.npz --task multilabel -r "recall>=0.9"
     """
-    from guardband._files.reader import request_for
+    from guardband._files.request import request_for
 
     takes = _TAKES[options.one_of(task, "--task", _TAKES)]
     others = {name for own in _TAKES.values() for name in own} - set(takes)
@@ -131,11 +134,8 @@ def certify(
     asked = {key: value for key, value in given.items() if value is not None}
     asked |= {"seed": seed, "attempts": attempts, "lower_is_positive": lower_is_positive}
     several = task in ("multilabel", "selective")
-    request = request_for(files, score, label, group, missing, decimal, sheet, several=several)
-    request = replace(request, sets=task == "multilabel")
-    if blank_is_negative:
-        request = replace(request, blank_score=math.inf if lower_is_positive else -math.inf)
-    terminal.check_outputs([output, report], [*request.files, *request.labels, *request.scores])
+    request = request_for(files, context.params, several=several, sets=task == "multilabel")
+    terminal.check_outputs([output, report], request.inputs)
     # The certificate prints its own warnings.
     with (
         ExitStack() as stack,
@@ -153,9 +153,25 @@ def certify(
     used = {role: tuple(own) for role, own in columns.items() if own}
     cert = replace(cert, source=Source(tuple(files), used, _command(context)))
     makers = {output: cert.to_json, report: cert.report}
-    write_all({path: make() for path, make in makers.items() if path is not None})
+    texts = {path: make() for path, make in makers.items() if path is not None}
+    if output is not None and not cert.certified:
+        _keep_a_good_one(output, cert)
+    write_all(texts)
     terminal.say(cert.to_json() if json else cert)
     raise typer.Exit(0 if cert.certified else terminal.NO)
+
+
+def _keep_a_good_one(path: Path, new: Certificate) -> None:
+    """A refusal must not destroy a rule that is in use."""
+    try:
+        old = load(path) if path.is_file() else None
+    except InputError:
+        return
+    if old is not None and old.rule.usable and old.rule != new.rule:
+        names = (path.with_stem(f"{path.stem}.previous{n if n > 1 else ''}") for n in count(1))
+        kept = next(name for name in names if not name.exists())
+        write_text(kept, path.read_text("utf-8"))
+        terminal.note(f"{path} held a certified rule, which is kept as {kept}.")
 
 
 def _by_counts(
@@ -170,7 +186,6 @@ def _by_counts(
     """The tasks that need only counts by score, and so run on files of any size."""
     from guardband._files import labelled
     from guardband._files.counting import count_files
-    from guardband._files.opening import holds_arrays
     from guardband._files.reader import open_reader
 
     lower, seed, attempts = asked["lower_is_positive"], asked["seed"], asked["attempts"]
@@ -184,7 +199,7 @@ def _by_counts(
             require, confidence, asked.get("maximize"), seed, attempts, grid
         )
         answer = partial(binary.answer, question)
-    if holds_arrays(request.files[0]):
+    if labelled.are_arrays(request):
         data = labelled.from_arrays(request, stack)
         if getattr(data.y_score, "ndim", 3) > 2 or data.y_score.shape[1:] > (2,):
             raise InputError("Each row has many scores. Use --task multilabel or --task selective.")

@@ -15,8 +15,8 @@ Files = Annotated[
     list[str],
     typer.Argument(
         metavar="FILE",
-        help="CSV, TSV, Parquet, JSON Lines or xlsx; a glob; - for standard input; or NPZ, NPY or "
-        "a folder of masks.",
+        help="CSV, TSV, Parquet, Feather, JSON or a workbook; a glob or folder; - for stdin; "
+        "or NPZ, NPY or a folder of masks.",
     ),
 ]
 Require = Annotated[
@@ -32,9 +32,7 @@ Score = Annotated[
 ]
 Label = Annotated[
     list[str] | None,
-    option(
-        "--label", metavar="COL", help="The label column; with NPY or a folder, the labels' path."
-    ),
+    option("--label", metavar="COL", help="The label column, or a file or folder of labels."),
 ]
 Positive = Annotated[
     str | None,
@@ -49,6 +47,12 @@ Missing = Annotated[
 ]
 Decimal = Annotated[
     str | None, option("--decimal", metavar="MARK", help="'.' or ',', where 1,234 is ambiguous.")
+]
+Encoding = Annotated[
+    str | None, option("--encoding", metavar="NAME", help="Of a text file, such as cp1251.")
+]
+Key = Annotated[
+    str | None, option("--key", metavar="COL", help="Pairs a file of scores with one of labels.")
 ]
 Sheet = Annotated[str | None, option("--sheet", metavar="NAME", help="The sheet of a workbook.")]
 Seed = Annotated[int, option("--seed", metavar="N", help="Fixes every random draw; 0 by default.")]

@@ -17,10 +17,11 @@ from guardband._result import Certificate, load
 from guardband._tasks.monitor import Monitor
 
 if TYPE_CHECKING:
-    from guardband._files.reader import Request
+    from guardband._files.request import Request
 
 
 def monitor(
+    context: typer.Context,
     cert: flags.Cert,
     files: flags.Files,
     state: Annotated[
@@ -40,6 +41,8 @@ def monitor(
     missing: flags.Missing = None,
     decimal: flags.Decimal = None,
     sheet: flags.Sheet = None,
+    encoding: flags.Encoding = None,
+    key: flags.Key = None,
     json: flags.Json = False,
 ) -> None:
     """Check newly labelled rows for evidence that a promise no longer holds.
@@ -52,24 +55,43 @@ def monitor(
       guardband monitor cert.json week1.csv --state watch.json
       guardband monitor cert.json audit_sample.xlsx --state watch.json --unordered
     """
-    from guardband._files.opening import holds_arrays
-    from guardband._files.reader import request_for
+    from guardband._files.request import request_for
 
     saved = load(cert)
     usable_rule(saved, group is not None or saved.rule.takes_groups)
-    request = request_for(files, score, label, group, missing, decimal, sheet, like=saved)
-    terminal.check_outputs([state], [cert, *request.files, *request.labels])
-    watch = _resumed(saved, state, false_alarm)
-    together = holds_arrays(request.files[0]) and not request.files[0].lower().endswith(".npz")
-    for own in [request.files] if together else [[name] for name in request.files]:
-        _feed(watch, replace(request, files=own), positive, ordered=not unordered)
-    if state is not None:
-        watch.save(state)
+    request = request_for(files, context.params, like=saved)
+    terminal.check_outputs([state], [cert, *request.inputs])
+    with terminal.alone_with(state):
+        watch = _resumed(saved, state, false_alarm)
+        for batch in _batches(request):
+            _feed(watch, batch, positive, ordered=not unordered)
+        if state is not None:
+            watch.save(state)
     if json:
         terminal.say_json({"alarm": watch.alarm, "alarms": watch.alarms})
     else:
         terminal.say(watch)
     raise typer.Exit(terminal.NO if watch.alarm else 0)
+
+
+def _batches(request: "Request") -> list["Request"]:
+    """Each file is a batch, unless two hold the scores and the labels of the same rows."""
+    from guardband._files import joining, labelled
+    from guardband._files.opening import open_sheets
+
+    names = list(request.files)
+    if labelled.are_arrays(request):
+        if not names[0].lower().endswith(".npz"):
+            return [request]
+    elif len(names) > 1 and all(Path(name).is_file() for name in names):
+        with ExitStack() as stack:
+            # Two days' batches may well be equal, so they get only a warning.
+            sheets = open_sheets(request, stack, skip_copies=False)
+        if joining.are_a_pair(sheets, request):
+            return [request]
+        names = [sheet.name for sheet in sheets if sheet.has_rows]
+    terminal.note(*request.notes)
+    return [replace(request, files={name: request.files[name]}, notes=()) for name in names]
 
 
 def _resumed(cert: Certificate, state: Path | None, false_alarm: str | None) -> Monitor:
@@ -95,7 +117,7 @@ def _feed(watch: Monitor, request: "Request", positive: str | None, *, ordered: 
     from guardband._files.deciding import check_classes
     from guardband._files.identity import Identity
 
-    cert, name = watch.certificate, request.files[0]
+    cert, name = watch.certificate, next(iter(request.files))
     recorded = cert.settings.get("pos_label")
     with ExitStack() as stack:
         data, reader = labelled.read(
@@ -103,7 +125,7 @@ def _feed(watch: Monitor, request: "Request", positive: str | None, *, ordered: 
         )
         labels, scores, groups = data.y_true, data.y_score, data.groups
         identity = Identity(name, request.sheet, watch.batches)
-        rewritten = reader is not None and reader.sheets[0].kind in ("xlsx", "parquet")
+        rewritten = reader is not None and reader.sheets[0].unit != "line"
         batch, fed = identity.by_rows(labels, scores) if rewritten else identity.by_bytes()
         if batch in watch.batches:
             terminal.note(f"{name} was already fed; skipped.")

@@ -16,6 +16,7 @@ def _share(name: str, help: str) -> Any:
 
 
 def plan(
+    context: typer.Context,
     require: flags.Require,
     confidence: flags.Confidence = None,
     prevalence: Annotated[str | None, _share("--prevalence", "The share of positive rows.")] = None,
@@ -42,6 +43,8 @@ def plan(
     missing: flags.Missing = None,
     decimal: flags.Decimal = None,
     sheet: flags.Sheet = None,
+    encoding: flags.Encoding = None,
+    key: flags.Key = None,
     lower_is_positive: flags.LowerIsPositive = False,
     attempts: flags.Attempts = 1,
     seed: flags.Seed = 0,
@@ -61,13 +64,13 @@ def plan(
     with ExitStack() as stack:
         if pilot is None:
             reading = {"score": score, "label": label, "positive": positive, "missing": missing}
-            reading |= {"decimal": decimal, "sheet": sheet}
+            reading |= {"decimal": decimal, "sheet": sheet, "encoding": encoding, "key": key}
             options.unused("without --pilot", **{f"--{k}": v or None for k, v in reading.items()})
         else:
             from guardband._files import labelled
-            from guardband._files.reader import request_for
+            from guardband._files.request import request_for
 
-            request = request_for([pilot], score, label, None, missing, decimal, sheet)
+            request = request_for([pilot], context.params)
             data, reader = labelled.read(request, stack, positive)
             terminal.note(*(reader.notes if reader else ()), *data.notes)
             asked["pilot"] = data.y_true, data.y_score

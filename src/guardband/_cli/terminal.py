@@ -8,7 +8,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import wraps
 from pathlib import Path
 from typing import Any, NoReturn, TextIO
@@ -39,11 +39,21 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path]) 
     """Before any work: each output has a folder, and is neither an input nor another output."""
     taken = [Path(name) for name in inputs if name != "-"]
     for path in filter(None, outputs):
-        if path.is_dir() or not path.resolve().parent.is_dir():
+        target = Path(os.path.realpath(path))  # which is still a link only if it is in a loop
+        if target.is_dir() or target.is_symlink() or not target.parent.is_dir():
             raise InputError(f"Cannot write {path}. Name a file in a folder that exists.")
         if any(_same(path, other) for other in taken):
             raise InputError(f"Writing {path} would destroy a file in use. Choose another name.")
         taken.append(path)
+
+
+@contextmanager
+def alone_with(state: Path | None) -> Iterator[None]:
+    """Wait until no other command is using a state file, and keep them waiting."""
+    from filelock import FileLock
+
+    with FileLock(f"{state.resolve()}.lock") if state else nullcontext():
+        yield
 
 
 def guarded(command: Callable[..., None]) -> Callable[..., None]:
@@ -85,7 +95,7 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
 def _same(first: Path, second: Path) -> bool:
     if first.exists() and second.exists():
         return first.is_file() and first.samefile(second)
-    return first.resolve() == second.resolve()
+    return os.path.realpath(first) == os.path.realpath(second)
 
 
 def _write(stream: TextIO, text: str) -> None:
@@ -117,7 +127,7 @@ def _warnings_as_notes() -> Iterator[None]:
 
 @contextmanager
 def _cleaning_up_when_stopped() -> Iterator[None]:
-    """Treat a request to terminate like Ctrl-C, so that drafts and scratch files are removed.
+    """Treat a hang-up or a request to end like Ctrl-C, so that temporary files are removed.
 
     DuckDB turns an interrupt into an error of its own, so any error after a signal counts as one.
     """
@@ -128,7 +138,8 @@ def _cleaning_up_when_stopped() -> Iterator[None]:
         raise KeyboardInterrupt
 
     is_main = threading.current_thread() is threading.main_thread()
-    heeded = (n for n in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(n) != signal.SIG_IGN)
+    numbers = {signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)}
+    heeded = (n for n in numbers if signal.getsignal(n) != signal.SIG_IGN)
     before = {number: signal.signal(number, stop) for number in heeded if is_main}
     try:
         yield

@@ -4,16 +4,19 @@ import json
 import math
 import re
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from guardband._base.arrays import as_numbers
 from guardband._base.errors import InputError, show
 from guardband._base.labels import is_missing, label_key, name_key
 from guardband._base.types import Floats, Ints
+from guardband._files.sheet import Cells, Coded, coded, from_numpy, numbers_where, to_numpy
 
 BLANK_WORDS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"})
 _NO_SCORE = BLANK_WORDS | {"none", "-nan"}
@@ -64,53 +67,62 @@ class Numbers:
     In 1,234 or 1.234 the mark could group thousands. The column's other cells settle which.
     """
 
-    def __init__(self, decimal: str | None, blanks: Collection[str]) -> None:
-        self._forced, self._blanks = decimal, blanks
+    def __init__(self, role: str, decimal: str | None, blanks: Collection[str]) -> None:
+        self._role, self._forced, self._blanks = role, decimal, blanks
         self._marks: set[str] = {decimal} if decimal else set()
         self._has_percent = False
 
-    def read(self, cells: Any, place: Callable[[int], str]) -> Floats:
-        values = self._quickly(cells)
-        if values is None:
-            values = self._one_by_one(
-                cells.to_pylist() if isinstance(cells, pa.Array) else cells, place
-            )
+    def read(self, cells: Cells, place: Callable[[int], str]) -> Floats:
+        if not isinstance(cells, pa.Array) or pa.types.is_boolean(cells.type):
+            values = self._one_by_one(coded(cells), place)
+        elif pa.types.is_string(cells.type):
+            values = self._from_text(cells, place)
+        else:
+            values = as_numbers(to_numpy(cells), f"The {self._role}")
+            if cells.null_count:
+                values = np.where(to_numpy(cells.is_valid()), values, np.nan)
         numeric = [float(key) for key in self._blanks if is_number(key) or key in _INFINITIES]
         return np.where(np.isin(values, numeric), np.nan, values) if numeric else values
 
-    def _quickly(self, cells: Any) -> Floats | None:
-        """Typed numbers, and text that is all in the plain form."""
-        if isinstance(cells, pa.Array):
-            if pa.types.is_floating(cells.type) or (
-                pa.types.is_integer(cells.type) and not cells.null_count
-            ):
-                return as_numbers(cells.to_numpy(zero_copy_only=False), "The score")
-            return None
-        if "," in self._marks or self._has_percent:
-            return None
-        try:
-            text = pa.array([None if cell == "" else cell for cell in cells], pa.string())
-            values = np.asarray(text.cast(pa.float64()).to_numpy(zero_copy_only=False))
-        except (pa.ArrowException, UnicodeError):
-            return None
-        if (np.abs(values) >= 2**53).any():  # or infinite
-            return None
-        if (values % 1 > 0).any():
-            self._marks.add(".")
+    def _from_text(self, cells: Any, place: Callable[[int], str]) -> Floats:
+        """Arrow reads the cells that are in the column's plain form. Python reads the others."""
+        if "," not in self._marks and not self._has_percent:
+            with suppress(pa.ArrowInvalid):
+                values = to_numpy(cells.cast(pa.float64()), np.nan)
+                if not (np.abs(values) >= 2**53).any():
+                    if (np.floor(values) < values).any():
+                        self._marks.add(".")
+                    return values
+        self._learn(cells[:100].to_pylist())
+        if len(self._marks) != 1 or self._has_percent:
+            return self._one_by_one(coded(cells), place)
+        (mark,) = self._marks
+        text = pc.ascii_trim_whitespace(cells)
+        plain = pc.match_substring_regex(text, rf"^-?\d{{1,15}}([{mark}]\d+)?([eE]-\d{{1,3}})?$")
+        values = to_numpy(numbers_where(pc.replace_substring(text, ",", "."), plain), np.nan).copy()
+        odd = np.flatnonzero(~to_numpy(plain))
+        values[odd] = self._one_by_one(coded(cells.take(from_numpy(odd))), lambda i: place(odd[i]))
+        if len(self._marks) > 1 or self._has_percent:  # then a plain cell may be ambiguous too
+            return self._one_by_one(coded(cells), place)
         return values
 
-    def _one_by_one(self, cells: list[Any], place: Callable[[int], str]) -> Floats:
+    def _learn(self, cells: list[Any]) -> dict[str, dict[str, float]]:
+        """The readings of each text, which also tell how the column is written."""
         read = {cell: readings(cell) for cell in cells if isinstance(cell, str)}
         if not self._forced:
             self._marks |= {next(iter(found)) for found in read.values() if len(found) == 1}
         self._has_percent |= any(found and "%" in text for text, found in read.items())
-        values = np.empty(len(cells))
-        for row, cell in enumerate(cells):
+        return read
+
+    def _one_by_one(self, cells: Coded, place: Callable[[int], str]) -> Floats:
+        read, values = self._learn(cells.values), np.empty(len(cells.values))
+        for code, cell in enumerate(cells.values):
             try:
-                values[row] = self._value(cell, read[cell] if isinstance(cell, str) else {})
+                values[code] = self._value(cell, read[cell] if isinstance(cell, str) else {})
             except ValueError as error:
-                raise InputError(f"The score {show(cell)} {place(row)} {error}") from None
-        return values
+                where = place(int(np.argmax(cells.codes == code)))
+                raise InputError(f"The {self._role} {show(cell)} {where} {error}") from None
+        return values[cells.codes]
 
     def _value(self, cell: Any, found: dict[str, float]) -> float:
         if cell is None or (not found and label_key(cell) in {*_NO_SCORE, *self._blanks}):
@@ -122,7 +134,7 @@ class Numbers:
         elif self._forced:
             found = {mark: value for mark, value in found.items() if mark == self._forced}
         if isinstance(cell, dict):
-            raise ValueError("has fields. In JSON Lines, name them as in 'a.score' or 'scores.*'.")
+            raise ValueError("has fields. Name them as in 'a.score' or 'scores.*'.")
         if not found:
             raise ValueError("is not a number. Correct it, or name it as a blank with --missing.")
         if len(set(found.values())) > 1:
@@ -162,23 +174,13 @@ class Categories:
         self.values: list[Any] = []
         self.places: list[str] = []
 
-    def read(self, cells: Any, place: Callable[[int], str]) -> Ints:
-        if isinstance(cells, pa.Array) and pa.types.is_nested(cells.type):
-            cells = cells.to_pylist()
-        if isinstance(cells, pa.Array):
-            coded = cells.dictionary_encode()
-            distinct = [*coded.dictionary.to_pylist(), None]
-            local = coded.indices.cast(pa.int64()).fill_null(len(distinct) - 1).to_numpy()
-        else:
-            seen: dict[Any, int] = {}
-            hashable = map(_as_one_value, cells)
-            local = np.array([seen.setdefault(cell, len(seen)) for cell in hashable], dtype=np.intp)
-            distinct = list(seen)
-        codes = np.full(len(distinct), -1, dtype=np.int32)
-        used, firsts = np.unique(local, return_index=True)
-        for index, first in zip(used.tolist(), firsts.tolist(), strict=True):
-            codes[index] = self._code(distinct[index], place, first)
-        return np.asarray(codes[local])
+    def read(self, cells: Cells, place: Callable[[int], str]) -> Ints:
+        distinct = coded(cells)
+        firsts = np.zeros(len(distinct.values), dtype=np.intp)
+        firsts[distinct.codes[::-1]] = np.arange(len(distinct.codes))[::-1]  # the last write stays
+        pairs = zip(distinct.values, firsts.tolist(), strict=True)
+        codes = [self._code(_as_one_value(cell), place, row) for cell, row in pairs]
+        return np.array(codes, dtype=np.int32)[distinct.codes]
 
     def _code(self, cell: Any, place: Callable[[int], str], row: int) -> int:
         value = cell.strip() if isinstance(cell, str) else cell

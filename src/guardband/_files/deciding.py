@@ -16,9 +16,8 @@ from guardband._certificate import deciding
 from guardband._certificate.contents import Contents
 from guardband._certificate.rules import Abstention, ScoreRule
 from guardband._files import names
-from guardband._files.parquet import schema_of
 from guardband._files.reader import Block, Reader
-from guardband._files.sheet import Chunk
+from guardband._files.sheet import Chunk, Sheet
 
 _CHUNK_CELLS = 1 << 22
 
@@ -36,13 +35,6 @@ class Decider:
     score_range: tuple[float, float] = (np.inf, -np.inf)
 
     def __post_init__(self) -> None:
-        first, *others = self.reader.sheets
-        for sheet in others:
-            forms = [(s.kind, s.columns, s.delimiter) for s in (first, sheet)]
-            if forms[0] != forms[1] or (
-                sheet.kind == "parquet" and schema_of(sheet) != schema_of(first)
-            ):
-                raise InputError(f"{sheet.name} is not laid out like {first.name}. Run each alone.")
         check_classes(self.cert, self.reader)
 
     @property
@@ -53,7 +45,11 @@ class Decider:
         else:
             wanted = {"decision": pa.string() if self.rule.outcomes else pa.int8()}
             wanted |= {"answer": pa.string()} if len(self.reader.classes) > 1 else {}
-        taken, added = {names.key(column) for column in self.reader.sheets[0].columns}, {}
+        first = self.reader.sheets[0]
+        taken, added = (
+            set(map(names.key, first.columns)),
+            dict.fromkeys(first.partition, pa.string()),
+        )
         for name, kind in wanted.items():
             numbered = (f"{name}_{number}" for number in range(2, len(taken) + 3))
             free = next(each for each in (name, *numbered) if names.key(each) not in taken)
@@ -61,9 +57,15 @@ class Decider:
             added[free] = kind
         return added
 
-    def __iter__(self) -> Iterator[tuple[Chunk, list[Any]]]:
+    def __iter__(self) -> Iterator[tuple[Sheet, Chunk, list[Any]]]:
         for sheet in self.reader.sheets:
-            yield from ((chunk, self._columns(block)) for chunk, block in self.reader.chunks(sheet))
+            in_folders = range(len(sheet.columns) - len(sheet.partition), len(sheet.columns))
+            for chunk, block in self.reader.chunks(sheet, to_copy=True):
+                yield (
+                    sheet,
+                    chunk,
+                    [sheet.cells(chunk, j) for j in in_folders] + self._columns(block),
+                )
 
     def notes(self) -> list[str]:
         notes = [f"Added {listing(self.added, 4)} to {count(self.rows, 'row')}."]
@@ -78,11 +80,12 @@ class Decider:
                 f"rule covers. There are rules only for {covered}."
             )
         scored = self.rows - self.without_score
-        warning = scored and deciding.range_warning(self.cert, *self.score_range, scored)
-        return notes + [f"Warning: {warning}"] * bool(warning)
+        if scored and (warning := deciding.range_warning(self.cert, *self.score_range, scored)):
+            notes.append(f"Warning: {warning}")
+        return notes
 
     def _columns(self, block: Block) -> list[Any]:
-        rule, scores = self.rule, block.scores
+        rule, scores = self.rule, block["score"]
         blank = np.isnan(scores)
         incomplete = np.asarray(blank.any(axis=1))
         self.rows += len(scores)
@@ -94,7 +97,10 @@ class Decider:
             self.without_rule += len(scores) if uncovered.any() else 0
             return [_flags(*pair) for pair in zip(values.T, (blank | uncovered).T, strict=True)]
         answers, best = rule.best(scores) if isinstance(rule, Abstention) else (None, scores[:, 0])
-        values, uncovered = deciding.decide(rule, best, self.reader.groups.values, block.groups)
+        groups = block["group"][:, 0] if "group" in block else None
+        values, uncovered = deciding.decide(
+            rule, best, self.reader.categories["group"].values, groups
+        )
         self.without_rule += int(uncovered.sum())
         if rule.outcomes:
             return [pa.array(values, pa.string(), mask=incomplete)]

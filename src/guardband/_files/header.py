@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from guardband._files import names
 from guardband._files.cells import is_absent, is_number
-from guardband._files.sheet import Record, is_blank
+from guardband._files.sheet import is_blank
 
 SAMPLE_RECORDS = 300
 _MOST_TITLE_ROWS = 60
@@ -20,12 +20,26 @@ class Layout:
     columns: list[str]
     skip: int
     has_header: bool
-    merit: tuple[bool, bool, int, bool]
+    hints: int  # how much the names look like those of a score and a label
+    has_numbers: bool
+    fits: bool  # the rows are as wide as the header
+    consistent: bool  # they are as wide as each other
+
+    def merit(self, *, by_spaces: bool) -> tuple[int, ...]:
+        """Spaces are in all text, so they separate columns only when nothing else does."""
+        several = len(self.columns) > 1
+        evidence = self.hints, self.has_numbers, self.has_header and self.fits
+        return *evidence, several and not by_spaces, self.fits, several, self.consistent
+
+    def notes(self, name: str, where: str) -> list[str]:
+        if not self.has_header:
+            return [f"{name} has no header; its columns are 'column 1' and so on."]
+        return [f"The header of {name} is {where}."] if self.skip > 1 else []
 
 
-def find(records: Sequence[Record], wanted: Collection[str]) -> Layout | None:
+def find(records: Sequence[Sequence[object]], wanted: Collection[str]) -> Layout | None:
     """The layout of these first records, or None if they are all empty."""
-    filled = [(i, r.cells) for i, r in enumerate(records) if not all(map(is_blank, r.cells))]
+    filled = [(i, cells) for i, cells in enumerate(records) if not all(map(is_blank, cells))]
     if not filled:
         return None
     body = [cells for _, cells in filled[len(filled) // 2 :]]
@@ -57,7 +71,7 @@ def find(records: Sequence[Record], wanted: Collection[str]) -> Layout | None:
     consistent = agreeing >= 0.6 * len(body)
     if best < 0:
         columns = [f"column {j + 1}" for j in range(width)]
-        return Layout(columns, top[0][0], False, (consistent, bool(numeric), 0, False))
+        return Layout(columns, top[0][0], False, 0, bool(numeric), consistent, False)
     position, cells = top[best]
     columns = ["" if cell is None else str(cell) for cell in cells]
     rows = [own for _, own in filled[best + 1 :]]
@@ -66,7 +80,7 @@ def find(records: Sequence[Record], wanted: Collection[str]) -> Layout | None:
     fits = len(columns) == width
     if all(is_blank(cell) for row in rows for cell in row[len(columns) :]):
         fits = True
-    return Layout(columns, position + 1, True, (fits, bool(numeric), hints(cells), consistent))
+    return Layout(columns, position + 1, True, hints(cells), bool(numeric), fits, consistent)
 
 
 def _mostly_numbers(rows: list[Sequence[object]], column: int) -> bool:

@@ -17,8 +17,10 @@ from guardband._data.tags import indicators
 from guardband._engines import array_files
 from guardband._files import names
 from guardband._files.cells import tags_in
-from guardband._files.opening import holds_arrays
-from guardband._files.reader import Block, Reader, Request, joined, open_reader
+from guardband._files.finding import holds_arrays
+from guardband._files.joining import with_label_file
+from guardband._files.reader import Block, Reader, open_reader
+from guardband._files.request import Request
 
 _ARRAY_ROLES = {
     "score": names.SCORE_WORDS | names.PREDICTED_WORDS,
@@ -47,7 +49,7 @@ def read(
     complete: bool = True,
 ) -> tuple[Labelled, Reader | None]:
     """Tables with their reader, or arrays. ``complete`` is False if positives may be absent."""
-    if not holds_arrays(request.files[0]):
+    if not are_arrays(request):
         reader = open_reader(request, stack)
         return _from_table(reader, positive, ignore, complete), reader
     data = from_arrays(request, stack)
@@ -58,13 +60,17 @@ def read(
     return replace(data, y_true=labels, settings=settings, notes=notes), None
 
 
+def are_arrays(request: Request) -> bool:
+    return all(map(holds_arrays, with_label_file(request).files))
+
+
 def _from_table(reader: Reader, positive: object, ignore: object, complete: bool) -> Labelled:
     """Labels become booleans, unless one column of them names classes among several scores."""
     if len(reader.columns["score"]) > len(reader.columns["label"]) == 1:
         options.unused("when the label names a class", **{"--positive": positive})
         return _by_name(reader, ignore)
-    block = joined(reader.complete(reader.blocks()))
-    scores = _score_table(reader, block) if block.scores.shape[1] > 1 else block.scores[:, 0]
+    block = Block.joined(reader.complete(reader.blocks()))
+    scores = _score_table(reader, block) if block["score"].shape[1] > 1 else block["score"][:, 0]
     kept = [ignore is None or label_key(v) != label_key(ignore) for v in reader.labels.values]
     values, places = (
         [each for each, keep in zip(own, kept, strict=True) if keep]
@@ -77,30 +83,30 @@ def _from_table(reader: Reader, positive: object, ignore: object, complete: bool
     if ignore is not None:
         meanings = np.full(len(kept), ignore, dtype=np.float64)
         meanings[kept] = coding.positive
-    labels = meanings[block.labels if block.labels.shape[1] > 1 else block.labels[:, 0]]
+    labels = meanings[block["label"] if block["label"].shape[1] > 1 else block["label"][:, 0]]
     return Labelled(
         labels,
         scores,
         reader.columns,
-        reader.group_names(block),
+        reader.values(block, "group"),
         *describe_labels(coding, positive),
     )
 
 
 def _score_table(reader: Reader, block: Block) -> Any:
-    return pa.table(list(block.scores.T), names=reader.classes)
+    return pa.table(list(block["score"].T), names=reader.classes)
 
 
 def _by_name(reader: Reader, ignore: object) -> Labelled:
     """One label column beside several scores: it holds each row's class, or lists its tags."""
-    block = joined(reader.blocks())
+    block = Block.joined(reader.blocks())
     known = {label_key(name) for name in reader.classes}
     values = reader.labels.values
     listed = [[value] if label_key(value) in known else tags_in(value) for value in values]
-    blanks = int((block.labels < 0).sum())
+    blanks = int((block["label"] < 0).sum())
     if all(list(map(str, own)) == [str(v)] for own, v in zip(listed, values, strict=True)):
         if not (reader.request.sets and blanks):
-            block = joined(reader.complete([block]))
+            block = Block.joined(reader.complete([block]))
             return Labelled(
                 _classes(reader, block, ignore), _score_table(reader, block), reader.columns
             )
@@ -110,16 +116,16 @@ def _by_name(reader: Reader, ignore: object) -> Labelled:
             listed = [[reader.classes[column]] for column in columns]
     # Leaving out the rows with no tag would flatter precision.
     notes = (f"A blank list of tags means that there are none ({count(blanks, 'row')}).",)
-    block = replace(block, labels=np.where(block.labels < 0, len(values), block.labels))
-    block = joined(reader.complete([block]))
+    block["label"][block["label"] < 0] = len(values)
+    block = Block.joined(reader.complete([block]))
     marks, _ = indicators([*listed, []], reader.classes, reader.labels.places.__getitem__)
-    labels = marks[block.labels[:, 0]]
+    labels = marks[block["label"][:, 0]]
     return Labelled(labels, _score_table(reader, block), reader.columns, notes=notes * bool(blanks))
 
 
 def _classes(reader: Reader, block: Block, ignore: object) -> Any:
     _check_classes(reader, ignore)
-    return np.array(reader.labels.values, dtype=object)[block.labels[:, 0]]
+    return np.array(reader.labels.values, dtype=object)[block["label"][:, 0]]
 
 
 def _check_classes(reader: Reader, ignore: object) -> None:
@@ -139,30 +145,35 @@ def _check_classes(reader: Reader, ignore: object) -> None:
 
 def from_arrays(request: Request, stack: ExitStack) -> Labelled:
     """One NPZ file, or NPY files or folders: the scores' and, if labelled, the labels'."""
-    given = {"--group": request.group, "--decimal": request.decimal, "--sheet": request.sheet}
-    options.unused("with arrays", **given, **{"--missing": request.missing or None})
+    given: dict[str, Any] = {
+        **request.named,
+        "decimal": request.decimal,
+        "sheet": request.sheet,
+        "key": request.key,
+    }
+    given |= {"missing": request.missing, "encoding": request.encoding}
+    scores, labels = request.named["score"], request.named["label"]
+    del given["score"], given["label"]
+    options.unused("with arrays", **{f"--{name}": value or None for name, value in given.items()})
     if not request.remembered and not np.isnan(request.blank_score):
         raise InputError(
             "--blank-is-negative is for tables. In an array, put -inf for such a score."
         )
-    asked = {"score": request.scores} | ({"label": request.labels} if request.labelled else {})
-    first = Path(request.files[0])
+    asked = {"score": scores} | ({"label": labels} if request.labelled else {})
+    first = Path(next(iter(request.files)))
     if first.suffix.lower() == ".npz" and len(request.files) == 1:
         members = array_files.npz_names(first)
         chosen = {role: _member(members, role, own, str(first)) for role, own in asked.items()}
         arrays = {role: array_files.open_npz(first, name, stack) for role, name in chosen.items()}
         return Labelled(arrays.get("label"), arrays["score"], {r: [n] for r, n in chosen.items()})
-    paths = list(dict.fromkeys([*request.files, *request.scores, *request.labels]))
+    paths = list(dict.fromkeys([*request.files, *scores, *labels]))
     if len(paths) != len(asked):
-        raise InputError(
-            "Pass one NPZ file, or the scores' NPY file or folder"
-            + " with --label and the labels' path." * request.labelled
-            + "." * (not request.labelled)
-        )
+        more = " with --label and the labels' path" if request.labelled else ""
+        raise InputError(f"Pass one NPZ file, or the scores' NPY file or folder{more}.")
     if not request.labelled:
         return Labelled(None, array_files.open_path(Path(paths[0])), {"score": paths})
-    others = [path for path in paths if path not in request.scores]
-    label = _member(others, "label", request.labels, "These files")
+    others = [path for path in paths if path not in scores]
+    label = _member(others, "label", labels, "These files")
     score = paths[1 - paths.index(label)]
     return Labelled(*array_files.open_pair(label, score), {"score": [score], "label": [label]})
 

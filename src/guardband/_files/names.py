@@ -1,13 +1,13 @@
 """Finding columns: by the name the user gave, or by name and content where that is unambiguous."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from guardband._base.errors import InputError, listing, show
 from guardband._base.labels import label_key, stems, truth
 from guardband._files.cells import is_absent, is_number, readings
-from guardband._files.sheet import Sheet
+from guardband._files.sheet import Sheet, as_list
 
 SCORE_WORDS = {
     "score",
@@ -57,12 +57,35 @@ def matches(sheet: Sheet, name: str) -> list[int]:
 
 
 def named(sheet: Sheet, name: str, flag: str) -> int:
+    """The column of this name, or at a position such as '#2'. Of identical twins, the first."""
     found = matches(sheet, name)
-    if len(found) > 1:
-        raise InputError(f"{sheet.name} has {len(found)} columns named {show(name)}. Rename one.")
+    if not found and re.fullmatch(r"#[1-9]\d{0,4}", name) and int(name[1:]) <= len(sheet.columns):
+        return int(name[1:]) - 1
     if not found:
         raise InputError(f"{sheet.name} has no column {show(name)}. {_choose(sheet, flag)}")
+    for chunk in sheet.chunks(found) if len(found) > 1 else ():
+        first, *others = (as_list(sheet.cells(chunk, index)) for index in found)
+        if any(repr(other) != repr(first) for other in others):
+            raise InputError(
+                f"{sheet.name} has {len(found)} columns named {show(name)}, which differ. Choose "
+                f"one by its position with {flag}: {listing(f'#{index + 1}' for index in found)}."
+            )
     return found[0]
+
+
+def name_for(sheet: Sheet, index: int) -> str:
+    """How to find a column again: by its name, or by its position if another has that name too."""
+    name = sheet.columns[index]
+    return name if sheet.columns.count(name) == 1 else f"#{index + 1}"
+
+
+def has_all(columns: Sequence[str], wanted: Collection[str]) -> bool:
+    """Whether the wanted names are among the columns, with some that suit a score and a label."""
+    said = set().union(*map(words, [*columns, *wanted]))
+    present = {key(name) for name in wanted if "*" not in name and "." not in name} <= set(
+        map(key, columns)
+    )
+    return present and bool(said & SCORE_WORDS and said & LABEL_WORDS)
 
 
 def expand(sheet: Sheet, patterns: Sequence[str], flag: str) -> list[tuple[int, str]]:
@@ -100,18 +123,24 @@ def family(sheet: Sheet, role: str) -> list[tuple[int, str]]:
     return families[0] if len(families) == 1 else []
 
 
+def are_confidences(sheet: Sheet, scores: Sequence[tuple[int, str]], label: int) -> bool:
+    """Whether the label says if an answer was right, so that the scores are not by class."""
+    values = {label_key(cell) for cell in sheet.sample(label, _SAMPLE_ROWS) if not is_absent(cell)}
+    if any(truth(value) is None for value in values) or values <= {label_key(n) for _, n in scores}:
+        return False
+    said = words(sheet.columns[label]) | words(sheet.columns[scores[0][0]])
+    return bool(said & {"correct", "right", "confidence"}) or not values <= {"0", "1"}
+
+
 def guess(sheet: Sheet, role: str, taken: Sequence[int]) -> int:
     """The one column that can be the score or the label."""
-    chunk = next((chunk for chunk in sheet.chunks() if len(chunk)), None)
-    if chunk is None:
+    if sheet.head is None:
         raise InputError(f"{sheet.name} has no rows of data. Check that this is the right file.")
     free = [index for index in range(len(sheet.columns)) if index not in taken]
     said = {index: words(sheet.columns[index]) for index in free}
 
     def sample(index: int) -> list[Any]:
-        cells = chunk.column(index)[:: len(chunk) // _SAMPLE_ROWS + 1]
-        cells = cells if isinstance(cells, list) else cells.to_pylist()
-        return [cell for cell in cells if not is_absent(cell)]
+        return [cell for cell in sheet.sample(index, _SAMPLE_ROWS) if not is_absent(cell)]
 
     if any(key(sheet.columns[index]) == role for index in free):
         chosen = named(sheet, role, f"--{role}")

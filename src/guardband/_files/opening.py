@@ -1,85 +1,133 @@
-"""From what was typed on the command line to open sheets. A file's content decides its kind."""
+"""From files to open sheets, with no row twice. A file's content decides its kind."""
 
-import glob
-import shutil
-import sys
-import tempfile
-from collections.abc import Collection, Sequence
+import codecs
+import filecmp
+import re
+import warnings
 from contextlib import ExitStack
-from pathlib import Path
+from typing import Any
 
 from guardband._base import options
-from guardband._base.errors import InputError
-from guardband._engines import array_files
-from guardband._files.sheet import Sheet
+from guardband._base.errors import InputError, count, listing, show
+from guardband._base.labels import label_key
+from guardband._files import columnar
+from guardband._files.request import Request
+from guardband._files.sheet import Cells, Coded, Sheet, as_list
+from guardband._files.source import Source
 
-_TABLES = (".csv", ".tsv", ".parquet", ".jsonl", ".xlsx", ".gz")
-
-
-def paths_of(patterns: Sequence[str]) -> list[str]:
-    """The files that names, globs and folders stand for, each once."""
-    found: dict[Path, str] = {}
-    for pattern in patterns:
-        path = Path(pattern)
-        if path.is_dir() and not holds_arrays(pattern):
-            inside = (p for p in path.rglob("*") if p.suffix.lower() in _TABLES and p.is_file())
-            own = sorted(str(p) for p in inside if not p.name.startswith((".", "_")))
-        elif pattern == "-" or path.exists():
-            own = [pattern]
-        else:
-            own = sorted(glob.glob(pattern, recursive=True))  # noqa: PTH207
-        if not own:
-            raise InputError(f"No table file was found at {pattern}. Check the path.")
-        found |= {Path(name).resolve(): name for name in own}
-    return list(found.values())
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+# JSON under a comment or a fence is refused as JSON, not as a table.
+_JSON_LINES = re.compile(r'\s*((```|#|//).*\n)?\{\s*["}]')
+_JSON_ARRAY = re.compile(r"\s*\[\s*[{\]]")
+_COMPARED_ROWS = 30
+_ADDED_BY_APPLY = re.compile(r"decision(_.*)?|answer(_\d+)?")
 
 
-def holds_arrays(name: str) -> bool:
-    path = Path(name)
-    if path.is_dir():
-        return any(file.suffix.lower() in array_files.IN_FOLDERS for file in path.iterdir())
-    return path.suffix.lower() in array_files.SUFFIXES
+def open_sheets(request: Request, stack: ExitStack, *, skip_copies: bool) -> list[Sheet]:
+    sheets = [open_sheet(name, request, stack) for name in request.files]
+    if len(sheets) == 1:
+        return sheets
+    # A file that `apply` wrote is judged after the one that it was made from.
+    distinct: dict[object, Sheet] = {}
+    for sheet in sorted(sheets, key=lambda sheet: sheet.width):
+        key = _first_rows(sheet)
+        earlier = distinct.setdefault(key or sheet.name, sheet)
+        if earlier is sheet:
+            continue
+        is_copy = skip_copies and filecmp.cmp(sheet.path, earlier.path, shallow=False)
+        if is_copy or sheet.width > earlier.width:
+            how = "is identical to" if is_copy else "holds the decisions that apply made for"
+            warnings.warn(f"{sheet.name} {how} {earlier.name}, so it was skipped.", stacklevel=2)
+            sheets.remove(sheet)
+        elif request.labelled:
+            warnings.warn(
+                f"{sheet.name} begins with the same rows as {earlier.name}. If it is a copy, leave "
+                "it out: rows that count twice void the promise.",
+                stacklevel=2,
+            )
+    sheets.sort(key=lambda sheet: not sheet.has_rows)
+    sheets[0].notes.insert(
+        0, f"Read {count(len(sheets), 'file')}: {listing(s.name for s in sheets)}."
+    )
+    return sheets
 
 
-def open_sheet(name: str, wanted: Collection[str], title: str | None, stack: ExitStack) -> Sheet:
-    """Open a file, or standard input for '-'. ``wanted`` column names help to find the header."""
-    path = Path(name)
-    try:
-        if name == "-" or not path.is_file():  # a pipe can be read only once
-            source = sys.stdin.buffer if name == "-" else stack.enter_context(path.open("rb"))
-            name = "standard input" if name == "-" else name
-            path = scratch_folder(stack) / "input"
-            with path.open("wb") as copy:
-                shutil.copyfileobj(source, copy)
-        with path.open("rb") as stream:
-            magic = stream.read(8)
-    except OSError as error:
-        raise InputError(f"Cannot read {name}: {error.strerror}. Check the path.") from None
-    if magic.startswith(b"\xd0\xcf\x11\xe0"):
-        raise InputError(f"{name} is an old or encrypted workbook. Save it as plain xlsx or CSV.")
-    if magic.startswith(b"\x93NUMPY") or name.lower().endswith(".npz"):
+def open_sheet(name: str, request: Request, stack: ExitStack) -> Sheet:
+    if name.lower().endswith(".npy"):
+        return columnar.open_npy(name)
+    source = Source.of(name, stack)
+    with source.unpacked() as stream:
+        start = stream.read(4096)
+    if start.startswith(b"\x93NUMPY"):
         raise InputError(f"{name} holds arrays. Pass it alone, with a name ending .npy or .npz.")
-    if magic.startswith(b"PK\x03\x04"):
+    if start.startswith(_WORKBOOKS):
         from guardband._files.workbook import open_workbook
 
-        return _noted(open_workbook(path, name, wanted, title, stack))
-    options.unused("except with a workbook", **{"--sheet": title})
-    if magic.startswith(b"PAR1"):
-        from guardband._files.parquet import open_parquet
-
-        return open_parquet(path, name)
-    from guardband._files.text import open_text
-
-    return _noted(open_text(path, name, wanted))
-
-
-def scratch_folder(stack: ExitStack) -> Path:
-    return Path(stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
-
-
-def _noted(sheet: Sheet) -> Sheet:
-    if not sheet.has_header:
-        sheet.notes.append(f"{sheet.name} has no header; its columns are 'column 1' and so on.")
-    elif len(sheet.above) > 1:
-        sheet.notes.append(f"The header of {sheet.name} is {sheet.unit} {sheet.above[-1].line}.")
+        sheet = open_workbook(source, request.wanted, request.sheet)
+    else:
+        options.unused("except with a workbook", **{"--sheet": request.sheet})
+        magic = next(filter(start.startswith, (columnar.PARQUET, columnar.FEATHER)), None)
+        sheet = (
+            columnar.open_columnar(source, magic, request.wanted)
+            if magic
+            else _open_text(source, start, request)
+        )
+    sheet.partition = {k: v for k, v in request.files[name].items() if k not in sheet.columns}
+    sheet.columns = [*sheet.columns, *sheet.partition]
     return sheet
+
+
+def _open_text(source: Source, start: bytes, request: Request) -> Sheet:
+    encoding, wanted = _checked(request.encoding) or source.encoding(), request.wanted
+    text = start.decode(encoding, "ignore")
+    if text.count("\0") > max(len(text) / 200, 2):  # a stray NUL in a cell is no matter
+        raise InputError(
+            f"{source.name} is not a table. Save it as CSV, Parquet, JSON Lines or xlsx; or if it "
+            "is text, name its --encoding."
+        )
+    if _JSON_LINES.match(text) or _JSON_ARRAY.match(text):
+        from guardband._files.json_rows import open_json
+
+        is_array = bool(_JSON_ARRAY.match(text))
+        sheet = open_json(
+            source, encoding, wanted, is_array=is_array, every_key=not request.labelled
+        )
+    else:
+        from guardband._files.delimited import open_delimited
+
+        sheet = open_delimited(source, encoding, wanted)
+    if not encoding.startswith("utf-8") and request.encoding is None:
+        sheet.notes.append(
+            f"Read {source.name} as {encoding}. If names look wrong, give its --encoding."
+        )
+    return sheet
+
+
+def _checked(encoding: str | None) -> str | None:
+    if encoding is None:
+        return None
+    try:
+        "".encode(encoding)
+    except (LookupError, ValueError):
+        raise InputError(
+            f"--encoding must be a name such as cp1251, not {show(encoding)}."
+        ) from None
+    return codecs.lookup(encoding).name
+
+
+def _first_rows(sheet: Sheet) -> tuple[object, ...] | None:
+    """What the first rows say, in any format and with or without decisions."""
+    head, own = (
+        sheet.head,
+        [j for j in range(sheet.width) if not _ADDED_BY_APPLY.fullmatch(sheet.columns[j])],
+    )
+    del sheet.head  # there may be thousands of files
+    sheet.has_rows = head is not None
+    if head is None:
+        return None
+    cells = (tuple(label_key(cell or 0) for cell in _first(head.column(j))) for j in own[:100])
+    return (*sheet.partition.items(), *cells)
+
+
+def _first(cells: Cells) -> list[Any]:
+    return as_list(cells if isinstance(cells, Coded) else cells[:_COMPARED_ROWS])[:_COMPARED_ROWS]

@@ -1,70 +1,97 @@
 """What every kind of table file looks like once it is open."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from guardband._base.errors import InputError
+from guardband._base.types import Array, Ints
 
 MOST_COLUMNS = 20_000
-MOST_LINE = 16 << 20
-_MOST_EMPTY_ROWS = 2_000_000  # in a run; a whole worksheet has half as many
-_CHUNK_CELLS = 1 << 18
-_CHUNK_ROWS = 1 << 15
+MOST_EMPTY_ROWS = 2_000_000  # in a run; a whole worksheet has half as many
 
 
-class Record(NamedTuple):
-    """A row and the line on which it starts.
+@dataclass(frozen=True)
+class Coded:
+    """Cells as their distinct values, and each one's position among those."""
 
-    ``original`` lets a writer copy it: its text and cell count, or a worksheet's number formats.
-    """
-
-    line: int
-    cells: Sequence[Any]
-    original: Any = None
+    values: list[Any]
+    codes: Ints
 
 
-@dataclass
-class Chunk:
-    """Consecutive rows. An empty row has no cells; any other has one for every column."""
+# An Arrow array of text, numbers or booleans; a list of any values; or `Coded`.
+Cells: TypeAlias = Any
 
-    records: list[Record]
 
-    @cached_property
-    def rows(self) -> list[Record]:
-        return [record for record in self.records if record.cells]
+class Chunk(ABC):
+    """Consecutive rows, without the empty ones."""
 
-    def __len__(self) -> int:
-        return len(self.rows)
+    @abstractmethod
+    def __len__(self) -> int: ...
 
-    def column(self, index: int) -> Any:
-        return [record.cells[index] for record in self.rows]
+    @abstractmethod
+    def column(self, index: int) -> Cells: ...
 
+    @abstractmethod
     def line(self, row: int) -> int:
-        return self.rows[row].line
+        """Where a row starts in its file."""
+
+    def rows(self, width: int) -> Iterable[Sequence[Any]]:
+        """Every cell, to be written in another format."""
+        return zip(*(as_list(self.column(index)) for index in range(width)), strict=True)
 
 
-@dataclass
+@dataclass(kw_only=True, eq=False)
 class Sheet:
-    """An open table. ``above`` holds the records before the data, the header last if it has one."""
+    """An open table. Its columns are the ``width`` of its own, then nested fields and partitions.
+
+    ``read`` takes the columns that will be asked for, and whether the rows will be written again.
+    """
 
     name: str
     path: Path
-    kind: str
+    kind: Literal["text", "json", "columnar", "workbook"]
     columns: list[str]
-    chunks: Callable[[], Iterator[Chunk]]
+    width: int
+    read: Callable[[Sequence[int], bool], Iterator[Chunk]]
     unit: str = "line"
-    above: list[Record] = field(default_factory=list)
-    has_header: bool = True
-    delimiter: str = ","
-    encoding: str = "utf-8"
     rows: int | None = None
+    has_rows: bool = True
+    partition: dict[str, str | None] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         check_width(self.name, len(self.columns))
+
+    def chunks(self, needed: Sequence[int], *, to_copy: bool = False) -> Iterator[Chunk]:
+        in_file = len(self.columns) - len(self.partition)
+        return self.read([j for j in needed if j < in_file], to_copy)
+
+    def cells(self, chunk: Chunk, column: int) -> Cells:
+        if (index := column - len(self.columns) + len(self.partition)) < 0:
+            return chunk.column(column)
+        return pa.repeat(pa.scalar(list(self.partition.values())[index], pa.string()), len(chunk))
+
+    @cached_property
+    def head(self) -> Chunk | None:
+        """The first rows, if there are any."""
+        return next(filter(len, self.chunks(range(len(self.columns)))), None)
+
+    def sample(self, column: int, size: int) -> list[Any]:
+        """About so many cells, spread over the first rows."""
+        if self.head is None:
+            return []
+        cells, step = self.cells(self.head, column), len(self.head) // size + 1
+        if not isinstance(cells, pa.Array):
+            return as_list(cells)[::step]
+        return as_list(cells.take(from_numpy(np.arange(0, len(cells), step))))
 
     def place(self, line: int, column: int) -> str:
         return f"in {self.name}, {self.unit} {line}, column {self.columns[column]!r}"
@@ -79,35 +106,44 @@ def is_blank(cell: Any) -> bool:
     return cell is None or (isinstance(cell, str) and not cell.strip())
 
 
-def chunked(records: Iterable[Record], width: int, name: str) -> Iterator[Chunk]:
-    """Records as chunks of a bounded size, each row brought to the width of the header."""
-    size = min(max(_CHUNK_CELLS // width, 64), _CHUNK_ROWS)
-    held: list[Record] = []
-    empty = weight = 0
-    for record in records:
-        cells = record.cells
-        if not cells or (is_blank(cells[0]) and all(map(is_blank, cells))):
-            record, empty = record._replace(cells=()), empty + 1
-            if empty > _MOST_EMPTY_ROWS:
-                raise InputError(f"{name} has over {_MOST_EMPTY_ROWS:,} empty rows. Remove them.")
-        else:
-            empty = 0
-            if len(cells) != width:
-                record = _fitted(record, width, name)
-        held.append(record)
-        weight += len(record.original[0]) if isinstance(record.original, tuple) else 0
-        if len(held) == size or weight > 2 * MOST_LINE:
-            yield Chunk(held)
-            held, weight = [], 0
-    if held:
-        yield Chunk(held)
+def as_list(cells: Cells) -> list[Any]:
+    if isinstance(cells, Coded):
+        return [cells.values[code] for code in cells.codes.tolist()]
+    return cells if isinstance(cells, list) else list(cells.to_pylist())
 
 
-def _fitted(record: Record, width: int, name: str) -> Record:
-    if not all(map(is_blank, record.cells[width:])):
-        raise InputError(
-            f"{name}, line {record.line}, has {len(record.cells):,} cells, but the header has "
-            f"{width:,}. Put quotes around any cell that holds the separator, such as a number "
-            "with a decimal comma."
-        )
-    return record._replace(cells=[*record.cells[:width], *[None] * (width - len(record.cells))])
+def coded(cells: Cells) -> Coded:
+    if isinstance(cells, pa.Array):
+        encoded = cells.dictionary_encode(null_encoding="encode")
+        return Coded(encoded.dictionary.to_pylist(), to_numpy(encoded.indices))
+    if isinstance(cells, Coded):
+        return cells
+    # Lists and dicts cannot be keys, and True must not be taken for 1.
+    keys = [(repr(cell),) if isinstance(cell, list | dict | bool) else cell for cell in cells]
+    places = {key: place for place, key in enumerate(dict.fromkeys(keys))}
+    values = list(dict(zip(keys, cells, strict=True)).values())
+    return Coded(values, np.array([places[key] for key in keys], dtype=np.intp))
+
+
+def numbers_where(texts: Any, chosen: Any) -> Any:
+    """The chosen texts as numbers, and null for the others."""
+    return pc.if_else(chosen, texts, pa.nulls(len(texts), texts.type)).cast(pa.float64())
+
+
+# PyArrow's own conversions import pandas where it is installed, which doubles a command's start-up.
+
+
+def to_numpy(array: Any, blank: float = 0) -> Array:
+    if pa.types.is_boolean(array.type):
+        return to_numpy(array.cast(pa.uint8()), blank).view(bool)
+    known = np.from_dlpack(array.drop_null())
+    if not array.null_count:
+        return known
+    values = np.full(len(array), blank, dtype=known.dtype)
+    values[to_numpy(array.is_valid())] = known
+    return values
+
+
+def from_numpy(values: Array) -> Any:
+    buffers = [None, pa.py_buffer(np.ascontiguousarray(values))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)

@@ -1,185 +1,279 @@
-"""A sheet written again with columns added, and every cell as it was."""
+"""Sheets written again with columns added, and every cell as it was."""
 
+import bz2
+import codecs
 import csv
 import gzip
 import io
 import json
+import lzma
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from datetime import date, time, timedelta
 from decimal import Decimal
-from itertools import chain
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import IO, Any, TypeAlias
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from guardband._base.errors import InputError, count
 from guardband._files.cells import is_number
-from guardband._files.sheet import Chunk, Record, Sheet
+from guardband._files.columnar import ArrowChunk, ArrowSheet
+from guardband._files.delimited import TextChunk, TextSheet
+from guardband._files.json_rows import JsonChunk, JsonSheet
+from guardband._files.sheet import Chunk, Sheet, coded
+from guardband._files.workbook import RowChunk, Worksheet
 
-# A chunk, and an Arrow array for each added column with a value for each row that is not empty.
-Decided: TypeAlias = Iterable[tuple[Chunk, Sequence[Any]]]
+# A chunk with its sheet, and an Arrow array for each added column.
+Decided: TypeAlias = Iterable[tuple[Sheet, Chunk, Sequence[Any]]]
 
-_KINDS = {
-    ".parquet": "parquet",
-    ".pq": "parquet",
-    ".xlsx": "xlsx",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
+_PACKERS: dict[str, Callable[[Any], Any]] = {
+    ".gz": lambda stream: gzip.GzipFile("", "wb", 6, stream, 0),
+    ".bz2": lambda stream: bz2.BZ2File(stream, "wb"),
+    ".xz": lambda stream: lzma.LZMAFile(stream, "wb"),  # noqa: SIM115
+    ".zst": lambda stream: pa.CompressedOutputStream(_KeptOpen(stream), "zstd"),
 }
+_NOT_WRITTEN = {
+    ".zip",
+    ".7z",
+    ".lz4",
+    ".xls",
+    ".xlsm",
+    ".xlsb",
+    ".ods",
+    ".npy",
+    ".npz",
+    ".orc",
+    ".avro",
+}
+_NOT_WRITTEN |= {".html", ".xml", ".pdf", ".pkl", ".h5", ".db", ".sqlite", ".duckdb"}
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_TEXT = 1_048_576, 16_384, 32_767
 
 
 @dataclass
 class Output:
-    """The sheet with ``added`` columns, in the format of ``path``. None is standard output."""
+    """The sheets with ``added`` columns, in the format of ``path``. None is standard output."""
 
-    sheet: Sheet
+    sheets: Sequence[Sheet]
     added: dict[str, Any]  # name and Arrow type
     path: Path | None
     notes: list[str] = field(default_factory=list)
 
-    def write(self, stream: IO[bytes], decided: Decided) -> None:
-        suffixes = [suffix.lower() for suffix in self.path.suffixes] if self.path else []
-        with ExitStack() as stack:
-            if suffixes[-1:] == [".gz"]:
-                suffixes.pop()
-                zipped: Any = gzip.GzipFile("", "wb", 6, stream, 0)
-                stream = stack.enter_context(zipped)
-            suffix = suffixes[-1] if suffixes else ""
-            same = suffix in ("", ".json") and self.sheet.kind == "jsonl"
-            kind = "jsonl" if same else _KINDS.get(suffix, "text")
-            if kind == "parquet":
-                self._parquet(stream, decided)
-            elif kind == "xlsx":
-                self._workbook(stream, decided)
-            else:
-                self._lines(stream, decided, kind, suffix)
+    def __post_init__(self) -> None:
+        self._first, self._columns = self.sheets[0], self.sheets[0].columns[: self.sheets[0].width]
+        for sheet in self.sheets:
+            same_names = sorted(sheet.columns[: sheet.width]) == sorted(self._columns)
+            if not same_names or list(sheet.partition) != list(self._first.partition):
+                raise InputError(
+                    f"{sheet.name} has other columns than {self._first.name}. Run each alone."
+                )
 
-    def _lines(self, stream: IO[bytes], decided: Decided, kind: str, suffix: str) -> None:
-        sheet = self.sheet
-        delimiter = sheet.delimiter
-        if suffix == ".tsv" or (suffix == ".csv" and ".tsv" in sheet.name.lower()):
-            delimiter = "\t" if suffix == ".tsv" else ","
-        copied = kind == sheet.kind and (kind == "jsonl" or delimiter == sheet.delimiter)
-        encoding = sheet.encoding if copied and self.path else "utf-8"
-        text = io.TextIOWrapper(stream, encoding, "surrogateescape", "")
-        try:
-            if kind == "jsonl":
-                text.writelines(self._json_lines(decided, copied))
+    def write(self, stream: IO[bytes], decided: Decided) -> None:
+        suffixes = [
+            "",
+            "",
+            *(suffix.lower() for suffix in (self.path.suffixes if self.path else ())),
+        ]
+        with ExitStack() as stack:
+            if suffixes[-1] in _PACKERS:
+                stream = stack.enter_context(_PACKERS[suffixes.pop()](stream))
+            suffix, first = suffixes[-1], self._first
+            if suffix in _NOT_WRITTEN:
+                raise InputError(
+                    f"Cannot write {suffix}. Choose .csv, .xlsx, .parquet, .feather or .jsonl."
+                )
+            if suffix in (".parquet", ".pq", ".feather", ".arrow"):
+                self._columnar(stream, decided, is_parquet=suffix.startswith(".p"))
+            elif suffix == ".xlsx":
+                self._workbook(stream, decided)
+            elif suffix in (".jsonl", ".ndjson", ".json") or (first.kind == "json" and not suffix):
+                as_array = first.is_array if isinstance(first, JsonSheet) else True
+                self._json(stream, decided, as_array=as_array and suffix in ("", ".json"))
             else:
-                text.writelines(self._copied(decided) if copied else self._text(decided, delimiter))
+                self._delimited(stream, decided, suffix)
+
+    def _rows(self, sheet: Sheet, chunk: Chunk, new: Sequence[Any]) -> Iterator[tuple[Any, Any]]:
+        """Each row's cells in the order of the first sheet, and its new ones."""
+        rows = chunk.rows(sheet.width)
+        if sheet.columns[: sheet.width] != self._columns:
+            order = [sheet.columns.index(name) for name in self._columns]
+            rows = ([row[j] for j in order] for row in rows)
+        return zip(rows, zip(*(column.to_pylist() for column in new), strict=True), strict=True)
+
+    def _delimited(self, stream: IO[bytes], decided: Decided, suffix: str) -> None:
+        first = self._first
+        mark = first.separator if isinstance(first, TextSheet) else ","
+        if suffix == ".tsv" or (suffix == ".csv" and ".tsv" in first.name.lower()):
+            mark = "\t" if suffix == ".tsv" else ","
+
+        def can_copy(sheet: Sheet) -> bool:
+            return isinstance(sheet, TextSheet) and (sheet.separator, sheet.columns) == (
+                mark,
+                first.columns,
+            )
+
+        def new_cell(value: Any) -> str:
+            text = _inert(value)
+            special = any(character in text for character in (mark, '"', "\n", "\r"))
+            return mark + ('"' + text.replace('"', '""') + '"' if special else text)
+
+        def as_lines(rows: Iterable[Sequence[str]]) -> str:
+            # The writer quotes a carriage return only if that is part of its line ending.
+            lines: list[str] = []
+            csv.writer(SimpleNamespace(write=lines.append), delimiter=mark).writerows(rows)
+            return "".join(line[:-2] + "\n" for line in lines)
+
+        encoding, top, risky = "utf-8", as_lines([[*self._columns, *map(_inert, self.added)]]), 0
+        if isinstance(first, TextSheet) and can_copy(first):
+            encoding, top = first.encoding if self.path else "utf-8", first.above
+            if first.has_header:
+                names = top.rstrip("\r\n")
+                top = names + "".join(map(new_cell, self.added)) + (top[len(names) :] or "\n")
+        encoder = codecs.getincrementalencoder(encoding)("surrogateescape")
+        try:
+            stream.write(encoder.encode(top))
+            for sheet, chunk, new in decided:
+                if isinstance(chunk, TextChunk) and can_copy(sheet):
+                    text = chunk.extended(_joined([_each(new_cell, column) for column in new], ""))
+                    stream.write(
+                        text
+                        if encoding == "utf-8"
+                        else encoder.encode(text.decode(errors="surrogateescape"))
+                    )
+                    continue
+                rows = [
+                    [*map(_as_text, own), *map(_inert, more)]
+                    for own, more in self._rows(sheet, chunk, new)
+                ]
+                risky += sum(
+                    cell[:1] in " =+-@" and _inert(cell) != cell for row in rows for cell in row
+                )
+                stream.write(encoder.encode(as_lines(rows)))
         except UnicodeEncodeError:
             raise InputError(f"Some text cannot be written as {encoding}. Write .jsonl.") from None
-        finally:
-            text.detach()
-
-    def _copied(self, decided: Decided) -> Iterator[str]:
-        """Each record's own text, with the new cells before its line ending."""
-        sheet, mark = self.sheet, self.sheet.delimiter
-
-        def extended(record: Record, cells: Iterable[Any], missing: int) -> str:
-            text = record.original[0]
-            body = text.rstrip("\r\n")
-            ending = text[len(body) :] or "\n"
-            for _ in range(-missing):  # blank cells beyond the header
-                body = body[: body.rindex(mark)]
-            new = (_quoted(_inert(cell), mark) for cell in cells)
-            return f"{body}{mark * missing}{mark}{mark.join(new)}{ending}"
-
-        for record in sheet.above:
-            is_header = sheet.has_header and record is sheet.above[-1]
-            yield extended(record, self.added, 0) if is_header else record.original[0]
-        for record, cells in _rows(decided):
-            missing = len(sheet.columns) - record.original[1]
-            yield extended(record, cells, missing) if record.cells else record.original[0]
-
-    def _text(self, decided: Decided, delimiter: str) -> Iterator[str]:
-        risky = 0
-        for cells, new in self._table(decided):
-            risky += sum(_inert(cell) != _as_text(cell) for cell in cells)
-            line = io.StringIO()
-            csv.writer(line, delimiter=delimiter).writerow(
-                [*map(_as_text, cells), *map(_inert, new)]
-            )
-            yield line.getvalue()[:-2] + "\n"
         if risky:
             self.notes.append(
                 f"A spreadsheet would run {count(risky, 'cell')} of this text file as a formula. "
                 "They are unchanged: write .xlsx to open them safely."
             )
 
-    def _table(self, decided: Decided) -> Iterator[tuple[Sequence[Any], Sequence[Any]]]:
-        yield self.sheet.columns, list(self.added)
-        yield from ((record.cells, cells) for record, cells in _rows(decided))
-
-    def _json_lines(self, decided: Decided, copied: bool) -> Iterator[str]:
-        if len(set(self.sheet.columns)) < len(self.sheet.columns):
+    def _json(self, stream: IO[bytes], decided: Decided, *, as_array: bool) -> None:
+        names = [*self._columns, *self.added]
+        if len(set(names)) < len(names):
             raise InputError("JSON cannot hold two columns of one name. Rename one, or write CSV.")
-        for record, cells in _rows(decided):
-            new = dict(zip(self.added, cells, strict=False))
-            if not copied:
-                yield _json(dict(zip(self.sheet.columns, record.cells, strict=False)) | new) + "\n"
-            elif record.cells:
-                yield f"{record.original[0].rstrip()[:-1]}, {_json(new)[1:]}\n"
+        between, wrote = ",\n" if as_array else "\n", False
+        stream.write(b"[\n" if as_array else b"")
+        for sheet, chunk, new in decided:
+            if isinstance(chunk, JsonChunk) and (as_array or sheet.unit == "line"):
+                fields = [
+                    _each(partial(_field, k), c) for k, c in zip(self.added, new, strict=True)
+                ]
+                objects = chunk.extended(_joined(fields, ", ")).to_pylist()
             else:
-                yield record.original[0]
+                rows = self._rows(sheet, chunk, new)
+                objects = [
+                    _json(dict(zip(names, [*own, *more], strict=True))) for own, more in rows
+                ]
+            if objects:
+                stream.write(((between if wrote else "") + between.join(objects)).encode())
+                wrote = True
+        stream.write(b"\n]\n" if as_array else b"\n")
 
-    def _parquet(self, stream: IO[bytes], decided: Decided) -> None:
+    def _columnar(self, stream: IO[bytes], decided: Decided, *, is_parquet: bool) -> None:
         from pyarrow import parquet
 
-        from guardband._files.parquet import ArrowChunk, schema_of
-
-        if self.sheet.kind == "parquet":
-            schema = schema_of(self.sheet)
-        else:  # text keeps leading zeros and long ids
-            schema = pa.schema([(_unicode(name), pa.string()) for name in self.sheet.columns])
-        for name, kind in self.added.items():
-            schema = schema.append(pa.field(name, kind))
-        with parquet.ParquetWriter(stream, schema) as writer:
-            for chunk, new in decided:
-                if isinstance(chunk, ArrowChunk):
+        first, typed = self._first, [s.schema for s in self.sheets if isinstance(s, ArrowSheet)]
+        # From anything else the cells are text, which keeps leading zeros and long ids.
+        schema = pa.schema([(name, pa.string()) for name in self._columns])
+        if len(typed) == len(self.sheets):
+            schema = typed[0]
+            if any(set(other) != set(schema) for other in typed):
+                raise InputError(
+                    f"The files' columns differ in type from {first.name}. Run each alone."
+                )
+        schema = pa.schema([*schema, *self.added.items()], schema.metadata)
+        with (parquet.ParquetWriter if is_parquet else pa.ipc.new_file)(stream, schema) as writer:
+            for sheet, chunk, new in decided:
+                if isinstance(chunk, ArrowChunk) and len(typed) == len(self.sheets):
                     columns = chunk.batch.columns
+                elif isinstance(chunk, TextChunk):
+                    columns = [chunk.column(j).fill_null("") for j in range(sheet.width)]
                 else:
-                    cells = map(chunk.column, range(len(self.sheet.columns)))
-                    texts = (
-                        [c if c is None else _unicode(_as_text(c)) for c in own] for own in cells
-                    )
-                    columns = [pa.array(own, pa.string()) for own in texts]
+                    rows = [
+                        [c if c is None else _as_text(c) for c in row]
+                        for row in chunk.rows(sheet.width)
+                    ]
+                    columns = [
+                        pa.array([row[j] for row in rows], pa.string()) for j in range(sheet.width)
+                    ]
+                if sheet.columns != first.columns:
+                    columns = [columns[sheet.columns.index(name)] for name in self._columns]
                 writer.write(pa.record_batch([*columns, *new], schema=schema))
 
     def _workbook(self, stream: IO[bytes], decided: Decided) -> None:
         import openpyxl
 
-        book = openpyxl.Workbook(write_only=True)
-        page, sheet = book.create_sheet("Decisions"), self.sheet
-        above = sheet.above[:-1] if sheet.kind == "xlsx" else []
-        top = [*((record, ()) for record in above), (Record(0, sheet.columns), list(self.added))]
+        too_large = InputError("The table is too large for a worksheet. Write CSV or Parquet.")
+        known_rows = sum(sheet.rows or 0 for sheet in self.sheets)
+        if known_rows >= _SHEET_ROWS or len(self._columns) + len(self.added) > _SHEET_COLUMNS:
+            raise too_large
+        book, written = openpyxl.Workbook(write_only=True), 0
+        page = book.create_sheet("Decisions")
+
+        def append(
+            cells: Sequence[Any], formats: Sequence[str] = (), *, from_text: int = 0
+        ) -> None:
+            nonlocal written
+            if (written := written + 1) > _SHEET_ROWS:
+                raise too_large
+            row = [_cell(page, value, index < from_text) for index, value in enumerate(cells)]
+            for cell, style in zip(row, formats, strict=False):
+                cell.number_format = style or "General"
+            page.append(row)
+
         try:
-            for number, (record, new) in enumerate(chain(top, _rows(decided)), 1):
-                if number > _SHEET_ROWS or len(record.cells) + len(new) > _SHEET_COLUMNS:
-                    raise InputError(
-                        "The table is too large for a worksheet. Write CSV or Parquet."
-                    )
-                row = [_cell(page, value, sheet.kind == "text") for value in record.cells]
-                if sheet.kind == "xlsx":
-                    for cell, style in zip(row, record.original or (), strict=False):
-                        cell.number_format = style or "General"
-                page.append([*row, *(_cell(page, value, False) for value in new)])
+            for row in self._first.above if isinstance(self._first, Worksheet) else ():
+                append(row.cells, row.formats)
+            append([*self._columns, *self.added])
+            for sheet, chunk, new in decided:
+                for index, (own, more) in enumerate(self._rows(sheet, chunk, new)):
+                    if isinstance(chunk, RowChunk) and sheet.columns == self._first.columns:
+                        while sheet is self._first and written + 1 < chunk.line(index):
+                            append([])
+                        append([*own, *more], chunk.records[index].formats[: sheet.width])
+                    else:
+                        append([*own, *more], from_text=sheet.width if sheet.kind == "text" else 0)
         except BaseException:
             page.close()
             raise
         book.save(stream)
 
 
-def _rows(decided: Decided) -> Iterator[tuple[Record, Sequence[Any]]]:
-    for chunk, columns in decided:
-        new = zip(*(column.to_pylist() for column in columns), strict=True)
-        yield from ((record, next(new) if record.cells else ()) for record in chunk.records)
+class _KeptOpen(io.RawIOBase):
+    """PyArrow closes the stream that it compresses into."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self.write, self.writable = stream.write, stream.writable  # type: ignore[method-assign]
+
+
+def _field(name: str, value: Any) -> str:
+    return f"{_json(name)}: {_json(value)}"
+
+
+def _each(text_of: Callable[[Any], str], column: Any) -> Any:
+    """The text of each value, worked out once for equal ones."""
+    distinct = coded(column)
+    return pa.array(map(text_of, distinct.values), pa.string()).take(distinct.codes)
+
+
+def _joined(columns: list[Any], between: str) -> Any:
+    return pc.binary_join_element_wise(*columns, between)
 
 
 def _cell(page: Any, value: Any, from_text: bool) -> Any:
@@ -187,9 +281,9 @@ def _cell(page: Any, value: Any, from_text: bool) -> Any:
     from openpyxl.cell import WriteOnlyCell
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
-    if value is None or isinstance(value, bool | date | time | timedelta):
-        return WriteOnlyCell(page, value)
-    text = _unicode(_as_text(value))
+    if value is None or value == "" or isinstance(value, bool | date | time | timedelta):
+        return WriteOnlyCell(page, None if value == "" else value)
+    text = _as_text(value)
     if len(text) > _SHEET_TEXT or ILLEGAL_CHARACTERS_RE.search(text):
         raise InputError("A cell is too long for a worksheet or has control characters. Write CSV.")
     cell = WriteOnlyCell(page, text)
@@ -205,20 +299,10 @@ def _as_text(cell: Any) -> str:
     return "" if cell is None else str(cell)
 
 
-def _unicode(text: str) -> str:
-    """Text whose undecoded bytes, if it has any, are spelt out."""
-    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
-
-
 def _inert(cell: Any) -> str:
     """Text that a spreadsheet will not take for a formula."""
     text = _as_text(cell)
     return f"'{text}" if text.lstrip()[:1] in tuple("=+-@") and not is_number(text) else text
-
-
-def _quoted(text: str, delimiter: str) -> str:
-    special = any(character in text for character in (delimiter, '"', "\n", "\r"))
-    return '"' + text.replace('"', '""') + '"' if special else text
 
 
 def _json(value: Any) -> str:

@@ -1,0 +1,122 @@
+"""Typed columns: Parquet and Feather files, and arrays in NPY files."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from guardband._base.errors import InputError
+from guardband._engines import array_files
+from guardband._files.sheet import Cells, Chunk, Sheet
+from guardband._files.source import Source
+
+PARQUET, FEATHER = b"PAR1", b"ARROW1"
+_CHUNK_CELLS = 1 << 20
+
+
+@dataclass(kw_only=True, eq=False)
+class ArrowSheet(Sheet):
+    schema: Any
+    is_parquet: bool = False
+
+
+@dataclass
+class ArrowChunk(Chunk):
+    batch: Any
+    first: int
+    paths: Sequence[Sequence[int]]  # to each column, through any structs
+
+    def __len__(self) -> int:
+        return len(self.batch)
+
+    def line(self, row: int) -> int:
+        return self.first + row
+
+    def column(self, index: int) -> Cells:
+        column = self.batch.column(self.paths[index][0])
+        for field in self.paths[index][1:]:
+            column = column.flatten()[field]
+        if pa.types.is_dictionary(column.type):
+            column = column.dictionary_decode()
+        if column.type == pa.float16():
+            return column.cast(pa.float32())
+        if pa.types.is_temporal(column.type) or column.type == pa.large_string():
+            return column.cast(pa.string())  # Python cannot hold every time exactly
+        typed = (pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean, pa.types.is_string)
+        return column if any(test(column.type) for test in typed) else column.to_pylist()
+
+
+def open_columnar(source: Source, magic: bytes, wanted: Collection[str]) -> Sheet:
+    from pyarrow import parquet
+
+    path = source.unpacked_file(magic)
+    with source.reading(UnicodeError):
+        if magic == PARQUET:
+            schema, rows = parquet.read_schema(path), parquet.read_metadata(path).num_rows
+        else:
+            schema, rows = pa.ipc.open_file(path).schema, None
+        fields = list(_fields(schema, "", ()))
+    nested = [f for f in fields if len(f[1]) > 1 and any(fnmatchcase(f[0], w) for w in wanted)]
+    columns = [field for field in fields if len(field[1]) == 1] + nested
+
+    def batches() -> Iterator[Any]:
+        if magic == FEATHER:
+            file = pa.ipc.open_file(path)
+            yield from map(file.get_batch, range(file.num_record_batches))
+            return
+        with parquet.ParquetFile(path, pre_buffer=False) as file:
+            yield from file.iter_batches(max(_CHUNK_CELLS // max(len(schema), 4), 64))
+
+    def read(*_: object) -> Iterator[Chunk]:
+        first = 1
+        with source.reading(UnicodeError):
+            for batch in batches():
+                batch.validate(full=True)
+                yield ArrowChunk(batch, first, [steps for _, steps in columns])
+                first += len(batch)
+
+    return ArrowSheet(
+        name=source.name,
+        path=path,
+        kind="columnar",
+        columns=[name for name, _ in columns],
+        width=len(schema),
+        read=read,
+        unit="row",
+        rows=rows,
+        schema=schema,
+        is_parquet=magic == PARQUET,
+    )
+
+
+def open_npy(name: str) -> Sheet:
+    """An array that is paired with a table. Fractions are scores, and anything else labels."""
+    array = array_files.open_npy(Path(name))
+    if array.ndim not in (1, 2) or array.dtype.kind not in "biufU":
+        raise InputError(f"{name} must hold a value, or a row of them, for each row of the table.")
+    role = "score" if array.dtype.kind == "f" and not np.isin(array, (0, 1)).all() else "label"
+    columns = array.astype(array.dtype.newbyteorder("=")).reshape(len(array), -1).T
+    names = [role] if len(columns) == 1 else [f"{role}_{j}" for j in range(len(columns))]
+    chunk = ArrowChunk(pa.record_batch(list(columns), names), 1, [[j] for j in range(len(names))])
+    return Sheet(
+        name=name,
+        path=Path(name),
+        kind="columnar",
+        columns=names,
+        width=len(names),
+        read=lambda *_: iter([chunk]),
+        unit="row",
+    )
+
+
+def _fields(
+    fields: Any, lead: str, steps: tuple[int, ...]
+) -> Iterator[tuple[str, tuple[int, ...]]]:
+    for index, field in enumerate(fields):
+        yield lead + field.name, (*steps, index)
+        if pa.types.is_struct(field.type):
+            yield from _fields(field.type, f"{lead}{field.name}.", (*steps, index))

@@ -1,0 +1,160 @@
+"""JSON Lines and JSON arrays of objects, parsed by DuckDB."""
+
+import io
+import json
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from guardband._base.errors import InputError
+from guardband._files import database, names
+from guardband._files.sheet import (
+    Cells,
+    Chunk,
+    Coded,
+    Sheet,
+    coded,
+    from_numpy,
+    numbers_where,
+    to_numpy,
+)
+from guardband._files.source import MOST_LINE, Source, scratch_folder
+
+_MOST_DEPTH = 100
+# So many brackets opened and none closed, outside any strings.
+_TOO_DEEP = rf"""strlen(json) > {2 * _MOST_DEPTH} AND regexp_matches(
+    regexp_replace(json, '"(\\.|[^"\\])*"|[^][{{}}"]+', '', 'g'), '[[{{]{{{_MOST_DEPTH + 1}}}')"""
+_FRACTION_OR_NULL = r"^(-?\d{1,15}\.\d+|-?[\d.]+e-\d+|null)$"
+_CHUNK_ROWS = _ROWS_FOR_KEYS = 1 << 14
+
+
+@dataclass(kw_only=True, eq=False)
+class JsonSheet(Sheet):
+    is_array: bool
+
+
+def open_json(
+    source: Source, encoding: str, wanted: Collection[str], *, is_array: bool, every_key: bool
+) -> Sheet:
+    """The top-level keys are the columns, with any nested fields that are wanted, as 'a.b'."""
+    path, connection = _as_plain_file(source, encoding), database.connect(source.stack)
+    form = "format = 'array'" if is_array else "format = 'newline_delimited', ignore_errors = true"
+    objects = f"read_json_objects({database.file(path)}, {form}, compression = 'none')"
+
+    def keys_under(parent: Sequence[str], *, every_row: bool) -> list[str]:
+        query = f"SELECT json_keys(json, {_pointer(parent)}) AS keys FROM {objects}"
+        with source.reading(database.error()):
+            lists = connection.sql(f"{query} LIMIT {_ROWS_FOR_KEYS}").fetchall()
+            if every_row and len(lists) == _ROWS_FOR_KEYS:
+                lists += connection.sql(f"SELECT DISTINCT * FROM ({query}) ORDER BY ALL").fetchall()
+        return list(dict.fromkeys(key for (keys,) in lists for key in keys or ()))
+
+    keys = keys_under((), every_row=every_key)
+    if not every_key and not names.has_all(keys, wanted):  # any line may bring a new key
+        keys = keys_under((), every_row=True)
+    paths = {key: [key] for key in keys}
+    for *parent, last in (name.split(".") for name in wanted if "." in name and name not in keys):
+        inner = keys_under(parent, every_row=False)
+        fitting = (key for key in inner if re.fullmatch(re.escape(last).replace(r"\*", ".*"), key))
+        paths |= {".".join([*parent, key]): [*parent, key] for key in fitting}
+
+    # Only the first place of each label is asked for, so the lines are not counted as they are
+    # read.
+    def line_of(row: int) -> int:
+        if is_array:
+            return row + 1
+        with path.open("rb") as lines:
+            filled = (number for number, line in enumerate(lines, 1) if line.strip())
+            return next(islice(filled, row, None), row + 1)
+
+    def read(chosen: Sequence[int], to_copy: bool) -> Iterator[Chunk]:
+        pointers = ", ".join(_pointer(paths[columns[j]]) for j in chosen) or "'/'"
+        query = f"""
+            SELECT json_extract(json, [{pointers}]) AS cells, {"json" if to_copy else "''"} AS text,
+            json IS NULL OR NOT starts_with(json, '{{') OR ({_TOO_DEEP}) AS bad FROM {objects}"""
+        first = 0
+        with source.reading(database.error()), connection.cursor() as cursor:
+            for batch in cursor.sql(query).arrow(_CHUNK_ROWS):
+                if (bad := to_numpy(batch["bad"])).any():
+                    raise InputError(
+                        f"{source.name}, {unit} {line_of(first + int(bad.argmax()))}, is not a "
+                        f"JSON object nested at most {_MOST_DEPTH} deep. Write one whole object "
+                        "for each row."
+                    )
+                yield JsonChunk(batch, chosen, keys, lambda row, first=first: line_of(first + row))
+                first += len(batch)
+
+    unit, columns = "object" if is_array else "line", list(paths)
+    sheet = JsonSheet(
+        name=source.name,
+        path=source.path,
+        kind="json",
+        columns=columns,
+        width=len(keys),
+        read=read,
+        unit=unit,
+        is_array=is_array,
+    )
+    if not keys and sheet.head is None:
+        raise InputError(f"{source.name} is empty. Check that this is the right file.")
+    return sheet
+
+
+@dataclass
+class JsonChunk(Chunk):
+    batch: Any
+    chosen: Sequence[int]
+    keys: list[str]
+    line_of: Any
+
+    def __len__(self) -> int:
+        return len(self.batch)
+
+    def line(self, row: int) -> int:
+        return int(self.line_of(row))
+
+    def column(self, index: int) -> Cells:
+        position = to_numpy(self.batch["cells"].offsets)[:-1] + self.chosen.index(index)
+        texts = self.batch["cells"].values.take(from_numpy(position))
+        if pc.all(pc.match_substring_regex(texts, _FRACTION_OR_NULL)).as_py():
+            return numbers_where(texts, pc.invert(pc.starts_with(texts, "n")))
+        distinct = coded(texts)
+        return Coded([json.loads(text or "null") for text in distinct.values], distinct.codes)
+
+    def rows(self, width: int) -> Iterator[Sequence[Any]]:
+        objects = (json.loads(text, parse_float=Decimal) for text in self.batch["text"].to_pylist())
+        return ([each.get(key) for key in self.keys] for each in objects)
+
+    def extended(self, added: Any) -> Any:
+        """Each object's own text, with the ``added`` fields before its closing brace."""
+        opened = pc.binary_slice(self.batch["text"].cast(pa.binary()), 0, -1).view(pa.string())
+        comma = pc.if_else(pc.ends_with(pc.ascii_rtrim(opened, " \t\r\n"), "{"), "", ", ")
+        return pc.binary_join_element_wise(opened, comma, added, "}", "")
+
+
+def _pointer(path: Sequence[str]) -> str:
+    steps = "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in path)
+    return database.text(steps or "$")
+
+
+def _as_plain_file(source: Source, encoding: str) -> Path:
+    """DuckDB reads only UTF-8, and not every compression."""
+    with source.path.open("rb") as stream:
+        if encoding == "utf-8" and stream.read(1) in b"{[ \r\n":
+            return source.path
+    path, since_a_brace = scratch_folder(source.stack) / "rows.json", 0
+    with source.unpacked() as stream, source.reading(UnicodeError), path.open("wb") as copy:
+        text = io.TextIOWrapper(stream, encoding)
+        while since_a_brace <= MOST_LINE and (block := text.read(1 << 20)):
+            since_a_brace = 0 if "}" in block else since_a_brace + len(block)
+            copy.write(block.encode())
+    if since_a_brace > MOST_LINE:
+        raise InputError(f"{source.name} has an object over {MOST_LINE >> 20} MB. Shorten it.")
+    return path
