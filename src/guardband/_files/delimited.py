@@ -59,7 +59,8 @@ def open_delimited(source: Source, encoding: str, wanted: Collection[str]) -> Sh
     if re.search("[\udc80-\udcff]", "".join(layout.columns)):
         raise _undecodable(f"The header of {source.name}")
     usual = max(Counter(map(len, rows[layout.skip :])).most_common(1) or [(0, 0)])[0]
-    form = _Form(source.name, separator, width, max(usual, width))
+    is_padded = separator == " " or f"{separator} " in lines[max(skipped - 1, 0)]
+    form = _Form(source.name, separator, width, max(usual, width), is_padded)
 
     def read(*_: object) -> Iterator[Chunk]:
         blocks = source.blocks(encoding)
@@ -96,6 +97,7 @@ class _Form:
     separator: str
     width: int  # of the header
     usual_width: int  # of a row, which may end with empty cells
+    is_padded: bool  # spaces after a separator are no part of a cell
 
 
 def _chunks(blocks: Iterator[str], form: _Form, line: int) -> Iterator[Chunk]:
@@ -199,9 +201,9 @@ class TextChunk(Chunk):
 
     def _parsed(self, data: bytes) -> Any:
         form, mark = self._form, self._form.separator.encode()
-        if mark == b" " or mark + b' "' in data or mark + b"  " in data:  # padding hides a quote
+        if form.is_padded or mark + b' "' in data:  # a space would hide the quote after it
             quoted, padding = _QUOTED.encode(), rb"(?m)(%b)|(^|%b) +"
-            before = b"" if mark == b" " else b'(?=")'
+            before = b"" if form.is_padded else b'(?=")'
             data = re.sub(padding % (quoted, re.escape(mark)) + before, rb"\1\2", data)
 
         def set_aside(row: Any) -> str:

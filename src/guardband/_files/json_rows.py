@@ -129,8 +129,14 @@ class JsonChunk(Chunk):
         return Coded([json.loads(text or "null") for text in distinct.values], distinct.codes)
 
     def rows(self, width: int) -> Iterator[Sequence[Any]]:
-        objects = (json.loads(text, parse_float=Decimal) for text in self.batch["text"].to_pylist())
-        return ([each.get(key) for key in self.keys] for each in objects)
+        for row, text in enumerate(self.batch["text"].to_pylist()):
+            try:  # again, as DuckDB would round long decimals
+                fields = json.loads(text, parse_float=Decimal)
+            except ValueError as error:
+                raise InputError(
+                    f"The JSON at line {self.line(row)} is not strict: {error}."
+                ) from None
+            yield [fields.get(key) for key in self.keys]
 
     def extended(self, added: Any) -> Any:
         """Each object's own text, with the ``added`` fields before its closing brace."""
@@ -145,9 +151,10 @@ def _pointer(path: Sequence[str]) -> str:
 
 
 def _as_plain_file(source: Source, encoding: str) -> Path:
-    """DuckDB reads only UTF-8, and not every compression."""
+    """DuckDB reads only UTF-8, and not every compression or line ending."""
     with source.path.open("rb") as stream:
-        if encoding == "utf-8" and stream.read(1) in b"{[ \r\n":
+        start = stream.read(1 << 16)
+        if encoding == "utf-8" and start[:1] in b"{[ \r\n" and not re.search(rb"\r[^\n]", start):
             return source.path
     path, since_a_brace = scratch_folder(source.stack) / "rows.json", 0
     with source.unpacked() as stream, source.reading(UnicodeError), path.open("wb") as copy:

@@ -183,7 +183,8 @@ class Output:
             if objects:
                 stream.write(((between if wrote else "") + between.join(objects)).encode())
                 wrote = True
-        stream.write(b"\n]\n" if as_array else b"\n")
+        if as_array or wrote:
+            stream.write(b"\n]\n" if as_array else b"\n")
 
     def _columnar(self, stream: IO[bytes], decided: Decided, *, is_parquet: bool) -> None:
         from pyarrow import parquet
