@@ -61,7 +61,7 @@ def run(setup):
         )
         if method is None:
             against_sort = more_time / seconds(partial(np.sort, inputs[0]))
-    time, peer_time = importing("guardband"), importing("mapie.risk_control")
+    time, peer_time = importing("guardband; guardband.certify"), importing("mapie.risk_control")
     beside.append(
         ["Import", duration(time), duration(peer_time), f"{peer_time / time:.1f}×", *["n/a"] * 3]
     )

@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, settings
 from support import binormal
 from typer.testing import CliRunner
 
-from guardband._cli import app
+from guardband._cli import application
 
 os.environ["MPLBACKEND"] = "Agg"
 os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
@@ -18,6 +18,7 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+APP = application()
 
 
 @pytest.fixture
@@ -36,7 +37,7 @@ def cli(tmp_path, monkeypatch):
                 if isinstance(part, Path)
                 else part
             )
-        result = CliRunner().invoke(app, list(map(str, words)), stdin, catch_exceptions=False)
+        result = CliRunner().invoke(APP, list(map(str, words)), stdin, catch_exceptions=False)
         assert status is None or result.exit_code == status, result.output
         return result
 

@@ -9,7 +9,7 @@ import typer
 from support import DATA, ROOT
 
 import guardband as gb
-from guardband._cli import app
+from guardband._cli import application
 
 # Users get these from functions, so their fields are public and their constructors are not.
 RESULTS = (gb.Backtest, gb.Certificate, gb.Plan, gb.tables.Fit, gb.tables.MonteCarlo)
@@ -44,7 +44,7 @@ def python_surface(module, prefix):
 
 
 def flags():
-    for name, command in typer.main.get_command(app).commands.items():
+    for name, command in typer.main.get_command(application()).commands.items():
         yield from (f"guardband {name} {flag}" for each in command.params for flag in each.opts)
 
 

@@ -4,23 +4,36 @@ import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from guardband import bounds, tables
 from guardband._base.errors import InputError, NotCertifiedError
 from guardband._base.version import VERSION
 from guardband._data.requirements import Requirement
-from guardband._explain.plan import Plan
 from guardband._result import Certificate, load
-from guardband._tasks.backtest import Backtest, backtest
-from guardband._tasks.binary import certify
-from guardband._tasks.losses import certify_losses
-from guardband._tasks.monitor import Monitor
-from guardband._tasks.multilabel import certify_multilabel
-from guardband._tasks.planning import plan
-from guardband._tasks.selective import certify_selective
-from guardband._tasks.triage import certify_triage
 
 if TYPE_CHECKING:
-    from guardband import plots
+    from guardband import bounds, plots, tables
+    from guardband._explain.plan import Plan
+    from guardband._tasks.backtest import Backtest, backtest
+    from guardband._tasks.binary import certify
+    from guardband._tasks.losses import certify_losses
+    from guardband._tasks.monitor import Monitor
+    from guardband._tasks.multilabel import certify_multilabel
+    from guardband._tasks.planning import plan
+    from guardband._tasks.selective import certify_selective
+    from guardband._tasks.triage import certify_triage
+
+# Where each of those names is. They load on first use, so that a command loads only its own.
+_MODULES = {
+    "Backtest": "_tasks.backtest",
+    "Monitor": "_tasks.monitor",
+    "Plan": "_explain.plan",
+    "backtest": "_tasks.backtest",
+    "certify": "_tasks.binary",
+    "certify_losses": "_tasks.losses",
+    "certify_multilabel": "_tasks.multilabel",
+    "certify_selective": "_tasks.selective",
+    "certify_triage": "_tasks.triage",
+    "plan": "_tasks.planning",
+}
 
 __version__ = VERSION
 
@@ -50,7 +63,13 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """Load Matplotlib and scikit-learn only when their modules are used."""
-    if name in ("plots", "sklearn"):
+    if name in ("bounds", "plots", "sklearn", "tables"):
         return import_module(f"guardband.{name}")
+    if name in _MODULES:
+        globals()[name] = getattr(import_module(f"guardband.{_MODULES[name]}"), name)
+        return globals()[name]
     raise AttributeError(f"module 'guardband' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,39 +1,48 @@
 """The command line: one file for each command. It holds no statistics."""
 
+import atexit
+import gc
+import sys
+from collections.abc import Sequence
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from guardband import __version__
-from guardband._cli import apply, certify, monitor, plan, report, table
+from guardband._base.version import VERSION
 from guardband._cli.terminal import guarded
 
-app = typer.Typer(
-    name="guardband",
-    add_completion=False,
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
-for command in (
-    certify.certify,
-    apply.apply,
-    monitor.monitor,
-    report.report,
-    plan.plan,
-    table.table,
-):
-    app.command()(guarded(command))
+COMMANDS = ("certify", "apply", "monitor", "report", "plan", "table")
+
+
+def application(commands: Sequence[str] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        name="guardband",
+        add_completion=False,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    app.callback()(_root)
+    for name in commands:
+        app.command()(guarded(getattr(import_module(f"guardband._cli.{name}"), name)))
+    return app
+
+
+def main() -> None:
+    """Loads only the command that was asked for, which starts it sooner."""
+    asked = [name for name in sys.argv[1:2] if name in COMMANDS]
+    atexit.register(gc.freeze)  # or the exit waits for a last, needless collection
+    application(asked or COMMANDS)(prog_name="guardband")
 
 
 def _version(asked: bool) -> None:
     if asked:
-        print(f"guardband {__version__}")
+        print(f"guardband {VERSION}")
         raise typer.Exit
 
 
-@app.callback()
 def _root(
     version: Annotated[
         bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
@@ -48,7 +57,3 @@ def _root(
 
     Exit status: 0 done; 1 not certified, infeasible or alarm; 2 bad input.
     """
-
-
-def main() -> None:
-    app(prog_name="guardband")

@@ -22,8 +22,6 @@ from guardband._data.columns import count_columns
 from guardband._explain import cautions
 from guardband._result import Certificate, load
 from guardband._tasks import binary, triage
-from guardband._tasks.multilabel import certify_multilabel
-from guardband._tasks.selective import certify_selective
 
 if TYPE_CHECKING:
     from guardband._files.reader import Reader
@@ -220,6 +218,8 @@ def _by_rows(
     stack: ExitStack,
 ) -> tuple[Certificate, dict[str, list[str]], "Reader | None"]:
     from guardband._files import labelled
+    from guardband._tasks.multilabel import certify_multilabel
+    from guardband._tasks.selective import certify_selective
 
     data, reader = labelled.read(request, stack, positive, asked.get("ignore"))
     if task == "multilabel" and reader is not None and len(data.columns["score"]) == 1:

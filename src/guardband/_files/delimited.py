@@ -149,6 +149,8 @@ class TextChunk(Chunk):
 
     @cached_property
     def line_count(self) -> int:
+        if b'"' not in self._raw:  # a short cut
+            return len(self._table)
         return len(self._line_ends)
 
     def check(self) -> None:

@@ -3,7 +3,9 @@
 import io
 import json
 import re
+from array import array
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import islice
@@ -29,10 +31,10 @@ from guardband._files.source import MOST_LINE, Source, scratch_folder
 
 _MOST_DEPTH = 100
 # So many brackets opened and none closed, outside any strings.
-_TOO_DEEP = rf"""strlen(json) > {2 * _MOST_DEPTH} AND regexp_matches(
-    regexp_replace(json, '"(\\.|[^"\\])*"|[^][{{}}"]+', '', 'g'), '[[{{]{{{_MOST_DEPTH + 1}}}')"""
-_FRACTION_OR_NULL = r"^(-?\d{1,15}\.\d+|-?[\d.]+e-\d+|null)$"
-_CHUNK_ROWS = _ROWS_FOR_KEYS = 1 << 14
+_TOO_DEEP = rf"""CASE WHEN strlen(json) <= {2 * _MOST_DEPTH} THEN false ELSE regexp_matches(
+    regexp_replace(json, '"(\\.|[^"\\])*"|[^][{{}}"]+', '', 'g'),
+    '[[{{]{{{_MOST_DEPTH + 1}}}') END"""
+_CHUNK_ROWS, _ROWS_FOR_KEYS = 1 << 14, 1000
 
 
 @dataclass(kw_only=True, eq=False)
@@ -65,14 +67,13 @@ def open_json(
         fitting = (key for key in inner if re.fullmatch(re.escape(last).replace(r"\*", ".*"), key))
         paths |= {".".join([*parent, key]): [*parent, key] for key in fitting}
 
-    # Only the first place of each label is asked for, so the lines are not counted as they are
-    # read.
+    filled_lines = _filled_lines(path)
+    lines = array("q")  # of each row, counted only as far as a message needs
+
     def line_of(row: int) -> int:
-        if is_array:
-            return row + 1
-        with path.open("rb") as lines:
-            filled = (number for number, line in enumerate(lines, 1) if line.strip())
-            return next(islice(filled, row, None), row + 1)
+        if not is_array:
+            lines.extend(islice(filled_lines, max(row + 1 - len(lines), 0)))
+        return lines[row] if row < len(lines) else row + 1
 
     def read(chosen: Sequence[int], to_copy: bool) -> Iterator[Chunk]:
         pointers = ", ".join(_pointer(paths[columns[j]]) for j in chosen) or "'/'"
@@ -81,6 +82,7 @@ def open_json(
             json IS NULL OR NOT starts_with(json, '{{') OR ({_TOO_DEEP}) AS bad FROM {objects}"""
         first = 0
         with source.reading(database.error()), connection.cursor() as cursor:
+            cursor.execute("SET streaming_buffer_size = '32MB'")  # or it parses on one core
             for batch in cursor.sql(query).arrow(_CHUNK_ROWS):
                 if (bad := to_numpy(batch["bad"])).any():
                     raise InputError(
@@ -123,8 +125,10 @@ class JsonChunk(Chunk):
     def column(self, index: int) -> Cells:
         position = to_numpy(self.batch["cells"].offsets)[:-1] + self.chosen.index(index)
         texts = self.batch["cells"].values.take(from_numpy(position))
-        if pc.all(pc.match_substring_regex(texts, _FRACTION_OR_NULL)).as_py():
-            return numbers_where(texts, pc.invert(pc.starts_with(texts, "n")))
+        is_null = pc.starts_with(texts, "n")
+        if pc.all(pc.or_(is_null, pc.match_substring(texts, "."))).as_py():
+            with suppress(pa.ArrowInvalid):  # a short cut for fractions, which are seldom equal
+                return numbers_where(texts, pc.invert(is_null))
         distinct = coded(texts)
         return Coded([json.loads(text or "null") for text in distinct.values], distinct.codes)
 
@@ -143,6 +147,11 @@ class JsonChunk(Chunk):
         opened = pc.binary_slice(self.batch["text"].cast(pa.binary()), 0, -1).view(pa.string())
         comma = pc.if_else(pc.ends_with(pc.ascii_rtrim(opened, " \t\r\n"), "{"), "", ", ")
         return pc.binary_join_element_wise(opened, comma, added, "}", "")
+
+
+def _filled_lines(path: Path) -> Iterator[int]:
+    with path.open("rb") as lines:
+        yield from (number for number, line in enumerate(lines, 1) if line.strip())
 
 
 def _pointer(path: Sequence[str]) -> str:

@@ -1,7 +1,8 @@
 """The chosen columns of one or more sheets, as numbers and codes."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
@@ -20,6 +21,8 @@ from guardband._files.cells import BLANK_WORDS, Categories, Numbers
 from guardband._files.opening import open_sheets
 from guardband._files.request import Request
 from guardband._files.sheet import Chunk, Sheet
+
+_CHUNKS_AHEAD = 3
 
 
 class Block(dict[str, Array]):
@@ -81,8 +84,9 @@ class Reader:
         def place(chunk: Chunk, column: int, row: int) -> str:
             return sheet.place(chunk.line(row), column)
 
+        chunks = sheet.chunks(list(readers), to_copy=to_copy)
         for chunk in track(
-            sheet.chunks(list(readers), to_copy=to_copy), "Reading", len, sheet.rows
+            _ahead(chunks) if sheet.kind == "text" else chunks, "Reading", len, sheet.rows
         ):
             read = {
                 j: r.read(sheet.cells(chunk, j), partial(place, chunk, j))
@@ -134,6 +138,15 @@ class Reader:
         if role not in self.categories or role not in block:
             return block[role][:, 0] if role in block else None
         return np.array(self.categories[role].values, dtype=object)[block[role][:, 0]]
+
+
+def _ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    """The same chunks, parsed on another core while earlier ones are in use."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = deque(pool.submit(next, chunks, None) for _ in range(_CHUNKS_AHEAD))
+        while (chunk := coming.popleft().result()) is not None:
+            coming.append(pool.submit(next, chunks, None))
+            yield chunk
 
 
 def open_reader(request: Request, stack: ExitStack) -> Reader:
