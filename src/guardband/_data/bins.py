@@ -231,11 +231,11 @@ class Counted:
 def tallies_by_group(labels: Bools, scores: Floats, codes: Ints) -> list[Callable[[], Tally]]:
     """For the groups 0, 1 and so on. Many small ones are quicker to tally all at once."""
     sizes = np.bincount(codes)
+    by_group = np.argsort(codes.astype(np.min_scalar_type(len(sizes))), kind="stable")
+    members = [by_group[a:b] for a, b in pairwise([0, *np.cumsum(sizes).tolist()])]
     if sizes.max() > _SMALL_GROUP:
-        members = np.split(np.argsort(codes, kind="stable"), np.cumsum(sizes)[:-1])
         return [partial(tally_of, labels[rows], scores[rows]) for rows in members]
-    order = np.argsort(-scores)
-    order = order[np.argsort(codes.astype(np.min_scalar_type(len(sizes)))[order], kind="stable")]
+    order = np.concatenate([rows[scores[rows].argsort()[::-1]] for rows in members])
     falling, group_starts = scores[order].astype(np.float64) + 0.0, np.cumsum(sizes) - sizes
     begins_a_bin = np.append(True, falling[1:] != falling[:-1])
     begins_a_bin[group_starts] = True

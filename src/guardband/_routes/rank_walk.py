@@ -18,6 +18,7 @@ from guardband._stats.seeding import Key, generator
 # These kept the most recall on synthetic populations, among those that start at no errors.
 _ANCHORS = ((0, 1.0), (1, 0.6), (10, 0.6), (100, 0.15), *((10**j, 0.04) for j in range(3, 11)))
 _SHUFFLED_AT_ONCE = 512
+_FEW_ROWS = 512
 
 
 class Anchor(NamedTuple):
@@ -68,13 +69,14 @@ class Blocks:
     def __init__(self, sizes: Ints, errors: Ints, coarse: Bools, alpha: float, key: Key) -> None:
         self.errors, self.coarse, self.alpha, self.key = errors, coarse, alpha, key
         self.ranks, self.errors_so_far = sizes.cumsum(), errors.cumsum()  # at each block's end
+        self._has_few_rows_and_no_tie = self.ranks[-1] == len(sizes) < _FEW_ROWS and sizes.all()
 
     def walk(self, delta: float) -> tuple[Bools, Bools]:
         """Which blocks end on a passed rank, and which coarse blocks must first be split.
 
         The first answer stands only when the second is all False.
         """
-        passed, unknown = np.zeros((2, len(self.coarse)), dtype=bool)
+        passed, unknown = np.zeros(len(self.coarse), bool), np.zeros(len(self.coarse), bool)
         rows = int(self.ranks[-1])
         placed = anchors(rows, self.alpha, delta)
         level = 0.0
@@ -95,6 +97,12 @@ class Blocks:
 
         Where in a block the walk fails makes no difference, as only its end can be certified.
         """
+        if self._has_few_rows_and_no_tie:  # a short cut, for thousands of small groups
+            ranks = slice(stretch.first - 1, stretch.last)
+            allowed = binomial.errors_allowed_by_size(_FEW_ROWS, self.alpha, stretch.level)
+            failed = self.errors_so_far[ranks] > allowed[ranks]
+            first = int(failed.argmax())
+            return stretch.first + first if failed[first] else None
         index, stop = self.ranks.searchsorted((stretch.first, stretch.last)).tolist()
         stride = 1
         while index <= stop:

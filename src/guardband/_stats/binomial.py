@@ -64,6 +64,14 @@ def errors_allowed(size: int, alpha: float, delta: float) -> int:
     return first_true(lambda errors: not passes(errors, size, alpha, delta), -1, size) - 1
 
 
+@lru_cache(maxsize=256)
+def errors_allowed_by_size(most: int, alpha: float, delta: float) -> Ints:
+    """`errors_allowed` for each size from 1 to ``most``."""
+    errors = range(errors_allowed(most, alpha, delta) + 1)
+    needed = [rows_needed(each, alpha, delta) for each in errors]
+    return np.searchsorted(needed, np.arange(1, most + 1), side="right") - 1
+
+
 def margin(errors: Any, size: Any, alpha: float) -> Floats:
     """By how many null standard deviations the errors fall short of α·size. It only ranks."""
     spread = np.sqrt(np.maximum(size, 1) * alpha * (1 - alpha))
