@@ -8,12 +8,34 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import binary, commands, monitoring, opposing, planning, scale, sets, speed, tables
+from benchmarks import (
+    binary,
+    commands,
+    designs,
+    monitoring,
+    opposing,
+    planning,
+    scale,
+    sets,
+    speed,
+    tables,
+)
 from benchmarks.common import Setup, paragraph
 
 SECTIONS = {
     module.__name__.rpartition(".")[2]: module
-    for module in (binary, opposing, sets, speed, commands, scale, tables, planning, monitoring)
+    for module in (
+        binary,
+        opposing,
+        designs,
+        sets,
+        speed,
+        commands,
+        scale,
+        tables,
+        planning,
+        monitoring,
+    )
 }
 
 

@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from guardband._base.atomic import write_text
 from guardband._certificate import deciding, envelope, languages, sql, storage, summary
-from guardband._certificate.contents import Contents
-from guardband._certificate.rules import Rule
+from guardband._certificate.contents import Cause, Contents
+from guardband._certificate.rules import Rule, ScoreRule
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -129,6 +129,27 @@ def load(path: str | os.PathLike[str]) -> Certificate:
     """
     version, fields = envelope.read_json(path, "certificate")
     return storage.certificate_from(fields, version, Certificate, str(path))
+
+
+def withheld(cert: Certificate, cause: Cause, reason: str) -> Certificate:
+    """The certificate with no rule, as its input shows the promise to be wrong."""
+    assert isinstance(cert.rule, ScoreRule)
+    return replace(
+        cert,
+        certified=False,
+        threshold=None,
+        rule=cert.rule.without_thresholds(),
+        cause=cause,
+        reason=reason,
+        p_value=None,
+        candidates=(),
+        table=None,
+        estimates={},
+        naive_threshold=None,
+        naive_estimates={},
+        curve=None,
+        parts=tuple(withheld(part, cause, reason) for part in cert.parts),
+    )
 
 
 def whole_of(parts: Sequence[Certificate], rule: Rule, **fields: Any) -> Certificate:

@@ -7,11 +7,15 @@ from typing import Any
 import numpy as np
 
 from guardband._base import options
+from guardband._base.arrays import as_column, same_length
 from guardband._base.errors import InputError, listing, show
+from guardband._data.columns import as_units
+from guardband._data.rates import Rates
 from guardband._data.requirements import Require
 from guardband._result import Certificate
 from guardband._stats.seeding import digest, generator
 from guardband._tasks.binary import certify
+from guardband._tasks.declared import Declared
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
@@ -58,6 +62,10 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
         guarantee needs independent rows.
     response_method
         ``"auto"`` prefers ``"predict_proba"`` to ``"decision_function"``.
+    sampled, prevalence, cap
+        As for `guardband.certify`. `fit` takes the weights as ``sample_weight`` and the units as
+        ``groups``. Whole units are held out. The weights only shape the promise: to train on them
+        too, fit the model yourself and pass it frozen.
 
     Attributes
     ----------
@@ -70,8 +78,12 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
     As for `guardband.certify`.
     """
 
-    # Routed weights must reach `fit` to be refused there, or a pipeline would drop them unseen.
-    __metadata_request__fit = {"sample_weight": True}  # noqa: RUF012
+    # Routed weights and units must reach `fit`, or a pipeline would drop them unseen.
+    __metadata_request__fit = {"sample_weight": True, "groups": True}  # noqa: RUF012
+    # For an estimator that was pickled before it had these.
+    sampled: str | None = None
+    prevalence: float | None = None
+    cap: float | None = None
 
     def __init__(
         self,
@@ -84,6 +96,9 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
         prefit: bool = False,
         holdout: float = 0.3,
         response_method: str = "auto",
+        sampled: str | None = None,
+        prevalence: float | None = None,
+        cap: float | None = None,
         seed: int = 0,
     ) -> None:
         self.estimator = estimator
@@ -94,27 +109,37 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
         self.prefit = prefit
         self.holdout = holdout
         self.response_method = response_method
+        self.sampled = sampled
+        self.prevalence = prevalence
+        self.cap = cap
         self.seed = seed
 
     def fit(self, X: Any, y: Any, **params: Any) -> "CertifiedThresholdClassifier":
         """Fit the model unless it is fitted already, then certify on rows it has not seen."""
-        options.unused("here, as the promise counts every row alike", **params)
+        by_row = {"weights": params.pop("sample_weight", None), "units": params.pop("groups", None)}
+        options.unused("here, where only sample_weight and groups do", **params)
+        design = {"sampled": self.sampled, "prevalence": self.prevalence, "cap": self.cap}
+        Declared.among(design | by_row).design()  # checked before a long fit
         y = column_or_1d(y, warn=True)
         check_classification_targets(y)
         X, y = all_rows = indexable(X, y)
+        held = np.ones(len(y), dtype=bool)
+        by_row = {k: as_column(v, k) for k, v in by_row.items() if v is not None}
+        same_length(y=y, **by_row)
         if self.prefit or isinstance(self.estimator, FrozenEstimator):
             check_is_fitted(self.estimator)
             model = copy.deepcopy(self.estimator)
         else:
             classes, codes = np.unique(y, return_inverse=True)
             _check_binary(classes)
-            size = max(round(len(y) * options.share(self.holdout, "holdout")), 1)
-            order = generator(options.whole(self.seed, "seed"), codes, _digest_of(X)).permutation(
-                len(y)
-            )
-            held, train = np.sort(order[:size]), np.sort(order[size:])
+            if self.sampled is not None and Rates.parse(self.sampled).edges:
+                raise InputError(
+                    "Rates by score need the model that gave those scores. Pass it fitted."
+                )
+            held = self._held_out(X, codes, by_row.get("units"))
+            train = np.flatnonzero(~held)
             model = clone(self.estimator).fit(_safe_indexing(X, train), y[train])
-            X, y = _safe_indexing(X, held), y[held]
+            X, y = _safe_indexing(X, np.flatnonzero(held)), y[held]
         classes = np.asarray(model.classes_)
         _check_binary(classes)
         positive = classes[1] if self.pos_label is None else self.pos_label
@@ -127,15 +152,18 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
             "confidence": self.confidence,
             "maximize": self.maximize,
             "seed": self.seed,
+            **design,
             "model": f"{type(model).__name__}.{method}, for the class {show(positive)}",
         }
         scores = _scores(model, method, column, X)
-        cert = certify(y == classes[column], scores, **asked)
+        cert = certify(
+            y == classes[column], scores, **asked, **{k: v[held] for k, v in by_row.items()}
+        )
         # With few distinct scores there may be few possible data sets, too few for the draw of the
         # holdout to average out. So the threshold must then pass on all the rows as well.
         if cert.certified and len(y) < len(all_rows[1]) and 2 * len(np.unique(scores)) <= len(y):
             every_score = _scores(model, method, column, all_rows[0])
-            cert = _backstopped(cert, all_rows[1] == classes[column], every_score, asked)
+            cert = _backstopped(cert, all_rows[1] == classes[column], every_score, asked | by_row)
         self.certificate_ = cert
         self.estimator_, self.classes_, self._response = model, classes, (method, column)
         self.threshold_ = self.certificate_.threshold
@@ -176,6 +204,14 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
         inner = get_tags(self.estimator).input_tags
         tags.input_tags.sparse, tags.input_tags.allow_nan = inner.sparse, inner.allow_nan
         return tags
+
+    def _held_out(self, X: Any, codes: Any, units: Any) -> Any:
+        """Which rows certify. They are drawn unit by unit, seeded by all the data."""
+        unit = np.arange(len(codes)) if units is None else as_units(units, codes)
+        assert unit is not None
+        size = max(round((int(unit.max()) + 1) * options.share(self.holdout, "holdout")), 1)
+        rng = generator(options.whole(self.seed, "seed"), codes, _digest_of(X))
+        return np.isin(unit, rng.permutation(int(unit.max()) + 1)[:size])
 
     def _method_of(self, model: Any) -> str:
         known = ("predict_proba", "decision_function")

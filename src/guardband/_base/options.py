@@ -77,6 +77,16 @@ def one_of(value: Any, name: str, choices: Collection[str]) -> str:
     return value
 
 
+def by_name(text: str, name: str) -> dict[str, str] | list[str]:
+    """Text such as 'a=1,b=2' as a dict, or '1,2' as a list."""
+    parts = [part.strip().rpartition("=") for part in text.split(",")]
+    if not any(sign for _, sign, _ in parts):
+        return [value for _, _, value in parts]
+    if not all(sign for _, sign, _ in parts):
+        raise InputError(f"In {name}, name every value or none, as in a=1,b=2: not {show(text)}.")
+    return {key.strip(): value for key, _, value in parts}
+
+
 def unused(reason: str, **options: object) -> None:
     """Refuse options that would otherwise be silently ignored."""
     for name, value in options.items():

@@ -1,6 +1,6 @@
 """The fields of a certificate. docs/certificates.md describes each."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
@@ -22,25 +22,34 @@ Cause: TypeAlias = Literal[
     "missing_class",
     "conflict",
     "large_cap",
+    "heavy_unit",
+    "unsampled_rows",
+    "biased_labels",
 ]
 
 
-class _WordedWhenRead:
-    """A field of text that may be given as a function, which is called when it is first read.
+class _WhenRead:
+    """A field that may be given as a function, which is called when it is first read.
 
-    A refusal's hint takes a simulation. A loop over many samples should not pay for each one.
+    A refusal's hint takes a simulation, and a loop over many samples should not pay for each one.
+    Nor should thousands of groups for their naive thresholds.
     """
 
-    def __get__(self, instance: object, owner: type) -> str | None:
-        if instance is None:
-            return None  # the field's default
-        if callable(instance.__dict__["reason"]):
-            instance.__dict__["reason"] = instance.__dict__["reason"]()
-        text: str | None = instance.__dict__["reason"]
-        return text
+    def __init__(self, default: object = None) -> None:
+        self._default = default
 
-    def __set__(self, instance: object, value: str | Callable[[], str] | None) -> None:
-        instance.__dict__["reason"] = value
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, instance: object, owner: type) -> Any:
+        if instance is None:
+            return self._default
+        if callable(instance.__dict__[self._name]):
+            instance.__dict__[self._name] = instance.__dict__[self._name]()
+        return instance.__dict__[self._name]
+
+    def __set__(self, instance: object, value: object) -> None:
+        instance.__dict__[self._name] = Frozen(value) if isinstance(value, Mapping) else value
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -56,7 +65,7 @@ class Contents:
     attempts: int = 1
     design: Design
     method: str
-    reason: str | None = _WordedWhenRead()  # type: ignore[assignment]
+    reason: str | None = _WhenRead()  # type: ignore[assignment]
     cause: Cause | None = None
     name: Scalar | None = None
     model: str | None = None
@@ -71,8 +80,8 @@ class Contents:
     classes: tuple[Scalar, ...] = ()
     table: Table | None = None
     estimates: Mapping[str, float | None] = field(default_factory=dict)
-    naive_threshold: float | None = None
-    naive_estimates: Mapping[str, float | None] = field(default_factory=dict)
+    naive_threshold: float | None = _WhenRead()  # type: ignore[assignment]
+    naive_estimates: Mapping[str, float | None] = _WhenRead(Frozen())  # type: ignore[assignment]
     warnings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     terms: Mapping[str, str] = field(default_factory=dict, compare=False)
@@ -82,8 +91,9 @@ class Contents:
     parts: tuple["Contents", ...] = ()
 
     def __post_init__(self) -> None:
-        for name in ("settings", "counts", "estimates", "naive_estimates", "terms"):
+        for name in ("settings", "counts", "estimates", "terms"):
             object.__setattr__(self, name, Frozen(getattr(self, name)))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "reason": self.reason}
+        """Every field, worked out."""
+        return {name: getattr(self, name) for name in vars(self)}

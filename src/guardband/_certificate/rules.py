@@ -4,7 +4,7 @@ import operator
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Protocol
 
@@ -91,6 +91,9 @@ class ScoreRule(Rule):
         """Its thresholds, in the order of the certificate's parts."""
 
     @abstractmethod
+    def without_thresholds(self) -> "ScoreRule": ...
+
+    @abstractmethod
     def scores_of(self, y_score: Any) -> Floats:
         """The caller's input as the checked scores that the thresholds are compared with."""
 
@@ -143,6 +146,9 @@ class OneThreshold(ScoreRule):
     @property
     def cutoffs(self) -> tuple[float | None, ...]:
         return (self.threshold,)
+
+    def without_thresholds(self) -> ScoreRule:
+        return replace(self, threshold=None)
 
     def write(self, language: Language) -> Any:
         assert self.threshold is not None
@@ -219,6 +225,9 @@ class _ByName(ScoreRule):
     def cutoffs(self) -> tuple[float | None, ...]:
         return self.thresholds
 
+    def without_thresholds(self) -> ScoreRule:
+        return replace(self, thresholds=(None,) * len(self.names))
+
     @property
     def by_part(self) -> Mapping[Scalar, float | None]:
         return Frozen(zip(self.names, self.thresholds, strict=True))
@@ -283,6 +292,9 @@ class Bands(ScoreRule):
     @property
     def cutoffs(self) -> tuple[float | None, ...]:
         return self.low, self.high
+
+    def without_thresholds(self) -> ScoreRule:
+        return replace(self, low=None, high=None)
 
     @property
     def by_part(self) -> tuple[float | None, ...]:

@@ -25,6 +25,7 @@ _SETTINGS = {
     "average": AVERAGES,
     "empty": EMPTIES,
     **dict.fromkeys(("maximize", "pos_label", "score_column", "ignore", "cap", "row_size")),
+    **dict.fromkeys(("cost_of_miss", "cost_of_false_alarm")),
 }
 
 
@@ -33,7 +34,7 @@ def fields_of(cert: Contents) -> dict[str, Any]:
     import msgspec
 
     for part in cert.parts:
-        _ = part.reason  # it must be worded before it is written
+        part.__getstate__()  # every field must be worked out before it is written
     fields = msgspec.to_builtins(_with_candidates(cert, _encode))
     for part in fields["parts"]:
         for key, implied in _implied(part, fields).items():

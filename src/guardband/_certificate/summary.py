@@ -13,7 +13,7 @@ from guardband._certificate.vocabulary import (
     VOCABULARIES,
     name_of,
 )
-from guardband._data.design import BoundedLosses, Pooled, RowMean
+from guardband._data.design import BoundedLosses, Pooled, RowMean, Weighted
 
 _SHOWN_PARTS = 30
 
@@ -107,7 +107,7 @@ def figure(cert: Contents, name: str, value: float | None) -> str:
     """An estimate, with enough digits to tell it from 0% and 100%."""
     if value is None:
         return "undefined"
-    if not cert.design.measures_shares or name == "set_size":
+    if not cert.design.measures_shares or name in ("set_size", "cost"):
         return f"{value:,.1f}" if value >= 100 else f"{value:.4g}"
     nearest = min(value, 1 - value)
     digits = (
@@ -142,6 +142,9 @@ def _claims(cert: Contents, partly: bool) -> str:
 
 
 def _subject(cert: Contents, metric: str) -> str:
+    if metric == "cost" and "cost_of_miss" in cert.settings:
+        miss, false_alarm = cert.settings["cost_of_miss"], cert.settings["cost_of_false_alarm"]
+        return f"the mean cost of a row ({miss:g} for a miss, {false_alarm:g} for a false alarm)"
     return VOCABULARIES[cert.task].subjects.get(metric, "{}").format(name_of(metric, cert.terms))
 
 
@@ -180,6 +183,8 @@ def _evidence(cert: Contents) -> str:
         rows += f"; {counts['empty_rows']:,} of the {_row(cert)}s have none"
     elif "positives" in counts:
         rows += f", {counts['positives']:,} of them {VOCABULARIES[cert.task].positives}"
+    if "units" in counts:
+        rows += f", in {count(counts['units'], 'unit')}"
     sentences = [rows + "."]
     if "rows_without_prediction" in counts:
         sentences.append(
@@ -192,8 +197,8 @@ def _evidence(cert: Contents) -> str:
     sentences.append(f"Method: {_method(cert)}.")
     if counts.get("set_aside"):
         sentences.append(
-            f"{counts['set_aside']:,} of the {_row(cert)}s, picked at random, were set aside to "
-            "choose the order of the tests."
+            f"{counts['set_aside']:,} of the {'unit' if 'units' in counts else _row(cert)}s, "
+            "picked at random, were set aside to choose the order of the tests."
         )
     if cert.p_value is not None:
         sentences.append(f"The p-value is {cert.p_value:.3g}.")
@@ -211,7 +216,10 @@ def _method(cert: Contents) -> str:
 def _estimates(cert: Contents) -> str:
     if not cert.estimates:
         return ""
-    return f"Measured on these {_row(cert)}s, not guaranteed: {_figures(cert, cert.estimates)}."
+    how = ", weighted" if isinstance(cert.design, Weighted) else ""
+    return (
+        f"Measured on these {_row(cert)}s{how}, not guaranteed: {_figures(cert, cert.estimates)}."
+    )
 
 
 def _naive(cert: Contents) -> str:
@@ -233,8 +241,8 @@ def assumptions(cert: Contents) -> list[str]:
     rows = f"{_row(cert)}s"
     kind = "exchangeable with" if cert.confidence is None else "independent draws like"
     lines = [
-        f"The {rows} are {kind} those the rule will meet, and the model never saw them. The "
-        "promise is about the long-run rate, not each batch."
+        f"{cert.design.independent(_row(cert))} are {kind} those the rule will meet, and the model "
+        "never saw them. The promise is about the long-run rate, not each batch."
     ]
     if cert.confidence is not None:
         draws = f"these {rows} and of seed {cert.seed}" if _may_draw(cert) else f"these {rows}"
@@ -257,7 +265,13 @@ def _has_grid(cert: Contents) -> bool:
 
 def _may_draw(cert: Contents) -> bool:
     """Whether the seed can matter: for the order within a tie, a shuffle or rows set aside."""
-    drawing = {"rank_walk", "probed_sequence", "pilot"}.intersection(cert.method.split("+"))
+    drawing = {
+        "rank_walk",
+        "probed_sequence",
+        "weighted_walk",
+        "weighted_sequence",
+        "pilot",
+    }.intersection(cert.method.split("+"))
     piloted = any(part.settings.get("fwer") == "pilot" for part in (cert, *cert.parts))
     return bool(drawing) or piloted or cert.settings.get("bound") == "wsr"
 

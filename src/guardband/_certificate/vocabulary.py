@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from guardband._data.requirements import (
     FLAGGED,
@@ -11,8 +11,10 @@ from guardband._data.requirements import (
     SELECTIVE_METRICS,
     SET_METRICS,
     UNFLAGGED,
+    Goal,
+    goals_of,
 )
-from guardband.tables._ratio import METRICS, Ratio
+from guardband.tables._ratio import METRICS, Ratio, mean_cost
 
 Task: TypeAlias = Literal["binary", "selective", "triage", "multilabel", "losses"]
 
@@ -21,6 +23,9 @@ METHODS = {
     "probed_sequence": "exact binomial tests in a fixed sequence over the distinct scores",
     "floor_sequence": "exact binomial tests in a fixed sequence that starts near the other limit",
     "order_statistics": "an exact binomial test on order statistics",
+    "weighted_walk": "the rank walk with Dirichlet tests",
+    "weighted_sequence": "Dirichlet tests in a fixed sequence over the distinct scores",
+    "weighted_order": "Dirichlet tests in a fixed sequence from the safe end",
     "pilot": "Learn Then Test, in an order learned on a pilot share",
     "every_score": "Learn Then Test on every score, with Bonferroni's correction",
     "ltt": "Learn Then Test",
@@ -46,6 +51,7 @@ _METRIC_NAMES = {
     "fnr": "false-negative rate",
     "npv": "negative predictive value",
     "f1": "F1",
+    "cost": "mean cost",
     "iou": "IoU",
     "flagged": "share flagged",
     "accepted": "share accepted",
@@ -124,3 +130,14 @@ VOCABULARIES: dict[Task, Vocabulary] = {
     ),
     "losses": Vocabulary(function="certify_losses", metrics={}),
 }
+
+
+def goals_in(cert: Any) -> tuple[Goal, ...]:
+    """The goals of a certificate about scores, as they were tested."""
+    cost = None
+    if "cost_of_miss" in cert.settings:
+        cost = mean_cost(cert.settings["cost_of_miss"], cert.settings["cost_of_false_alarm"])
+    goals = goals_of(cert.requirements, VOCABULARIES[cert.task].metrics, cost)
+    return (
+        tuple(goal.for_units() for goal in goals) if getattr(cert.design, "units", None) else goals
+    )

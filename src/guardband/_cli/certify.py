@@ -1,10 +1,10 @@
 """guardband certify"""
 
+import itertools
 import warnings
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,15 +13,15 @@ import typer
 from guardband._base import options
 from guardband._base.atomic import write_all, write_text
 from guardband._base.errors import CertificateWarning, InputError
-from guardband._base.labels import is_positive
 from guardband._certificate.records import Source
 from guardband._certificate.rules import ScoreRule
 from guardband._cli import flags, terminal
 from guardband._cli.flags import option
-from guardband._data.columns import count_columns
-from guardband._explain import cautions
-from guardband._result import Certificate, load
+from guardband._data.columns import checked_columns
+from guardband._data.design import Weighted
+from guardband._result import Certificate, load, withheld
 from guardband._tasks import binary, triage
+from guardband._tasks.declared import Declared
 
 if TYPE_CHECKING:
     from guardband._files.reader import Reader
@@ -29,11 +29,12 @@ if TYPE_CHECKING:
 
 _GRID = ("maximize", "thresholds", "fwer", "starts", "bound")
 # The flags that each task takes, beside those that all do.
+_DESIGN = ("sampled", "prevalence", "weight", "unit", "cap")
 _TAKES = {
-    "binary": (*_GRID, "group"),
+    "binary": (*_GRID, *_DESIGN, "group", "costs"),
     "multilabel": (*_GRID, "method", "average", "empty", "cap", "ignore"),
-    "selective": (),
-    "triage": (),
+    "selective": _DESIGN,
+    "triage": _DESIGN,
 }
 _NOT_REPRODUCED = ("files", "output", "report", "json")
 
@@ -83,12 +84,17 @@ def certify(
     empty: Annotated[
         str | None, option("--empty", metavar="HOW", help="Multilabel: skip, perfect or zero.")
     ] = None,
-    cap: Annotated[
-        int | None, option("--cap", metavar="N", help="Pooled: the most labels any row can have.")
-    ] = None,
     ignore: Annotated[
         float | None,
         option("--ignore", metavar="VALUE", help="Multilabel: marks unlabelled cells."),
+    ] = None,
+    sampled: flags.Sampled = None,
+    prevalence: flags.Prevalence = None,
+    weight: flags.Weight = None,
+    unit: flags.Unit = None,
+    cap: flags.Cap = None,
+    costs: Annotated[
+        str | None, option("--costs", metavar="LIST", help="Such as miss=50,false_alarm=1.")
     ] = None,
     lower_is_positive: flags.LowerIsPositive = False,
     attempts: flags.Attempts = 1,
@@ -119,12 +125,14 @@ def certify(
       guardband certify answers.jsonl --task selective -r "accuracy>=0.97"
       guardband certify tags.npz --task multilabel -r "recall>=0.9"
     """
-    from guardband._files.request import request_for
+    from guardband._files.request import ROLES, request_for
 
     takes = _TAKES[options.one_of(task, "--task", _TAKES)]
     others = {name for own in _TAKES.values() for name in own} - set(takes)
     options.unused(f"with --task {task}", **{f"--{n}": context.params[n] for n in sorted(others)})
-    given = {name: context.params[name] for name in (*takes, "confidence") if name != "group"}
+    given = {name: context.params[name] for name in (*takes, "confidence") if name not in ROLES}
+    if cap is not None and cap.is_integer():
+        given["cap"] = int(cap)
     if thresholds is not None:
         given["thresholds"] = [
             float(options.exact(t, "Each threshold")) for t in thresholds.split(",")
@@ -141,10 +149,10 @@ def certify(
     ):
         run = _by_rows if several else _by_counts
         cert, columns, reader = run(task, request, require, positive, model, asked, stack)
-    if reader is not None:
-        terminal.note(*reader.notes)
-        cert = _with_rows_left_out(cert, reader, positive)
-    if blank_is_negative:
+        if reader is not None:
+            terminal.note(*reader.notes)
+            cert = _with_what_the_file_shows(cert, reader, positive)
+    if blank_is_negative or unit is not None:
         cert = _with_blanks_negative(cert)
     if json:
         terminal.note(*(f"Warning: {text}" for text in cert.warnings), *cert.notes)
@@ -166,7 +174,9 @@ def _keep_a_good_one(path: Path, new: Certificate) -> None:
     except InputError:
         return
     if old is not None and old.rule.usable and old.rule != new.rule:
-        names = (path.with_stem(f"{path.stem}.previous{n if n > 1 else ''}") for n in count(1))
+        names = (
+            path.with_stem(f"{path.stem}.previous{n if n > 1 else ''}") for n in itertools.count(1)
+        )
         kept = next(name for name in names if not name.exists())
         write_text(kept, path.read_text("utf-8"))
         terminal.note(f"{path} held a certified rule, which is kept as {kept}.")
@@ -186,26 +196,39 @@ def _by_counts(
     from guardband._files.counting import count_files
     from guardband._files.reader import open_reader
 
-    lower, seed, attempts = asked["lower_is_positive"], asked["seed"], asked["attempts"]
-    confidence, reader = asked.get("confidence", 0.9), None
-    if task == "triage":
-        answer = partial(triage.answer, triage.sides_of(require, confidence, seed, attempts))
-    else:
-        testing = (asked.get(name) for name in ("thresholds", "fwer", "starts", "bound"))
-        grid = binary.grid_of(*testing, lower_is_positive=lower)
-        question = binary.question_of(
-            require, confidence, asked.get("maximize"), seed, attempts, grid
-        )
-        answer = partial(binary.answer, question)
+    lower, reader, others = asked["lower_is_positive"], None, {}
     if labelled.are_arrays(request):
         data = labelled.from_arrays(request, stack)
         if getattr(data.y_score, "ndim", 3) > 2 or data.y_score.shape[1:] > (2,):
             raise InputError("Each row has many scores. Use --task multilabel or --task selective.")
-        counted, columns = count_columns(data.y_true, data.y_score, positive), data.columns
+        rows = checked_columns(data.y_true, data.y_score, positive, sampled="sampled" in asked)
+        count, columns = rows.counted, data.columns
+    elif request.named["weight"] or request.named["unit"]:
+        data, reader = labelled.read(request, stack, positive)
+        rows = checked_columns(data.y_true, data.y_score, None, **data.others)
+        record = replace(rows.record, settings=data.settings, notes=data.notes)
+        count, columns, others = replace(rows, record=record).counted, data.columns, data.others
     else:
         reader = open_reader(request, stack)
-        counted, columns = count_files(reader, positive, stack), reader.columns
-    return answer(counted, options.model_name(model), lower_is_positive=lower), columns, reader
+        count, columns = partial(count_files, reader, positive, stack), reader.columns
+    design = Declared.among(asked | others).design(columns)
+    usual = asked.get("confidence", 0.9), asked["seed"], asked["attempts"]
+    if task == "triage":
+        sides = triage.sides_of(require, *usual, design, lower)
+        return triage.answer(sides, count(), options.model_name(model)), columns, reader
+    testing = (asked.get(name) for name in ("thresholds", "fwer", "starts", "bound"))
+    grid = binary.grid_of(*testing, lower_is_positive=lower)
+    question = binary.question_of(
+        require,
+        usual[0],
+        asked.get("maximize"),
+        *usual[1:],
+        grid,
+        design,
+        asked.get("costs"),
+        lower,
+    )
+    return binary.answer(question, count(), options.model_name(model)), columns, reader
 
 
 def _by_rows(
@@ -225,22 +248,30 @@ def _by_rows(
     if task == "multilabel" and reader is not None and len(data.columns["score"]) == 1:
         raise InputError("Name a score column for each label, as in --score 'score_*'.")
     function: Any = certify_multilabel if task == "multilabel" else certify_selective
-    cert = function(data.y_true, data.y_score, require, model=model, **asked)
+    cert = function(data.y_true, data.y_score, require, model=model, **asked, **data.others)
     cert = replace(cert, settings={**cert.settings, **data.settings}, notes=cert.notes + data.notes)
+    if isinstance(cert.design, Weighted):
+        cert = replace(cert, design=Declared.among(asked | data.others).design(data.columns))
     return cert, data.columns, reader
 
 
-def _with_rows_left_out(cert: Certificate, reader: "Reader", positive: str | None) -> Certificate:
-    counts, blank = {**cert.counts, "left_out": reader.left_out}, reader.without_score.total()
-    if not blank:
-        return replace(cert, counts=counts)
-    found: tuple[str, ...] = ()
-    if len(reader.columns["score"]) == 1:
-        by_label = reader.without_score.items()
-        positives = sum(size for label, size in by_label if is_positive(label, positive))
-        share = cert.counts["positives"] / cert.counts["rows"]
-        found = tuple(filter(None, [cautions.of_blank_scores(blank, positives, share)]))
-    return replace(cert, counts=counts | {"blank_scores": blank}, warnings=found + cert.warnings)
+def _with_what_the_file_shows(
+    cert: Certificate, reader: "Reader", positive: str | None
+) -> Certificate:
+    """The rows that were left out, and any sign that the others are no random sample."""
+    from guardband._files import traps
+
+    counts = {**cert.counts, "left_out": reader.left_out}
+    if blank := reader.without_score.total():
+        counts["blank_scores"] = blank
+    found = traps.blank_scores(cert, reader, positive)
+    if not cert.rule.decides_cells:
+        found += traps.unused_columns(reader)
+    if labelling := traps.Labelling.of(reader, cert, cert.counts["rows"]):
+        found += labelling.against_declared(cert.design)
+        if bias := labelling.bias(cert):
+            cert = withheld(cert, "biased_labels", bias)
+    return replace(cert, counts=counts, warnings=(*found, *cert.warnings))
 
 
 def _with_blanks_negative(cert: Certificate) -> Certificate:

@@ -63,3 +63,28 @@ LowerIsPositive = Annotated[
 Attempts = Annotated[
     int, option("--attempts", metavar="N", help="How many tries you may make; they share the risk.")
 ]
+Sampled = Annotated[
+    str | None,
+    option("--sampled", metavar="TEXT", help='Such as "100% of score >= 0.5, 5% of the rest".'),
+]
+Prevalence = Annotated[
+    str | None,
+    option(
+        "--prevalence", metavar="SHARE", help="The true share of positives, for cases and controls."
+    ),
+]
+Weight = Annotated[
+    str | None, option("--weight", metavar="COL", help="Each row's amount. It needs --cap.")
+]
+Unit = Annotated[
+    str | None,
+    option("--unit", metavar="COL", help="Each row's customer or patient. It needs --cap."),
+]
+Cap = Annotated[
+    float | None,
+    option(
+        "--cap",
+        metavar="N",
+        help="The most that a row or unit counts for; pooled, the most labels.",
+    ),
+]

@@ -1,5 +1,6 @@
 """guardband monitor"""
 
+import warnings
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from guardband._base import options
-from guardband._base.errors import InputError, count
+from guardband._base.errors import CertificateWarning, InputError, count
 from guardband._base.labels import truth
 from guardband._certificate.deciding import usable_rule
 from guardband._cli import flags, terminal
@@ -38,6 +39,9 @@ def monitor(
     label: flags.Label = None,
     positive: flags.Positive = None,
     group: flags.Group = None,
+    sampled: flags.Sampled = None,
+    weight: flags.Weight = None,
+    unit: flags.Unit = None,
     missing: flags.Missing = None,
     decimal: flags.Decimal = None,
     sheet: flags.Sheet = None,
@@ -61,10 +65,13 @@ def monitor(
     usable_rule(saved, group is not None or saved.rule.takes_groups)
     request = request_for(files, context.params, like=saved)
     terminal.check_outputs([state], [cert, *request.inputs])
-    with terminal.alone_with(state):
+    quietly = warnings.catch_warnings(
+        action="default" if json else "ignore", category=CertificateWarning
+    )
+    with terminal.alone_with(state), quietly:  # the monitor prints its own warnings
         watch = _resumed(saved, state, false_alarm)
         for batch in _batches(request):
-            _feed(watch, batch, positive, ordered=not unordered)
+            _feed(watch, batch, positive, sampled, ordered=not unordered)
         if state is not None:
             watch.save(state)
     if json:
@@ -112,8 +119,10 @@ def _promise_of(cert: Certificate) -> tuple[object, ...]:
     return cert.rule, cert.requirements, cert.confidence, cert.design, cert.fingerprint, positive
 
 
-def _feed(watch: Monitor, request: "Request", positive: str | None, *, ordered: bool) -> None:
-    from guardband._files import labelled
+def _feed(
+    watch: Monitor, request: "Request", positive: str | None, sampled: str | None, *, ordered: bool
+) -> None:
+    from guardband._files import labelled, traps
     from guardband._files.deciding import check_classes
     from guardband._files.identity import Identity
 
@@ -123,7 +132,7 @@ def _feed(watch: Monitor, request: "Request", positive: str | None, *, ordered: 
         data, reader = labelled.read(
             request, stack, positive or recorded, cert.settings.get("ignore"), complete=False
         )
-        labels, scores, groups = data.y_true, data.y_score, data.groups
+        labels, scores, others = data.y_true, data.y_score, data.others
         identity = Identity(name, request.sheet, watch.batches)
         rewritten = reader is not None and reader.sheets[0].unit != "line"
         batch, fed = identity.by_rows(labels, scores) if rewritten else identity.by_bytes()
@@ -133,14 +142,14 @@ def _feed(watch: Monitor, request: "Request", positive: str | None, *, ordered: 
         if reader is not None:
             check_classes(cert, reader)
             terminal.note(*reader.notes, *data.notes)
+            labelling = traps.Labelling.of(reader, cert, len(labels))
+            if labelling and sampled is None and (bias := labelling.bias(cert)):
+                terminal.note(f"Warning: {bias}")
         if not cert.rule.decides_cells and truth(recorded) is False:
             labels = ~labels  # the monitor reads labels as the certificate did
         if fed:
             terminal.note(f"Skipped the first {count(fed, 'row')} of {name}, fed before.")
-            labels, scores, groups = (
-                labels[fed:],
-                scores[fed:],
-                None if groups is None else groups[fed:],
-            )
+            labels, scores = labels[fed:], scores[fed:]
+            others = {option: values[fed:] for option, values in others.items()}
         if len(labels):
-            watch.update(labels, scores, groups=groups, batch_id=batch, ordered=ordered)
+            watch.update(labels, scores, **others, sampled=sampled, batch_id=batch, ordered=ordered)

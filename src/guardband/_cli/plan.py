@@ -40,6 +40,10 @@ def plan(
     score: flags.Score = None,
     label: flags.Label = None,
     positive: flags.Positive = None,
+    sampled: flags.Sampled = None,
+    weight: flags.Weight = None,
+    unit: flags.Unit = None,
+    cap: flags.Cap = None,
     missing: flags.Missing = None,
     decimal: flags.Decimal = None,
     sheet: flags.Sheet = None,
@@ -61,10 +65,12 @@ def plan(
     asked: dict[str, Any] = {"prevalence": prevalence, "auc": auc, "precision": precision}
     asked |= {"recall": recall, "chance": chance, "confidence": confidence or 0.9}
     asked |= {"lower_is_positive": lower_is_positive, "attempts": attempts}
+    asked |= {"sampled": sampled, "cap": cap}
     with ExitStack() as stack:
         if pilot is None:
             reading = {"score": score, "label": label, "positive": positive, "missing": missing}
             reading |= {"decimal": decimal, "sheet": sheet, "encoding": encoding, "key": key}
+            reading |= {"weight": weight, "unit": unit}
             options.unused("without --pilot", **{f"--{k}": v or None for k, v in reading.items()})
         else:
             from guardband._files import labelled
@@ -74,6 +80,7 @@ def plan(
             data, reader = labelled.read(request, stack, positive)
             terminal.note(*(reader.notes if reader else ()), *data.notes)
             asked["pilot"] = data.y_true, data.y_score
+            asked |= data.others
         result = planning.plan(require, keep=keep or None, n=n, seed=seed, **asked)
     (terminal.say_json if json else terminal.say)(result)
     raise typer.Exit(0 if result.possible else terminal.NO)

@@ -168,12 +168,62 @@ def _just_above(below: float) -> float:
 
 
 @dataclass(frozen=True)
+class Detail:
+    """Rows in order of falling score, where each has a weight or a unit of its own."""
+
+    scores: Floats
+    labels: Bools
+    weights: Floats | None
+    units: Ints | None  # numbered from 0
+
+    @classmethod
+    def of(
+        cls, labels: Bools, scores: Floats, weights: Floats | None, units: Ints | None
+    ) -> "Detail":
+        if len(scores) <= EXACT_BINS:  # ties too get an order that does not depend on the file's
+            order = np.lexsort((labels, labels if weights is None else weights, -scores))
+        else:
+            order = np.argsort(scores)[::-1]
+        if units is not None:  # numbered by their top scores, not by their names
+            units, first = units[order], np.full(int(units.max()) + 1, len(order) - 1)
+            first[units[::-1]] = np.arange(len(order))[::-1]  # the last write stays
+            is_first = np.zeros(len(order), dtype=bool)
+            is_first[first[units]] = True
+            units = (is_first.cumsum() - 1)[first[units]]
+        falling = scores[order].astype(np.float64) + 0.0
+        return cls(falling, labels[order], None if weights is None else weights[order], units)
+
+    def negated(self) -> "Detail":
+        weights, units = (
+            None if each is None else each[::-1] for each in (self.weights, self.units)
+        )
+        return Detail(0.0 - self.scores[::-1], self.labels[::-1], weights, units)  # type: ignore[arg-type]
+
+    def bins(self) -> Bins:
+        is_new = np.append(True, self.scores[1:] != self.scores[:-1])[: len(self.scores)]
+        if is_new.all():  # a short cut
+            positives = self.labels.astype(np.int64)
+            return Bins(self.scores, self.scores, positives, 1 - positives)
+        starts = np.flatnonzero(is_new)
+        positives = np.add.reduceat(self.labels, starts, dtype=np.int64)
+        values = self.scores[starts]
+        return Bins(values, values, positives, np.diff(starts, append=len(is_new)) - positives)
+
+    def tally(self) -> "Tally":
+        own = (each for each in (self.weights, self.units) if each is not None)
+        return Tally(
+            self.bins(), lambda same, _: same, digest(self.scores, self.labels, *own), self
+        )
+
+
+@dataclass(frozen=True)
 class Tally:
     """A first set of bins, with the means to split the chosen ones further."""
 
     bins: Bins
     split: Callable[[Bins, Bools], Bins]
     fingerprint: str
+    detail: Detail | None = None
 
     @classmethod
     def exact(cls, bins: Bins) -> "Tally":
@@ -189,10 +239,14 @@ class Tally:
         def split(bins: Bins, chosen: Bools) -> Bins:
             return self.split(bins.negated(), chosen[::-1]).negated()
 
-        return Tally(self.bins.negated(), split, self.fingerprint)
+        return Tally(
+            self.bins.negated(), split, self.fingerprint, self.detail and self.detail.negated()
+        )
 
     def key(self, seed: int) -> Key:
-        """Seeds every draw. It depends on counts alone: not on order, scale or binning."""
+        """Seeds every draw. For plain rows it depends on counts alone, not on scale or binning."""
+        if self.detail is not None:
+            return Key(seed, self.fingerprint)
         counts = (self.bins.positives, self.bins.negatives) if self.rows <= EXACT_BINS else ()
         return Key(seed, *self.bins.totals, *counts)
 
@@ -202,7 +256,7 @@ class Tally:
         while True:
             answer, unknown = attempt(bins)
             if bins.exact or not unknown.any():
-                return Tally(bins, self.split, self.fingerprint), answer
+                return Tally(bins, self.split, self.fingerprint, self.detail), answer
             bins = self.split(bins, unknown)
 
     def exact_at(self, thresholds: Floats) -> "Tally":
@@ -226,6 +280,7 @@ class Counted:
     notes: tuple[str, ...] = ()
     score_column: int = 1  # which of the two columns of predict_proba is the score
     half_type: HalfType | None = None
+    blank_is_negative: bool = False  # rows with no score were counted, as never flagged
 
 
 def tallies_by_group(labels: Bools, scores: Floats, codes: Ints) -> list[Callable[[], Tally]]:

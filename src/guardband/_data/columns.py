@@ -1,8 +1,7 @@
 """Labels, scores and groups in memory, checked and tallied."""
 
 import warnings
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from guardband._base.arrays import (
     as_scores,
     check_same_order,
     column_names,
+    finite_numbers,
     known_numbers,
     same_length,
 )
@@ -24,40 +24,142 @@ from guardband._base.labels import (
     factorize,
     is_missing,
     label_key,
+    name_key,
     plain,
     stems,
 )
 from guardband._base.pairing import check_in_order
 from guardband._base.types import Bools, Floats, Ints, Scalar
-from guardband._data.bins import Counted, tallies_by_group, tally_of
+from guardband._data.bins import Counted, Detail, Tally, tallies_by_group, tally_of
 from guardband._data.scale import half_type
 
 MOST_GROUPS = 5_000
 
 
-def checked_columns(y_true: Any, y_score: Any, pos_label: Any) -> tuple[Bools, Floats, Counted]:
-    """Labels and scores, with a record of how they were read that has no tallies yet."""
+@dataclass(frozen=True)
+class Columns:
+    """Checked rows with one score each. ``record`` says how they were read, and has no tallies."""
+
+    labels: Bools
+    scores: Floats
+    record: Counted
+    weights: Floats | None = None
+    units: Ints | None = None
+    groups: Any = None
+
+    def take(self, rows: Ints) -> "Columns":
+        weights, units = (
+            None if each is None else each[rows] for each in (self.weights, self.units)
+        )
+        return Columns(self.labels[rows], self.scores[rows], self.record, weights, units)  # type: ignore[arg-type]
+
+    def tally(self) -> Tally:
+        if self.weights is None and self.units is None:
+            return tally_of(self.labels, self.scores)
+        return Detail.of(self.labels, self.scores, self.weights, self.units).tally()
+
+    def counted(self) -> Counted:
+        if self.groups is None:
+            return replace(self.record, tallies={None: self.tally})
+        names, codes = as_groups(self.groups)
+        same_length(y_true=self.labels, groups=codes)
+        check_group_count(len(names))
+        if self.weights is None and self.units is None:
+            tallies = tallies_by_group(self.labels, self.scores, codes)
+        else:
+            members = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
+            tallies = [self.take(rows).tally for rows in members]
+        return replace(self.record, tallies=dict(zip(names, tallies, strict=True)))
+
+
+def checked_columns(
+    y_true: Any,
+    y_score: Any,
+    pos_label: Any,
+    groups: Any = None,
+    weights: Any = None,
+    units: Any = None,
+    *,
+    sampled: bool = False,
+    lower_is_positive: bool = False,
+) -> Columns:
+    """If the rows were ``sampled``, one with no label was not kept. With units, a row with no
+    score is a candidate that was never scored, and is never flagged.
+    """
     check_same_order(y_true, y_score)
+    half = half_type(y_score)
+    if sampled:
+        y_true, y_score, groups, weights = labelled_only(y_true, y_score, groups, weights)
     labels, coding = as_labels(y_true, pos_label)
     array = as_array(y_score, "y_score")
     settings, notes = describe_labels(coding, pos_label)
     column = 1
     if array.ndim == 2 and array.shape[1] == 2:
         column = settings["score_column"] = _positive_column(coding, pos_label)
-    scores = as_scores(array, column=column)
+    scores = as_scores(array, column=column, blanks=units is not None)
     same_length(y_true=labels, y_score=scores)
-    return labels, scores, Counted({}, settings, notes, column, half_type(y_score))
+    has_blanks = units is not None and bool(np.isnan(scores).any())
+    if has_blanks:
+        scores = np.where(np.isnan(scores), np.inf if lower_is_positive else -np.inf, scores)
+    record = Counted({}, settings, notes, column, half, has_blanks)
+    return Columns(
+        labels, scores, record, as_weights(weights, labels), as_units(units, labels), groups
+    )
 
 
 def count_columns(y_true: Any, y_score: Any, pos_label: Any, groups: Any = None) -> Counted:
-    labels, scores, record = checked_columns(y_true, y_score, pos_label)
-    if groups is None:
-        return replace(record, tallies={None: partial(tally_of, labels, scores)})
-    names, codes = as_groups(groups)
-    same_length(y_true=labels, groups=codes)
-    check_group_count(len(names))
-    tallies = tallies_by_group(labels, scores, codes)
-    return replace(record, tallies=dict(zip(names, tallies, strict=True)))
+    return checked_columns(y_true, y_score, pos_label, groups).counted()
+
+
+def labelled_only(y_true: Any, *others: Any) -> list[Any]:
+    """The rows that have a label, of each column that is not None."""
+    labels = as_column(y_true, "y_true")
+    if labels.dtype.kind in "biu":
+        return [y_true, *others]
+    kept = (
+        labels == labels
+        if labels.dtype.kind == "f"
+        else np.array([not is_missing(v) for v in labels], bool)
+    )
+    if kept.all():
+        return [y_true, *others]
+    arrays = [None if each is None else as_array(each, "Each column") for each in others]
+    for array in arrays:
+        same_length(y_true=labels, **{"another column": labels if array is None else array})
+    return [None if each is None else each[kept] for each in (labels, *arrays)]
+
+
+def as_weights(weights: Any, labels: Bools) -> Floats | None:
+    if weights is None:
+        return None
+    values = finite_numbers(as_column(weights, "weights"), "weights").astype(np.float64) + 0.0
+    same_length(y_true=labels, weights=values)
+    if values.min() < 0 or not 1e-100 < values.max() < 1e100:
+        row = int(values.argmin() if values.min() < 0 else values.argmax())
+        raise InputError(
+            f"The weight is {values[row]:g} in row {row} (counting from 0). Weights must be from 0 "
+            "up, of an ordinary size, and not all 0. For a refund, give its size."
+        )
+    return values
+
+
+def as_units(units: Any, labels: Bools) -> Ints | None:
+    """A number for each row's unit."""
+    if units is None:
+        return None
+    column = as_column(units, "units")
+    same_length(y_true=labels, units=column)
+    names, codes = factorize(column, "units")
+    if column.dtype.kind in "biu":
+        return codes
+    keys: dict[str, int] = {}
+    for index, name in enumerate(names):
+        if is_missing(name):
+            raise InputError(
+                f"The unit is missing in row {int(np.argmax(codes == index))}. Give every row its "
+                "unit."
+            )
+    return np.array([keys.setdefault(name_key(name), len(keys)) for name in names])[codes]
 
 
 def check_group_count(groups: int) -> None:

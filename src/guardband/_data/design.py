@@ -1,12 +1,13 @@
 """How the rows came to be and how they count: as losses for a test, and in words for a reader."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from guardband._base.errors import percent
+from guardband._base.errors import InputError, percent, show
 from guardband._base.frozen import Frozen
+from guardband._base.labels import name_key
 from guardband._base.options import exact
 from guardband._base.types import Floats, Scalar
 from guardband._data.requirements import Goal, Requirement
@@ -30,8 +31,17 @@ class Design:
         """
         side = "at least" if requirement.direction == ">=" else "at most"
         target = requirement.target
-        amount = percent(target) if self.measures_shares else f"{target:.12g}"
+        is_share = self.measures_shares and requirement.metric != "cost"
+        amount = percent(target) if is_share else f"{target:.12g}"
         return f"{self._qualified(subject, requirement.metric, row, label)} is {side} {amount}"
+
+    def for_group(self, name: Scalar | None) -> "Design":
+        """The design of one group's rows, or with None of rows that have no groups."""
+        return self
+
+    def independent(self, row: str) -> str:
+        """What must be independent draws, as the subject of a sentence."""
+        return f"The {row}s"
 
     def assumptions(self, row: str, label: str) -> list[str]:
         """What it assumes beyond independent rows."""
@@ -46,6 +56,63 @@ class RandomRows(Design):
     """A plain random sample, with one score and one label a row."""
 
     kind: str = "random_rows"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Weighted(Design):
+    """One score a row, where the rows are no plain random sample or do not count alike.
+
+    ``weights`` and ``units`` are what those columns were called. ``prevalence`` may be by group.
+    """
+
+    kind: str = "weighted"
+    sampled: str | None = None
+    prevalence: float | Mapping[str, float] | None = None
+    weights: str | None = None
+    units: str | None = None
+    cap: float | None = None
+
+    def __post_init__(self) -> None:
+        if (self.cap is None) != (self.weights is None and self.units is None):
+            raise ValueError("the cap and what it caps disagree")
+        if isinstance(self.prevalence, Mapping):
+            object.__setattr__(self, "prevalence", Frozen(self.prevalence))
+
+    def for_group(self, name: Scalar | None) -> "Weighted":
+        if not isinstance(self.prevalence, Mapping):
+            return self
+        if name is None or name_key(name) not in self.prevalence:
+            lacking = "there are no groups" if name is None else f"has none for {show(name)}"
+            raise InputError(f"prevalence is given by group, but {lacking}. Give one for each.")
+        return replace(self, prevalence=self.prevalence[name_key(name)])
+
+    def independent(self, row: str) -> str:
+        if self.prevalence is not None:
+            return f"Within each class, the {row}s"
+        if self.units is not None:
+            return "The units" if self.units == "unit" else f"The units, one for each {self.units},"
+        return f"The {row}s" if self.sampled is None else f"Before they were sampled, the {row}s"
+
+    def assumptions(self, row: str, label: str) -> list[str]:
+        if self.sampled is not None:
+            return [f"Each {row} was kept by chance, at these rates: {self.sampled}."]
+        if self.prevalence is not None:
+            return ["The prevalence that was declared is the true one."]
+        return [f"All of a unit's {row}s are here."] if self.units is not None else []
+
+    def _qualified(self, subject: str, metric: str, row: str, label: str) -> str:
+        if isinstance(self.prevalence, Mapping):
+            return f"{subject} at the declared prevalence"
+        if self.prevalence is not None:
+            return f"{subject} at a prevalence of {percent(self.prevalence)}"
+        if self.weights is not None:
+            each = f"each {self.units or row} counting for at most {self.cap:,.12g}"
+            return f"{subject} by {self.weights}, {each},"
+        if self.units is not None and self.cap is not None and self.cap <= 1:
+            return f"{subject}, averaged with each {self.units} counting once,"
+        if self.units is not None:
+            return f"{subject}, each {self.units} counting for at most {self.cap:,.12g} {row}s,"
+        return f"{subject} over all {row}s, sampled or not,"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -193,5 +260,5 @@ class GivenPValues(OwnLoss):
 
 DESIGNS: dict[str, type[Design]] = {
     design.kind: design
-    for design in (RandomRows, EachLabel, RowMean, Pooled, BoundedLosses, GivenPValues)
+    for design in (RandomRows, Weighted, EachLabel, RowMean, Pooled, BoundedLosses, GivenPValues)
 }

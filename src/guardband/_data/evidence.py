@@ -18,7 +18,7 @@ from guardband._stats.seeding import Key, generator
 
 # How a pilot is drawn from counts, and how many thresholds it suggests at the most.
 PILOT_SHARE = 0.2
-_SUGGESTED = 200
+SUGGESTED = 200
 
 
 class Evidence(Protocol):
@@ -36,7 +36,7 @@ class Evidence(Protocol):
     def p_value(self, candidate: Any, level: float) -> float:
         """That of one candidate, not overstated."""
 
-    def backstops(self, candidates: Array) -> Iterable[float]:
+    def backstops(self, candidates: Array, level: float) -> Iterable[float]:
         """The same from a test that draws nothing."""
 
     def margins(self, candidates: Array) -> Floats:
@@ -76,12 +76,12 @@ class Counts:
         return self.tally.key(self.seed)
 
     def p_values(self, candidates: Array, level: float) -> Floats:
-        return self.backstops(candidates)
+        return self.backstops(candidates, level)
 
     def p_value(self, candidate: Any, level: float) -> float:
-        return float(self.backstops(np.array([candidate]))[0])
+        return float(self.backstops(np.array([candidate]), level)[0])
 
-    def backstops(self, candidates: Array) -> Floats:
+    def backstops(self, candidates: Array, level: float) -> Floats:
         cells, largest = self.tally.bins.cells_at(candidates), np.zeros(len(candidates))
         for goal in self.goals:
             hits, misses = goal.tested.counts(cells)
@@ -109,7 +109,7 @@ class Counts:
         bins = self.tally.bins
         if not len(bins.low):
             return np.empty(0)
-        cuts = np.union1d(thin(bins.spread(), _SUGGESTED), [self.margins(bins.low).argmax()])
+        cuts = np.union1d(thin(bins.spread(), SUGGESTED), [self.margins(bins.low).argmax()])
         return np.array([bins.threshold(cut) for cut in cuts[bins.possible[cuts]].tolist()])
 
     def split(self) -> tuple["Counts", "Counts"]:
@@ -194,7 +194,7 @@ class Losses:
         goals = zip(losses, self.units.alphas, strict=True)
         return max(self.bound.p_value(loss, alpha, level) for loss, alpha in goals)
 
-    def backstops(self, candidates: Array) -> Iterator[float]:
+    def backstops(self, candidates: Array, level: float) -> Iterator[float]:
         for losses in self.units.losses(candidates):
             yield max(map(bounds.backstop, losses, self.units.alphas))
 

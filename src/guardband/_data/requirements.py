@@ -5,14 +5,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from guardband._base import options
 from guardband._base.errors import InputError, show
 from guardband._base.types import Array, Bools, Floats
-from guardband.tables._ratio import METRICS, Ratio, lookup
+from guardband.tables._ratio import METRICS, Linear, Ratio, lookup, mean_cost
 from guardband.tables._ratio import canonical as canonical_metric
 
 FLAGGED, UNFLAGGED = frozenset({"tp", "fp"}), frozenset({"fn", "tn"})
@@ -26,6 +26,7 @@ _TERMS = {
     "positive_predictive_value": "positive predictive value",
     **{short: short.upper() for short in ("ppv", "tpr", "tnr")},
 }
+_NO_COSTS = "To use the cost, give costs for a miss and a false alarm, as in miss=50,false_alarm=1."
 # Answer-or-abstain is the binary task with "the answer is right" as the positive class.
 SELECTIVE_METRICS = {
     "accuracy": METRICS["precision"],
@@ -125,6 +126,21 @@ class Goal:
         """The cells whose rows count toward it."""
         return self.tested.hits | self.tested.misses
 
+    @cached_property
+    def harms(self) -> tuple[float, ...]:
+        """X = miss − α·counted, for a row of weight 1 in each of TP, FP, FN and TN."""
+        hits, misses = self.tested.counts(list(np.eye(4)))
+        return tuple((misses * (1 - self.alpha) - self.alpha * hits).tolist())
+
+    def for_units(self) -> "Goal":
+        """Under a cap, F1 is no longer a function of the Jaccard index, so it is tested itself."""
+        if not self.metric.harmonic:
+            return self
+        metric, target = self.metric.linear(), options.exact(self.requirement.target, "target")
+        if self.requirement.direction == ">=":
+            return replace(self, metric=metric, tested=metric, alpha=float(1 - target))
+        return replace(self, metric=metric, tested=metric.opposite(), alpha=float(target))
+
     def flipped(self) -> "Goal":
         """The same test once the classes are swapped and the scores negated. Only routes use it."""
         opposite = {"tp": "tn", "fp": "fn", "fn": "fp", "tn": "tp"}
@@ -148,6 +164,7 @@ class Objective:
 
     name: str
     ratio: Ratio
+    shown: Ratio | None = None  # the metric to report, if a lower one is better
 
     def best_of(self, cells: Sequence[Array], allowed: Bools) -> int | None:
         """The position of the allowed table with the highest objective."""
@@ -174,17 +191,41 @@ class Objective:
         return self.ratio.hits <= FLAGGED and self.ratio.misses <= UNFLAGGED and value < 1
 
 
-def goals_of(require: Require, known: Mapping[str, Ratio] = METRICS) -> tuple[Goal, ...]:
+def cost_of(costs: Any) -> Linear | None:
+    """The mean cost, from a dict, a pair or text that gives those of a miss and a false alarm."""
+    if costs is None:
+        return None
+    given = options.by_name(costs, "costs") if isinstance(costs, str) else costs
+    if isinstance(given, Sequence) and len(given) == 2:
+        given = dict(zip(("miss", "false_alarm"), given, strict=True))
+    if isinstance(given, Mapping):
+        names = {"fn": "miss", "fp": "false_alarm"}
+        given = {names.get(key := canonical_metric(str(k)), key): v for k, v in given.items()}
+    if not isinstance(given, Mapping) or set(given) != {"miss", "false_alarm"}:
+        raise InputError(f"costs must be like {{'miss': 50, 'false_alarm': 1}}, not {show(costs)}.")
+    each = (float(options.exact(given[name], "Each cost")) for name in ("miss", "false_alarm"))
+    return mean_cost(*(options.positive(cost, "Each cost") for cost in each))
+
+
+def goals_of(
+    require: Require, known: Mapping[str, Ratio] = METRICS, cost: Linear | None = None
+) -> tuple[Goal, ...]:
     """Check one requirement or several, and turn each into a goal."""
     single = isinstance(require, str) or not isinstance(require, Iterable)
     items = [require] if single else list(require)  # type: ignore[arg-type]
     if not items:
         raise InputError('Give at least one requirement, such as "precision >= 0.9".')
-    return tuple(dict.fromkeys(_goal(item, known) for item in items))
+    return tuple(dict.fromkeys(_goal(item, known, cost) for item in items))
 
 
-def objective_of(maximize: str | None, goal: Goal, known: Mapping[str, Ratio]) -> Objective:
-    """The metric to choose by: the caller's, or the one that the first goal trades against."""
+def objective_of(
+    maximize: str | None, goal: Goal, known: Mapping[str, Ratio], cost: Linear | None = None
+) -> Objective:
+    """What to choose by: the caller's metric, the cost, or what the first goal trades against."""
+    if maximize in ("cost", "-cost", "savings") or (maximize is None and cost is not None):
+        if cost is None:
+            raise InputError(_NO_COSTS)
+        return Objective("cost", cost.opposite(), shown=cost)
     if maximize is not None:
         if not isinstance(maximize, str):
             raise InputError(f"maximize must name a metric such as 'recall', not {show(maximize)}.")
@@ -203,9 +244,24 @@ def objective_of(maximize: str | None, goal: Goal, known: Mapping[str, Ratio]) -
     return Objective(name, lookup(name, known))
 
 
-def _goal(item: object, known: Mapping[str, Ratio]) -> Goal:
+def _cost_goal(requirement: Requirement, cost: Linear | None) -> Goal:
+    if cost is None:
+        raise InputError(_NO_COSTS)
+    if requirement.direction != "<=" or not 1e-12 <= requirement.target / cost.scale <= 1 - 1e-12:
+        raise InputError(
+            f"Cannot certify {requirement}. Cap the mean cost of a row, above 0 and below "
+            f"{cost.scale:g}."
+        )
+    return Goal(
+        replace(requirement, metric="cost"), cost, cost.opposite(), requirement.target / cost.scale
+    )
+
+
+def _goal(item: object, known: Mapping[str, Ratio], cost: Linear | None) -> Goal:
     requirement = item if isinstance(item, Requirement) else Requirement.parse(str(item))
     name = canonical_metric(requirement.metric)
+    if name in ("cost", "mean_cost") and known is METRICS:
+        return _cost_goal(requirement, cost)
     metric = lookup(name, known)
     written = item.metric if isinstance(item, Requirement) else re.split("[<>≥≤]", str(item))[0]
     term = _TERMS.get("_".join(written.lower().split()))

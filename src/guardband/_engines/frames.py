@@ -18,10 +18,23 @@ from guardband._engines import passes
 _MOST_PAIRS = 100_000
 
 
-def count_frame(
-    data: Any, label: Any, score: Any, pos_label: Any, group: Any, option: str = "pos_label="
-) -> Counted:
-    """Check the named columns and tally them, by group if one is named."""
+def is_lazy(data: Any) -> bool:
+    return not isinstance(_checked(data, {}), nw.DataFrame)
+
+
+def held_columns(data: Any, names: dict[str, Any]) -> list[Any]:
+    """Each named column in memory, or None for a role that has no name."""
+    given = {
+        role: name for role, name in names.items() if name is not None or role in ("label", "score")
+    }
+    frame = _checked(data, given)
+    if not isinstance(frame, nw.DataFrame):
+        frame = nw.from_native(passes.collect(_by_role(frame, list(frame.collect_schema()), given)))
+        given = {role: role for role in given}
+    return [frame.get_column(given[role]).to_numpy() if role in given else None for role in names]
+
+
+def _checked(data: Any, names: dict[str, Any]) -> Any:
     try:
         frame: Any = nw.from_native(data)
     except TypeError:
@@ -29,23 +42,36 @@ def count_frame(
             "data must be a DuckDB relation or a pandas, Polars, Dask or Spark frame, not "
             f"{type(data).__name__}."
         ) from None
-    schema = frame.collect_schema()
-    names = {"label": label, "score": score} | ({} if group is None else {"group": group})
     for role, name in names.items():
-        if not isinstance(name, str) or name not in schema:
+        if not isinstance(name, str) or name not in frame.collect_schema():
             raise InputError(
                 f"With data=, the {role} must name a column, and {show(name)} does not. "
-                f"The columns are {listing(schema)}."
+                f"The columns are {listing(frame.collect_schema())}."
             )
-    if isinstance(frame, nw.DataFrame):
-        arrays = {role: frame.get_column(name).to_numpy() for role, name in names.items()}
-        return columns.count_columns(
-            arrays["label"], arrays["score"], pos_label, arrays.get("group")
-        )
+    return frame
+
+
+def count_frame(
+    data: Any,
+    label: Any,
+    score: Any,
+    pos_label: Any,
+    group: Any,
+    option: str = "pos_label=",
+    *,
+    sampled: bool = False,
+) -> Counted:
+    """Tally the named columns of a lazy frame. If it was ``sampled``, a row may have no label."""
+    names = {"label": label, "score": score} | ({} if group is None else {"group": group})
+    frame = _checked(data, names)
+    schema = frame.collect_schema()
     if not (schema[score].is_numeric() or schema[score] == nw.Boolean):
         raise InputError(f"The column {show(score)} holds {schema[score]}. Cast it to numbers.")
     frame = _by_role(frame, list(schema), names)
     frame = frame.with_columns(nw.col("score").cast(nw.Float64))
+    if sampled:
+        frame = frame.filter(~nw.col("label").is_null())
+        frame = frame.filter(~nw.col("label").is_nan()) if schema[label].is_float() else frame
     pairs = _survey(frame, names, is_integer=schema[score].is_integer())
 
     values = list(dict.fromkeys(pair["label"] for pair in pairs))

@@ -51,17 +51,15 @@ def estimates(table: Table | None, metrics: Mapping[str, Ratio]) -> dict[str, fl
     return {name: ratio.value(cells) for name, ratio in metrics.items()}
 
 
-def curve(
-    bins: Bins,
-    result: Result,
-    naive_threshold: float | None,
-    goals: Sequence[Goal],
-    budget: Budget,
-) -> Curve:
-    """Points spread over the scores, some of the tested thresholds, and the two marked ones."""
-    points = min(max(2000 // budget.parts, 4), CURVE_POINTS)  # so that the whole stays small
-    fine = zones.pointwise_zone(bins, goals, looks_fine).cuts
-    spread = bins.low[thin(bins.spread(), points, fine)]
+def points_for(budget: Budget) -> int:
+    """Fewer for each of many parts, so that the whole stays small."""
+    return min(max(2000 // budget.parts, 4), CURVE_POINTS)
+
+
+def verdicts_at(
+    spread: Floats, result: Result, naive_threshold: float | None, points: int
+) -> dict[float, bool | None]:
+    """A curve's thresholds, each with whether it is certified, or None if it was not tested."""
     verdicts: dict[float, bool | None] = dict.fromkeys(spread.tolist())
     if naive_threshold is not None:
         verdicts[naive_threshold] = None
@@ -73,7 +71,22 @@ def curve(
     verdicts |= zip(tested[shown].tolist(), certified[shown].tolist(), strict=True)
     if result.chosen is not None:
         verdicts[result.chosen] = True
+    return verdicts
 
+
+def curve(
+    bins: Bins,
+    result: Result,
+    naive_threshold: float | None,
+    goals: Sequence[Goal],
+    budget: Budget,
+) -> Curve:
+    """Points spread over the scores, some of the tested thresholds, and the two marked ones."""
+    points = points_for(budget)
+    fine = zones.pointwise_zone(bins, goals, looks_fine).cuts
+    verdicts = verdicts_at(
+        bins.low[thin(bins.spread(), points, fine)], result, naive_threshold, points
+    )
     x: Floats = np.array(sorted(filter(math.isfinite, verdicts)))
     cells, series, fine = bins.cells_at(x), [], np.ones(len(x), dtype=bool)
     for goal in goals:

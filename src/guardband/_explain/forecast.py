@@ -13,17 +13,20 @@ import scipy  # loads scipy.special on first use
 
 from guardband._base.types import Bools, Floats, Ints
 from guardband._data.bins import Bins, Tally
-from guardband._data.requirements import Goal
+from guardband._data.requirements import Goal, Requirement, goals_of
 from guardband._explain.counts import looks_fine
 from guardband._explain.populations import Populations, Sample
 from guardband._routes.question import Question
 from guardband._stats.power import rows_for_chance
+from guardband.tables._ratio import METRICS
 
 MOST_ROWS = 10**9
 CURVES = 200
 # A curve is within reach if it needs no more than about this many times the rows in hand.
 _REACH = 30
 _BATCH = 20
+# By default, a promise that few rows can always certify must keep this share of what it trades.
+_KEPT = 0.9
 # Each end of a range comes from few runs, and is moved outward by about its error.
 _SEARCH_ERROR = 1.2
 
@@ -144,6 +147,17 @@ class Trials:
     def _cuts(self, thresholds: Floats) -> Ints:
         """The last cell that each threshold flags, as the cells score 0, −1, −2 and so on."""
         return np.minimum(np.floor(-thresholds).astype(np.intp), len(self.curves.scores) - 1)
+
+
+def default_keep(curves: Populations, question: Question) -> Sequence[Goal]:
+    """A few rows always certify one monotone goal, at a threshold that is of no use."""
+    if len(question.goals) > 1 or not question.goals[0].monotone:
+        return ()
+    name = "recall" if question.objective.name == "recall" else "precision"
+    values = np.nan_to_num(METRICS[name].values(curves.cells))
+    most = np.where(meets(curves, question.goals), values, 0).max(axis=1)
+    limit = float(f"{_KEPT * np.median(most):.3g}")
+    return goals_of(Requirement(name, ">=", limit)) if limit > 1e-9 else ()
 
 
 def meets(curves: Populations, goals: Sequence[Goal]) -> Bools:

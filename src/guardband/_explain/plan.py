@@ -26,6 +26,8 @@ class Plan:
         If ``n`` was given: the chance with that many rows, and the hardest target they support.
     chances
         Pairs of a number of rows and its simulated chance.
+    noun
+        What those numbers count: rows, sampled rows or units.
     """
 
     __module__ = "guardband"
@@ -47,6 +49,7 @@ class Plan:
     chance_at_n: float | None = None
     strictest: Requirement | None = None
     chances: tuple[tuple[int, float], ...] = ()
+    noun: str = "rows"
 
     def __str__(self) -> str:
         asked = " and ".join(map(str, self.requirements))
@@ -61,8 +64,8 @@ class Plan:
             lines.append(f"Cannot tell yet: {self.reason}")
         elif self.rows is not None:
             lines.append(
-                f"Label about {self.rows:,} rows: the chance of certifying {asked}{keeping} is "
-                f"then {percent(self.chance)}."
+                f"Label about {self.rows:,} {self.noun}: the chance of certifying {asked}{keeping} "
+                f"is then {percent(self.chance)}."
             )
         if self.rows_range is not None:
             low, high = ("any number" if end is None else f"{end:,}" for end in self.rows_range)
@@ -70,10 +73,12 @@ class Plan:
             if self.rows_range[1] is None:
                 lines[-1] += " The model may not be good enough at all."
         if self.n is not None and self.chance_at_n is not None:
-            lines.append(f"With {self.n:,} rows the chance{keeping} is {self.chance_at_n:.0%}.")
+            lines.append(
+                f"With {self.n:,} {self.noun} the chance{keeping} is {self.chance_at_n:.0%}."
+            )
             hardest = f"is about {self.strictest}" if self.strictest else "does not exist"
             lines[-1] += f" The hardest promise with a {percent(self.chance)} chance {hardest}."
-        if self.possible:
+        if self.possible and self.noun == "rows":
             lines.append(
                 f"Even a faultless model needs {self.fewest:,} rows that count toward {asked}: "
                 f"about {self.fewest_rows:,} in all at a prevalence of {self.prevalence:.3g}."

@@ -24,7 +24,7 @@ from guardband._stats.power import roughly
 _CHANCE, _RUNS = 0.8, 300
 # Rows cannot show that precision is low at a threshold that flags hardly any of them. So a verdict
 # on it covers the thresholds that keep at least this share of the class.
-_LEAST_KEPT = 0.05
+LEAST_KEPT = 0.05
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,7 @@ class Refusal:
 
 
 def diagnose(bins: Bins, question: Question, words: Vocabulary, *, with_figures: bool) -> Refusal:
-    verdict = _missing_class(bins, question.goals, words) or _reversed(bins)
-    verdict = verdict or shown_impossible(bins, question)
+    verdict = of_the_classes(bins, question.goals, words) or shown_impossible(bins, question)
     closing = cost_of_another(question.budget)
     if verdict is not None:
         cause, text = verdict
@@ -50,6 +49,12 @@ def diagnose(bins: Bins, question: Question, words: Vocabulary, *, with_figures:
         on_the_curves = sample.scores_flagging((tp + fp) / sample.rows)
         question = replace(question, grid=replace(question.grid, candidates=on_the_curves))
     return Refusal(cause, partial(_with_figures, opening, sample, question, closing))
+
+
+def of_the_classes(
+    bins: Bins, goals: Sequence[Goal], words: Vocabulary
+) -> tuple[Cause, str] | None:
+    return _missing_class(bins, goals, words) or _reversed(bins)
 
 
 def shown_impossible(bins: Bins, question: Question) -> tuple[Cause, str] | None:
@@ -101,7 +106,7 @@ def _weak(cells: Cells, goal: Goal, level: float) -> str | None:
     if goal.shape in (Shape.TOP, Shape.BOTTOM):
         # A tenth of the level allows for a threshold keeping fewer of these rows than it should.
         size = int(hits.max())
-        kept = max(_LEAST_KEPT, math.ceil(100 * (1 - (level / 10) ** (1 / max(size, 1)))) / 100)
+        kept = max(LEAST_KEPT, math.ceil(100 * (1 - (level / 10) ** (1 / max(size, 1)))) / 100)
         if kept > 0.5:
             return None
         covered = hits > binomial.errors_allowed(size, kept, level / 10)

@@ -168,8 +168,8 @@ def tags_in(cell: Any) -> list[str]:
 class Categories:
     """Reads one label or group column as codes, with −1 for a blank."""
 
-    def __init__(self, blanks: Collection[str]) -> None:
-        self._blanks = blanks
+    def __init__(self, blanks: Collection[str], *, are_ids: bool = False) -> None:
+        self._blanks, self._are_ids = blanks, are_ids
         self._codes: dict[str, int] = {}
         self.values: list[Any] = []
         self.places: list[str] = []
@@ -184,15 +184,15 @@ class Categories:
 
     def _code(self, cell: Any, place: Callable[[int], str], row: int) -> int:
         value = cell.strip() if isinstance(cell, str) else cell
-        if is_missing(value) or label_key(value) in self._blanks:
+        if is_missing(value) or (self._blanks and label_key(value) in self._blanks):
             return -1
         if (key := name_key(value)) not in self._codes:
-            if len(self.values) == _MOST_VALUES:
+            if len(self.values) == _MOST_VALUES and not self._are_ids:
                 raise InputError(
                     f"There are over {_MOST_VALUES:,} different values {place(row)} and above. "
                     "Check that this is the right column."
                 )
             self._codes[key] = len(self.values)
             self.values.append(value)
-            self.places.append(place(row))
+            self.places.append("" if self._are_ids else place(row))
         return self._codes[key]

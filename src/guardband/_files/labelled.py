@@ -35,7 +35,7 @@ class Labelled:
     y_true: Any
     y_score: Any
     columns: dict[str, list[str]]
-    groups: Any = None
+    others: dict[str, Any] = field(default_factory=dict)  # groups, weights and units, by option
     settings: dict[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
@@ -88,9 +88,15 @@ def _from_table(reader: Reader, positive: object, ignore: object, complete: bool
         labels,
         scores,
         reader.columns,
-        reader.values(block, "group"),
+        _others(reader, block),
         *describe_labels(coding, positive),
     )
+
+
+def _others(reader: Reader, block: Block) -> dict[str, Any]:
+    others = {"groups": reader.values(block, "group"), "weights": reader.values(block, "weight")}
+    others["units"] = block["unit"][:, 0] if "unit" in block else None  # only sameness matters
+    return {option: values for option, values in others.items() if values is not None}
 
 
 def _score_table(reader: Reader, block: Block) -> Any:
@@ -108,7 +114,10 @@ def _by_name(reader: Reader, ignore: object) -> Labelled:
         if not (reader.request.sets and blanks):
             block = Block.joined(reader.complete([block]))
             return Labelled(
-                _classes(reader, block, ignore), _score_table(reader, block), reader.columns
+                _classes(reader, block, ignore),
+                _score_table(reader, block),
+                reader.columns,
+                _others(reader, block),
             )
         if known.isdisjoint(map(label_key, values)) and all(label_key(v).isdigit() for v in values):
             _check_classes(reader, None)

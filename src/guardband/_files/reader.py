@@ -195,6 +195,7 @@ def open_reader(request: Request, stack: ExitStack) -> Reader:
     blanks = {label_key(word) for word in request.missing}
     # As a group, NA may well be North America.
     categories = {"label": Categories(BLANK_WORDS | blanks), "group": Categories(blanks)}
+    categories["unit"] = Categories(blanks, are_ids=True)
     return Reader(
         request, sheets, columns, [name for _, name in chosen["score"]], categories, notes
     )

@@ -12,7 +12,7 @@ from guardband._certificate.rules import ScoreRule
 from guardband._files.finding import find
 
 # What a column can be for. Each role has a flag of its name.
-ROLES = ("score", "label", "group")
+ROLES = ("score", "label", "group", "weight", "unit")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +58,8 @@ def request_for(
     named = {role: [own] if isinstance(own, str) else list(own) for role, own in given.items()}
     remembered = like.source.columns if like and like.source else {}
     blank_score = np.nan
-    if flags.get("blank_is_negative"):
+    # Among the candidates of a unit, one that was never scored is never flagged.
+    if flags.get("blank_is_negative") or (named["unit"] and like is None):
         blank_score = np.inf if flags["lower_is_positive"] else -np.inf
     if like is not None:
         sets = like.rule.decides_cells
@@ -67,6 +68,9 @@ def request_for(
             blank_score = float(like.rule.with_blanks_filled(np.array(np.nan)))
         if like.rule.takes_groups and not named["group"]:
             named["group"] = list(remembered.get("group", ["group"]))
+        for role in ("weight", "unit") if labelled else ():
+            if (name := getattr(like.design, f"{role}s", None)) and not named[role]:
+                named[role] = list(remembered.get(role, [name]))
     if flags.get("decimal") is not None:
         options.one_of(flags["decimal"], "--decimal", (".", ","))
     found = find(patterns, of_sets=sets)

@@ -5,7 +5,7 @@ import shlex
 from guardband._certificate.contents import Contents
 from guardband._certificate.rules import Abstention, ScoreRule
 from guardband._certificate.vocabulary import VOCABULARIES
-from guardband._data.design import BoundedLosses, OwnLoss, RandomRows
+from guardband._data.design import BoundedLosses, OwnLoss, RandomRows, Weighted
 
 _SETTINGS = ("pos_label", "average", "empty", "cap", "ignore", "maximize", "bound", "fwer")
 
@@ -13,25 +13,36 @@ _SETTINGS = ("pos_label", "average", "empty", "cap", "ignore", "maximize", "boun
 def command(cert: Contents) -> str:
     if cert.source is not None and cert.source.command:
         return shlex.join(cert.source.command)
-    options = {key: cert.settings.get(key) for key in _SETTINGS}
+    options: dict[str, object] = {key: cert.settings.get(key) for key in _SETTINGS}
     options |= {"confidence": cert.confidence, "seed": cert.seed}
     if cert.attempts > 1:
         options["attempts"] = cert.attempts
     if isinstance(cert.rule, ScoreRule) and cert.rule.lower_is_positive:
         options["lower_is_positive"] = True
+    if "cost_of_miss" in cert.settings:
+        options["costs"] = cert.settings["cost_of_miss"], cert.settings["cost_of_false_alarm"]
     if isinstance(cert.design, OwnLoss):
         arguments = _for_losses(cert)
     else:
         arguments = ["y_true", "y_score", repr([str(each) for each in cert.requirements])]
         if cert.rule.takes_groups:
             arguments.append("groups=groups")
+        if isinstance(design := cert.design, Weighted):
+            arguments += [
+                f"{name}={name}" for name in ("weights", "units") if getattr(design, name)
+            ]
+            options |= {
+                "sampled": design.sampled,
+                "prevalence": design.prevalence,
+                "cap": design.cap,
+            }
         if options["fwer"] == "pilot":  # what happens without thresholds
             del options["fwer"]
         elif options["fwer"] is not None:
             arguments.append("thresholds=thresholds")
     if isinstance(cert.rule, Abstention):
         del options["maximize"]
-    if not isinstance(cert.design, RandomRows) and cert.method in ("crc", "rcps", "ltt"):
+    if not isinstance(cert.design, RandomRows | Weighted) and cert.method in ("crc", "rcps", "ltt"):
         options["method"] = cert.method
     arguments += [f"{key}={value!r}" for key, value in options.items() if value is not None]
     return f"guardband.{VOCABULARIES[cert.task].function}({', '.join(arguments)})"

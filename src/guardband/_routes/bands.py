@@ -2,6 +2,8 @@
 docs/mathematics.md.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from guardband._base.types import Bools
@@ -30,6 +32,33 @@ def narrowest(
         return low.result(tally, shared), high.result(tally, shared)
     low_cut, high_cut = _nearest(tally.bins, low.cuts, high.cuts)
     return low.result(tally, low_cut), high.result(tally, high_cut)
+
+
+def narrowest_of(rejecting: TallyResult, accepting: TallyResult) -> tuple[TallyResult, TallyResult]:
+    """The same from two results under a design, each with the best threshold for its side alone."""
+    if rejecting.chosen is None or accepting.chosen is None or rejecting.chosen <= accepting.chosen:
+        return rejecting, accepting
+    lows = np.sort([*rejecting.candidates[rejecting.certified], rejecting.chosen])
+    highs = np.sort([*accepting.candidates[accepting.certified], accepting.chosen])
+    highs = highs[np.isfinite(highs) & (highs >= lows[0])]
+    if not len(highs):
+        return replace(rejecting, chosen=None), accepting
+    lows = lows[np.searchsorted(lows, highs, side="right") - 1]
+    assert accepting.units is not None
+    bins = accepting.units.weighted
+    low_tp, low_fp, _, _ = bins.cells_at(lows)
+    tp, fp, _, tn = bins.cells_at(highs)
+    best = np.lexsort((-(tp + tn), low_tp + low_fp - tp - fp))[0]
+    return replace(rejecting, chosen=_as_tested(rejecting, lows[best])), replace(
+        accepting, chosen=_as_tested(accepting, highs[best])
+    )
+
+
+def _as_tested(result: TallyResult, candidate: float) -> float:
+    """Where the candidates are cuts, each was tested at the threshold in the gap below it."""
+    if result.units is None or result.candidates is not result.units.bins.low:
+        return float(candidate)
+    return result.units.threshold(int(np.count_nonzero(result.candidates >= candidate)) - 1)
 
 
 def _nearest(bins: Bins, low: Bools, high: Bools) -> tuple[int | None, int | None]:

@@ -14,6 +14,8 @@ from guardband._data.bins import HELD_ROWS
 from guardband._data.evidence import Losses, Units
 from guardband._data.requirements import FLAGGED, NEGATIVES, POSITIVES, Goal, Shape
 from guardband._data.set_losses import SetLosses
+from guardband._data.weighing import Weighing
+from guardband._routes import weighted
 from guardband._routes.crc import Crc
 from guardband._routes.every_score import EveryScore
 from guardband._routes.floor_sequence import FloorSequence
@@ -24,6 +26,7 @@ from guardband._routes.pilot import Pilot
 from guardband._routes.probe import ProbedWalk
 from guardband._routes.rcps import Rcps
 from guardband._routes.results import Result, TallyRoute
+from guardband._routes.weighted_walk import WeightedWalk
 from guardband._routes.zones import FromBelow, Intersection, ZoneTest
 from guardband._stats import binomial
 from guardband._stats.bounds import BOUNDS, Bound
@@ -80,16 +83,43 @@ def for_counts(
     return EveryScore(delta)
 
 
-def without_grid(goals: Sequence[Goal], delta: float, totals: tuple[int, int]) -> Intersection:
+def under_design(
+    goals: Sequence[Goal], delta: float, rows: int, grid: Grid | None, weighing: Weighing
+) -> TallyRoute:
+    """The route for rows that are weighted, sampled, in units, or cases and controls."""
+    if grid is not None:
+        return weighted.OnWeighed(LearnThenTest(grid, delta), weighing)
+    has_ranks = not weighing.by_unit and weighing.prevalence is None
+    if all(goal.monotone or (has_ranks and goal.shape is not Shape.OTHER) for goal in goals):
+        families = _families(goals)
+        each = share(delta, len(families))
+        tests: list[weighted.WeighedTest] = [
+            weighted.FromTheSafeEnd(own, each) if own[0].monotone else WeightedWalk(own[0], each)
+            for own in families
+        ]
+        return weighted.WeighedIntersection(tests, weighing)
+    if weighing.by_unit and len(goals) == 1 and goals[0].shape is not Shape.OTHER:
+        return weighted.ProbedUnits(goals[0], delta, weighing)
+    if rows <= HELD_ROWS or weighing.by_unit or weighing.has_amounts:
+        return weighted.OnWeighed(Pilot(delta), weighing)
+    return weighted.EveryWeighedScore(delta, weighing)
+
+
+def _families(goals: Sequence[Goal]) -> list[list[Goal]]:
     """Monotone goals that are safe at the same end form one procedure. Any other is its own."""
     families: dict[Shape | int, list[Goal]] = {}
     for index, goal in enumerate(goals):
         families.setdefault(goal.shape if goal.monotone else index, []).append(goal)
+    return list(families.values())
+
+
+def without_grid(goals: Sequence[Goal], delta: float, totals: tuple[int, int]) -> Intersection:
+    families = _families(goals)
     if len(goals) == len(families) == 2 and {g.counted for g in goals} == {POSITIVES, NEGATIVES}:
         return Intersection(_opposing_classes(goals, delta, totals))
     each = share(delta, len(families))
     tests: list[ZoneTest] = []
-    for family in families.values():
+    for family in families:
         if family[0].monotone:
             tests.append(OrderStatistics(family, each))
         elif family[0].shape is Shape.TOP:

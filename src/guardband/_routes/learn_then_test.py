@@ -36,7 +36,7 @@ class LearnThenTest:
         candidates = self.grid.candidates
         p_values = evidence.p_values(candidates, self.level)
         if backstop is not None:
-            p_values = map(max, p_values, backstop.backstops(candidates))
+            p_values = map(max, p_values, backstop.backstops(candidates, self.level))
         p = self._collected(p_values)
         certified = self.grid.procedure.certify(p, self.delta)
         best = evidence.best(candidates, certified)

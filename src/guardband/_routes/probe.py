@@ -20,8 +20,8 @@ from guardband._stats import binomial
 from guardband._stats.seeding import Key, generator
 
 # With fewer rows the probe costs too much; with more, the walk has nothing to gain from it.
-_PROBED_ROWS = range(250, 20_001)
-_FIRST_LOOK, _SECOND_LOOK = 8, 16
+PROBED_ROWS = range(250, 20_001)
+_FIRST_LOOK, SECOND_LOOK = 8, 16
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class ProbedWalk:
     def zone(self, bins: Bins, key: Key) -> Zone:
         errors = bins.negatives if self.goal.tested.misses <= NEGATIVES else bins.positives
         blocks = rank_walk.Blocks(bins.sizes, errors, bins.coarse, self.goal.alpha, key)
-        if sum(bins.totals) not in _PROBED_ROWS:
+        if sum(bins.totals) not in PROBED_ROWS:
             passed, unknown = blocks.walk(self.delta)
             return Zone.of_runs(bins, passed, "rank_walk").also_unknown(unknown)
 
@@ -48,9 +48,7 @@ class ProbedWalk:
         rest = rank_walk.Blocks(
             bins.sizes - taken, errors - taken_errors, bins.coarse, blocks.alpha, key
         )
-        # Few scores seen only once means few unseen. Right rows must be common too, or the best
-        # score of so small a probe would lie far below the good thresholds.
-        if len(places) == _SECOND_LOOK and (taken == 1).sum() <= 6 and (~wrong).sum() >= 3:
+        if finds_coarse(places, wrong):
             method, start = "probed_sequence", int(places.min())
             passed = np.zeros_like(bins.coarse)
             p = binomial.p_value(rest.errors_so_far[start:], rest.ranks[start:], rest.alpha)
@@ -69,10 +67,24 @@ class ProbedWalk:
 
 def _probe(blocks: rank_walk.Blocks) -> tuple[Ints, Bools]:
     """The block of each row set aside, and whether that row is an error."""
-    drawn = generator(blocks.key, "probe").choice(blocks.ranks[-1], _SECOND_LOOK, replace=False)
+    drawn = generator(blocks.key, "probe").choice(blocks.ranks[-1], SECOND_LOOK, replace=False)
     places = blocks.ranks.searchsorted(drawn, side="right")
     wrong = blocks.ranks[places] - drawn <= blocks.errors[places]  # a block's errors count last
+    looked = rows_to_look_at(places, wrong)
+    return places[:looked], wrong[:looked]
+
+
+def rows_to_look_at(places: Ints, wrong: Bools) -> int:
+    """It takes a second look if two of the first rows tie, and one is right."""
     tied = len(set(places[:_FIRST_LOOK].tolist())) < _FIRST_LOOK
-    if tied and not wrong[:_FIRST_LOOK].all():
-        return places, wrong
-    return places[:_FIRST_LOOK], wrong[:_FIRST_LOOK]
+    return SECOND_LOOK if tied and not wrong[:_FIRST_LOOK].all() else _FIRST_LOOK
+
+
+def finds_coarse(places: Ints, wrong: Bools) -> bool:
+    """Few scores seen only once means few unseen.
+
+    Right rows must be common too, or the best score of so small a probe would lie far below the
+    good thresholds.
+    """
+    seen_once = np.count_nonzero(np.unique(places, return_counts=True)[1] == 1)
+    return bool(len(places) == SECOND_LOOK and seen_once <= 6 and (~wrong).sum() >= 3)

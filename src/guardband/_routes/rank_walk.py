@@ -4,7 +4,8 @@ Rows arrive as consecutive blocks, most trusted first. A block is a tie, whose i
 random and drawn only where it matters, or a coarse bin whose inner order is not yet known.
 """
 
-from functools import lru_cache
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +27,7 @@ class Anchor(NamedTuple):
     share: float  # of δ
 
 
-class _Stretch(NamedTuple):
+class Stretch(NamedTuple):
     """The ranks from one anchor to just before the next, and the level at which they are tested."""
 
     first: int
@@ -43,24 +44,44 @@ class _Block(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def anchors(rows: int, alpha: float, delta: float) -> tuple[Anchor, ...]:
-    """As many anchors as fit within the rows, each at the first rank where its errors pass."""
+    return placed(rows, delta, lambda errors, level: binomial.rows_needed(errors, alpha, level))
+
+
+def placed(rows: int, delta: float, needed: Callable[[int, float], int]) -> tuple[Anchor, ...]:
+    """As many anchors as fit within the rows, each at the rank that its errors need."""
     fitting: tuple[Anchor, ...] = ()
     for count in range(1, len(_ANCHORS) + 1):
         scale = delta / sum(weight for _, weight in _ANCHORS[:count])
-        placed = sorted(
-            Anchor(binomial.rows_needed(errors, alpha, weight * scale), weight * scale)
+        tried = sorted(
+            Anchor(needed(errors, weight * scale), weight * scale)
             for errors, weight in _ANCHORS[:count]
         )
-        if placed[-1].rank > rows:
+        if tried[-1].rank > rows:
             break
-        fitting = tuple(placed)
+        fitting = tuple(tried)
     return fitting
+
+
+def passed_ranks(
+    anchors: Sequence[Anchor], rows: int, first_failure: Callable[[Stretch], int | None]
+) -> Iterator[tuple[int, int]]:
+    """The walk itself: the first and last rank that pass in each stretch."""
+    level = 0.0
+    for index, anchor in enumerate(anchors):
+        level += anchor.share
+        last = anchors[index + 1].rank - 1 if index + 1 < len(anchors) else rows
+        if anchor.rank > last:  # two anchors on one rank
+            continue
+        failure = first_failure(Stretch(anchor.rank, last, level))
+        if failure is not None:
+            last, level = failure - 1, 0.0
+        yield anchor.rank, last
 
 
 def demand(rows: int, alpha: float, delta: float) -> Demand:
     """The walk holds about a third of δ at any one rank, and none before its first anchor."""
-    placed = anchors(rows, alpha, delta)
-    return Demand(delta / 3, placed[0].rank if placed else binomial.rows_needed(0, alpha, delta))
+    fitting = anchors(rows, alpha, delta)
+    return Demand(delta / 3, fitting[0].rank if fitting else binomial.rows_needed(0, alpha, delta))
 
 
 class Blocks:
@@ -78,21 +99,13 @@ class Blocks:
         """
         passed, unknown = np.zeros(len(self.coarse), bool), np.zeros(len(self.coarse), bool)
         rows = int(self.ranks[-1])
-        placed = anchors(rows, self.alpha, delta)
-        level = 0.0
-        for index, anchor in enumerate(placed):
-            level += anchor.share
-            last = placed[index + 1].rank - 1 if index + 1 < len(placed) else rows
-            if anchor.rank > last:  # two anchors on one rank
-                continue
-            failure = self._first_failure(_Stretch(anchor.rank, last, level), unknown)
-            if failure is not None:
-                last, level = failure - 1, 0.0
-            first_block, after_block = self.ranks.searchsorted((anchor.rank, last + 1))
+        first_failure = partial(self._first_failure, unknown=unknown)
+        for first, last in passed_ranks(anchors(rows, self.alpha, delta), rows, first_failure):
+            first_block, after_block = self.ranks.searchsorted((first, last + 1))
             passed[first_block:after_block] = True
         return passed, unknown
 
-    def _first_failure(self, stretch: _Stretch, unknown: Bools) -> int | None:
+    def _first_failure(self, stretch: Stretch, unknown: Bools) -> int | None:
         """A failing rank in the first block that has one. Bins that may hide it become ``unknown``.
 
         Where in a block the walk fails makes no difference, as only its end can be certified.
@@ -131,7 +144,7 @@ class Blocks:
         errors = self.errors_so_far.item(end - 1) - errors_before
         return _Block(rows_before, errors_before, rows, errors)
 
-    def _may_fail(self, block: _Block, stretch: _Stretch) -> bool:
+    def _may_fail(self, block: _Block, stretch: Stretch) -> bool:
         """A block is at its worst when its errors come first, just after the last of them."""
         low = max(stretch.first, block.rows_before + 1)
         high = min(stretch.last, block.rows_before + block.rows)
@@ -141,7 +154,7 @@ class Blocks:
         errors = block.errors_before + min(block.errors, rank - block.rows_before)
         return not binomial.passes(errors, rank, self.alpha, stretch.level)
 
-    def _sure_failure(self, block: _Block, stretch: _Stretch) -> int | None:
+    def _sure_failure(self, block: _Block, stretch: Stretch) -> int | None:
         """Its first or last rank within the stretch, if that fails even with the errors last."""
         end = block.rows_before + block.rows
         for rank in (max(stretch.first, block.rows_before + 1), min(end, stretch.last)):
@@ -150,7 +163,7 @@ class Blocks:
                 return rank
         return None
 
-    def _in_tie(self, tie: _Block, stretch: _Stretch, path: str) -> int | None:
+    def _in_tie(self, tie: _Block, stretch: Stretch, path: str) -> int | None:
         """The first failure among tied rows in a random order.
 
         A large tie is halved again and again, and ``path`` names the half. Each half has its own

@@ -8,6 +8,7 @@ from guardband._data.bins import Tally
 from guardband._data.evidence import Counts
 from guardband._data.misses import Staircase
 from guardband._data.requirements import Goal
+from guardband._data.weighing import Weighed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +29,7 @@ class TallyResult(Result):
     """With the tally, split as far as the route needed."""
 
     tally: Tally
+    units: Weighed | None = None  # the same under a design
 
 
 @dataclass(frozen=True, kw_only=True)

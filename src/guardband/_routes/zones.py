@@ -44,6 +44,12 @@ class Zone:
     def also_unknown(self, bins: Bools) -> "Zone":
         return Zone(self.cuts, self.maybe, self.unknown | bins, self.methods, self.set_aside)
 
+    def from_below(self) -> "Zone":
+        """A zone of the mirror image, as one of the bins themselves."""
+        # The rows from bin i down are those that cut i − 1 leaves. The last cut leaves none.
+        cuts = np.append(self.cuts[::-1][1:], False)
+        return replace(self, cuts=cuts, maybe=cuts, unknown=self.unknown[::-1])
+
     def __and__(self, other: "Zone") -> "Zone":
         return Zone(
             self.cuts & other.cuts,
@@ -90,10 +96,7 @@ class FromBelow:
         return [goal.flipped() for goal in self.flipped.goals]
 
     def zone(self, bins: Bins, key: Key) -> Zone:
-        zone = self.flipped.zone(bins.flipped(), key)
-        # The rows from bin i down are those that cut i − 1 leaves. The last cut leaves none.
-        cuts = np.append(zone.cuts[::-1][1:], False)
-        return replace(zone, cuts=cuts, maybe=cuts, unknown=zone.unknown[::-1])
+        return self.flipped.zone(bins.flipped(), key).from_below()
 
     def demand(self, goal: Goal, rows: int) -> Demand:
         return self.flipped.demand(goal.flipped(), rows)

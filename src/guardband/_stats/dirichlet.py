@@ -36,6 +36,24 @@ def p_value(values: Floats, counts: Array, limit: float) -> float:
     return by_integral(values, counts, limit)
 
 
+def screened(values: Floats, counts: Array, limit: float, level: float) -> float:
+    """`p_value`, or an upper bound on it where that is quicker and settles the test."""
+    if limit == math.inf:
+        return 1.0
+    used = np.flatnonzero(counts * values)
+    values, counts = values[used], counts[used].astype(np.float64)
+    limit = max(limit, float(values.max(initial=0)))  # a value may have been rounded up
+    total, squares = _sum(counts, values) + limit, _sum(counts, values**2) + limit**2
+    if total >= 0 and 0 < level < 1 / math.e:
+        return 1.0
+    # Bernstein's inequality, from −ln(1 − s·x) ≤ s·x + s²·x²/(2(1 − s·b)).
+    if total < 0 and (bound := math.exp(-(total**2) / (2 * (squares - limit * total)))) <= level:
+        return bound
+    if len(values) > 1 and counts.max() == 1:
+        values, counts = np.unique(values, return_counts=True)
+    return p_value(values, counts, limit)
+
+
 def chernoff(losses: Floats, alpha: float) -> float:
     """A quick upper limit on the p-value of losses in [0, 1]: M(s), for any s in (0, 1/b)."""
     values, limit = losses - alpha, 1 - alpha

@@ -10,19 +10,49 @@ from guardband._base.arrays import as_column, finite_numbers
 from guardband._base.errors import InputError
 from guardband._base.types import Floats
 from guardband._data.bins import Counted
-from guardband._data.columns import count_columns
+from guardband._data.columns import checked_columns
 from guardband._stats import fwer
+from guardband._tasks.declared import Declared
 
 
-def counted(y_true: Any, y_score: Any, pos_label: Any, groups: Any, data: Any) -> Counted:
+def counted(
+    y_true: Any,
+    y_score: Any,
+    pos_label: Any,
+    groups: Any,
+    data: Any,
+    declared: Declared,
+    *,
+    lower_is_positive: bool,
+) -> Counted:
     """Tally arrays, or the columns of ``data`` that the arguments name."""
+    weights, units, sampled = declared.weights, declared.units, declared.sampled is not None
     if data is None:
-        if isinstance(y_true, str):
+        if any(isinstance(each, str) for each in (y_true, weights, units)):
             raise InputError("To use column names, pass the frame that holds them as data=.")
-        return count_columns(y_true, y_score, pos_label, groups)
-    from guardband._engines.frames import count_frame
+    else:
+        from guardband._engines import frames
 
-    return count_frame(data, y_true, y_score, pos_label, groups)
+        if weights is None and units is None and frames.is_lazy(data):
+            return frames.count_frame(data, y_true, y_score, pos_label, groups, sampled=sampled)
+        names = {
+            "label": y_true,
+            "score": y_score,
+            "group": groups,
+            "weight": weights,
+            "unit": units,
+        }
+        y_true, y_score, groups, weights, units = frames.held_columns(data, names)
+    return checked_columns(
+        y_true,
+        y_score,
+        pos_label,
+        groups,
+        weights,
+        units,
+        sampled=sampled,
+        lower_is_positive=lower_is_positive,
+    ).counted()
 
 
 def thresholds_of(thresholds: Any, *, lower_is_positive: bool) -> Floats:

@@ -1,7 +1,7 @@
 """Repeated calibrations on the user's own rows, scored on all of them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,16 +13,21 @@ from guardband._base.progress import track
 from guardband._base.types import Array, Floats
 from guardband._data.batches import Rows
 from guardband._data.bins import tally_of
-from guardband._data.columns import checked_columns
-from guardband._data.design import RowMean
+from guardband._data.columns import Columns, checked_columns
+from guardband._data.design import RandomRows, RowMean, Weighted
 from guardband._data.requirements import SET_METRICS, Goal, Requirement, goals_of, objective_of
 from guardband._data.set_losses import SetLosses
 from guardband._data.sets import SetCounter, Survey, survey
+from guardband._data.weighed_evidence import weighed
+from guardband._data.weighing import Weighing
 from guardband._explain import counts as explain_counts
 from guardband._explain import sets as explain_sets
+from guardband._explain import weighed as explain_weighed
 from guardband._routes import choice
 from guardband._routes.question import Question
 from guardband._tasks import multilabel
+from guardband._tasks.binary import question_of
+from guardband._tasks.declared import Declared
 from guardband.tables._ratio import METRICS
 
 
@@ -67,6 +72,11 @@ def backtest(
     repeats: int = 200,
     confidence: float = 0.9,
     pos_label: Any = None,
+    sampled: str | None = None,
+    prevalence: Any = None,
+    weights: Any = None,
+    units: Any = None,
+    cap: float | None = None,
     lower_is_positive: bool = False,
     seed: int = 0,
 ) -> Backtest:
@@ -75,6 +85,10 @@ def backtest(
     The rows stand for the population. Each repeat draws ``n`` of them with replacement (by default
     half, up to 2,000), calibrates, and measures the result on all of them. ``task`` is
     ``"binary"`` or ``"multilabel"``, with that task's defaults. CRC takes part only for recall.
+
+    With the design options of `certify`, rows are drawn as yours were: by class for a prevalence,
+    and ``n`` whole units at a time. Results are weighted, and ``"ignored"`` shows a certificate
+    that ignores the design.
 
     Returns
     -------
@@ -89,8 +103,31 @@ def backtest(
     goal, *others = goals_of(require, METRICS if binary else SET_METRICS)
     if others:
         raise InputError("A backtest follows one requirement. Run it once for each.")
+    declared = Declared(
+        sampled=sampled, prevalence=prevalence, weights=weights, units=units, cap=cap
+    )
+    if isinstance(design := declared.design(), Weighted):
+        if not binary:
+            raise InputError("The design options are for one score a row. Use task='binary'.")
+        lower = options.flag(lower_is_positive, "lower_is_positive")
+        question = question_of(
+            require, confidence, None, 0, 1, None, design.for_group(None), None, lower
+        )
+        columns = checked_columns(
+            y_true,
+            y_score,
+            pos_label,
+            None,
+            weights,
+            units,
+            sampled=sampled is not None,
+            lower_is_positive=lower,
+        )
+        rng = np.random.default_rng(options.whole(seed, "seed"))
+        return _under_design(columns, question, n, options.whole(repeats, "repeats", least=1), rng)
     if binary:
-        labels, scores = checked_columns(y_true, y_score, pos_label)[:2]
+        columns = checked_columns(y_true, y_score, pos_label)
+        labels, scores = columns.labels, columns.scores
     else:
         options.unused("for sets of labels", pos_label=pos_label)
         labels, scores = as_array(y_true, "y_true"), as_array(y_score, "y_score")
@@ -120,6 +157,49 @@ def backtest(
     value_at: dict[float | None, float | None] = dict(zip(thresholds.tolist(), values, strict=True))
     achieved = {method: tuple(map(value_at.get, each)) for method, each in chosen.items() if each}
     return Backtest(goal.requirement, options.confidence_of(delta), size, achieved)
+
+
+def _under_design(
+    columns: Columns, question: Question, n: int | None, repeats: int, rng: np.random.Generator
+) -> Backtest:
+    if question.lower_is_positive:
+        columns = replace(columns, scores=0 - columns.scores)
+    (goal,), weighing = question.goals, question.weighing or Weighing()
+    whole = weighed(columns.tally().exact_everywhere(), weighing)
+    size = options.whole(min(max(whole.units // 2, 1), 2000) if n is None else n, "n", least=1)
+    ignoring = replace(question, goals=goals_of(goal.requirement), design=RandomRows())
+    name = "RCPS" if goal.monotone else "LTT"
+    achieved: dict[str, list[float | None]] = {"naive": [], "ignored": [], name: []}
+    for _ in track(range(repeats), "Backtest", lambda _: size, repeats * size):
+        drawn = _drawn(columns, weighing, size, rng)
+        result = question.test(drawn.tally())
+        units = result.units or weighed(result.tally.exact_everywhere(), weighing)
+        thresholds = {
+            "naive": explain_weighed.naive(units, question.goals, question.objective),
+            "ignored": ignoring.test(tally_of(drawn.labels, drawn.scores)).chosen,
+            name: result.chosen,
+        }
+        for method, threshold in thresholds.items():
+            values = explain_weighed.estimates(whole, threshold, {"metric": goal.metric})
+            achieved[method].append(values.get("metric"))
+    each = {method: tuple(values) for method, values in achieved.items()}
+    return Backtest(goal.requirement, question.budget.confidence, size, each)
+
+
+def _drawn(columns: Columns, weighing: Weighing, size: int, rng: np.random.Generator) -> Columns:
+    """With replacement: units whole, each class at its own size, or else rows."""
+    if columns.units is not None:
+        order, sizes = np.argsort(columns.units, kind="stable"), np.bincount(columns.units)
+        chosen = rng.choice(np.flatnonzero(sizes), size)
+        unit = np.repeat(np.arange(size), sizes[chosen])
+        within = np.arange(len(unit)) - (sizes[chosen].cumsum() - sizes[chosen])[unit]
+        rows = order[(sizes.cumsum() - sizes)[chosen][unit] + within]
+        return replace(columns.take(rows), units=unit)
+    if weighing.prevalence is None:
+        return columns.take(rng.integers(len(columns.labels), size=size))
+    cases = round(size * float(columns.labels.mean()))
+    classes = ((columns.labels, cases), (~columns.labels, size - cases))
+    return columns.take(np.concatenate([rng.choice(np.flatnonzero(own), k) for own, k in classes]))
 
 
 def _on_scores(

@@ -4,11 +4,12 @@ from dataclasses import replace
 from typing import Any
 
 from guardband._base import options
+from guardband._base.errors import InputError
 from guardband._base.labels import name_key
 from guardband._certificate.rules import ByGroup, Threshold
 from guardband._data.bins import Counted
-from guardband._data.design import RandomRows
-from guardband._data.requirements import Require, goals_of, objective_of
+from guardband._data.design import Design, RandomRows, Weighted
+from guardband._data.requirements import Require, cost_of, goals_of, objective_of
 from guardband._explain.counts import CURVES_OF_MANY, MOST_CURVES
 from guardband._result import Certificate, whole_of
 from guardband._routes import choice
@@ -16,6 +17,7 @@ from guardband._routes.learn_then_test import Grid
 from guardband._routes.question import Question
 from guardband._stats.seeding import digest
 from guardband._tasks import arguments
+from guardband._tasks.declared import Declared
 from guardband._tasks.writeup import Writeup, announced
 from guardband.tables import Table
 from guardband.tables._ratio import METRICS
@@ -35,6 +37,12 @@ def certify(
     bound: str | None = None,
     groups: Any = None,
     data: Any = None,
+    sampled: str | None = None,
+    prevalence: Any = None,
+    weights: Any = None,
+    units: Any = None,
+    cap: float | None = None,
+    costs: Any = None,
     lower_is_positive: bool = False,
     attempts: int = 1,
     seed: int = 0,
@@ -65,8 +73,17 @@ def certify(
     groups
         Each row's group. Each gets its own threshold, and the promise holds in all at once.
     data
-        A frame, perhaps lazy or distributed, whose columns ``y_true``, ``y_score`` and ``groups``
-        then name.
+        A frame, perhaps lazy or distributed, whose columns ``y_true``, ``y_score``, ``groups``,
+        ``weights`` and ``units`` then name.
+    sampled, prevalence, weights, units, cap
+        For rows that are no plain random sample, or do not count alike. ``sampled`` gives the rates
+        at which rows were kept, as in ``"100% of score >= 0.5, 5% of the rest"``; a row with no
+        label was not. ``prevalence`` is the population's, for fixed numbers of cases and controls.
+        ``weights`` gives each row's amount, and ``units`` its customer, patient or document. Either
+        needs ``cap``, the most that one row or unit counts for. See docs/labels.md.
+    costs
+        Such as ``{"miss": 50, "false_alarm": 1}``. The cheapest certified threshold is then chosen,
+        and a requirement such as ``"cost <= 0.4"`` caps the mean cost of a row.
     lower_is_positive
         For distances, credit scores and the like. The rule is then ``score <= threshold``.
     attempts
@@ -95,10 +112,17 @@ def certify(
     """
     lower = options.flag(lower_is_positive, "lower_is_positive")
     grid = grid_of(thresholds, fwer, starts, bound, lower_is_positive=lower)
-    question = question_of(require, confidence, maximize, seed, attempts, grid)
+    declared = Declared(
+        sampled=sampled, prevalence=prevalence, weights=weights, units=units, cap=cap
+    )
+    question = question_of(
+        require, confidence, maximize, seed, attempts, grid, declared.design(), costs, lower
+    )
     name = options.model_name(model)
-    counted = arguments.counted(y_true, y_score, pos_label, groups, data)
-    return announced(answer(question, counted, name, lower_is_positive=lower))
+    counted = arguments.counted(
+        y_true, y_score, pos_label, groups, data, declared, lower_is_positive=lower
+    )
+    return announced(answer(question, counted, name))
 
 
 def grid_of(
@@ -121,24 +145,48 @@ def question_of(
     seed: int,
     attempts: int,
     grid: Grid | None = None,
+    design: Design | None = None,
+    costs: Any = None,
+    lower_is_positive: bool = False,
 ) -> Question:
-    goals, budget = goals_of(require), choice.Budget.of(confidence, attempts)
-    objective = objective_of(maximize, goals[0], METRICS)
-    return Question(goals, budget, objective, options.whole(seed, "seed"), grid)
+    cost, budget = cost_of(costs), choice.Budget.of(confidence, attempts)
+    goals, design = goals_of(require, METRICS, cost), design or RandomRows()
+    if isinstance(design, Weighted) and design.units is not None:
+        goals = tuple(goal.for_units() for goal in goals)
+    objective, seed = objective_of(maximize, goals[0], METRICS, cost), options.whole(seed, "seed")
+    if cost is not None and "cost" not in (objective.name, *(g.requirement.metric for g in goals)):
+        options.unused("unless the cost is required or chosen by", costs=costs)
+    if (
+        grid is not None
+        and grid.bound != "binomial"
+        and (isinstance(design, Weighted) or any(g.metric is cost for g in goals))
+    ):
+        raise InputError("Weighted rows and costs take only the Dirichlet test. Leave bound out.")
+    return Question(goals, budget, objective, seed, grid, design, lower_is_positive)
 
 
-def writeup_of(counted: Counted, *, lower_is_positive: bool) -> Writeup:
-    rule = Threshold(score_column=counted.score_column, lower_is_positive=lower_is_positive)
-    return Writeup(rule, counted.settings, counted.half_type)
+def writeup_of(question: Question, counted: Counted) -> Writeup:
+    rule = Threshold(
+        score_column=counted.score_column,
+        lower_is_positive=question.lower_is_positive,
+        blank_is_negative=counted.blank_is_negative,
+    )
+    settings = dict(counted.settings)
+    for cost in (
+        question.objective.shown,
+        *(g.metric for g in question.goals if g.requirement.metric == "cost"),
+    ):
+        if cost is not None:
+            settings["cost_of_miss"] = round(cost.value((0, 0, 1, 0)) or 0, 12)
+            settings["cost_of_false_alarm"] = round(cost.value((0, 1, 0, 0)) or 0, 12)
+    return Writeup(rule, settings, counted.half_type)
 
 
-def answer(
-    question: Question, counted: Counted, model: str | None, *, lower_is_positive: bool
-) -> Certificate:
+def answer(question: Question, counted: Counted, model: str | None) -> Certificate:
     fields: dict[str, Any] = {"model": model, "notes": counted.notes}
-    writeup = writeup_of(counted, lower_is_positive=lower_is_positive)
+    writeup = writeup_of(question, counted)
     if None in counted.tallies:
-        return writeup.answer(question, counted.tallies[None](), **fields)
+        return writeup.answer(question.for_group(None), counted.tallies[None](), **fields)
     # Given which rows are in which group, each group is an independent sample of its own.
     size = len(counted.tallies)
     each = replace(question, budget=question.budget.for_one_of(size))
@@ -146,23 +194,29 @@ def answer(
         sorted(counted.tallies, key=name_key)[: size if size <= MOST_CURVES else CURVES_OF_MANY]
     )
     parts = [
-        writeup.answer(each, tally(), name=name, with_curve=name in drawn)
+        writeup.answer(each.for_group(name), tally(), name=name, with_curve=name in drawn)
         for name, tally in counted.tallies.items()
     ]
     # Sorted only now: in the order given, groups that share a pass over the data are neighbours.
     parts.sort(key=lambda part: name_key(part.name))
     tables = [part.table for part in parts if part.table is not None]
-    table = Table(*map(sum, zip(*tables, strict=True))) if len(tables) == size else None
+    table = None
+    # Groups that were sampled to sizes of their own, or that may share units, do not add up.
+    if len(tables) == size and not any(
+        getattr(question.design, n, None) for n in ("prevalence", "units")
+    ):
+        table = Table(*map(sum, zip(*tables, strict=True)))
     rule = ByGroup(
         names=tuple(part.name for part in parts if part.name is not None),
         thresholds=tuple(part.threshold for part in parts),
         score_column=counted.score_column,
-        lower_is_positive=lower_is_positive,
+        lower_is_positive=question.lower_is_positive,
+        blank_is_negative=counted.blank_is_negative,
     )
     return whole_of(
         parts,
         rule,
-        design=RandomRows(),
+        design=question.design,
         task="binary",
         requirements=parts[0].requirements,
         confidence=question.budget.confidence,
@@ -170,6 +224,8 @@ def answer(
         counts={key: sum(part.counts[key] for part in parts) for key in parts[0].counts},
         fingerprint=digest(*(f"{part.name}:{part.fingerprint}" for part in parts)),
         table=table,
-        estimates={name: table.metric(name) for name in parts[0].estimates} if table else {},
+        estimates={name: table.metric(name) for name in parts[0].estimates if name != "cost"}
+        if table
+        else {},
         **fields,
     )

@@ -13,15 +13,26 @@ import numpy as np
 
 from guardband._base import options
 from guardband._base.atomic import write_text
-from guardband._base.errors import InputError, NotCertifiedError, count, percent, printable, show
+from guardband._base.errors import (
+    CertificateWarning,
+    InputError,
+    NotCertifiedError,
+    count,
+    percent,
+    printable,
+    show,
+)
 from guardband._certificate import envelope, storage
+from guardband._data.requirements import UNFLAGGED
 from guardband._result import Certificate
 from guardband._routes import choice
 from guardband._stats.betting import Wealth
 from guardband._tasks import new_rows
+from guardband._tasks.declared import Declared
 
 # With fewer rows than this, a batch in time order often looks sorted by chance.
 _PLAINLY_SORTED = 100
+_PLAINLY_FILTERED = 10
 
 
 @dataclass(frozen=True)
@@ -31,6 +42,13 @@ class _Watch:
     wealth: Wealth = field(default_factory=Wealth)
     total_loss: float = 0.0
     alarm_at: int | None = None
+    light_by: float = 0.0  # how much less its rows or units count than 1 each
+    rows_fed: int = 0
+    unflagged_fed: int = 0
+
+    def mean_loss(self, alpha: float) -> float:
+        """A unit that counts for less than 1 had the rest of its loss made up with α."""
+        return (self.total_loss - alpha * self.light_by) / (self.wealth.rows - self.light_by)
 
 
 @dataclass(frozen=True)
@@ -104,6 +122,9 @@ class Monitor:
         y_score: Any,
         *,
         groups: Any = None,
+        weights: Any = None,
+        units: Any = None,
+        sampled: str | None = None,
         batch_id: str | int | None = None,
         ordered: bool = True,
     ) -> bool:
@@ -112,12 +133,17 @@ class Monitor:
         Rows are in time order, unless ``ordered`` is False: then only their totals count. A batch
         whose ``batch_id`` was fed before is skipped with a warning.
 
+        Give ``weights`` and ``units`` if the certificate has them, with each unit whole in one
+        batch. The rows are taken to be sampled as the certificate's were, unless ``sampled`` gives
+        their own rates: ``"100%"`` for a plain sample.
+
         Returns
         -------
         bool
             `alarm`, with these rows counted.
         """
-        evidence = new_rows.from_rows(self._cert, y_true, y_score, groups)
+        declared = Declared(sampled=sampled, weights=weights, units=units)
+        evidence = new_rows.from_rows(self._cert, y_true, y_score, groups, declared)
         rows = len(y_true) if isinstance(y_true, list | tuple) else np.shape(y_true)[0]
         return self._feed(evidence, batch_id, rows, ordered)
 
@@ -157,25 +183,42 @@ class Monitor:
             if self.alarm
             else "No alarm: so far there is no evidence against the promise, which is not proof."
         ]
+        noun = "unit" if getattr(self._cert.design, "units", None) else "row"
+        lines = [textwrap.fill(f"Warning: {text}", 88) for text in self._blind_spots()] + lines
         for promise, watch in zip(new_rows.promises(self._cert), self._watches, strict=True):
             rows = watch.wealth.rows
-            line = f"  {promise}: {count(rows, 'row')} counted"
+            line = f"  {promise}: {count(rows, noun)} counted"
             if rows:
-                line += f", with {promise.estimate(watch.total_loss / rows)} (an estimate)"
+                mean = watch.mean_loss(promise.goal.alpha if watch.light_by else 0)
+                line += f", with {promise.estimate(mean)} (an estimate)"
             if watch.alarm_at is not None:
-                line += f"; alarm at row {watch.alarm_at:,}"
+                line += f"; alarm at {noun} {watch.alarm_at:,}"
             lines.append(line)
         terms = (
             f"The chance of ever raising a false alarm is at most {percent(self._false_alarm)}, if "
             "the rows labelled are all, or a random sample, of those that each metric counts, are "
             "independent, and come in an order unrelated to their losses or are declared unordered."
         )
+        if sampled := getattr(self._cert.design, "sampled", None):
+            terms += f" Unless a batch said otherwise, it was taken to be sampled thus: {sampled}."
         if self._cert.confidence is None:
             terms += (
                 " CRC promises an average over calibrations, so a threshold a little over the "
                 "target is normal: an alarm shows that this one is over, not that the data changed."
             )
         return printable("\n".join([*lines, textwrap.fill(terms, 88)]))
+
+    def _blind_spots(self) -> list[str]:
+        for promise, watch in zip(new_rows.promises(self._cert), self._watches, strict=True):
+            only_flagged = watch.rows_fed >= _PLAINLY_FILTERED and not watch.unflagged_fed
+            if only_flagged and promise.goal.tested.misses <= UNFLAGGED:
+                flagged = promise.part.estimates.get("flagged") or 0
+                if flagged**watch.rows_fed < 1e-3:
+                    return [
+                        f"All {watch.rows_fed:,} rows so far were flagged, so this monitor cannot "
+                        f"see a miss for {promise}. Label a random share of the unflagged rows too."
+                    ]
+        return []
 
     def _feed(
         self, evidence: list[new_rows.NewLosses], batch_id: object, rows: int, ordered: bool
@@ -193,9 +236,12 @@ class Monitor:
         self._watches = tuple(self._advance(watch, new, ordered) for watch, new in pairs)
         if batch_id is not None:
             self._batches[str(batch_id)] = rows
+        for text in self._blind_spots():
+            warnings.warn(text, CertificateWarning, stacklevel=3)
         return self.alarm
 
     def _advance(self, watch: _Watch, evidence: new_rows.NewLosses, ordered: bool) -> _Watch:
+        ordered = ordered and evidence.has_order
         losses, order_lost = evidence.losses, ordered and evidence.look_sorted
         if order_lost:
             # Highest losses first leaves the least wealth of any order, the true one included.
@@ -206,4 +252,12 @@ class Monitor:
             crossed[:-1] = False
         if watch.alarm_at is None and crossed.any():
             watch = replace(watch, alarm_at=watch.wealth.rows + int(crossed.argmax()) + 1)
-        return replace(watch, wealth=wealth, total_loss=watch.total_loss + float(losses.sum()))
+        return replace(
+            watch,
+            wealth=wealth,
+            total_loss=watch.total_loss + float(losses.sum()),
+            light_by=watch.light_by
+            + (0 if evidence.counted is None else len(losses) - evidence.counted),
+            rows_fed=watch.rows_fed + evidence.rows,
+            unflagged_fed=watch.unflagged_fed + evidence.unflagged,
+        )

@@ -1,5 +1,6 @@
 """The promises of a certificate, and the losses that new rows give each of them."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -7,22 +8,27 @@ from typing import Any
 
 import numpy as np
 
+from guardband._base import options
 from guardband._base.arrays import as_array, as_column, same_length
 from guardband._base.errors import InputError, show
 from guardband._base.groups import positions_by_text, text_of
 from guardband._base.labels import as_groups, as_labels, factorize, truth
 from guardband._base.pairing import check_in_order
 from guardband._base.types import Array, Bools, Floats
-from guardband._certificate import deciding
+from guardband._certificate import deciding, summary
 from guardband._certificate.contents import Contents
 from guardband._certificate.rules import Abstention, Candidate, ScoreRule
-from guardband._certificate.vocabulary import VOCABULARIES, name_of
+from guardband._certificate.vocabulary import goals_in, name_of
 from guardband._data import losses as checked
-from guardband._data.columns import answers
-from guardband._data.design import BoundedLosses, GivenPValues, Pooled, RowMean, Sets
-from guardband._data.requirements import Goal, Requirement, goals_of
+from guardband._data.bins import Counted
+from guardband._data.columns import Columns, answers, as_units, as_weights, labelled_only
+from guardband._data.design import BoundedLosses, GivenPValues, Pooled, RowMean, Sets, Weighted
+from guardband._data.rates import Rates
+from guardband._data.requirements import NEGATIVES, POSITIVES, Goal, Requirement
 from guardband._data.sets import SetCounter, survey
 from guardband._data.sources import rows_of
+from guardband._stats.seeding import generator
+from guardband._tasks.declared import Declared
 
 
 @dataclass(frozen=True)
@@ -39,7 +45,7 @@ class Promise:
 
     @property
     def goal(self) -> Goal:
-        return goals_of(self.requirement, VOCABULARIES[self.part.task].metrics)[0]
+        return next(goal for goal in goals_in(self.part) if goal.requirement == self.requirement)
 
     def estimate(self, mean_loss: float) -> str:
         """A mean loss in terms of the metric, where the one gives the other."""
@@ -49,7 +55,7 @@ class Promise:
         if isinstance(design, Pooled | GivenPValues):
             return f"a mean loss of {mean_loss:.3g}"
         value = 1 - mean_loss if isinstance(design, RowMean) else self.goal.value_at(mean_loss)
-        return f"{name_of(metric, self.part.terms)} at {value:.1%}"
+        return f"{name_of(metric, self.part.terms)} at {summary.figure(self.part, metric, value)}"
 
 
 @dataclass(frozen=True)
@@ -59,6 +65,10 @@ class NewLosses:
     losses: Floats
     alpha: float
     rows_look_sorted: bool = False
+    counted: float | None = None  # the weight that they count, on their scale, if not 1 each
+    rows: int = 0  # that were fed for it, whether they count or not
+    unflagged: int = 0  # of those
+    has_order: bool = True
 
     @property
     def look_sorted(self) -> bool:
@@ -75,33 +85,47 @@ def promises(cert: Contents) -> list[Promise]:
     ]
 
 
-def from_rows(cert: Contents, y_true: Any, y_score: Any, groups: Any) -> list[NewLosses]:
+def from_rows(
+    cert: Contents, y_true: Any, y_score: Any, groups: Any, declared: Declared
+) -> list[NewLosses]:
     if isinstance(cert.rule, Candidate):
         raise InputError("This certificate is about your own loss. Use update_losses.")
     rule = deciding.usable_rule(cert, groups is not None)
+    weights, units = declared.weights, declared.units
+    for name, column in (("weights", weights), ("units", units)):
+        if (column is None) != (getattr(cert.design, name, None) is None):
+            need = "has no" if column is not None else "counts rows by their"
+            raise InputError(f"This certificate {need} {name}. Feed rows as they were certified.")
     if isinstance(cert.design, Sets):
+        options.unused("for sets of labels", sampled=declared.sampled)
         return list(_from_sets(cert, rule, cert.design, y_true, y_score))
+    if declared.sampled is not None or getattr(cert.design, "sampled", None):
+        y_true, y_score, groups, weights = labelled_only(y_true, y_score, groups, weights)
+    in_blocks = False
     if isinstance(cert.rule, Abstention) and _several_columns(y_score):
-        right, confidence, _ = answers(
+        labels, scores, _ = answers(
             y_true, y_score, cert.classes or None, lower_is_positive=rule.lower_is_positive
         )
         in_blocks = _in_blocks(y_true)
-        return [_from_cells(each, right, confidence, in_blocks) for each in promises(cert)]
-    labels, scores = (
-        _positives(y_true, cert.settings.get("pos_label")),
-        rule.scores_of(y_score),
-    )
+    else:
+        rule = replace(rule, blank_is_negative=rule.blank_is_negative or units is not None)
+        labels, scores = _positives(y_true, cert.settings.get("pos_label")), rule.scores_of(y_score)
     same_length(y_true=labels, y_score=scores)
+    rows = Columns(
+        labels, scores, Counted({}), as_weights(weights, labels), as_units(units, labels)
+    )
     if groups is None:
-        return [_from_cells(each, labels, scores) for each in promises(cert)]
+        return [_under_design(each, rows, declared.sampled, in_blocks) for each in promises(cert)]
     names, codes = as_groups(groups)
     same_length(y_true=labels, groups=codes)
     known = positions_by_text([part.name for part in cert.parts])
     part_of_row = np.array([known.get(text_of(name), -1) for name in names])[codes]
     found = []
     for position, part in enumerate(cert.parts):
-        members = part_of_row == position
-        found += [_from_cells(each, labels[members], scores[members]) for each in promises(part)]
+        members = rows.take(np.flatnonzero(part_of_row == position))
+        found += [
+            _under_design(each, members, declared.sampled, in_blocks) for each in promises(part)
+        ]
     return found
 
 
@@ -138,6 +162,74 @@ def _positives(y_true: Any, pos_label: Any) -> Bools:
     return as_labels(column, pos_label, complete=is_word and column.dtype.kind in "iuf")[0]
 
 
+def _under_design(
+    promise: Promise, rows: Columns, sampled: str | None, in_blocks: bool
+) -> NewLosses:
+    """Each unit's loss is α + X/H, where H is the most that any unit could count for."""
+    part, goal = promise.part, promise.goal
+    design = part.design if isinstance(part.design, Weighted) else Weighted()
+    sampled = design.sampled if sampled is None else sampled
+    if design == Weighted() and sampled is None and goal.requirement.metric != "cost":
+        return _from_cells(promise, rows.labels, rows.scores, in_blocks)
+    rule, rates = deciding.usable_rule(part, False), Rates.parse(sampled or "100%")
+    if not rates.are_equal and (design.units or design.prevalence):
+        raise InputError("There is no proof for sampled together with units or a prevalence.")
+    flagged, labels = deciding.decide(rule, rows.scores).values, rows.labels
+    hits, misses = goal.tested.counts(_cells(labels, flagged))
+    seen = {"rows": len(labels), "unflagged": int((~flagged).sum())}
+    if isinstance(design.prevalence, float) and goal.counted not in (POSITIVES, NEGATIVES):
+        hits, misses = _paired_classes(hits, misses, labels, design.prevalence)
+        return replace(_as_losses(hits, misses, goal.alpha), has_order=False, **seen)  # type: ignore[arg-type]
+    cap, weights = design.cap or 1.0, np.ones(len(labels)) if rows.weights is None else rows.weights
+    if rows.units is not None:
+        order = np.unique(rows.units, return_index=True)[1].argsort()  # as they first appear
+        units = np.unique(rows.units, return_inverse=True)[1]
+        hits, misses = (np.bincount(units, weights * each)[order] for each in (hits, misses))
+        scale = 1 / np.maximum(hits + misses, cap)
+    else:
+        sign, oriented = (-1, rates.negated()) if rule.lower_is_positive else (1, rates)
+        lowest = min(oriented.lowest(cell, sign * (part.threshold or 0)) for cell in goal.counted)
+        own = rates.of_rows(labels, rows.scores)
+        if not lowest or (own == 0).any():
+            raise InputError(
+                f"Some rows that {goal.requirement.metric} counts, or that were fed, have a "
+                "sampling rate of 0, so this cannot be monitored. Give the rates of these rows "
+                "with sampled."
+            )
+        scale = np.minimum(weights, cap) / cap * lowest / own
+        counted = hits + misses > 0
+        in_blocks = in_blocks or _is_sorted(labels[counted]) or _is_sorted(rows.scores[counted])
+    in_blocks = in_blocks or _is_sorted(rows.scores) or _is_sorted(labels)
+    found = _as_losses(hits * scale, misses * scale, goal.alpha)
+    return replace(found, rows_look_sorted=in_blocks, **seen)  # type: ignore[arg-type]
+
+
+def _as_losses(hits: Floats, misses: Floats, alpha: float) -> NewLosses:
+    counted = hits + misses
+    losses = alpha + misses - alpha * counted
+    return NewLosses(losses[counted > 0], alpha, counted=float(counted.sum()))
+
+
+def _paired_classes(
+    hits: Array, misses: Array, labels: Bools, prevalence: float
+) -> tuple[Floats, Floats]:
+    """Deal both classes at random into as many units as the smaller has rows, and weigh them."""
+    units = int(min(labels.sum(), (~labels).sum()))
+    if not units:
+        warnings.warn("A batch needs both classes to count at a declared prevalence.", stacklevel=5)
+        return np.zeros(0), np.zeros(0)
+    rng, sums = generator(labels, hits, misses), np.zeros((2, units))
+    for members, share in ((labels, prevalence), (~labels, 1 - prevalence)):
+        unit = rng.permutation(int(members.sum())) % units
+        for total, each in zip(sums, (hits, misses), strict=True):
+            total += share * np.bincount(unit, each[members]) / np.bincount(unit)
+    return sums[0], sums[1]
+
+
+def _cells(labels: Bools, flagged: Bools) -> list[Bools]:
+    return [labels & flagged, ~labels & flagged, labels & ~flagged, ~labels & ~flagged]
+
+
 def _from_cells(
     promise: Promise, labels: Bools, scores: Floats, in_blocks: bool = False
 ) -> NewLosses:
@@ -145,11 +237,11 @@ def _from_cells(
         deciding.decide(deciding.usable_rule(promise.part, False), scores).values,
         promise.goal,
     )
-    cells = [labels & flagged, ~labels & flagged, labels & ~flagged, ~labels & ~flagged]
-    hits, misses = goal.tested.counts(cells)
+    hits, misses = goal.tested.counts(_cells(labels, flagged))
     counted = hits + misses > 0
     look_sorted = in_blocks or _is_sorted(labels[counted]) or _is_sorted(scores[counted])
-    return NewLosses(misses[counted].astype(np.float64), goal.alpha, look_sorted)
+    losses, unflagged = misses[counted].astype(np.float64), int((~flagged).sum())
+    return NewLosses(losses, goal.alpha, look_sorted, rows=len(labels), unflagged=unflagged)
 
 
 def _from_sets(

@@ -11,22 +11,21 @@ import numpy as np
 
 from guardband._base import options
 from guardband._base.errors import InputError
-from guardband._data.bins import Bins
-from guardband._data.columns import count_columns
-from guardband._data.requirements import NEGATIVES, POSITIVES, Goal, Require, Requirement, goals_of
+from guardband._data.bins import Bins, Tally
+from guardband._data.requirements import NEGATIVES, POSITIVES, Goal, Require, goals_of
 from guardband._explain import cautions, populations
-from guardband._explain.forecast import CURVES, MOST_ROWS, Trials, meets
+from guardband._explain.forecast import CURVES, MOST_ROWS, Trials, default_keep, meets
 from guardband._explain.plan import Plan
 from guardband._explain.reasons import shown_impossible
 from guardband._routes.question import Question
+from guardband._tasks import arguments, design_plan
 from guardband._tasks.binary import question_of
+from guardband._tasks.declared import Declared
 from guardband.tables import _polytope
 from guardband.tables._ratio import METRICS
 
 # Runs for one figure. They put its chance within about two points.
 _RUNS = 500
-# By default, a promise that few rows can always certify must keep this share of what it trades.
-_KEPT = 0.9
 
 
 def plan(
@@ -42,6 +41,10 @@ def plan(
     keep: Require | None = None,
     chance: float = 0.8,
     n: int | None = None,
+    sampled: str | None = None,
+    weights: Any = None,
+    units: Any = None,
+    cap: float | None = None,
     lower_is_positive: bool = False,
     attempts: int = 1,
     seed: int = 0,
@@ -59,6 +62,10 @@ def plan(
     also says what that many rows can support. ``lower_is_positive`` is for a pilot's scores, and
     ``attempts`` is as for `certify`.
 
+    For rows that will not be a plain random sample, give ``sampled``, or a pilot's ``weights`` or
+    ``units`` with a ``cap``. A ``prevalence`` beside a pilot means cases and controls in the
+    pilot's proportions. The plan then counts the rows that are kept, or the units.
+
     Returns
     -------
     Plan
@@ -73,19 +80,27 @@ def plan(
     >>> plan("recall >= 0.9", prevalence=0.1).fewest_rows
     220
     """
-    question = question_of(require, confidence, None, seed, attempts)
+    lower, of_cases = (
+        options.flag(lower_is_positive, "lower_is_positive"),
+        None if pilot is None else prevalence,
+    )
+    declared = Declared(sampled=sampled, prevalence=of_cases, weights=weights, units=units, cap=cap)
+    question = question_of(
+        require, confidence, None, seed, attempts, None, declared.design(), None, lower
+    )
+    question = question.for_group(None)
     kept = None if keep is None else goals_of(keep)
     wanted = float(options.share(chance, "chance"))
     if not 0.05 <= wanted <= 0.99:
         raise InputError(f"chance must be from 0.05 to 0.99 to be simulated, not {wanted:g}.")
     size = None if n is None else options.whole(n, "n", least=1, most=MOST_ROWS)
     rng = np.random.default_rng(question.seed)
-    bins, area = None, None
+    tally, area = None, None
     if pilot is not None:
-        given = {"prevalence": prevalence, "auc": auc, "precision": precision, "recall": recall}
+        given = {"auc": auc, "precision": precision, "recall": recall}
         options.unused("with a pilot", **given)
-        bins = _pilot_bins(pilot, pos_label, options.flag(lower_is_positive, "lower_is_positive"))
-        share = Fraction(bins.totals[0], sum(bins.totals))
+        tally = _pilot_tally(pilot, pos_label, declared, lower)
+        share = Fraction(tally.bins.totals[0], tally.rows)
     elif prevalence is None:
         raise InputError("Give the prevalence (the share of rows that are positive), or a pilot.")
     else:
@@ -102,12 +117,22 @@ def plan(
         fewest_rows=fewest_rows,
         n=size,
     )
-    if bins is not None:
-        return _from_pilot(result, bins, question, kept, rng)
+    if question.weighing is not None and (tally is not None or area is not None):
+        sample = tally or design_plan.assumed_sample(question, float(share), area or 0)
+        return design_plan.planned(
+            replace(result, auc=area), sample, question, kept, is_pilot=area is None
+        )
+    if tally is not None:
+        return _from_pilot(result, tally.bins, question, kept, rng)
     if reason := _no_table([*question.goals, *(kept or ())], share):
         return replace(result, possible=False, reason=reason)
     if area is None:
-        options.unused("without the model's AUC, its precision and recall, or a pilot", n=n)
+        options.unused(
+            "without the model's AUC, its precision and recall, or a pilot",
+            n=n,
+            sampled=sampled,
+            cap=cap,
+        )
         return result
     return _from_auc(result, area, question, kept, rng)
 
@@ -120,7 +145,7 @@ def _from_auc(
     rng: np.random.Generator,
 ) -> Plan:
     curve = populations.binormal(result.prevalence, min(auc, 1 - 1e-12))
-    trials = Trials(curve, question, _default_keep(curve, question) if keep is None else keep, rng)
+    trials = Trials(curve, question, default_keep(curve, question) if keep is None else keep, rng)
     needed = trials.rows_for(result.chance, _RUNS)
     result = replace(
         result,
@@ -154,9 +179,7 @@ def _from_pilot(
 ) -> Plan:
     sample = populations.Sample.of(bins)
     curves = sample.fitted(CURVES, rng)
-    trials = Trials(
-        curves, question, _default_keep(curves, question) if keep is None else keep, rng
-    )
+    trials = Trials(curves, question, default_keep(curves, question) if keep is None else keep, rng)
     result = replace(
         result,
         auc=bins.auc,
@@ -178,17 +201,6 @@ def _from_pilot(
             reason = "the pilot is too small to show whether the target is within reach."
             result = replace(result, reason=reason)
     return _at_n(result, trials, keep or ())
-
-
-def _default_keep(curves: populations.Populations, question: Question) -> Sequence[Goal]:
-    """A few rows always certify one monotone goal, at a threshold that is of no use."""
-    if len(question.goals) > 1 or not question.goals[0].monotone:
-        return ()
-    name = "recall" if question.objective.name == "recall" else "precision"
-    values = np.nan_to_num(METRICS[name].values(curves.cells))
-    most = np.where(meets(curves, question.goals), values, 0).max(axis=1)
-    limit = float(f"{_KEPT * np.median(most):.3g}")
-    return goals_of(Requirement(name, ">=", limit)) if limit > 1e-9 else ()
 
 
 def _at_n(result: Plan, trials: Trials, given_keep: Sequence[Goal]) -> Plan:
@@ -239,21 +251,24 @@ def _auc_of(
     return populations.auc_through(float(r), float(share * r * (1 - p) / p / (1 - share)))
 
 
-def _pilot_bins(pilot: Any, pos_label: Any, lower_is_positive: bool) -> Bins:
+def _pilot_tally(pilot: Any, pos_label: Any, declared: Declared, lower_is_positive: bool) -> Tally:
     if not isinstance(pilot, tuple | list) or len(pilot) != 2:
         raise InputError("pilot must be a pair: (y_true, y_score).")
-    bins = count_columns(pilot[0], pilot[1], pos_label).tallies[None]().bins
-    positives, negatives = bins.totals
+    counted = arguments.counted(
+        pilot[0], pilot[1], pos_label, None, None, declared, lower_is_positive=lower_is_positive
+    )
+    tally = counted.tallies[None]()
+    positives, negatives = tally.bins.totals
     if min(positives, negatives) < 5:
         raise InputError(
             f"A pilot needs at least 5 rows of each class, and has {positives:,} positive and "
             f"{negatives:,} negative. Label more, or plan from the prevalence and the AUC."
         )
     if lower_is_positive:
-        bins = bins.negated()
-    if caution := cautions.reversed_scores(bins):
+        tally = tally.negated()
+    if caution := cautions.reversed_scores(tally.bins):
         warnings.warn(caution, stacklevel=3)
-    return bins
+    return tally
 
 
 def _fewest(question: Question, prevalence: float) -> tuple[int, int]:

@@ -3,14 +3,15 @@
 from typing import Any
 
 from guardband._base import options
+from guardband._base.arrays import column_names
 from guardband._certificate.rules import Abstention
-from guardband._data.bins import tally_of
-from guardband._data.columns import answers
+from guardband._data.columns import answers, checked_columns, labelled_only
 from guardband._data.requirements import SELECTIVE_METRICS, Require, goals_of, objective_of
 from guardband._data.scale import half_type
 from guardband._result import Certificate
 from guardband._routes.choice import Budget
 from guardband._routes.question import Question
+from guardband._tasks.declared import Declared
 from guardband._tasks.writeup import Writeup, announced
 
 
@@ -21,6 +22,11 @@ def certify_selective(
     *,
     confidence: float = 0.9,
     classes: Any = None,
+    sampled: str | None = None,
+    prevalence: Any = None,
+    weights: Any = None,
+    units: Any = None,
+    cap: float | None = None,
     lower_is_positive: bool = False,
     attempts: int = 1,
     seed: int = 0,
@@ -50,16 +56,25 @@ def certify_selective(
     >>> certify_selective(right, sure, "accuracy >= 0.95").predict([0.95, 0.3]).tolist()
     [True, False]
     """
-    goals, lower = (
-        goals_of(require, SELECTIVE_METRICS),
+    declared = Declared(
+        sampled=sampled, prevalence=prevalence, weights=weights, units=units, cap=cap
+    )
+    lower, goals = (
         options.flag(lower_is_positive, "lower_is_positive"),
+        goals_of(require, SELECTIVE_METRICS),
     )
-    objective = objective_of(None, goals[0], SELECTIVE_METRICS)
     question = Question(
-        goals, Budget.of(confidence, attempts), objective, options.whole(seed, "seed")
+        goals,
+        Budget.of(confidence, attempts),
+        objective_of(None, goals[0], SELECTIVE_METRICS),
+        options.whole(seed, "seed"),
+        design=declared.design().for_group(None),
+        lower_is_positive=lower,
     )
-    name = options.model_name(model)
+    name, half = options.model_name(model), half_type(y_score)
+    if sampled is not None and column_names(y_score) is None:
+        y_true, y_score, weights = labelled_only(y_true, y_score, weights)
     right, sureness, names = answers(y_true, y_score, classes, lower_is_positive=lower)
-    rule = Abstention(classes=names, lower_is_positive=lower)
-    writeup = Writeup(rule, {}, half_type(y_score), "selective")
-    return announced(writeup.answer(question, tally_of(right, sureness), classes=names, model=name))
+    tally = checked_columns(right, sureness, None, None, weights, units).tally()
+    writeup = Writeup(Abstention(classes=names, lower_is_positive=lower), {}, half, "selective")
+    return announced(writeup.answer(question, tally, classes=names, model=name))

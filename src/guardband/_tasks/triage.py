@@ -7,7 +7,7 @@ from guardband._base import options
 from guardband._base.errors import InputError
 from guardband._certificate.rules import Bands
 from guardband._data.bins import Counted
-from guardband._data.design import RandomRows
+from guardband._data.design import Design
 from guardband._data.requirements import Require, Shape, goals_of, objective_of
 from guardband._explain.tries import cost_of_another
 from guardband._result import Certificate, whole_of
@@ -15,6 +15,7 @@ from guardband._routes import bands, choice
 from guardband._routes.question import Question
 from guardband._tasks import arguments
 from guardband._tasks.binary import writeup_of
+from guardband._tasks.declared import Declared
 from guardband._tasks.writeup import announced
 from guardband.tables._ratio import METRICS
 
@@ -32,6 +33,11 @@ def certify_triage(
     confidence: float = 0.9,
     pos_label: Any = None,
     data: Any = None,
+    sampled: str | None = None,
+    prevalence: Any = None,
+    weights: Any = None,
+    units: Any = None,
+    cap: float | None = None,
     lower_is_positive: bool = False,
     attempts: int = 1,
     seed: int = 0,
@@ -61,13 +67,25 @@ def certify_triage(
     >>> certify_triage(labels, scores, ["precision >= 0.9", "npv >= 0.9"]).thresholds
     (0.3, 0.7)
     """
-    sides, name = sides_of(require, confidence, seed, attempts), options.model_name(model)
-    lower = options.flag(lower_is_positive, "lower_is_positive")
-    counted = arguments.counted(y_true, y_score, pos_label, None, data)
-    return announced(answer(sides, counted, name, lower_is_positive=lower))
+    declared = Declared(
+        sampled=sampled, prevalence=prevalence, weights=weights, units=units, cap=cap
+    )
+    lower, name = options.flag(lower_is_positive, "lower_is_positive"), options.model_name(model)
+    sides = sides_of(require, confidence, seed, attempts, declared.design(), lower)
+    counted = arguments.counted(
+        y_true, y_score, pos_label, None, data, declared, lower_is_positive=lower
+    )
+    return announced(answer(sides, counted, name))
 
 
-def sides_of(require: Require, confidence: float, seed: int, attempts: int) -> list[Question]:
+def sides_of(
+    require: Require,
+    confidence: float,
+    seed: int,
+    attempts: int,
+    design: Design,
+    lower_is_positive: bool,
+) -> list[Question]:
     """The questions for rejecting and for accepting, each with half of δ."""
     goals, budget = goals_of(require), choice.Budget.of(confidence, attempts).for_one_of(2)
     usable = [goal for goal in goals if goal.shape is not Shape.OTHER]
@@ -79,16 +97,30 @@ def sides_of(require: Require, confidence: float, seed: int, attempts: int) -> l
             'for rejecting (npv or recall), such as "precision >= 0.9" and "npv >= 0.95".'
         )
     seed = options.whole(seed, "seed")
-    return [Question(g, budget, objective_of(None, g[0], METRICS), seed) for g in (low, high)]
+    return [
+        Question(
+            g,
+            budget,
+            objective_of(None, g[0], METRICS),
+            seed,
+            None,
+            design.for_group(None),
+            lower_is_positive,
+        )
+        for g in (low, high)
+    ]
 
 
-def answer(
-    sides: Sequence[Question], counted: Counted, model: str | None, *, lower_is_positive: bool
-) -> Certificate:
-    writeup = writeup_of(counted, lower_is_positive=lower_is_positive)
+def answer(sides: Sequence[Question], counted: Counted, model: str | None) -> Certificate:
+    writeup, lower_is_positive = writeup_of(sides[0], counted), sides[0].lower_is_positive
     tally, budget = writeup.oriented(counted.tallies[None]()), sides[0].budget
-    routes = [choice.without_grid(side.goals, budget.level, tally.bins.totals) for side in sides]
-    results = bands.narrowest(tally, routes[0], routes[1], sides[0].seed)
+    if sides[0].weighing is None:
+        routes = [
+            choice.without_grid(side.goals, budget.level, tally.bins.totals) for side in sides
+        ]
+        results = bands.narrowest(tally, routes[0], routes[1], sides[0].seed)
+    else:
+        results = bands.narrowest_of(sides[0].test(tally), sides[1].test(tally))
     names, parts = ("high", "low") if lower_is_positive else ("low", "high"), []
     for name, side, result in zip(names, sides, results, strict=True):
         why: dict[str, Any] = {}
@@ -102,32 +134,37 @@ def answer(
         high=high.threshold,
         score_column=counted.score_column,
         lower_is_positive=lower_is_positive,
+        blank_is_negative=counted.blank_is_negative,
     )
     return whole_of(
         [low, high],
         rule,
-        design=RandomRows(),
+        design=sides[0].design,
         task="triage",
         requirements=rejecting.requirements + accepting.requirements,
         confidence=options.confidence_of(budget.delta),
         settings=counted.settings,
         counts={**low.counts, "set_aside": max(part.counts["set_aside"] for part in parts)},
         fingerprint=tally.fingerprint,
-        estimates=_estimates(rejecting, accepting) if rule.usable else {},
+        estimates=_estimates(parts) if rule.usable else {},
         notes=counted.notes,
         model=model,
     )
 
 
-def _estimates(rejecting: Certificate, accepting: Certificate) -> dict[str, float | None]:
+def _estimates(sides: Sequence[Certificate]) -> dict[str, float | None]:
     """Each side's own metric, and the share of the rows that get each decision."""
     estimates: dict[str, float | None] = {}
-    rows, rejected, accepted = rejecting.counts["rows"], 0.0, 0.0
-    if rejecting.table is not None:
-        rejected = rejecting.table.fn + rejecting.table.tn
-    if accepting.table is not None:
-        accepted = accepting.table.tp + accepting.table.fp
-    for side in (rejecting, accepting):
+    flagged = [1.0, 0.0]  # by a side that has no rule: it rejects nothing, or accepts nothing
+    for index, side in enumerate(sides):
         estimates |= list(side.estimates.items())[:1]
-    shares = {"rejected": rejected, "reviewed": rows - rejected - accepted, "accepted": accepted}
-    return estimates | {name: size / rows for name, size in shares.items()}
+        if side.certified:
+            if (share := side.estimates.get("flagged")) is None:
+                return estimates
+            flagged[index] = share
+    not_rejected, accepted = flagged
+    return estimates | {
+        "rejected": 1 - not_rejected,
+        "reviewed": not_rejected - accepted,
+        "accepted": accepted,
+    }

@@ -1,24 +1,28 @@
 """A route's result as a certificate, on the scale and in the words of the caller."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from guardband._base.errors import CertificateWarning
+from guardband._base.frozen import Frozen
 from guardband._base.types import Scalar
 from guardband._certificate.rules import OneThreshold
 from guardband._certificate.vocabulary import VOCABULARIES, Task
-from guardband._data.bins import Tally
-from guardband._data.design import RandomRows
+from guardband._data.bins import Bins, Tally
+from guardband._data.clusters import Clusters
+from guardband._data.design import Weighted
 from guardband._data.requirements import Goal
 from guardband._data.scale import HalfType, held_by
-from guardband._explain import cautions
+from guardband._explain import cautions, weighed, weighed_reasons
 from guardband._explain import counts as explain
 from guardband._explain.reasons import diagnose
 from guardband._result import Certificate
 from guardband._routes.question import Question
 from guardband._routes.results import TallyResult
+from guardband.tables import Table
+from guardband.tables._ratio import Ratio
 
 # With more parts than this, a refused one does not get a simulation of its own.
 _PARTS_WITH_FIGURES = 10
@@ -43,56 +47,144 @@ class Writeup:
     def of_counts(
         self, question: Question, result: TallyResult, *, with_curve: bool = True, **fields: Any
     ) -> Certificate:
-        words, goals, budget = VOCABULARIES[self.task], question.goals, question.budget
-        bins, naive = explain.naive(result.tally, goals, question.objective)
-        table = explain.table_at(bins, result.chosen)
-        if table is not None:
-            fields["warnings"] = tuple(filter(None, [cautions.of_scores(bins, table)]))
-        elif "cause" not in fields:
-            with_figures = budget.parts <= _PARTS_WITH_FIGURES
-            refusal = diagnose(bins, question, words, with_figures=with_figures)
-            fields["cause"], fields["reason"] = refusal.cause, refusal.reason
-        settings = {"maximize": question.objective.name, **self.settings}
-        if question.grid is not None:
-            settings |= {"bound": question.grid.bound, "fwer": question.grid.procedure.name}
-            fields["candidates"] = tuple(result.candidates[result.certified].tolist())
+        goals, budget, objective = question.goals, question.budget, question.objective
+        words = VOCABULARIES[self.task]
         metrics = {goal.requirement.metric: goal.metric for goal in goals}
         metrics |= {name: words.metrics[name] for name in words.usual_metrics}
-        metrics |= {question.objective.name: question.objective.ratio}
-        first_two = dict(list(metrics.items())[:2])
-        positives, negatives = bins.totals
-        counts = {"rows": positives + negatives, "positives": positives}
+        metrics |= {objective.name: objective.shown or objective.ratio}
+        around = self._around_counts if result.units is None else self._around_weighed
+        found = around(question, result, metrics, with_curve=with_curve)
+        found["notes"] = (*fields.pop("notes", ()), *found.get("notes", ()))
+        settings = {"maximize": objective.name, **self.settings}
+        if question.grid is not None:
+            bound = question.grid.bound if result.units is None else "dirichlet"
+            settings |= {"bound": bound, "fwer": question.grid.procedure.name}
+            fields["candidates"] = tuple(result.candidates[result.certified].tolist())
+        bins = result.tally.bins
+        counts = {
+            "rows": sum(bins.totals),
+            "positives": bins.totals[0],
+            "set_aside": result.set_aside,
+        }
+        if isinstance(result.units, Clusters):
+            counts["units"] = result.units.units
         return self.certificate(
             threshold=result.chosen,
             requirements=tuple(goal.requirement for goal in goals),
             confidence=budget.confidence,
             attempts=budget.attempts,
-            design=RandomRows(),
+            design=question.design,
             method=result.method,
             seed=question.seed,
             settings=settings,
-            counts=counts | {"set_aside": result.set_aside},
+            counts=counts,
             score_range=bins.score_range(),
             fingerprint=result.tally.fingerprint,
             p_value=result.p_value,
-            table=table,
-            estimates=explain.estimates(table, metrics),
-            naive_threshold=naive,
-            naive_estimates=explain.estimates(explain.table_at(bins, naive), first_two),
-            curve=explain.curve(bins, result, naive, goals, budget) if with_curve else None,
             terms=terms_of(goals),
-            **fields,
+            **found | fields,
         )
 
     def certificate(self, **fields: Any) -> Certificate:
         """From fields whose thresholds are still as the routes saw them."""
-        if "candidates" not in fields:  # the caller's own thresholds stay as they were given
-            for name in ("threshold", "naive_threshold"):
-                fields[name] = held_by(self.half_type, fields[name])
+        # The caller's own thresholds stay as they were given.
+        half_type = None if "candidates" in fields else self.half_type
+
+        def for_the_caller(threshold: float | None) -> float | None:
+            threshold = held_by(half_type, threshold)
+            return (
+                0.0 - threshold
+                if self.rule.lower_is_positive and threshold is not None
+                else threshold
+            )
+
+        naive = fields["naive_threshold"]
+        fields["threshold"] = for_the_caller(fields["threshold"])
+        fields["naive_threshold"] = (
+            (lambda: for_the_caller(naive())) if callable(naive) else for_the_caller(naive)
+        )
         if self.rule.lower_is_positive:
             _negate(fields)
         rule = replace(self.rule, threshold=fields["threshold"])
         return Certificate(certified=rule.usable, rule=rule, task=self.task, **fields)
+
+    def _around_counts(
+        self,
+        question: Question,
+        result: TallyResult,
+        metrics: dict[str, Ratio],
+        *,
+        with_curve: bool,
+    ) -> dict[str, Any]:
+        """The table, the estimates, the naive threshold, the curve, and any warning or reason."""
+        goals, budget, bins = question.goals, question.budget, result.tally.bins
+        table = explain.table_at(bins, result.chosen)
+        found: dict[str, Any] = {"table": table, "estimates": explain.estimates(table, metrics)}
+
+        def naive() -> tuple[Bins, float | None]:
+            return explain.naive(result.tally, goals, question.objective)
+
+        def naive_estimates(bins: Bins, threshold: float | None) -> Mapping[str, float | None]:
+            return Frozen(explain.estimates(explain.table_at(bins, threshold), _first_two(metrics)))
+
+        if with_curve or not bins.exact:
+            bins, threshold = naive()
+            found["naive_threshold"], found["naive_estimates"] = (
+                threshold,
+                naive_estimates(bins, threshold),
+            )
+            found["curve"] = (
+                explain.curve(bins, result, threshold, goals, budget) if with_curve else None
+            )
+        else:
+            found["naive_threshold"], found["curve"] = lambda: naive()[1], None
+            found["naive_estimates"] = lambda: naive_estimates(*naive())
+        if table is not None:
+            found["warnings"] = tuple(filter(None, [cautions.of_scores(bins, table)]))
+        else:
+            with_figures = budget.parts <= _PARTS_WITH_FIGURES
+            refusal = diagnose(bins, question, VOCABULARIES[self.task], with_figures=with_figures)
+            found["cause"], found["reason"] = refusal.cause, refusal.reason
+        return found
+
+    def _around_weighed(
+        self,
+        question: Question,
+        result: TallyResult,
+        metrics: dict[str, Ratio],
+        *,
+        with_curve: bool,
+    ) -> dict[str, Any]:
+        """The same under a design."""
+        units, goals, chosen = result.units, question.goals, result.chosen
+        assert units is not None
+        naive = weighed.naive(units, goals, question.objective)
+        found: dict[str, Any] = {
+            "table": weighed.table_at(units, goals[0].metric, chosen),
+            "estimates": weighed.estimates(units, chosen, metrics),
+            "naive_threshold": naive,
+            "naive_estimates": weighed.estimates(units, naive, _first_two(metrics)),
+            "curve": weighed.curve(units, result, naive, goals, question.budget)
+            if with_curve
+            else None,
+        }
+        if isinstance(question.design, Weighted):
+            found["notes"] = weighed.cap_note(
+                units, question.design, goals[0], result.tally, chosen
+            )
+        if chosen is None:
+            why = weighed_reasons.diagnose(units, question, VOCABULARIES[self.task])
+            found["cause"], found["reason"] = why
+        elif units.weighing.rates.edges:  # rows sampled by score say little of chance unweighted
+            found["warnings"] = tuple(filter(None, [cautions.reversed_scores(units.bins)]))
+        else:
+            table = Table(*units.bins.table_at(chosen))
+            found["warnings"] = tuple(filter(None, [cautions.of_scores(units.bins, table)]))
+        return found
+
+
+def _first_two(metrics: dict[str, Ratio]) -> dict[str, Ratio]:
+    return dict(list(metrics.items())[:2])
 
 
 def terms_of(goals: Sequence[Goal]) -> dict[str, str]:
@@ -108,9 +200,6 @@ def announced(cert: Certificate) -> Certificate:
 
 def _negate(fields: dict[str, Any]) -> None:
     """Subtracting from 0 never gives −0.0."""
-    for name in ("threshold", "naive_threshold"):
-        if fields[name] is not None:
-            fields[name] = 0.0 - fields[name]
     if fields["score_range"] is not None:
         low, high = fields["score_range"]
         fields["score_range"] = 0.0 - high, 0.0 - low

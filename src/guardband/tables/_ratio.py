@@ -47,6 +47,49 @@ class Ratio:
         """The unweighted share of hits at which the metric takes this value."""
         return value / (2 - value) if self.harmonic else value
 
+    def opposite(self) -> "Ratio":
+        """The unweighted share of misses."""
+        return Ratio(self.misses, self.hits)
+
+    def linear(self) -> "Ratio":
+        """The same metric, with any doubling of the hits done in `counts`."""
+        if not self.harmonic:
+            return self
+        to_hits = tuple(2.0 * (cell in self.hits) for cell in CELLS)
+        to_misses = tuple(1.0 * (cell in self.misses) for cell in CELLS)
+        return Linear(self.hits, self.misses, False, to_hits, to_misses)
+
+
+@dataclass(frozen=True)
+class Linear(Ratio):
+    """A ratio in which a row of each cell adds some amount to the hits, and some to the misses."""
+
+    to_hits: tuple[float, ...] = ()
+    to_misses: tuple[float, ...] = ()
+    scale: float = 1.0  # of the metric
+
+    def counts(self, cells: Sequence[Any]) -> tuple[Any, Any]:
+        hits = sum(amount * cell for amount, cell in zip(self.to_hits, cells, strict=True))
+        return hits, sum(amount * cell for amount, cell in zip(self.to_misses, cells, strict=True))
+
+    def of_counts(self, hits: Any, misses: Any) -> Floats:
+        return self.scale * super().of_counts(hits, misses)
+
+    def value(self, cells: Sequence[float]) -> float | None:
+        share = super().value(cells)
+        return None if share is None else self.scale * share
+
+    def opposite(self) -> Ratio:
+        return Linear(self.misses, self.hits, False, self.to_misses, self.to_hits)
+
+
+def mean_cost(miss: float, false_alarm: float) -> Linear:
+    """The mean cost of a row, as a share of the larger cost that is then scaled back."""
+    most = max(miss, false_alarm)
+    shares = (0.0, false_alarm / most, miss / most, 0.0)
+    wrong, right = frozenset({"fp", "fn"}), frozenset({"tp", "tn"})
+    return Linear(wrong, right, False, shares, tuple(1 - share for share in shares), most)
+
 
 def total(names: frozenset[str], cells: Sequence[Any]) -> Any:
     """The sum of the named cells."""

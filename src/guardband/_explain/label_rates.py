@@ -1,0 +1,97 @@
+"""Whether a row's chance of having a label plainly depends on its score."""
+
+from itertools import pairwise
+
+import numpy as np
+import scipy  # loads scipy.special on first use
+
+from guardband._base.types import Array, Bools, Floats
+from guardband._data.bins import short_decimal
+from guardband._data.rates import Rates
+
+# Twice a log-likelihood ratio. With blanks at random, the best of all splits passes it about once
+# in 20,000 files.
+_PLAIN = 25.0
+_LEAST_RATIO = 1.05
+_MOST_DEPTH = 2  # so at most four bands
+
+
+def edges_of(scores: Floats, labelled: Bools, depth: int = _MOST_DEPTH) -> list[float]:
+    """The scores, rising, at which the share with a label plainly changes."""
+    order = np.argsort(scores, kind="stable")
+    scores, labelled = scores[order], labelled[order]
+    below = np.flatnonzero(scores[1:] > scores[:-1]) + 1  # the rows under each split
+    if not depth or not len(below):
+        return []
+    rows, have = len(scores), labelled.cumsum()
+    lower, upper = (have[below - 1], below), (have[-1] - have[below - 1], rows - below)
+    gains = 2 * (_fit(*lower) + _fit(*upper) - _fit(have[-1], rows))
+    best = int(gains.argmax())
+    least, most = sorted(side[0][best] / side[1][best] for side in (lower, upper))
+    if gains[best] < _PLAIN or most < _LEAST_RATIO * least:
+        return []
+    split = below[best]
+    edge = _roundest(float(scores[split - 1]), float(scores[split]))
+    under, over = (
+        edges_of(scores[side], labelled[side], depth - 1)
+        for side in (slice(split), slice(split, None))
+    )
+    return [*under, edge, *over]
+
+
+def described(scores: Floats, labelled: Bools) -> str:
+    """The rates by score, and the text of ``sampled`` that says so."""
+    ends = [-np.inf, *edges_of(scores, labelled), np.inf]
+    seen, clauses = [], []
+    for low, high in reversed(list(pairwise(ends))):
+        inside = labelled[(scores >= low) & ((scores < high) | (high == np.inf))]
+        rate = f"{float(f'{100 * inside.mean():.2g}'):g}%"
+        span = f"from {low!r} up" if high == np.inf else f"from {low!r} to {high!r}"
+        seen.append(
+            f"{rate} of {len(inside):,} rows {f'below {high!r}' if low == -np.inf else span}"
+        )
+        clauses.append(f"{rate} of {'the rest' if low == -np.inf else f'score >= {low!r}'}")
+    return (
+        f"Whether a row has a label depends on its score: {', '.join(seen)}. If the rows were "
+        "picked "
+        f'at random within those bands, add --sampled "{", ".join(clauses)}", with the rates '
+        "that you "
+        'set. If they were picked by class, say that, as in --sampled "10% of negatives".'
+    )
+
+
+def against(rates: Rates, scores: Floats, labelled: Bools) -> str | None:
+    """A warning if the rows with a label are not spread as the declared rates say."""
+    if rates.positives != rates.negatives or labelled.all():
+        return None
+    expected = np.array(rates.positives)[rates.bands(scores)]
+    if not expected.any():
+        return None
+    expected = np.minimum(expected * labelled.sum() / expected.sum(), 1)  # only ratios matter
+    for band in np.unique(rates.bands(scores)).tolist():
+        own = rates.bands(scores) == band
+        have, should = labelled[own].sum(), expected[own].sum()
+        surprise = 2 * scipy.special.kl_div(have, should)
+        if (surprise > _PLAIN and not 0.8 < have / should < 1.25) or edges_of(
+            scores[own], labelled[own]
+        ):
+            return (
+                f"The blank labels do not fit the rates in --sampled. {described(scores, labelled)}"
+            )
+    return None
+
+
+def _fit(have: Array, rows: Array | int) -> Floats:
+    """The binomial log-likelihood at its best rate."""
+    return np.asarray(
+        scipy.special.xlogy(have, have / rows) + scipy.special.xlogy(rows - have, 1 - have / rows)
+    )
+
+
+def _roundest(below: float, top: float) -> float:
+    """People set cut-offs at round numbers."""
+    for digits in range(6):
+        rounded = float(f"{top:.{digits}e}")
+        if below < rounded <= top:
+            return rounded
+    return short_decimal(below, top)

@@ -1,0 +1,135 @@
+"""What a file itself shows about whether its labelled rows are a plain random sample."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from guardband._base.errors import show
+from guardband._base.groups import positions_by_text, text_of
+from guardband._base.labels import is_positive
+from guardband._base.types import Bools, Floats, Ints
+from guardband._certificate import deciding
+from guardband._certificate.contents import Contents
+from guardband._certificate.rules import ScoreRule
+from guardband._certificate.vocabulary import goals_in
+from guardband._data.design import Sets, Weighted
+from guardband._data.rates import Rates
+from guardband._data.requirements import Shape
+from guardband._explain import cautions, label_rates
+from guardband._files import names
+from guardband._files.cells import is_absent, is_number
+from guardband._files.reader import Block, Reader
+from guardband._files.sheet import coded
+
+_WEIGHT_WORDS = {"weight", "weights", "wt", "ipw", "amount", "amt"}
+_UNIT_WORDS = {"id", "uuid", "mrn", "customer", "client", "patient", "user", "account", "subject"}
+_UNIT_WORDS |= {"document", "doc", "session", "slide", "image", "question", "query", "author"}
+_FEWEST_UNITS = 20  # a column with fewer values names groups, or versions
+_ROWS_LOOKED_AT = 300_000
+
+
+def unused_columns(reader: Reader) -> list[str]:
+    """Warnings of a column that looks like a weight, or like an id that several rows share."""
+    sheet, found = reader.sheets[0], {}
+    used = {index for own in reader.positions(sheet).values() for index in own}
+    for index, name in enumerate(sheet.columns):
+        words = names.words(name) if index not in used and sheet.head is not None else set()
+        role = "weight" if words & _WEIGHT_WORDS else "unit" if words & _UNIT_WORDS else None
+        if role is None or role in reader.columns or role in found or sheet.head is None:
+            continue
+        cells = coded(sheet.cells(sheet.head, index))
+        present = np.array([not is_absent(value) for value in cells.values])
+        sizes = np.bincount(cells.codes)[present]
+        values = [cells.values[code] for code in np.flatnonzero(present)[:100].tolist()]
+        if role == "weight" and len(values) > 1 and all(map(is_number, values)):
+            found[role] = (
+                f"The column {show(name)} looks like a weight, and was not used: every row counts "
+                "alike. For a promise by that amount add --weight and --cap. If it undoes a "
+                "sampling rate, give the rates with --sampled."
+            )
+        elif role == "unit" and len(sizes) >= _FEWEST_UNITS and len(sizes) <= 0.95 * sizes.sum():
+            found[role] = (
+                f"The column {show(name)} looks like an id, and up to {sizes.max():,} rows share "
+                "one. Such rows are seldom independent, which voids the promise: add --unit and "
+                "--cap."
+            )
+    return list(found.values())
+
+
+def blank_scores(cert: Contents, reader: Reader, positive: str | None) -> list[str]:
+    blank = reader.without_score.total()
+    if not blank or len(reader.columns["score"]) > 1:
+        return []
+    positives = sum(n for label, n in reader.without_score.items() if is_positive(label, positive))
+    share = cert.counts["positives"] / cert.counts["rows"]
+    return list(filter(None, [cautions.of_blank_scores(blank, positives, share)]))
+
+
+@dataclass(frozen=True)
+class Labelling:
+    """The scores of a file's rows, or of a random share of them, and which have a label."""
+
+    scores: Floats
+    labelled: Bools
+    groups: Ints
+    group_names: list[object]
+
+    @classmethod
+    def of(cls, reader: Reader, cert: Contents, rows: int) -> "Labelling | None":
+        """It reads the files again, if some labels are blank. ``rows`` is how many were used."""
+        if reader.left_out == reader.without_score.total() or isinstance(cert.design, Sets):
+            return None
+        rng, share = np.random.default_rng(0), _ROWS_LOOKED_AT / (rows + reader.left_out)
+        block = Block.joined(
+            b.take(b.has("score") & (rng.random(b.rows) < share)) for b in reader.blocks()
+        )
+        assert isinstance(cert.rule, ScoreRule)
+        scores = (
+            block["score"].min(axis=1)
+            if cert.rule.lower_is_positive
+            else block["score"].max(axis=1)
+        )
+        groups = block.get("group", np.zeros((block.rows, 1), dtype=np.intp))[:, 0]
+        return cls(
+            scores.astype(np.float64), block.has("label"), groups, reader.categories["group"].values
+        )
+
+    def bias(self, cert: Contents) -> str | None:
+        """Why the promise is void, if labels depend on the score among the rows that it counts."""
+        if isinstance(cert.design, Weighted) and (cert.design.sampled or cert.design.prevalence):
+            return None
+        for part, members in self._by_part(cert):
+            scores, labelled = self.scores[members], self.labelled[members]
+            for goal in goals_in(part):
+                counted = np.ones(len(scores), dtype=bool)
+                if goal.shape in (Shape.TOP, Shape.BOTTOM):
+                    if not part.certified:
+                        continue
+                    flagged = deciding.decide(deciding.usable_rule(part, False), scores).values
+                    counted = flagged if goal.shape is Shape.TOP else ~flagged
+                if label_rates.edges_of(scores[counted], labelled[counted]):
+                    where = f"in the group {show(part.name)} " if cert.rule.takes_groups else ""
+                    return (
+                        f"The labelled rows {where}are no random sample of those that "
+                        f"{goal.requirement.metric} counts. "
+                        f"{label_rates.described(scores, labelled)}"
+                    )
+        return None
+
+    def against_declared(self, design: object) -> list[str]:
+        if not isinstance(design, Weighted) or design.sampled is None:
+            return []
+        return list(
+            filter(
+                None, [label_rates.against(Rates.parse(design.sampled), self.scores, self.labelled)]
+            )
+        )
+
+    def _by_part(self, cert: Contents) -> list[tuple[Contents, Bools | slice]]:
+        if not cert.rule.takes_groups:
+            return [(part, slice(None)) for part in cert.parts or [cert]]
+        known = positions_by_text([part.name for part in cert.parts])
+        positions = np.array([*(known.get(text_of(n), -1) for n in self.group_names), -1])[
+            self.groups
+        ]
+        return [(part, positions == index) for index, part in enumerate(cert.parts)]
