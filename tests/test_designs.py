@@ -336,7 +336,10 @@ def test_a_review_queues_export_is_caught_and_its_hint_works(cli):
 
 def test_blanks_at_random_set_off_nothing(cli):
     for seed in range(12):
-        saved(np.random.default_rng([seed, 1]).random(6000) < [0.1, 0.5, 0.99][seed % 3], id=range(6000))
+        saved(
+            np.random.default_rng([seed, 1]).random(6000) < [0.1, 0.5, 0.99][seed % 3],
+            id=range(6000),
+        )
         assert "Warning" not in cli("certify rows.csv -r recall>=0.8").stdout
 
 

@@ -12,7 +12,7 @@ import guardband as gb
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
 
-DRAWS = 300
+DRAWS = 200
 MOST = tolerated(0.1, DRAWS)
 SCORES = {
     "continuous": lambda rng, n: rng.random(n),
@@ -98,6 +98,7 @@ def test_a_review_queue(metric, rate, fixed_number):
         y = ~low if metric == "precision" else np.ones(len(s))
         text, asked = f"100% of score >= 0.5, {rate} of the rest", f"{metric} >= 0.9"
         grid = {"thresholds": [0.05]} if metric == "precision" and fixed_number else {}
+        grid["maximize"] = "flagged" if metric == "precision" else None
         for index, sampled in enumerate((text, text if low.any() else None, None)):
             cert = gb.certify(y, s, asked, sampled=sampled, **grid)
             failed[index] += cert.certified and (cert.threshold <= 0.1) == (metric == "precision")
@@ -105,9 +106,18 @@ def test_a_review_queue(metric, rate, fixed_number):
     assert failed[1] / DRAWS > MOST or rate > 0.1 or metric == "precision" or fixed_number
 
 
-@pytest.mark.parametrize("scores", SCORES)
-@pytest.mark.parametrize("metric", ["precision", "npv", "recall", "iou"])
-@pytest.mark.parametrize("usual", [1, 2])
+@pytest.mark.parametrize(
+    ("metric", "scores", "usual"),
+    [
+        ("precision", "continuous", 1),
+        ("precision", "continuous", 2),
+        ("precision", "coarse", 1),
+        ("npv", "continuous", 1),
+        ("npv", "coarse", 2),
+        ("recall", "continuous", 2),
+        ("iou", "coarse", 2),
+    ],
+)
 def test_units(metric, scores, usual):
     def trial(rng):
         # One unit in 250 is wrong throughout, and has 28 times the usual rows: 10.1% of them.

@@ -52,9 +52,11 @@ class CaseControl(Weighed):
         limit = float((np.array(goal.harms) * np.tile(self._weights, 2)).max())
         return Sums(hits, misses, squares, np.full(len(thresholds), limit))
 
-    def split(self, share: float, rng: np.random.Generator) -> tuple[Weighed, Weighed]:
+    def split(self, rng: np.random.Generator) -> tuple[Weighed, Weighed]:
         bins = self.bins
-        positives, negatives = rng.binomial([bins.positives, bins.negatives], share)
+        positives, negatives = rng.binomial(
+            [bins.positives, bins.negatives], self.weighing.pilot_share
+        )
         pilot = Bins(bins.high, bins.low, positives, negatives)
         rest = Bins(bins.high, bins.low, bins.positives - positives, bins.negatives - negatives)
         return CaseControl(pilot, self.weighing), CaseControl(rest, self.weighing)

@@ -80,13 +80,14 @@ class Clusters(Weighed):
         scales = self.scales(np.add(*ratio.linear().counts(cells)))
         return tuple(float(np.einsum("i,i", cell, scales)) for cell in cells)
 
-    def split(self, share: float, rng: np.random.Generator) -> tuple[Weighed, Weighed]:
+    def split(self, rng: np.random.Generator) -> tuple[Weighed, Weighed]:
         places = rng.permutation(self.units) if self.places is None else self.places
-        drawn = places < self.pilot_size(share)
+        drawn = places < self.pilot_size
         return self.only(drawn), self.only(~drawn)
 
-    def pilot_size(self, share: float) -> int:
-        return min(round(share * self.units), _MOST_IN_A_PILOT)
+    @property
+    def pilot_size(self) -> int:
+        return min(round(self.weighing.pilot_share * self.units), _MOST_IN_A_PILOT)
 
     def only(self, units: Bools) -> "Clusters":
         kept, weights = units[self.unit], self.rows.weights

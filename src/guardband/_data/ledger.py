@@ -100,8 +100,8 @@ class Ledger(Weighed):
         squares = squares_of(goal, self._squared.cells_at(thresholds))
         return Sums(hits, misses, squares, self.limits(goal, thresholds))
 
-    def split(self, share: float, rng: np.random.Generator) -> tuple[Weighed, Weighed]:
-        drawn = rng.binomial(self.sizes, share)
+    def split(self, rng: np.random.Generator) -> tuple[Weighed, Weighed]:
+        drawn = rng.binomial(self.sizes, self.weighing.pilot_share)
         return self.with_sizes(drawn), self.with_sizes(self.sizes - drawn)
 
     def with_sizes(self, sizes: Ints) -> "Ledger":

@@ -10,11 +10,14 @@ from guardband._base.types import Array, Bools, Floats
 from guardband._data.bins import Tally
 from guardband._data.case_control import CaseControl
 from guardband._data.clusters import Clusters
-from guardband._data.evidence import PILOT_SHARE, SUGGESTED
+from guardband._data.evidence import SUGGESTED
 from guardband._data.ledger import Ledger
 from guardband._data.requirements import Goal, Objective
 from guardband._data.weighing import Weighed, Weighing
 from guardband._stats.seeding import Key, generator
+
+# A pilot seldom holds the rare bad units, so it understates the variance.
+_PILOT_DOUBT = 3.0
 
 
 def weighed(tally: Tally, weighing: Weighing) -> Weighed:
@@ -53,8 +56,10 @@ class WeighedEvidence:
 
     def margins(self, candidates: Array) -> Floats:
         """As they would be among the units that test: there the limit weighs less than here."""
-        times = 1.0 if self.whole is None else self.whole.units / max(self.rows, 1) - 1
-        each = [self.units.sums(g, candidates).margins(g.alpha, min(times, 2)) for g in self.goals]
+        times, doubt = 1.0, 1.0
+        if self.whole is not None:
+            times, doubt = self.whole.units / max(self.rows, 1) - 1, _PILOT_DOUBT
+        each = [self.units.sums(g, candidates).margins(g.alpha, times, doubt) for g in self.goals]
         return np.asarray(np.min(each, axis=0))
 
     def usefulness(self, candidates: Array) -> Floats:
@@ -79,7 +84,7 @@ class WeighedEvidence:
     def split(self) -> tuple["WeighedEvidence", "WeighedEvidence"]:
         bins = self.units.bins
         rng = generator(self.key, "pilot", bins.positives, bins.negatives)
-        pilot, rest = self.units.split(PILOT_SHARE, rng)
+        pilot, rest = self.units.split(rng)
         return replace(self, units=pilot, whole=self.units), replace(
             self, units=rest, whole=self.units
         )

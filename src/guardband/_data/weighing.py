@@ -33,6 +33,11 @@ class Weighing:
         rate = self.rates.lowest(cell, threshold)
         return self.cap / rate if rate else math.inf
 
+    @property
+    def pilot_share(self) -> float:
+        """Smaller than for plain rows: the limit b is paid for by the units that test."""
+        return 0.1 if self.by_unit else 0.15
+
     def limit(self, goal: Goal, threshold: float) -> float:
         """b: the largest X that any unit could have, seen or not."""
         if self.by_unit:
@@ -67,10 +72,10 @@ class Sums:
         """ΣX."""
         return self.misses - alpha * (self.hits + self.misses)
 
-    def margins(self, alpha: float, times: float = 1.0) -> Floats:
-        """About the test's normal score, with this many times the units. It only ranks."""
+    def margins(self, alpha: float, times: float = 1.0, doubt: float = 1.0) -> Floats:
+        """About the test's normal score, with more units, and more variance than was seen."""
         with np.errstate(invalid="ignore"):
-            spread = np.sqrt(times * self.squares + self.limits**2)
+            spread = np.sqrt(times * doubt * self.squares + self.limits**2)
             margins = -(times * self.total(alpha) + self.limits) / spread
         return np.nan_to_num(margins, nan=-np.inf)
 
@@ -98,8 +103,8 @@ class Weighed(ABC):
     def sums(self, goal: Goal, thresholds: Floats) -> Sums: ...
 
     @abstractmethod
-    def split(self, share: float, rng: np.random.Generator) -> tuple["Weighed", "Weighed"]:
-        """About this share of the units, drawn at random, and the rest."""
+    def split(self, rng: np.random.Generator) -> tuple["Weighed", "Weighed"]:
+        """A pilot share of the units, drawn at random, and the rest."""
 
     def table(self, ratio: Ratio, threshold: float) -> tuple[float, ...]:
         """The weighted cells, as they count toward this ratio."""

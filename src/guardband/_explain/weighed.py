@@ -23,7 +23,7 @@ from guardband.tables import Table
 from guardband.tables._ratio import METRICS, Ratio
 
 # Units are counted again at each threshold, so very many get fewer.
-_POINTS, _UNITS_TIMES_POINTS = 400, 3_000_000
+_POINTS, _UNITS_TIMES_POINTS = 120, 3_000_000
 
 
 def thresholds(units: Weighed) -> Floats:

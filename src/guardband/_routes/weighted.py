@@ -14,7 +14,7 @@ import scipy  # loads scipy.special on first use
 from guardband._base.types import Bools
 from guardband._data.bins import Bins, Tally
 from guardband._data.clusters import Clusters
-from guardband._data.evidence import PILOT_SHARE, Counts
+from guardband._data.evidence import Counts
 from guardband._data.requirements import Goal, Shape
 from guardband._data.weighed_evidence import WeighedEvidence, weighed
 from guardband._data.weighing import Weighed, Weighing
@@ -112,7 +112,12 @@ class OnWeighed:
         return TallyResult(**vars(result), tally=tally, units=units)
 
     def demand(self, goal: Goal, rows: int) -> Demand:
-        return self.route.demand(goal, rows)
+        demand = self.route.demand(goal, rows)
+        if isinstance(self.route, Pilot):
+            # A small pilot often starts the sequence in the wrong place, which acts as a lower
+            # level.
+            return Demand(demand.level / 8, demand.fewest, 1 - self.weighing.pilot_share)
+        return demand
 
 
 @dataclass(frozen=True)
@@ -132,7 +137,7 @@ class ProbedUnits:
         units = weighed(tally, self.weighing)
         assert isinstance(units, Clusters)
         place = generator(counts.key, "pilot").permutation(units.units)
-        probed = place < min(max(units.units // 50, 8), 200, units.pilot_size(PILOT_SHARE))
+        probed = place < min(max(units.units // 50, 8), 200, units.pilot_size)
         if not probed.any() or (np.bincount(units.unit)[probed] > 1).any():
             piloted = replace(units, places=place)  # so that the probe is part of the pilot
             evidence = WeighedEvidence(piloted, counts.goals, counts.objective, counts.key)
@@ -143,19 +148,20 @@ class ProbedUnits:
             replace(self.weighing, by_unit=False, has_amounts=True),
         )
         found = walk.on_counts(replace(counts, tally=units.only(~probed).as_rows(self.goal)))
-        if (
-            found.chosen is not None
-            and units.p_value(self.goal, found.chosen, self.delta) > self.delta
-        ):
-            found = replace(
-                found, chosen=None, certified=np.zeros_like(found.certified)
-            )  # the backstop
+        chosen, certified = found.chosen, found.certified.copy()
+        # The backstop: with every unit put back, it must still pass.
+        while chosen is not None and units.p_value(self.goal, chosen, self.delta) > self.delta:
+            assert found.units is not None
+            certified[np.count_nonzero(found.candidates >= chosen) - 1] = False
+            cut = counts.objective.best_of(found.units.weighted.cells, certified)
+            chosen = None if cut is None else found.units.threshold(cut)
+        set_aside = found.set_aside + int(probed.sum())
         return replace(
-            found, tally=tally, units=units, set_aside=found.set_aside + int(probed.sum())
+            found, chosen=chosen, certified=certified, tally=tally, units=units, set_aside=set_aside
         )
 
     def demand(self, goal: Goal, rows: int) -> Demand:
-        return Pilot(self.delta).demand(goal, rows)
+        return OnWeighed(Pilot(self.delta), self.weighing).demand(goal, rows)
 
 
 @dataclass(frozen=True)
