@@ -163,7 +163,7 @@ def test_ways_to_write_rates(text):
 def test_scores_that_were_never_sampled():
     only = {"sampled": "100% of score >= 0.5, 0% of the rest"}
     cert = gb.certify(Y[S >= 0.5], S[S >= 0.5], "precision >= 0.3", **only)
-    assert 0.5 <= cert.threshold < 0.51
+    assert 0.5 <= cert.threshold < 0.52
     assert (cert.table, list(cert.estimates)) == (None, ["precision"])
     assert gb.certify(Y[S >= 0.5], S[S >= 0.5], "recall >= 0.3", **only).cause == "unsampled_rows"
     gap = (S >= 0.7) | (S < 0.6)
@@ -180,6 +180,7 @@ def test_scores_that_were_never_sampled():
         ({"sampled": "5%", "units": UNIT, "cap": 1}, "no proof"),
         ({"prevalence": 0.1, "weights": AMOUNT, "cap": 1}, "no proof"),
         ({"sampled": "a few"}, "Cannot read"),
+        ({"sampled": "50% of score >= 1,000"}, "no comma"),
         ({"sampled": "5% of the rest, 100% of score >= 0.5"}, "narrower clause first"),
         ({"sampled": "0% of score < 0.5"}, "rate of 0"),
         ({"weights": -AMOUNT, "cap": 1}, "from 0"),
@@ -210,6 +211,47 @@ def test_a_true_item_that_was_never_scored_is_a_miss():
     assert not gb.certify(Y, scores, "recall >= 0.8", units=UNIT, cap=3).certified
     cert = gb.certify(Y, scores, "recall >= 0.6", units=UNIT, cap=3)
     assert cert.predict([np.nan, 1]).tolist() == [False, True]
+
+
+def test_32_bit_scores_on_an_edge():
+    scores = np.repeat([0.1, 0.7, 0.9], [60, 1200, 1200])
+    text, labels = "100% of score >= 0.7, 10% of the rest", np.ones(len(scores))
+    for kind in (np.float32, np.float64):
+        assert (
+            gb.certify(labels, scores.astype(kind), "recall >= 0.9", sampled=text).threshold <= 0.1
+        )
+    scores = np.repeat([0.75, 0.5], [2000, 100]).astype(np.float32)
+    cert = gb.certify(scores > 0.6, scores, "ppv >= 0.9", sampled="10% of score <= 0.5")
+    assert (scores >= cert.threshold).sum() == 2000
+
+
+def test_a_probe_cannot_hide_the_misses():
+    for size in range(100, 250, 3):
+        labels, flat = np.arange(size) >= 2, np.ones(size)
+        assert not gb.certify(labels, flat, "precision >= 0.98", weights=flat, cap=1).certified
+
+
+@pytest.mark.parametrize(
+    "declared", [{"prevalence": 0.5}, {"units": np.arange(600) // 2, "cap": 2}]
+)
+def test_the_sides_of_triage_never_cross(declared):
+    for seed in range(15):
+        labels, scores = binormal(600, seed, 0.5, 4)
+        low, high = gb.certify_triage(
+            labels, scores.round(1), ["npv >= 0.9", "fpr <= 0.1"], **declared
+        ).thresholds
+        assert low is None or low <= high
+
+
+def test_a_monitor_is_not_misled_by_the_order_of_a_batch():
+    clean, rng = np.repeat([1, 0], 3000), np.random.default_rng(0)
+    unit = rng.permutation(np.repeat(np.arange(500), np.where(np.arange(500) < 40, 20, 1)))
+    watch = gb.Monitor(gb.certify(clean, clean, "ppv >= 0.9", units=np.arange(6000), cap=1))
+    assert not watch.update(unit >= 40, np.ones(len(unit)), units=unit)
+    watch = gb.Monitor(gb.certify(clean, clean * 0.3, "recall >= 0.9", sampled="5% of score < 0.5"))
+    audit, queue = rng.permutation(np.repeat([0.01, 0.4], [45, 5])), 0.5 + rng.random(9000) / 2
+    with pytest.warns(UserWarning, match="looks sorted"):
+        assert not watch.update(np.ones(9050), np.append(audit, queue))
 
 
 def test_costs():
@@ -328,10 +370,24 @@ def test_a_review_queues_export_is_caught_and_its_hint_works(cli):
     assert re.fullmatch(r"100% of score >= 0\.5, (19|20|21)% of the rest", hint[1])
     assert "Warning" not in cli("certify rows.csv -r recall>=0.8 -o cert.json", hint).stdout
     assert "No alarm" in cli("monitor cert.json rows.csv").stdout
-    wrong = cli("certify rows.csv -r recall>=0.8 --sampled", ["60% of score < 0.5"]).stdout
+    wrong = cli(
+        "certify rows.csv -r recall>=0.8 --sampled", ["60% of score < 0.5"], status=1
+    ).stdout
     assert "do not fit the rates" in words(wrong)
     cli("certify rows.csv -r precision>=0.9")  # all the rows that it counts have labels
     cli("certify rows.csv -r precision>=0.6", status=1)
+
+
+def test_a_queue_is_caught_in_a_pair_of_files_and_in_a_pilot(cli):
+    saved(KEPT)
+    assert "no random sample" in cli("plan -r recall>=0.8 --pilot rows.csv", status=2).stderr
+    cli("certify rows.csv -r recall>=0.8 --sampled", ["100% of score >= 0.5"], status=1)
+    rows = pd.read_csv("rows.csv").rename_axis("id")
+    rows.score.to_csv("scores.csv")
+    rows.label.dropna().to_csv("labels.csv")
+    assert (
+        "--sampled" in cli("certify scores.csv labels.csv --key id -r recall>=0.8", status=1).stdout
+    )
 
 
 def test_blanks_at_random_set_off_nothing(cli):

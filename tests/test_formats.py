@@ -105,6 +105,8 @@ def test_a_key_that_comes_late(cli, frame):
         ("shift_jis", ["大阪", "東京"]),
         ("gbk", ["上海", "北京"]),
         ("cp1252", ["São Paulo", "Zürich"]),
+        ("cp1252", ["£100", "µg/L"]),
+        ("cp1252", ["Ação", "Öl"]),
         ("utf-32", ["Łódź", "東京"]),
     ],
 )
@@ -129,6 +131,10 @@ def test_one_stray_byte(cli, check, frame):
     Path("in id.csv").write_bytes(text.replace(b"r7,", b"r\xe9,"))
     Path("in city.csv").write_bytes(text.replace("ü".encode(), b"\xfc", 1))
     check(["in city.csv"])
+    Path("dash.csv").write_bytes(
+        text.replace("Москва".encode(), "Köln".encode()).replace(b"r7,", b"\x96,")
+    )
+    assert "Köln" in json.loads(cli("certify dash.csv --group city", ASK).stdout)["thresholds"]
     result = cli("certify", ["in id.csv"], "--group city -o cert.json", ASK)
     assert list(json.loads(result.stdout)["thresholds"]) == ["Zürich", "Москва"]
     assert b"\nr\xe9," in cli("apply cert.json", ["in id.csv"]).stdout_bytes
@@ -171,6 +177,36 @@ def test_a_folder_as_tools_leave_it(cli, check, frame):
         "c.ndjson",
     ):
         assert name in notes
+
+
+def test_copies_in_other_formats_and_a_file_that_has_grown(check, frame):
+    in_folder(frame, {"d/a.csv": slice(45), "d/b.csv.gz": slice(None)})
+    frame.to_parquet("d/c.parquet")
+    assert "holds the first rows of" in check("d")
+
+
+@pytest.mark.parametrize(
+    ("text", "decisions"),
+    [
+        ('score\n0.9\n""\n0.1\n', [1, None, 0]),
+        ("fraud score\n0.9\n0.1\n", [1, 0]),
+        ("# score label\n0.9 0\n0.1 1\n", [1, 0]),
+        ('{"score": 0.1}\n{"score": 0.9, "text": "cut \\ud83d"}\n', [0, 1]),
+    ],
+)
+def test_odd_files_keep_their_rows(cli, rows, text, decisions):
+    cli("certify rows.csv -o cert.json", ASK)
+    cli("apply cert.json - -o out.jsonl", stdin=text)
+    assert [
+        json.loads(line)["decision"] for line in Path("out.jsonl").read_text().splitlines()
+    ] == decisions
+
+
+def test_rows_between_two_stray_quotes(cli, frame):
+    notes = ["plain"] * 400
+    notes[10], notes[20] = '"He said', 'so"'
+    Path("t.tsv").write_text(frame.assign(note=notes).to_csv(sep="\t", index=False, quoting=3))
+    assert "11 lines that look like rows" in cli("certify t.tsv", ASK).stderr
 
 
 def test_a_monitor_skips_what_apply_wrote(cli, frame):

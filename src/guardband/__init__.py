@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from guardband._tasks.multilabel import certify_multilabel
     from guardband._tasks.planning import plan
     from guardband._tasks.selective import certify_selective
+    from guardband._tasks.study import Study
     from guardband._tasks.triage import certify_triage
 
 # Where each of those names is. They load on first use, so that a command loads only its own.
@@ -26,6 +27,7 @@ _MODULES = {
     "Backtest": "_tasks.backtest",
     "Monitor": "_tasks.monitor",
     "Plan": "_explain.plan",
+    "Study": "_tasks.study",
     "backtest": "_tasks.backtest",
     "certify": "_tasks.binary",
     "certify_losses": "_tasks.losses",
@@ -48,6 +50,7 @@ __all__ = [
     "NotCertifiedError",
     "Plan",
     "Requirement",
+    "Study",
     "backtest",
     "bounds",
     "certify",

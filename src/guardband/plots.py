@@ -83,13 +83,18 @@ def chance(plan: Plan, ax: Axes | None = None) -> Axes:
     ax = style.axes_for(ax)
     ax.plot(*zip(*plan.chances, strict=True), ".-", color=style.INK, label="Simulated chance")
     ax.axhline(plan.chance, color=style.INK, ls="--", lw=1, label=f"Wanted, {percent(plan.chance)}")
-    ax.axvline(plan.rows, color=style.CERTIFIED, lw=2, label=f"Planned: {plan.rows:,} rows")
+    ax.axvline(plan.rows, color=style.CERTIFIED, lw=2, label=f"Planned: {plan.rows:,} {plan.noun}")
     if plan.rows_range is not None:
         low, high = plan.rows_range
         ends = low or plan.rows, high or plan.chances[-1][0]
         label = "Range from the pilot" + ", with no upper end" * (high is None)
         ax.axvspan(*ends, color=style.NAIVE_FILL, zorder=0, label=label)
-    ax.set(xscale="log", ylim=(0, 1.02), xlabel="Labelled rows", ylabel="Chance of a certificate")
+    ax.set(
+        xscale="log",
+        ylim=(0, 1.02),
+        xlabel=f"Labelled {plan.noun}",
+        ylabel="Chance of a certificate",
+    )
     left, right = ax.get_xlim()
     ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if right < 300 * left else (1,)))
     ax.xaxis.set_major_formatter(FuncFormatter(lambda rows, _: f"{rows:,.0f}"))

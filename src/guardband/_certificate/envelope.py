@@ -65,7 +65,7 @@ def convert(
     import msgspec
 
     try:
-        return msgspec.convert(fields, kind, dec_hook=hook)
+        return msgspec.convert(fields, kind, str_keys=True, dec_hook=hook)
     except (msgspec.ValidationError, UnicodeError) as error:
         raise damaged(name, str(error)) from None
 

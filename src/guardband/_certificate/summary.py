@@ -185,7 +185,15 @@ def _evidence(cert: Contents) -> str:
         rows += f", {counts['positives']:,} of them {VOCABULARIES[cert.task].positives}"
     if "units" in counts:
         rows += f", in {count(counts['units'], 'unit')}"
+        rows += " when each group's are counted apart" if cert.rule.takes_groups else ""
+    if "pool" in counts:
+        rows += f", chosen from a pool of {counts['pool']:,}"
     sentences = [rows + "."]
+    if counts.get("unlabelled"):
+        sentences.append(
+            "Counted against the rule, for want of a label: "
+            f"{count(counts['unlabelled'], 'more row')}."
+        )
     if "rows_without_prediction" in counts:
         sentences.append(
             f"With no prediction: {count(counts['rows_without_prediction'], _row(cert))}."
@@ -195,7 +203,11 @@ def _evidence(cert: Contents) -> str:
     if counts.get("left_out"):
         sentences.append(f"Left out for a blank cell: {count(counts['left_out'], 'more row')}.")
     sentences.append(f"Method: {_method(cert)}.")
-    if counts.get("set_aside"):
+    if counts.get("set_aside") and "pool" in counts:
+        sentences.append(
+            f"{counts['set_aside']:,} of the labels showed where to look, and tested nothing."
+        )
+    elif counts.get("set_aside"):
         sentences.append(
             f"{counts['set_aside']:,} of the {'unit' if 'units' in counts else _row(cert)}s, "
             "picked at random, were set aside to choose the order of the tests."
@@ -273,7 +285,7 @@ def _may_draw(cert: Contents) -> bool:
         "pilot",
     }.intersection(cert.method.split("+"))
     piloted = any(part.settings.get("fwer") == "pilot" for part in (cert, *cert.parts))
-    return bool(drawing) or piloted or cert.settings.get("bound") == "wsr"
+    return bool(drawing) or "pool" in cert.counts or piloted or cert.settings.get("bound") == "wsr"
 
 
 def _may_refuse(cert: Contents) -> bool:

@@ -12,7 +12,7 @@ import typer
 from guardband._base.version import VERSION
 from guardband._cli.terminal import guarded
 
-COMMANDS = ("certify", "apply", "monitor", "report", "plan", "table")
+COMMANDS = ("certify", "apply", "sample", "monitor", "report", "plan", "table")
 
 
 def application(commands: Sequence[str] = COMMANDS) -> typer.Typer:

@@ -1,6 +1,5 @@
 """guardband certify"""
 
-import itertools
 import warnings
 from contextlib import ExitStack
 from dataclasses import replace
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from guardband._base import options
-from guardband._base.atomic import write_all, write_text
+from guardband._base.atomic import write_all
 from guardband._base.errors import CertificateWarning, InputError
 from guardband._certificate.records import Source
 from guardband._certificate.rules import ScoreRule
@@ -19,7 +18,7 @@ from guardband._cli import flags, terminal
 from guardband._cli.flags import option
 from guardband._data.columns import checked_columns
 from guardband._data.design import Weighted
-from guardband._result import Certificate, load, withheld
+from guardband._result import Certificate, withheld
 from guardband._tasks import binary, triage
 from guardband._tasks.declared import Declared
 
@@ -107,9 +106,7 @@ def certify(
     sheet: flags.Sheet = None,
     encoding: flags.Encoding = None,
     key: flags.Key = None,
-    model: Annotated[
-        str | None, option("--model", metavar="NAME", help="A name to record.")
-    ] = None,
+    model: flags.Model = None,
     seed: flags.Seed = 0,
 ) -> None:
     """Find a threshold that meets the requirements on new data.
@@ -160,26 +157,11 @@ def certify(
     cert = replace(cert, source=Source(tuple(files), used, _command(context)))
     makers = {output: cert.to_json, report: cert.report}
     texts = {path: make() for path, make in makers.items() if path is not None}
-    if output is not None and not cert.certified:
-        _keep_a_good_one(output, cert)
+    if output is not None:
+        terminal.keep_a_good_one(output, cert)
     write_all(texts)
     terminal.say(cert.to_json() if json else cert)
     raise typer.Exit(0 if cert.certified else terminal.NO)
-
-
-def _keep_a_good_one(path: Path, new: Certificate) -> None:
-    """A refusal must not destroy a rule that is in use."""
-    try:
-        old = load(path) if path.is_file() else None
-    except InputError:
-        return
-    if old is not None and old.rule.usable and old.rule != new.rule:
-        names = (
-            path.with_stem(f"{path.stem}.previous{n if n > 1 else ''}") for n in itertools.count(1)
-        )
-        kept = next(name for name in names if not name.exists())
-        write_text(kept, path.read_text("utf-8"))
-        terminal.note(f"{path} held a certified rule, which is kept as {kept}.")
 
 
 def _by_counts(
@@ -267,10 +249,10 @@ def _with_what_the_file_shows(
     found = traps.blank_scores(cert, reader, positive)
     if not cert.rule.decides_cells:
         found += traps.unused_columns(reader)
-    if labelling := traps.Labelling.of(reader, cert, cert.counts["rows"]):
-        found += labelling.against_declared(cert.design)
-        if bias := labelling.bias(cert):
-            cert = withheld(cert, "biased_labels", bias)
+    lower = isinstance(cert.rule, ScoreRule) and cert.rule.lower_is_positive
+    labelling = traps.Labelling.of(reader, cert.counts["rows"], lower_is_positive=lower)
+    if labelling and (bias := labelling.bias(cert)):
+        cert = withheld(cert, "biased_labels", bias)
     return replace(cert, counts=counts, warnings=(*found, *cert.warnings))
 
 

@@ -55,6 +55,7 @@ Key = Annotated[
     str | None, option("--key", metavar="COL", help="Pairs a file of scores with one of labels.")
 ]
 Sheet = Annotated[str | None, option("--sheet", metavar="NAME", help="The sheet of a workbook.")]
+Model = Annotated[str | None, option("--model", metavar="NAME", help="A name to record.")]
 Seed = Annotated[int, option("--seed", metavar="N", help="Fixes every random draw; 0 by default.")]
 Json = Annotated[bool, option("--json", help="Print JSON.")]
 LowerIsPositive = Annotated[

@@ -142,7 +142,8 @@ def _feed(
         if reader is not None:
             check_classes(cert, reader)
             terminal.note(*reader.notes, *data.notes)
-            labelling = traps.Labelling.of(reader, cert, len(labels))
+            lower = usable_rule(cert, cert.rule.takes_groups).lower_is_positive
+            labelling = traps.Labelling.of(reader, len(labels), lower_is_positive=lower)
             if labelling and sampled is None and (bias := labelling.bias(cert)):
                 terminal.note(f"Warning: {bias}")
         if not cert.rule.decides_cells and truth(recorded) is False:

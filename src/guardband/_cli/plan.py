@@ -6,8 +6,10 @@ from typing import Annotated, Any
 import typer
 
 from guardband._base import options
+from guardband._base.errors import InputError
 from guardband._cli import flags, terminal
 from guardband._cli.flags import option
+from guardband._explain import label_rates
 from guardband._tasks import planning
 
 
@@ -73,7 +75,7 @@ def plan(
             reading |= {"weight": weight, "unit": unit}
             options.unused("without --pilot", **{f"--{k}": v or None for k, v in reading.items()})
         else:
-            from guardband._files import labelled
+            from guardband._files import labelled, traps
             from guardband._files.request import request_for
 
             request = request_for([pilot], context.params)
@@ -81,6 +83,13 @@ def plan(
             terminal.note(*(reader.notes if reader else ()), *data.notes)
             asked["pilot"] = data.y_true, data.y_score
             asked |= data.others
+            if reader is not None and sampled is None and prevalence is None:
+                seen = traps.Labelling.of(
+                    reader, len(data.y_true), lower_is_positive=lower_is_positive
+                )
+                if seen and label_rates.edges_of(seen.scores, seen.labelled):
+                    described = label_rates.described(seen.scores, seen.labelled)
+                    raise InputError(f"The pilot is no random sample. {described}")
         result = planning.plan(require, keep=keep or None, n=n, seed=seed, **asked)
     (terminal.say_json if json else terminal.say)(result)
     raise typer.Exit(0 if result.possible else terminal.NO)

@@ -1,5 +1,6 @@
 """Results to standard output, notes and errors to standard error, and the exit status."""
 
+import itertools
 import json
 import os
 import re
@@ -15,7 +16,9 @@ from typing import Any, NoReturn, TextIO
 
 import typer
 
+from guardband._base.atomic import write_text
 from guardband._base.errors import InputError, NotCertifiedError, printable
+from guardband._result import Certificate, load
 
 NO, BAD_INPUT, BUG = 1, 2, 70
 
@@ -54,6 +57,21 @@ def alone_with(state: Path | None) -> Iterator[None]:
 
     with FileLock(f"{state.resolve()}.lock") if state else nullcontext():
         yield
+
+
+def keep_a_good_one(path: Path, new: Certificate) -> None:
+    """A refusal must not destroy a rule that is in use."""
+    try:
+        old = load(path) if path.is_file() and not new.certified else None
+    except InputError:
+        return
+    if old is not None and old.rule.usable and old.rule != new.rule:
+        names = (
+            path.with_stem(f"{path.stem}.previous{n if n > 1 else ''}") for n in itertools.count(1)
+        )
+        kept = next(name for name in names if not name.exists())
+        write_text(kept, path.read_text("utf-8"))
+        note(f"{path} held a certified rule, which is kept as {kept}.")
 
 
 def guarded(command: Callable[..., None]) -> Callable[..., None]:

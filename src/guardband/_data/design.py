@@ -59,6 +59,17 @@ class RandomRows(Design):
 
 
 @dataclass(frozen=True, kw_only=True)
+class ChosenRows(Design):
+    """The rows that a study chose from a pool, within a budget of labels."""
+
+    kind: str = "chosen_rows"
+    budget: int
+
+    def independent(self, row: str) -> str:
+        return f"The pool's {row}s"
+
+
+@dataclass(frozen=True, kw_only=True)
 class Weighted(Design):
     """One score a row, where the rows are no plain random sample or do not count alike.
 
@@ -260,5 +271,14 @@ class GivenPValues(OwnLoss):
 
 DESIGNS: dict[str, type[Design]] = {
     design.kind: design
-    for design in (RandomRows, Weighted, EachLabel, RowMean, Pooled, BoundedLosses, GivenPValues)
+    for design in (
+        RandomRows,
+        ChosenRows,
+        Weighted,
+        EachLabel,
+        RowMean,
+        Pooled,
+        BoundedLosses,
+        GivenPValues,
+    )
 }

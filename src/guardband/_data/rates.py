@@ -38,6 +38,10 @@ class Rates:
         if not isinstance(text, str):
             raise InputError(f"sampled must be text, {_EXAMPLES}, not {show(text)}.")
         tidy = " ".join(text.lower().replace("≥", ">=").replace("≤", "<=").split())
+        if re.search(r"\d,\d", tidy):
+            raise InputError(
+                "In sampled, write numbers with no comma, and put a space between clauses."
+            )
         clauses = [
             _Clause.parse(each) for each in re.split(r" ?[,;] ?(?:and )?| and (?=\S+ of )", tidy)
         ]
@@ -101,7 +105,8 @@ class _Clause:
     @classmethod
     def parse(cls, text: str) -> "_Clause":
         unreadable = InputError(
-            f"Cannot read {show(text)} in sampled. Write it as text {_EXAMPLES}."
+            f"Cannot read {show(text)} in sampled. Write it as text {_EXAMPLES}, with the word "
+            "score for that column."
         )
         if (match := _CLAUSE.fullmatch(text)) is None:
             raise unreadable
@@ -120,8 +125,12 @@ class _Clause:
             ):
                 if number is not None:
                     edge = float(options.exact(number, "A score in sampled"))
+                    # A 32-bit score that stands for this very number is on the edge too.
+                    single = float(np.float32(edge)) if abs(edge) < 1e38 else edge
                     if sign in (">", "<="):
-                        edge = math.nextafter(edge, math.inf)
+                        edge = math.nextafter(max(edge, single), math.inf)
+                    else:
+                        edge = min(edge, single)
                     low, high = (max(low, edge), high) if ">" in sign else (low, min(high, edge))
         who = match["who"] or ""
         classes = (

@@ -79,7 +79,7 @@ class WeighedEvidence:
             return np.empty(0)
         cuts = thin(bins.spread(), SUGGESTED)
         thresholds = [bins.threshold(cut) for cut in cuts[bins.possible[cuts]].tolist()]
-        return np.unique([*thresholds, *self.units.weighing.rates.edges])[::-1]
+        return np.array(thresholds)
 
     def split(self) -> tuple["WeighedEvidence", "WeighedEvidence"]:
         bins = self.units.bins

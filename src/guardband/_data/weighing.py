@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from guardband._base.types import Array, Floats
-from guardband._data.bins import Bins, Cells
+from guardband._data.bins import Bins, Cells, short_decimal
 from guardband._data.rates import Rates
 from guardband._data.requirements import Goal
 from guardband._stats import dirichlet
@@ -116,10 +116,18 @@ class Weighed(ABC):
         return dirichlet.screened(values, counts, self.weighing.limit(goal, threshold), level)
 
     def threshold(self, cut: int) -> float:
-        """In the gap below a cut. If the rate changes there, that edge is safest for any goal."""
-        below = self.bins.high[cut + 1] if cut + 1 < len(self.bins.low) else -np.inf
-        edges = [edge for edge in self.weighing.rates.edges if below < edge <= self.bins.low[cut]]
-        return max(edges) if edges else self.bins.threshold(cut)
+        """In the gap below a cut. If the rate changes there, on the side that is sampled more."""
+        rates, top = self.weighing.rates, float(self.bins.low[cut])
+        below = float(self.bins.high[cut + 1]) if cut + 1 < len(self.bins.low) else -math.inf
+        edges = [edge for edge in rates.edges if below < edge <= top]
+        if not edges:
+            return self.bins.threshold(cut)
+        under, over = (
+            min(rates.positives[i], rates.negatives[i]) for i in rates.bands(np.array([below, top]))
+        )
+        if over < under:
+            return short_decimal(below, edges[0])
+        return top if edges[-1] == top else short_decimal(edges[-1], top)
 
     def limits(self, goal: Goal, thresholds: Floats) -> Floats:
         """`Weighing.limit` at many thresholds. It changes only at an edge, and just after one."""

@@ -13,7 +13,7 @@ import scipy  # loads scipy.special on first use
 
 from guardband._base.types import Bools, Floats, Ints
 from guardband._data.bins import Bins, Tally
-from guardband._data.requirements import Goal, Requirement, goals_of
+from guardband._data.requirements import Goal, Requirement, Shape, goals_of
 from guardband._explain.counts import looks_fine
 from guardband._explain.populations import Populations, Sample
 from guardband._routes.question import Question
@@ -25,6 +25,8 @@ CURVES = 200
 # A curve is within reach if it needs no more than about this many times the rows in hand.
 _REACH = 30
 _BATCH = 20
+# A study also pays for scouts, and for not knowing just where the threshold lies.
+_STUDY_OVERHEAD, _LEAST_SCOUTING = 2.0, 30
 # By default, a promise that few rows can always certify must keep this share of what it trades.
 _KEPT = 0.9
 # Each end of a range comes from few runs, and is moved outward by about its error.
@@ -64,6 +66,26 @@ class Trials:
     @cached_property
     def guesses(self) -> Floats:
         """The rows that each curve needs by the normal approximation. It only ranks and starts."""
+        needed = self._needed_by_cut()
+        if self.question.grid is not None:
+            needed = needed[:, np.clip(self._cuts(self.question.grid.candidates), 0, None)]
+        return np.asarray(needed.min(axis=1))
+
+    def labels_in_a_study(self, rows: int) -> int | None:
+        """About how many chosen labels do what so many random rows do, if that is clearly fewer.
+
+        Of a random sample, only the rows beyond the threshold bear on precision or NPV.
+        """
+        goal, *others = self.question.goals
+        if others or goal.shape not in (Shape.TOP, Shape.BOTTOM):
+            return None
+        needed, counted = self._needed_by_cut(), np.add(*goal.tested.counts(self.curves.cells))
+        in_reach = needed <= np.maximum(rows, needed.min(axis=1, keepdims=True))
+        share = float(np.median(np.where(in_reach & np.isfinite(needed), counted, 0).max(axis=1)))
+        labels = math.ceil(_STUDY_OVERHEAD * rows * share) + _LEAST_SCOUTING
+        return labels if share > 0 and labels < 0.8 * rows else None
+
+    def _needed_by_cut(self) -> Floats:
         moderate = 2000  # the route may depend on the size
         positives = round(moderate * float(self.curves.positives.sum(axis=1).mean()))
         route = self.question.route((positives, moderate - positives))
@@ -75,9 +97,7 @@ class Trials:
                 rows_for_chance(misses / counted, goal.alpha, demand.level), demand.fewest
             )
             needed = np.maximum(needed, rows / np.maximum(counted, 1e-30) / demand.tested_share)
-        if self.question.grid is not None:
-            needed = needed[:, np.clip(self._cuts(self.question.grid.candidates), 0, None)]
-        return np.asarray(needed.min(axis=1))
+        return np.asarray(needed)
 
     def successes(self, rows: int, runs: int) -> int:
         """Of so many runs, each with so many new rows. The curves take turns."""

@@ -60,25 +60,24 @@ def described(scores: Floats, labelled: Bools) -> str:
     )
 
 
-def against(rates: Rates, scores: Floats, labelled: Bools) -> str | None:
-    """A warning if the rows with a label are not spread as the declared rates say."""
-    if rates.positives != rates.negatives or labelled.all():
-        return None
-    expected = np.array(rates.positives)[rates.bands(scores)]
-    if not expected.any():
-        return None
-    expected = np.minimum(expected * labelled.sum() / expected.sum(), 1)  # only ratios matter
-    for band in np.unique(rates.bands(scores)).tolist():
-        own = rates.bands(scores) == band
-        have, should = labelled[own].sum(), expected[own].sum()
-        surprise = 2 * scipy.special.kl_div(have, should)
-        if (surprise > _PLAIN and not 0.8 < have / should < 1.25) or edges_of(
-            scores[own], labelled[own]
-        ):
-            return (
-                f"The blank labels do not fit the rates in --sampled. {described(scores, labelled)}"
-            )
-    return None
+def misfit(rates: Rates, scores: Floats, labelled: Bools) -> bool:
+    """Whether the rows with a label are plainly not spread as the declared rates say."""
+    if rates.positives != rates.negatives:  # a blank row's class is unknown
+        return False
+    bands, have, declared = rates.bands(scores), [], []
+    for band, rate in enumerate(rates.positives):
+        own = labelled[bands == band]
+        if edges_of(scores[bands == band], own):
+            return True
+        # A sampled band with no blank may simply have had its other rows removed.
+        if rate and len(own) and (rate == 1 or not own.all()):
+            have.append(own.sum())
+            declared.append(rate * len(own))
+    if not sum(have):
+        return False
+    should = np.array(declared) * sum(have) / sum(declared)  # only the ratios matter
+    surprise, ratios = 2 * scipy.special.kl_div(have, should).sum(), have / should
+    return bool(surprise > _PLAIN and ratios.max() > 1.25 * ratios.min())
 
 
 def _fit(have: Array, rows: Array | int) -> Floats:

@@ -26,6 +26,8 @@ class Plan:
         If ``n`` was given: the chance with that many rows, and the hardest target they support.
     chances
         Pairs of a number of rows and its simulated chance.
+    study_labels
+        About how many labels a `Study` needs for the same, where that is clearly fewer.
     noun
         What those numbers count: rows, sampled rows or units.
     """
@@ -50,6 +52,7 @@ class Plan:
     strictest: Requirement | None = None
     chances: tuple[tuple[int, float], ...] = ()
     noun: str = "rows"
+    study_labels: int | None = None
 
     def __str__(self) -> str:
         asked = " and ".join(map(str, self.requirements))
@@ -69,9 +72,17 @@ class Plan:
             )
         if self.rows_range is not None:
             low, high = ("any number" if end is None else f"{end:,}" for end in self.rows_range)
-            lines.append(f"The pilot leaves a range from {low} to {high}.")
+            lines.append(
+                f"The pilot leaves a range from {low} to "
+                f"{high}{'' if self.noun == 'rows' else ' ' + self.noun}."
+            )
             if self.rows_range[1] is None:
                 lines[-1] += " The model may not be good enough at all."
+        if self.study_labels is not None:
+            lines.append(
+                "If you have scores for a pool several times that size, a study that chooses the "
+                f"rows needs about {self.study_labels:,} labels: see guardband sample, or Study."
+            )
         if self.n is not None and self.chance_at_n is not None:
             lines.append(
                 f"With {self.n:,} {self.noun} the chance{keeping} is {self.chance_at_n:.0%}."

@@ -21,6 +21,7 @@ from guardband._routes.question import Question
 from guardband._stats import binomial
 from guardband._stats.power import roughly
 
+_A_STUDY = "If you have unlabelled scores, a study (guardband sample, or Study) may need far fewer."
 _CHANCE, _RUNS = 0.8, 300
 # Rows cannot show that precision is low at a threshold that flags hardly any of them. So a verdict
 # on it covers the thresholds that keep at least this share of the class.
@@ -40,6 +41,8 @@ def diagnose(bins: Bins, question: Question, words: Vocabulary, *, with_figures:
         cause, text = verdict
         return Refusal(cause, lambda: f"{text} {closing}")
     cause, opening = _undecided(bins, question, words)
+    if len(question.goals) == 1 and question.goals[0].shape in (Shape.TOP, Shape.BOTTOM):
+        closing = f"{_A_STUDY} {closing}"
     if not with_figures:
         advice = "A plan with these rows as its pilot estimates how many more would do."
         return Refusal(cause, lambda: f"{opening} {advice} {closing}")

@@ -23,12 +23,12 @@ from guardband.tables import Table
 from guardband.tables._ratio import METRICS, Ratio
 
 # Units are counted again at each threshold, so very many get fewer.
-_POINTS, _UNITS_TIMES_POINTS = 120, 3_000_000
+_POINTS, _FINE_POINTS, _UNITS_TIMES_POINTS = 120, 5000, 3_000_000
 
 
-def thresholds(units: Weighed) -> Floats:
+def thresholds(units: Weighed, *, fine: bool = False) -> Floats:
     """Some of the scores, falling, and the edges of the rates."""
-    points = _POINTS
+    points = _FINE_POINTS if fine else _POINTS
     if isinstance(units, Clusters):
         points = min(max(_UNITS_TIMES_POINTS // units.units, 20), _POINTS)
     spread = units.bins.low[thin(units.bins.spread(), points)]

@@ -70,7 +70,9 @@ def diagnose(units: Weighed, question: Question, words: Vocabulary) -> tuple[Cau
 
 
 def _candidates(units: Weighed, question: Question) -> Floats:
-    return weighed.thresholds(units) if question.grid is None else question.grid.candidates
+    return (
+        weighed.thresholds(units, fine=True) if question.grid is None else question.grid.candidates
+    )
 
 
 def _times(sums: Sums, goal: Goal, errors: float, level: float, chance: float) -> Floats:

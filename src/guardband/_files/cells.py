@@ -81,6 +81,11 @@ class Numbers:
             values = as_numbers(to_numpy(cells), f"The {self._role}")
             if cells.null_count:
                 values = np.where(to_numpy(cells.is_valid()), values, np.nan)
+        if self._role != "score" and (negative := values < 0).any() and not self._blanks:
+            row = int(negative.argmax())
+            raise InputError(
+                f"The {self._role} {values[row]:g} {place(row)} is below 0. Give its size."
+            )
         numeric = [float(key) for key in self._blanks if is_number(key) or key in _INFINITIES]
         return np.where(np.isin(values, numeric), np.nan, values) if numeric else values
 
@@ -136,6 +141,10 @@ class Numbers:
         if isinstance(cell, dict):
             raise ValueError("has fields. Name them as in 'a.score' or 'scores.*'.")
         if not found:
+            if self._role != "score":
+                raise ValueError(
+                    "is not a number. Write it as a plain one, with no unit or sign of a currency."
+                )
             raise ValueError("is not a number. Correct it, or name it as a blank with --missing.")
         if len(set(found.values())) > 1:
             marks = self._marks or ({"."} if "," not in cell else set())

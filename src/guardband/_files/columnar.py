@@ -41,10 +41,16 @@ class ArrowChunk(Chunk):
         for field in self.paths[index][1:]:
             column = column.flatten()[field]
         if pa.types.is_dictionary(column.type):
-            column = column.dictionary_decode()
+            values = column.dictionary
+            column = (values.cast(pa.string()) if values.type == pa.string_view() else values).take(
+                column.indices
+            )
         if column.type == pa.float16():
             return column.cast(pa.float32())
-        if pa.types.is_temporal(column.type) or column.type == pa.large_string():
+        if pa.types.is_temporal(column.type) or column.type in (
+            pa.large_string(),
+            pa.string_view(),
+        ):
             return column.cast(pa.string())  # Python cannot hold every time exactly
         typed = (pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean, pa.types.is_string)
         return column if any(test(column.type) for test in typed) else column.to_pylist()

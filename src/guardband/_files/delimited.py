@@ -7,6 +7,7 @@ not name its line, and `apply` could not copy a row's own text.
 import csv
 import io
 import re
+import warnings
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -169,6 +170,7 @@ class TextChunk(Chunk):
                     f"{form.name} has a quote in line {line} that is not closed properly. Close "
                     'it, or write it as "" inside a quoted cell.'
                 )
+            self._warn_of_swallowed_rows(spanning, records.to_pylist())
         for index in range(form.width, self._table.num_columns):
             if (beyond := _has_text(self.column(index))).any():
                 raise InputError(
@@ -200,6 +202,19 @@ class TextChunk(Chunk):
         return bytes(
             pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), b"")[0].as_py()
         )
+
+    def _warn_of_swallowed_rows(self, records: Ints, texts: list[bytes]) -> None:
+        """Two stray quotes make one sound cell of all the rows between them."""
+        form = self._form
+        for record, text in zip(records.tolist(), texts, strict=True):
+            marks = [line.count(form.separator.encode()) for line in text.splitlines()]
+            if len(marks) > 3 and form.width > 1 and set(marks) == {form.usual_width - 1}:
+                warnings.warn(
+                    f"In {form.name}, a quote in line {self._first_line + self._starts[record]} "
+                    f"makes one cell of {len(marks):,} lines that look like rows. If they are, "
+                    "write it as two quotes.",
+                    stacklevel=2,
+                )
 
     def _parsed(self, data: bytes) -> Any:
         form, mark = self._form, self._form.separator.encode()
@@ -272,6 +287,10 @@ class TextChunk(Chunk):
             filled |= _has_text(column.chunk(0))
             if filled.all():
                 break
+        if (
+            self._form.width == 1 and b'""' in self._raw
+        ):  # how a blank is written when it stands alone
+            filled |= to_numpy(pc.starts_with(self._records, '"'))
         return np.flatnonzero(filled)
 
     @cached_property

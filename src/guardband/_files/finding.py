@@ -1,6 +1,7 @@
 """From the names, globs and folders that were typed to files, none skipped without a word."""
 
 import glob
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -47,8 +48,8 @@ def find(patterns: Sequence[str], *, of_sets: bool) -> Found:
             raise InputError(f"No table file was found at {pattern}. Check the path.")
         skipped += sorted(set(present) - set(chosen))
         for name in chosen:
-            if Path(name).resolve() not in resolved:
-                resolved.add(Path(name).resolve())
+            if os.path.realpath(name) not in resolved:
+                resolved.add(os.path.realpath(name))
                 found.files[name] = _partition(_folders_below(name, pattern))
     if skipped:
         found.notes.append(

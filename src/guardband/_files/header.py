@@ -24,9 +24,12 @@ class Layout:
     has_numbers: bool
     fits: bool  # the rows are as wide as the header
     consistent: bool  # they are as wide as each other
+    width: int  # of most rows
 
     def merit(self, *, by_spaces: bool) -> tuple[int, ...]:
         """Spaces are in all text, so they separate columns only when nothing else does."""
+        if by_spaces and self.width < len(self.columns):  # a name with a space in it
+            return ()
         several = len(self.columns) > 1
         evidence = self.hints, self.has_numbers, self.has_header and self.fits
         return *evidence, several and not by_spaces, self.fits, several, self.consistent
@@ -71,16 +74,18 @@ def find(records: Sequence[Sequence[object]], wanted: Collection[str]) -> Layout
     consistent = agreeing >= 0.6 * len(body)
     if best < 0:
         columns = [f"column {j + 1}" for j in range(width)]
-        return Layout(columns, top[0][0], False, 0, bool(numeric), consistent, False)
+        return Layout(columns, top[0][0], False, 0, bool(numeric), consistent, False, width)
     position, cells = top[best]
     columns = ["" if cell is None else str(cell) for cell in cells]
     rows = [own for _, own in filled[best + 1 :]]
+    if columns[0] == "#" and len(columns) == width + 1:
+        del columns[0]  # NumPy writes a header as a comment
     if len(columns) == width - 1 and _has_row_names(rows):
         columns.insert(0, "")  # R writes no name over its row names
     fits = len(columns) == width
     if all(is_blank(cell) for row in rows for cell in row[len(columns) :]):
         fits = True
-    return Layout(columns, position + 1, True, hints(cells), bool(numeric), fits, consistent)
+    return Layout(columns, position + 1, True, hints(cells), bool(numeric), fits, consistent, width)
 
 
 def _mostly_numbers(rows: list[Sequence[object]], column: int) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from guardband._base.errors import InputError, count, show
+from guardband._base.errors import InputError, count, listing, show
 from guardband._base.labels import is_missing, name_key
 from guardband._files import names
 from guardband._files.finding import holds_arrays
@@ -50,24 +50,16 @@ def joined(first: Sheet, second: Sheet, key: str | None) -> Sheet:
                 f"{first.name} has {count(len(left), 'row')} and {second.name} {len(right):,}. To "
                 "pair them, give both the same rows, or name an id column with --key."
             )
-        pairs, how = [(row, row) for row in range(len(left))], "position"
+        pairs: list[tuple[int, int]] = [(row, row) for row in range(len(left))]
+        how = "position"
     else:
-        ours, theirs = _rows_by_key(first, left, key), _rows_by_key(second, right, key)
-        pairs, how = (
-            [(row, theirs[each]) for each, row in ours.items() if each in theirs],
-            show(key),
-        )
-        if len(pairs) < max(len(left), len(right)):
-            warnings.warn(
-                f"Left out for having no match: {count(len(left) - len(pairs), 'row')} of "
-                f"{first.name} and {len(right) - len(pairs):,} of {second.name}. That is safe only "
-                "if they are at random.",
-                stacklevel=2,
-            )
+        pairs, how = _by_key(first, left, second, right, key), show(key)
+    # A row with no match gets blanks, so that it is counted, and a biased set of labels is noticed.
     new = [j for j, name in enumerate(second.columns) if not names.matches(first, name)]
-    cells = [[column[row] for row, _ in pairs] for column in left.cells]
-    cells += [[right.cells[j][row] for _, row in pairs] for j in new]
-    chunk = _Held(cells)
+    ours, theirs = ([[*column, None] for column in held.cells] for held in (left, right))
+    cells = [[column[row] for row, _ in pairs] for column in ours]
+    cells += [[theirs[j][row] for _, row in pairs] for j in new]
+    chunk, matched = _Held(cells), sum(-1 not in pair for pair in pairs)
     return Sheet(
         name=f"{first.name} paired with {second.name}",
         path=first.path,
@@ -76,7 +68,7 @@ def joined(first: Sheet, second: Sheet, key: str | None) -> Sheet:
         width=len(cells),
         read=lambda *_: iter([chunk]),
         unit="pair",
-        notes=[*first.notes, *second.notes, f"Paired {count(len(pairs), 'row')} by {how}."],
+        notes=[*first.notes, *second.notes, f"Paired {count(matched, 'row')} by {how}."],
     )
 
 
@@ -102,9 +94,33 @@ def _whole(sheet: Sheet) -> _Held:
     return _Held(cells)
 
 
+def _by_key(
+    first: Sheet, left: _Held, second: Sheet, right: _Held, key: str
+) -> list[tuple[int, int]]:
+    """Every row of each, with its match or with −1."""
+    ours, theirs = _rows_by_key(first, left, key), _rows_by_key(second, right, key)
+    match = {row: theirs[each] for each, row in ours.items() if each in theirs}
+    if not match:
+        raise InputError(
+            f"No {show(key)} is in both files: {first.name} has {listing(ours, 2)}, and "
+            f"{second.name} {listing(theirs, 2)}. Write them alike."
+        )
+    if len(match) < max(len(left), len(right)):
+        warnings.warn(
+            f"Left out for having no match: {count(len(left) - len(match), 'row')} of {first.name} "
+            f"and {len(right) - len(match):,} of {second.name}. That is safe only if they are at "
+            "random.",
+            stacklevel=2,
+        )
+    unmatched = sorted(set(range(len(right))) - set(match.values()))
+    return [(row, match.get(row, -1)) for row in range(len(left))] + [
+        (-1, row) for row in unmatched
+    ]
+
+
 def _rows_by_key(sheet: Sheet, held: _Held, key: str) -> dict[str, int]:
     rows: dict[str, int] = {}
     for row, cell in enumerate(held.cells[names.named(sheet, key, "--key")]):
-        if not is_missing(cell) and rows.setdefault(name_key(cell), row) != row:
+        if not is_missing(cell) and rows.setdefault(name_key(cell).removesuffix(".0"), row) != row:
             raise InputError(f"{sheet.name} has the key {show(cell)} twice. Keep one row for each.")
     return rows

@@ -12,6 +12,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -68,12 +69,27 @@ def open_json(
         paths |= {".".join([*parent, key]): [*parent, key] for key in fitting}
 
     filled_lines = _filled_lines(path)
-    lines = array("q")  # of each row, counted only as far as a message needs
+    lines, offsets = array("q"), array("q")  # of each row, found only as far as they are needed
 
     def line_of(row: int) -> int:
-        if not is_array:
-            lines.extend(islice(filled_lines, max(row + 1 - len(lines), 0)))
+        for number, offset in islice(filled_lines, 0 if is_array else max(row + 1 - len(lines), 0)):
+            lines.append(number)
+            offsets.append(offset)
         return lines[row] if row < len(lines) else row + 1
+
+    def read_again(row: int, wanted_paths: list[list[str]]) -> dict[str, Any]:
+        """DuckDB refuses half an emoji, which text that was cut short often ends with."""
+        line = line_of(row)
+        with suppress(ValueError, IndexError, RecursionError), path.open("rb") as stream:
+            stream.seek(offsets[row])
+            fields = json.loads(text := stream.readline(MOST_LINE).decode().strip())
+            if isinstance(fields, dict) and re.search(r"\\u[dD][89a-fA-F]", text):
+                cells = [_at_path(fields, steps) for steps in wanted_paths]
+                return {"cells": list(map(json.dumps, cells)), "text": text, "bad": False}
+        raise InputError(
+            f"{source.name}, {unit} {line}, is not a JSON object nested at most {_MOST_DEPTH} "
+            "deep. Write one whole object for each row."
+        )
 
     def read(chosen: Sequence[int], to_copy: bool) -> Iterator[Chunk]:
         pointers = ", ".join(_pointer(paths[columns[j]]) for j in chosen) or "'/'"
@@ -84,12 +100,11 @@ def open_json(
         with source.reading(database.error()), connection.cursor() as cursor:
             cursor.execute("SET streaming_buffer_size = '32MB'")  # or it parses on one core
             for batch in cursor.sql(query).arrow(_CHUNK_ROWS):
-                if (bad := to_numpy(batch["bad"])).any():
-                    raise InputError(
-                        f"{source.name}, {unit} {line_of(first + int(bad.argmax()))}, is not a "
-                        f"JSON object nested at most {_MOST_DEPTH} deep. Write one whole object "
-                        "for each row."
-                    )
+                if len(bad := np.flatnonzero(to_numpy(batch["bad"]))):
+                    rows = batch.to_pylist()
+                    for row in bad.tolist():
+                        rows[row] = read_again(first + row, [paths[columns[j]] for j in chosen])
+                    batch = pa.RecordBatch.from_pylist(rows, batch.schema)
                 yield JsonChunk(batch, chosen, keys, lambda row, first=first: line_of(first + row))
                 first += len(batch)
 
@@ -149,9 +164,18 @@ class JsonChunk(Chunk):
         return pc.binary_join_element_wise(opened, comma, added, "}", "")
 
 
-def _filled_lines(path: Path) -> Iterator[int]:
+def _at_path(value: Any, steps: list[str]) -> Any:
+    for key in steps:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def _filled_lines(path: Path) -> Iterator[tuple[int, int]]:
+    """The number and the offset of each."""
     with path.open("rb") as lines:
-        yield from (number for number, line in enumerate(lines, 1) if line.strip())
+        for number, line in enumerate(lines, 1):
+            if line.strip():
+                yield number, lines.tell() - len(line)
 
 
 def _pointer(path: Sequence[str]) -> str:

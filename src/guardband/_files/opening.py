@@ -5,21 +5,22 @@ import filecmp
 import re
 import warnings
 from contextlib import ExitStack
-from typing import Any
+
+import numpy as np
 
 from guardband._base import options
 from guardband._base.errors import InputError, count, listing, show
 from guardband._base.labels import label_key
 from guardband._files import columnar
 from guardband._files.request import Request
-from guardband._files.sheet import Cells, Coded, Sheet, as_list
+from guardband._files.sheet import Sheet, at
 from guardband._files.source import Source
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # JSON under a comment or a fence is refused as JSON, not as a table.
 _JSON_LINES = re.compile(r'\s*((```|#|//).*\n)?\{\s*["}]')
 _JSON_ARRAY = re.compile(r"\s*\[\s*[{\]]")
-_COMPARED_ROWS = 30
+_COMPARED_ROWS, _UNLIKELY_BY_CHANCE = 30, 10
 _ADDED_BY_APPLY = re.compile(r"decision(_.*)?|answer(_\d+)?")
 
 
@@ -34,9 +35,19 @@ def open_sheets(request: Request, stack: ExitStack, *, skip_copies: bool) -> lis
         earlier = distinct.setdefault(key or sheet.name, sheet)
         if earlier is sheet:
             continue
-        is_copy = skip_copies and filecmp.cmp(sheet.path, earlier.path, shallow=False)
+        # A few coarse rows could be alike by chance, so those must be the very same file.
+        is_copy = key is not None and len(set(zip(*key[1], strict=True))) >= _UNLIKELY_BY_CHANCE
+        is_copy = skip_copies and (is_copy or filecmp.cmp(sheet.path, earlier.path, shallow=False))
+        if is_copy and sheet.width == earlier.width and _rows_in(sheet) > _rows_in(earlier):
+            sheet, earlier, distinct[key] = earlier, sheet, sheet
         if is_copy or sheet.width > earlier.width:
-            how = "is identical to" if is_copy else "holds the decisions that apply made for"
+            how = (
+                "holds the decisions that apply made for"
+                if sheet.width > earlier.width
+                else "is identical to"
+            )
+            if sheet.width == earlier.width and _rows_in(sheet) < _rows_in(earlier):
+                how = "holds the first rows of"
             warnings.warn(f"{sheet.name} {how} {earlier.name}, so it was skipped.", stacklevel=2)
             sheets.remove(sheet)
         elif request.labelled:
@@ -115,7 +126,11 @@ def _checked(encoding: str | None) -> str | None:
     return codecs.lookup(encoding).name
 
 
-def _first_rows(sheet: Sheet) -> tuple[object, ...] | None:
+def _rows_in(sheet: Sheet) -> int:
+    return sheet.rows or sum(map(len, sheet.chunks([0])))
+
+
+def _first_rows(sheet: Sheet) -> tuple[object, tuple[tuple[str, ...], ...]] | None:
     """What the first rows say, in any format and with or without decisions."""
     head, own = (
         sheet.head,
@@ -125,9 +140,6 @@ def _first_rows(sheet: Sheet) -> tuple[object, ...] | None:
     sheet.has_rows = head is not None
     if head is None:
         return None
-    cells = (tuple(label_key(cell or 0) for cell in _first(head.column(j))) for j in own[:100])
-    return (*sheet.partition.items(), *cells)
-
-
-def _first(cells: Cells) -> list[Any]:
-    return as_list(cells if isinstance(cells, Coded) else cells[:_COMPARED_ROWS])[:_COMPARED_ROWS]
+    first = np.arange(min(len(head), _COMPARED_ROWS))
+    cells = (tuple(label_key(cell or 0) for cell in at(head.column(j), first)) for j in own[:100])
+    return tuple(sheet.partition.items()), tuple(cells)

@@ -88,10 +88,8 @@ class Sheet:
         """About so many cells, spread over the first rows."""
         if self.head is None:
             return []
-        cells, step = self.cells(self.head, column), len(self.head) // size + 1
-        if not isinstance(cells, pa.Array):
-            return as_list(cells)[::step]
-        return as_list(cells.take(from_numpy(np.arange(0, len(cells), step))))
+        rows = np.arange(0, len(self.head), len(self.head) // size + 1)
+        return at(self.cells(self.head, column), rows)
 
     def place(self, line: int, column: int) -> str:
         return f"in {self.name}, {self.unit} {line}, column {self.columns[column]!r}"
@@ -110,6 +108,13 @@ def as_list(cells: Cells) -> list[Any]:
     if isinstance(cells, Coded):
         return [cells.values[code] for code in cells.codes.tolist()]
     return cells if isinstance(cells, list) else list(cells.to_pylist())
+
+
+def at(cells: Cells, rows: Ints) -> list[Any]:
+    if isinstance(cells, pa.Array):
+        return as_list(cells.take(from_numpy(rows)))
+    values = as_list(cells)
+    return [values[row] for row in rows.tolist()]
 
 
 def coded(cells: Cells) -> Coded:

@@ -5,6 +5,7 @@ import codecs
 import gzip
 import io
 import lzma
+import re
 import shutil
 import sys
 import tempfile
@@ -34,6 +35,8 @@ _USUAL_ENCODINGS = [
     "utf_16_be",
     "utf_32",
 ]
+_RUN = r"[^\x00-\x7f]+"
+_AMONG_LATIN = r"[a-zA-Z0-9][^\x00-\x7f]{1,2}[\x00-\x7f]|[\x00-\x7f][^\x00-\x7f]{1,2}[a-zA-Z0-9]"
 _DAMAGED = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
 
 
@@ -116,13 +119,23 @@ class Source:
         with self.unpacked() as stream:
             blocks = (stream.read(_BLOCK) + stream.readline(_BLOCK) for _ in range(_SAMPLED_BLOCKS))
             sample = next((b for b in blocks if not b.isascii() or b"\0" in b[:2]), b"")
-        # Text that is valid UTF-8 is no matter for guessing, and the detector can guess wrong.
-        if b"\0" not in sample[:2] and sample.decode(errors="replace").encode() == sample:
+        # The detector can mistake UTF-8, above all with a stray byte in it.
+        text = sample.decode(errors="surrogateescape")
+        strays, wide = len(sample) - len(text.encode(errors="ignore")), len(sample) - len(text)
+        if b"\0" not in sample[:2] and 10 * strays <= wide:
             return "utf-8-sig" if sample.startswith(codecs.BOM_UTF8) else "utf-8"
         from charset_normalizer import from_bytes
 
         sample = sample[:-1] if len(sample) % 2 and b"\0" in sample[:4] else sample
         found = from_bytes(sample, cp_isolation=_USUAL_ENCODINGS).best()
+        # It also takes the £ of £100 or the µ of µg for Japanese, or for no text. Real words
+        # stand apart from Latin letters.
+        if not (found and found.encoding.startswith("utf")) and "\ufffd" not in sample.decode(
+            "cp1252", "replace"
+        ):
+            text = str(found) if found else sample.decode("cp1252")
+            if len(re.findall(_AMONG_LATIN, text)) > 0.4 * len(re.findall(_RUN, text)):
+                return "cp1252"
         return codecs.lookup(found.encoding if found else "utf-8").name
 
     def blocks(self, encoding: str) -> Iterator[str]:

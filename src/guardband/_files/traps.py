@@ -4,15 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from guardband._base.errors import show
+from guardband._base.errors import InputError, show
 from guardband._base.groups import positions_by_text, text_of
 from guardband._base.labels import is_positive
 from guardband._base.types import Bools, Floats, Ints
 from guardband._certificate import deciding
 from guardband._certificate.contents import Contents
-from guardband._certificate.rules import ScoreRule
 from guardband._certificate.vocabulary import goals_in
-from guardband._data.design import Sets, Weighted
+from guardband._data.design import Weighted
 from guardband._data.rates import Rates
 from guardband._data.requirements import Shape
 from guardband._explain import cautions, label_rates
@@ -37,7 +36,10 @@ def unused_columns(reader: Reader) -> list[str]:
         role = "weight" if words & _WEIGHT_WORDS else "unit" if words & _UNIT_WORDS else None
         if role is None or role in reader.columns or role in found or sheet.head is None:
             continue
-        cells = coded(sheet.cells(sheet.head, index))
+        try:
+            cells = coded(sheet.cells(sheet.head, index))
+        except InputError:  # a column that cannot be read matters only if it is used
+            continue
         present = np.array([not is_absent(value) for value in cells.values])
         sizes = np.bincount(cells.codes)[present]
         values = [cells.values[code] for code in np.flatnonzero(present)[:100].tolist()]
@@ -75,20 +77,15 @@ class Labelling:
     group_names: list[object]
 
     @classmethod
-    def of(cls, reader: Reader, cert: Contents, rows: int) -> "Labelling | None":
+    def of(cls, reader: Reader, rows: int, *, lower_is_positive: bool) -> "Labelling | None":
         """It reads the files again, if some labels are blank. ``rows`` is how many were used."""
-        if reader.left_out == reader.without_score.total() or isinstance(cert.design, Sets):
+        if reader.left_out == reader.without_score.total() or reader.request.sets:
             return None
         rng, share = np.random.default_rng(0), _ROWS_LOOKED_AT / (rows + reader.left_out)
         block = Block.joined(
             b.take(b.has("score") & (rng.random(b.rows) < share)) for b in reader.blocks()
         )
-        assert isinstance(cert.rule, ScoreRule)
-        scores = (
-            block["score"].min(axis=1)
-            if cert.rule.lower_is_positive
-            else block["score"].max(axis=1)
-        )
+        scores = block["score"].min(axis=1) if lower_is_positive else block["score"].max(axis=1)
         groups = block.get("group", np.zeros((block.rows, 1), dtype=np.intp))[:, 0]
         return cls(
             scores.astype(np.float64), block.has("label"), groups, reader.categories["group"].values
@@ -96,8 +93,15 @@ class Labelling:
 
     def bias(self, cert: Contents) -> str | None:
         """Why the promise is void, if labels depend on the score among the rows that it counts."""
-        if isinstance(cert.design, Weighted) and (cert.design.sampled or cert.design.prevalence):
+        design = cert.design if isinstance(cert.design, Weighted) else Weighted()
+        if design.prevalence:
             return None
+        rates = Rates.parse(design.sampled or "100%")
+        problem = (
+            "do not fit the rates in --sampled, among"
+            if design.sampled
+            else "are no random sample of"
+        )
         for part, members in self._by_part(cert):
             scores, labelled = self.scores[members], self.labelled[members]
             for goal in goals_in(part):
@@ -107,23 +111,14 @@ class Labelling:
                         continue
                     flagged = deciding.decide(deciding.usable_rule(part, False), scores).values
                     counted = flagged if goal.shape is Shape.TOP else ~flagged
-                if label_rates.edges_of(scores[counted], labelled[counted]):
+                if label_rates.misfit(rates, scores[counted], labelled[counted]):
                     where = f"in the group {show(part.name)} " if cert.rule.takes_groups else ""
                     return (
-                        f"The labelled rows {where}are no random sample of those that "
+                        f"The labelled rows {where}{problem} those that "
                         f"{goal.requirement.metric} counts. "
                         f"{label_rates.described(scores, labelled)}"
                     )
         return None
-
-    def against_declared(self, design: object) -> list[str]:
-        if not isinstance(design, Weighted) or design.sampled is None:
-            return []
-        return list(
-            filter(
-                None, [label_rates.against(Rates.parse(design.sampled), self.scores, self.labelled)]
-            )
-        )
 
     def _by_part(self, cert: Contents) -> list[tuple[Contents, Bools | slice]]:
         if not cert.rule.takes_groups:

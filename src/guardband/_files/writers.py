@@ -82,6 +82,8 @@ class Output:
         ]
         with ExitStack() as stack:
             if suffixes[-1] in _PACKERS:
+                if suffixes[-2] == ".xlsx":
+                    raise InputError("A workbook is compressed already. End its name with .xlsx.")
                 stream = stack.enter_context(_PACKERS[suffixes.pop()](stream))
             suffix, first = suffixes[-1], self._first
             if suffix in _NOT_WRITTEN:
@@ -89,7 +91,12 @@ class Output:
                     f"Cannot write {suffix}. Choose .csv, .xlsx, .parquet, .feather or .jsonl."
                 )
             if suffix in (".parquet", ".pq", ".feather", ".arrow"):
-                self._columnar(stream, decided, is_parquet=suffix.startswith(".p"))
+                try:
+                    self._columnar(stream, decided, is_parquet=suffix.startswith(".p"))
+                except pa.ArrowNotImplementedError as error:
+                    raise InputError(
+                        f"Cannot write {suffix}: {error}. Write .csv or .jsonl."
+                    ) from None
             elif suffix == ".xlsx":
                 self._workbook(stream, decided)
             elif suffix in (".jsonl", ".ndjson", ".json") or (first.kind == "json" and not suffix):
@@ -254,6 +261,35 @@ class Output:
             page.close()
             raise
         book.save(stream)
+
+
+def for_people(
+    stream: IO[bytes], rows: Sequence[Sequence[Any]], *, as_workbook: bool, from_text: bool
+) -> None:
+    """A small table to be opened in a spreadsheet, where no cell may run as a formula."""
+    if not as_workbook:
+        text = io.StringIO()
+        csv.writer(text).writerows([map(_inert, row) for row in rows])
+        stream.write(text.getvalue().encode("utf-8-sig", "replace"))  # Excel needs the mark
+        return
+    import openpyxl
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+
+    book = openpyxl.Workbook(write_only=True)
+    page = book.create_sheet("To label")
+    page.freeze_panes = "A2"
+    for index in range(len(rows[0])):
+        widest = max(len(_as_text(row[index])) for row in rows[:50])
+        page.column_dimensions[openpyxl.utils.get_column_letter(index + 1)].width = min(
+            widest + 3, 80
+        )
+    for row in rows:
+        legal = (
+            ILLEGAL_CHARACTERS_RE.sub(" ", c)[:_SHEET_TEXT] if isinstance(c, str) else c
+            for c in row
+        )
+        page.append([_cell(page, value, from_text) for value in legal])
+    book.save(stream)
 
 
 class _KeptOpen(io.RawIOBase):

@@ -5,7 +5,7 @@ import shlex
 from guardband._certificate.contents import Contents
 from guardband._certificate.rules import Abstention, ScoreRule
 from guardband._certificate.vocabulary import VOCABULARIES
-from guardband._data.design import BoundedLosses, OwnLoss, RandomRows, Weighted
+from guardband._data.design import BoundedLosses, ChosenRows, OwnLoss, RandomRows, Weighted
 
 _SETTINGS = ("pos_label", "average", "empty", "cap", "ignore", "maximize", "bound", "fwer")
 
@@ -13,6 +13,9 @@ _SETTINGS = ("pos_label", "average", "empty", "cap", "ignore", "maximize", "boun
 def command(cert: Contents) -> str:
     if cert.source is not None and cert.source.command:
         return shlex.join(cert.source.command)
+    if isinstance(cert.design, ChosenRows):
+        asked = f"{[str(each) for each in cert.requirements]!r}, budget={cert.design.budget}"
+        return f"guardband.Study(y_score, {asked}, confidence={cert.confidence}, seed={cert.seed})"
     options: dict[str, object] = {key: cert.settings.get(key) for key in _SETTINGS}
     options |= {"confidence": cert.confidence, "seed": cert.seed}
     if cert.attempts > 1:

@@ -49,9 +49,10 @@ def narrowest_of(rejecting: TallyResult, accepting: TallyResult) -> tuple[TallyR
     low_tp, low_fp, _, _ = bins.cells_at(lows)
     tp, fp, _, tn = bins.cells_at(highs)
     best = np.lexsort((-(tp + tn), low_tp + low_fp - tp - fp))[0]
-    return replace(rejecting, chosen=_as_tested(rejecting, lows[best])), replace(
-        accepting, chosen=_as_tested(accepting, highs[best])
-    )
+    low = _as_tested(rejecting, lows[best])
+    # A higher threshold in the same gap accepts the same rows, and was covered by their test.
+    high = max(_as_tested(accepting, highs[best]), low)
+    return replace(rejecting, chosen=low), replace(accepting, chosen=high)
 
 
 def _as_tested(result: TallyResult, candidate: float) -> float:

@@ -69,8 +69,8 @@ def passed_ranks(
     level = 0.0
     for index, anchor in enumerate(anchors):
         level += anchor.share
-        last = anchors[index + 1].rank - 1 if index + 1 < len(anchors) else rows
-        if anchor.rank > last:  # two anchors on one rank
+        last = min(anchors[index + 1].rank - 1, rows) if index + 1 < len(anchors) else rows
+        if anchor.rank > last:  # two anchors on one rank, or one beyond the rows
             continue
         failure = first_failure(Stretch(anchor.rank, last, level))
         if failure is not None:

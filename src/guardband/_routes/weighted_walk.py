@@ -46,6 +46,9 @@ class WeightedWalk:
     def _from_the_top(self, ledger: Ledger, goal: Goal, key: Key) -> Zone:
         bins = ledger.bins
         whole = Ranks(ledger, goal, key)
+        unsplit = bins.coarse & (bins.low >= whole.floor)
+        if whole.rows in probe.PROBED_ROWS and unsplit.any():  # a probe would take bins for ties
+            return Zone(np.zeros_like(unsplit), unsplit, unsplit)
         drawn: Ints = np.zeros(0, dtype=np.intp)
         rest, start = whole, None
         has_amounts = ledger.weighing.has_amounts
@@ -56,9 +59,9 @@ class WeightedWalk:
         if start is None:
             typical = _typical_amount(ledger, drawn) if has_amounts else 1.0
             passed, unknown = rest.walk(_anchors(rest, typical, self.delta))
-        else:  # so few rows are never binned, so nothing is left unknown
+        else:
             passed, unknown = rest.sequence(start, self.delta), np.zeros_like(bins.coarse)
-        if len(drawn) and whole.rows in probe.PROBED_ROWS:  # the backstop
+        if len(drawn):  # the backstop
             passed &= whole.each_passes(passed, self.delta)
         method = "weighted_walk" if start is None else "weighted_sequence"
         return replace(

@@ -1,12 +1,14 @@
 """One threshold on one score a row, or one for each group."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from guardband._base import options
 from guardband._base.errors import InputError
 from guardband._base.labels import name_key
-from guardband._certificate.rules import ByGroup, Threshold
+from guardband._certificate.rules import ByGroup, ScoreRule, Threshold
+from guardband._certificate.vocabulary import VOCABULARIES
 from guardband._data.bins import Counted
 from guardband._data.design import Design, RandomRows, Weighted
 from guardband._data.requirements import Require, cost_of, goals_of, objective_of
@@ -197,8 +199,16 @@ def answer(question: Question, counted: Counted, model: str | None) -> Certifica
         writeup.answer(each.for_group(name), tally(), name=name, with_curve=name in drawn)
         for name, tally in counted.tallies.items()
     ]
-    # Sorted only now: in the order given, groups that share a pass over the data are neighbours.
-    parts.sort(key=lambda part: name_key(part.name))
+    return of_groups(parts, question, **fields)
+
+
+def of_groups(parts: Sequence[Certificate], question: Question, **fields: Any) -> Certificate:
+    parts, size, each = (
+        sorted(parts, key=lambda part: name_key(part.name)),
+        len(parts),
+        parts[0].rule,
+    )
+    assert isinstance(each, ScoreRule)
     tables = [part.table for part in parts if part.table is not None]
     table = None
     # Groups that were sampled to sizes of their own, or that may share units, do not add up.
@@ -206,25 +216,33 @@ def answer(question: Question, counted: Counted, model: str | None) -> Certifica
         getattr(question.design, n, None) for n in ("prevalence", "units")
     ):
         table = Table(*map(sum, zip(*tables, strict=True)))
+    metrics = {
+        **VOCABULARIES[parts[0].task].metrics,
+        **{g.requirement.metric: g.metric for g in question.goals},
+    }
     rule = ByGroup(
         names=tuple(part.name for part in parts if part.name is not None),
         thresholds=tuple(part.threshold for part in parts),
-        score_column=counted.score_column,
-        lower_is_positive=question.lower_is_positive,
-        blank_is_negative=counted.blank_is_negative,
+        score_column=getattr(each, "score_column", 1),
+        lower_is_positive=each.lower_is_positive,
+        blank_is_negative=each.blank_is_negative,
     )
     return whole_of(
         parts,
         rule,
         design=question.design,
-        task="binary",
+        task=parts[0].task,
         requirements=parts[0].requirements,
         confidence=question.budget.confidence,
         settings=parts[0].settings,
         counts={key: sum(part.counts[key] for part in parts) for key in parts[0].counts},
         fingerprint=digest(*(f"{part.name}:{part.fingerprint}" for part in parts)),
         table=table,
-        estimates={name: table.metric(name) for name in parts[0].estimates if name != "cost"}
+        estimates={
+            name: metrics[name].value(tuple(table))
+            for name in parts[0].estimates
+            if name in metrics
+        }
         if table
         else {},
         **fields,

@@ -182,9 +182,7 @@ def _under_design(
         return replace(_as_losses(hits, misses, goal.alpha), has_order=False, **seen)  # type: ignore[arg-type]
     cap, weights = design.cap or 1.0, np.ones(len(labels)) if rows.weights is None else rows.weights
     if rows.units is not None:
-        order = np.unique(rows.units, return_index=True)[1].argsort()  # as they first appear
-        units = np.unique(rows.units, return_inverse=True)[1]
-        hits, misses = (np.bincount(units, weights * each)[order] for each in (hits, misses))
+        hits, misses = (np.bincount(rows.units, weights * each) for each in (hits, misses))
         scale = 1 / np.maximum(hits + misses, cap)
     else:
         sign, oriented = (-1, rates.negated()) if rule.lower_is_positive else (1, rates)
@@ -199,9 +197,27 @@ def _under_design(
         scale = np.minimum(weights, cap) / cap * lowest / own
         counted = hits + misses > 0
         in_blocks = in_blocks or _is_sorted(labels[counted]) or _is_sorted(rows.scores[counted])
+        in_blocks = in_blocks or (
+            counted.any() and _in_blocks(own[counted])
+        )  # as two files joined are
+        _check_rates_fit(part, flagged, own)
     in_blocks = in_blocks or _is_sorted(rows.scores) or _is_sorted(labels)
     found = _as_losses(hits * scale, misses * scale, goal.alpha)
-    return replace(found, rows_look_sorted=in_blocks, **seen)  # type: ignore[arg-type]
+    # Large units tend to appear first, so units have no order that ignores their losses.
+    return replace(found, rows_look_sorted=in_blocks, has_order=rows.units is None, **seen)  # type: ignore[arg-type]
+
+
+def _check_rates_fit(part: Contents, flagged: Bools, rates: Floats) -> None:
+    """Warn if the share flagged is the certificate's only when the rates are ignored."""
+    expected = part.estimates.get("flagged")
+    if expected and len(flagged) >= 200 and flagged.any():
+        plain, weighted = flagged.mean(), np.average(flagged, weights=1 / rates)
+        if abs(np.log(plain / expected)) < 0.25 < abs(np.log(weighted / expected)) / 2:
+            warnings.warn(
+                "These rows look like a plain sample, but were weighted as the certificate's were "
+                'sampled. If they are one, feed them with sampled set to "100%" to a new monitor.',
+                stacklevel=5,
+            )
 
 
 def _as_losses(hits: Floats, misses: Floats, alpha: float) -> NewLosses:

@@ -167,7 +167,7 @@ def _from_auc(
         if any(each.metric == "accuracy" for each in result.requirements):
             reason += " For accuracy among accepted answers, plan for precision instead."
         result = replace(result, possible=False, reason=reason)
-    return _at_n(result, trials, keep or ())
+    return _at_n(_with_a_study(result, trials), trials, keep or ())
 
 
 def _from_pilot(
@@ -200,7 +200,11 @@ def _from_pilot(
         if result.rows is None:
             reason = "the pilot is too small to show whether the target is within reach."
             result = replace(result, reason=reason)
-    return _at_n(result, trials, keep or ())
+    return _at_n(_with_a_study(result, trials), trials, keep or ())
+
+
+def _with_a_study(result: Plan, trials: Trials) -> Plan:
+    return replace(result, study_labels=result.rows and trials.labels_in_a_study(result.rows))
 
 
 def _at_n(result: Plan, trials: Trials, given_keep: Sequence[Goal]) -> Plan:

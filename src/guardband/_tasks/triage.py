@@ -5,7 +5,7 @@ from typing import Any
 
 from guardband._base import options
 from guardband._base.errors import InputError
-from guardband._certificate.rules import Bands
+from guardband._certificate.rules import Bands, Threshold
 from guardband._data.bins import Counted
 from guardband._data.design import Design
 from guardband._data.requirements import Require, Shape, goals_of, objective_of
@@ -127,28 +127,34 @@ def answer(sides: Sequence[Question], counted: Counted, model: str | None) -> Ce
         if result.chosen is None and result.certified.any():
             why = {"cause": "conflict", "reason": f"{_CROSSED} {cost_of_another(budget)}"}
         parts.append(writeup.of_counts(side, result, name=name, **why))
+    return of_sides(parts, sides[0], notes=counted.notes, model=model)
+
+
+def of_sides(parts: Sequence[Certificate], question: Question, **fields: Any) -> Certificate:
+    """From the certificates for rejecting and for accepting."""
     rejecting, accepting = parts
-    low, high = (accepting, rejecting) if lower_is_positive else (rejecting, accepting)
+    each = rejecting.rule
+    assert isinstance(each, Threshold)
+    low, high = (accepting, rejecting) if each.lower_is_positive else (rejecting, accepting)
     rule = Bands(
         low=low.threshold,
         high=high.threshold,
-        score_column=counted.score_column,
-        lower_is_positive=lower_is_positive,
-        blank_is_negative=counted.blank_is_negative,
+        score_column=each.score_column,
+        lower_is_positive=each.lower_is_positive,
+        blank_is_negative=each.blank_is_negative,
     )
     return whole_of(
         [low, high],
         rule,
-        design=sides[0].design,
+        design=question.design,
         task="triage",
         requirements=rejecting.requirements + accepting.requirements,
-        confidence=options.confidence_of(budget.delta),
-        settings=counted.settings,
+        confidence=options.confidence_of(question.budget.delta),
+        settings={key: value for key, value in low.settings.items() if key != "maximize"},
         counts={**low.counts, "set_aside": max(part.counts["set_aside"] for part in parts)},
-        fingerprint=tally.fingerprint,
+        fingerprint=low.fingerprint,
         estimates=_estimates(parts) if rule.usable else {},
-        notes=counted.notes,
-        model=model,
+        **fields,
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from guardband._base.errors import CertificateWarning
+from guardband._base.errors import CertificateWarning, InputError
 from guardband._base.frozen import Frozen
 from guardband._base.types import Scalar
 from guardband._certificate.rules import OneThreshold
@@ -158,6 +158,13 @@ class Writeup:
         """The same under a design."""
         units, goals, chosen = result.units, question.goals, result.chosen
         assert units is not None
+        for edge in units.weighing.rates.edges if self.half_type else ():
+            if abs((held_by(self.half_type, edge) or 0) - edge) > 1e-6 * abs(edge):
+                raise InputError(
+                    f"{self.half_type} scores cannot hold the edge {abs(edge):.7g} in sampled, so "
+                    "it is unclear which band a score beside it is in. Give the edge as that type "
+                    "rounds it."
+                )
         naive = weighed.naive(units, goals, question.objective)
         found: dict[str, Any] = {
             "table": weighed.table_at(units, goals[0].metric, chosen),

@@ -1,0 +1,363 @@
+"""Choosing which rows of a pool to label."""
+
+import copy
+import os
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from guardband._base import options
+from guardband._base.arrays import as_column, as_scores, same_length
+from guardband._base.atomic import write_text
+from guardband._base.errors import InputError, count, show
+from guardband._base.labels import as_groups, as_labels, is_missing, plain
+from guardband._base.types import Ints
+from guardband._certificate import envelope
+from guardband._data.requirements import (
+    POSITIVES,
+    SELECTIVE_METRICS,
+    Require,
+    Requirement,
+    Shape,
+    goals_of,
+)
+from guardband._result import Certificate
+from guardband._stats import binomial
+from guardband._study import rounds
+from guardband._study.pool import Pool
+from guardband._study.state import Arm, State, Terms
+from guardband._tasks import study_result
+from guardband.tables._ratio import METRICS
+
+_RARE = 0.02  # the prevalence to warn of, where the scores do not tell it
+
+
+class Study:
+    """Chooses which rows of an unlabelled pool to label, and certifies a threshold from them.
+
+    For precision, NPV and accuracy among accepted answers it labels only the rows that bear on the
+    promise, which keeps far more than a random sample of the same size. For recall and the like it
+    takes a plain random sample. It needs at most five rounds, asks for no row twice, and stays
+    within the budget. The promise is as for `certify`, if the pool's rows are independent draws
+    like those that the rule will meet. It holds however early you stop.
+
+    Parameters
+    ----------
+    y_score
+        One score for each row of the pool.
+    require
+        One requirement. ``accuracy`` or ``error`` is among accepted answers, and the labels then
+        say whether each answer is right. Two requirements are as for `certify_triage`.
+    budget
+        The most labels to ask for.
+    groups
+        Each row's group. Each gets a threshold, and an equal share of the budget.
+    confidence, pos_label, lower_is_positive, attempts, seed, model
+        As for `certify`.
+
+    References
+    ----------
+    "A study" in docs/mathematics.md.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> truth = rng.random(50_000) < 0.02
+    >>> study = Study(rng.normal(size=50_000) + 4 * truth, "precision >= 0.9", budget=300)
+    >>> while len(rows := study.ask()):
+    ...     study.tell(rows, truth[rows])
+    >>> study.certificate().certified
+    True
+    """
+
+    __module__ = "guardband"
+
+    def __init__(
+        self,
+        y_score: Any,
+        require: Require,
+        *,
+        budget: int,
+        confidence: float = 0.9,
+        groups: Any = None,
+        pos_label: Any = None,
+        lower_is_positive: bool = False,
+        attempts: int = 1,
+        seed: int = 0,
+        model: str | None = None,
+    ) -> None:
+        terms = terms_of(
+            require, budget, confidence, pos_label, lower_is_positive, attempts, seed, model
+        )
+        self._pool = _pool_of(y_score, groups)
+        self._state = started(terms, self._pool)
+
+    @property
+    def labels(self) -> dict[int, bool | None]:
+        """Whether each row told so far is positive, or None if nobody could label it."""
+        return dict(self._state.labels)
+
+    def ask(self) -> Ints:
+        """The rows to label now.
+
+        Returns
+        -------
+        array
+            Positions in the pool: those of this round that are still to be told, or else the next
+            round's. It is empty once more labels cannot help.
+        """
+        if not self._state.missing:
+            state = copy.deepcopy(self._state)  # so that an interrupt leaves no plan half made
+            if rows := rounds.next_rows(state, self._pool, study_result.questions_of(state)):
+                state.rounds.append(rows)
+            self._state = state
+        return np.array(self._state.missing, dtype=np.intp)
+
+    def tell(self, rows: Any, labels: Any) -> None:
+        """Record labels for any of the rows asked for. On an error, none is recorded.
+
+        None or NaN means that nobody could label the row, which then counts against the rule.
+        """
+        positions, given = as_column(rows, "rows"), as_column(labels, "labels")
+        if not len(positions) and not len(given):
+            return
+        same_length(rows=positions, labels=given)
+        if positions.dtype.kind not in "iu":
+            raise InputError("rows must be positions in the pool, as ask gave them.")
+        known = np.array([not is_missing(label) for label in given], dtype=bool)
+        meanings = np.full(len(given), None, dtype=object)
+        if known.any():
+            positive = as_labels(
+                given[known], self._state.terms.pos_label, "labels", complete=False
+            )[0]
+            meanings[known] = positive.tolist()
+        record(
+            self._state, zip(positions.tolist(), meanings.tolist(), strict=True), "Row {}".format
+        )
+
+    def run(
+        self, labels_of: Callable[[Ints], Any], *, save_to: str | os.PathLike[str] | None = None
+    ) -> Certificate:
+        """Ask a function, such as a call to a large model, for each round's labels.
+
+        If it raises, the labels so far are kept, and `run` goes on from there when it is called
+        again. A function that yields its labels one by one loses none even within a round. With
+        ``save_to``, the study is saved whenever it stops.
+
+        Returns
+        -------
+        Certificate
+        """
+        try:
+            while len(rows := self.ask()):
+                self._save_if(save_to)
+                labels = labels_of(rows.copy())
+                if isinstance(labels, Iterator):
+                    self._tell_as_they_come(rows, labels, save_to)
+                else:
+                    self._tell_or_hand_back(rows, labels)
+        finally:
+            self._save_if(save_to)
+        return self.certificate()
+
+    def certificate(self) -> Certificate:
+        """What the labels so far show. A row that has none counts against the rule.
+
+        Returns
+        -------
+        Certificate
+            Whose ``counts`` has the labels used, as ``"rows"``.
+        """
+        return study_result.certificate(self._state)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the plan and every label, atomically."""
+        write_text(path, as_json(self._state))
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], y_score: Any, *, groups: Any = None) -> "Study":
+        """Resume a saved study, given the same pool."""
+        pool = _pool_of(y_score, groups)
+        return resumed(read_state(path), pool, str(path))
+
+    def __str__(self) -> str:
+        return study_result.progress(self._state)
+
+    def _save_if(self, path: str | os.PathLike[str] | None) -> None:
+        if path is not None:
+            self.save(path)
+
+    def _tell_or_hand_back(self, rows: Ints, labels: Any) -> None:
+        try:
+            self.tell(rows, labels)
+        except InputError as error:
+            failure = InputError(
+                f"{error} What the function returned is kept as this error's .labels."
+            )
+            failure.labels = labels  # type: ignore[attr-defined]
+            raise failure from None
+
+    def _tell_as_they_come(self, rows: Ints, labels: Iterator[Any], path: Any) -> None:
+        for row, label in zip(rows, labels, strict=False):
+            self._tell_or_hand_back(np.array([row]), [label])
+            self._save_if(path)
+        if self._state.missing:
+            raise InputError(
+                f"The function left {count(len(self._state.missing), 'row')} without a label."
+            )
+
+
+def terms_of(
+    require: Require,
+    budget: int,
+    confidence: float,
+    pos_label: Any,
+    lower_is_positive: bool,
+    attempts: int,
+    seed: int,
+    model: str | None,
+) -> Terms:
+    several = (
+        [require]
+        if isinstance(require, str) or not isinstance(require, Iterable)
+        else list(require)
+    )
+    asked = [
+        each if isinstance(each, Requirement) else Requirement.parse(str(each)) for each in several
+    ]
+    about_answers = len(asked) == 1 and asked[0].metric in ("accuracy", "error")
+    goals = goals_of(asked, SELECTIVE_METRICS if about_answers else METRICS)
+    if len(goals) == 1 and goals[0].shape is Shape.OTHER:
+        raise InputError(
+            f"A study cannot choose rows for {goals[0].in_words}, which counts rows on both sides "
+            "of the threshold. Label a plain random sample, and certify on that."
+        )
+    return Terms(
+        task="selective" if about_answers else "binary" if len(goals) == 1 else "triage",
+        requirements=tuple(goal.requirement for goal in goals),
+        budget=options.whole(budget, "budget", least=1, most=10**6),
+        confidence=float(options.share(confidence, "confidence")),
+        attempts=options.whole(attempts, "attempts", least=1, most=10**6),
+        pos_label=None if pos_label is None else plain(pos_label),
+        lower_is_positive=options.flag(lower_is_positive, "lower_is_positive"),
+        seed=options.whole(seed, "seed"),
+        model=options.model_name(model),
+    )
+
+
+def started(terms: Terms, pool: Pool) -> State:
+    survey, sides = pool.survey, range(len(terms.requirements))
+    if terms.task == "triage" and None not in survey.sizes:
+        raise InputError("Triage takes no groups. Run a study for each group.")
+    arms, left = [], terms.budget
+    smallest_first = sorted(
+        ((size, side, name) for name, size in survey.sizes.items() for side in sides),
+        key=lambda arm: arm[0],
+    )
+    for index, (size, side, name) in enumerate(smallest_first):
+        arms.append(
+            Arm(
+                group=name,
+                requirement=side,
+                budget=min(size, left // (len(smallest_first) - index)),
+            )
+        )
+        left -= arms[-1].budget
+    state = State(
+        terms=terms,
+        pool=survey.fingerprint,
+        pool_rows=sum(survey.sizes.values()),
+        blank_scores=survey.rows - sum(survey.sizes.values()),
+        score_range=survey.score_range,
+        arms=arms,
+    )
+    _check_budget(state, survey.mean)
+    return state
+
+
+def resumed(state: State, pool: Pool, name: str) -> Study:
+    if pool.survey.fingerprint != state.pool:
+        raise InputError(
+            f"The pool has changed since {name} began: its scores, groups or order differ. The "
+            "rows that were drawn are positions in it, so put the original back. No label was lost."
+        )
+    study = Study.__new__(Study)
+    study._pool, study._state = pool, state
+    return study
+
+
+def state_of(study: Study) -> State:
+    return study._state
+
+
+def record(
+    state: State, labels: Iterable[tuple[int, bool | None]], name_of: Callable[[int], str]
+) -> int:
+    """Add these labels, or on an error none of them. Returns how many were new."""
+    asked, merged = state.asked, dict(state.labels)
+    for row, label in labels:
+        if row not in asked:
+            raise InputError(f"{name_of(row)} was not asked for, so it cannot count. Leave it out.")
+        if label is not None and merged.get(row) not in (None, label):
+            was, now = ("positive", "negative") if merged[row] else ("negative", "positive")
+            raise InputError(
+                f"{name_of(row)} was labelled {was}, and now {now}. Keep the first label: changing "
+                "labels after seeing their effect voids the promise."
+            )
+        if merged.get(row) is None:
+            merged[row] = label
+    new, state.labels = len(merged) - len(state.labels), merged
+    return new
+
+
+def as_json(state: State) -> str:
+    import msgspec
+
+    return envelope.seal("study", msgspec.to_builtins(state, str_keys=True))
+
+
+def read_state(path: str | os.PathLike[str]) -> State:
+    import msgspec
+
+    _, fields = envelope.read_json(path, "study")
+    state = envelope.convert(fields, State, str(path))
+    envelope.refuse_unread(fields, msgspec.to_builtins(state, str_keys=True), str(path))
+    return state
+
+
+def _pool_of(y_score: Any, groups: Any) -> Pool:
+    scores = np.array(as_scores(y_score))  # a copy, as the caller's may change
+    same_length(y_score=scores)
+    if groups is None:
+        return Pool.of(scores, np.zeros(len(scores), dtype=np.int8), [None])
+    names, codes = as_groups(groups)
+    same_length(y_score=scores, groups=codes)
+    return Pool.of(scores, codes, names)
+
+
+def _check_budget(state: State, mean_score: float) -> None:
+    """Warn before any label is paid for, if they are unlikely to be enough."""
+    questions, (low, high) = study_result.questions_of(state), state.score_range
+    are_chances = low >= 0 and high <= 1 and not state.terms.lower_is_positive
+    for arm in state.arms:
+        (goal,), level = questions[arm.requirement].goals, questions[arm.requirement].budget.level
+        needed, share = binomial.rows_needed(0, goal.alpha, level), 1.0
+        what, why = "labels", ""
+        if goal.counted == POSITIVES:
+            share, what = mean_score if are_chances else _RARE, "positives"
+            why = " A missed positive may have any score, so the rows are a plain random sample. "
+            if are_chances:
+                why += f"The scores suggest that about {share:.2%} of them are positive."
+            else:
+                least = min(needed / max(arm.budget, 1), 1)
+                why += f"It will do only if over {least:.1%} of them are positive."
+        if arm.budget * share < 1.3 * needed:
+            where = "" if arm.group is None else f" for the group {show(arm.group)}"
+            warnings.warn(
+                f"{count(arm.budget, 'label')}{where} are unlikely to be enough: {goal.in_words} "
+                f"needs {needed:,} {what} even with no error.{why}",
+                stacklevel=4,
+            )
+            return

@@ -1,0 +1,66 @@
+"""Studies on pools where precision is just under the target, so that any certificate is false."""
+
+import numpy as np
+import pytest
+from support import tolerated
+
+import guardband as gb
+
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
+
+DRAWS = 150
+
+
+def pool(rng, size, *, coarse):
+    """The top fifth are right 89.9% of the time, and the rest seldom. The file is sorted."""
+    scores = np.sort(rng.random(size))
+    labels = rng.random(size) < np.where(scores > 0.8, 0.899, 0.3)
+    return labels, np.ceil(scores * 20) / 20 if coarse else scores
+
+
+@pytest.mark.parametrize(
+    ("size", "coarse", "require"),
+    [
+        (8000, False, "precision >= 0.9"),
+        (8000, True, "precision >= 0.9"),
+        (8000, False, "npv >= 0.9"),
+        (350, False, "precision >= 0.9"),
+    ],
+)
+def test_a_study_abandoned_at_any_round(size, coarse, require):
+    rng, failed, naive = np.random.default_rng(0), 0, 0
+    for _ in range(DRAWS):
+        labels, scores = pool(rng, size, coarse=coarse)
+        told, shown = (~labels, 1 - scores) if "npv" in require else (labels, scores)
+        study, ever = gb.Study(shown, require, budget=400), False
+        while len(rows := study.ask()):
+            for half in np.array_split(rows, 2):
+                study.tell(half, told[half])
+                ever |= study.certificate().certified
+        failed += ever
+        seen = np.array(list(study.labels))
+        in_order = labels[seen[np.argsort(-scores[seen])]]
+        naive += (in_order.cumsum() / np.arange(1, len(seen) + 1) >= 0.9)[20:].any()
+    assert failed / DRAWS <= tolerated(0.1, DRAWS) < naive / DRAWS
+
+
+@pytest.mark.parametrize("require", ["precision >= 0.9", "recall >= 0.9"])
+def test_when_the_rows_that_nobody_can_label_are_the_misses(require):
+    rng, failed, dropped = np.random.default_rng(1), 0, 0
+    for _ in range(DRAWS):
+        right, scores = rng.random(300) < 0.899, rng.random(300)
+        labels = np.where(right, True, None)
+        if "recall" in require:
+            scores[~right] = -np.inf
+        failed += gb.Study(scores, require, budget=300).run(labels.__getitem__).certified
+        dropped += gb.certify(right[right], scores[right], require).certified
+    assert failed / DRAWS <= tolerated(0.1, DRAWS) < dropped / DRAWS
+
+
+def test_groups_hold_all_at_once():
+    rng, failed = np.random.default_rng(2), 0
+    for _ in range(DRAWS):
+        labels, scores = rng.random(1600) < 0.899, rng.random(1600)
+        study = gb.Study(scores, "precision >= 0.9", budget=1600, groups=np.arange(1600) % 8)
+        failed += study.run(labels.__getitem__).rule.usable
+    assert failed / DRAWS <= tolerated(0.1, DRAWS)
