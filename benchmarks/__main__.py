@@ -10,6 +10,7 @@ from pathlib import Path
 
 from benchmarks import (
     binary,
+    cascades,
     commands,
     designs,
     monitoring,
@@ -18,6 +19,7 @@ from benchmarks import (
     scale,
     sets,
     speed,
+    study,
     tables,
 )
 from benchmarks.common import Setup, paragraph
@@ -28,6 +30,8 @@ SECTIONS = {
         binary,
         opposing,
         designs,
+        study,
+        cascades,
         sets,
         speed,
         commands,

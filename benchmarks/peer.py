@@ -1,9 +1,11 @@
-"""MAPIE on its default grid. Each function returns its threshold, or None."""
+"""MAPIE on its default grid, and BARGAIN. Each function returns its threshold, or None."""
 
 import warnings
 
+import BARGAIN
 import numpy as np
 from mapie import risk_control
+from mapie.risk_control.risks import build_precision_ovr
 
 DEFAULT = "bonferroni_holm"
 PROCEDURES = (DEFAULT, "bonferroni", "fixed_sequence", "split_fixed_sequence")
@@ -44,3 +46,36 @@ def sets(labels, scores, metric, target, method):
             peer.calibrate(scores, labels)
     best = peer.best_predict_param[0]
     return None if best is None or np.isnan(best) else np.nextafter(best, 2)
+
+
+@np.errstate(all="ignore")
+def routing(labels, scores, target):
+    """One threshold for the top score, which must give this precision in every class."""
+    classes = np.arange(scores.shape[1])
+    peer = risk_control.MultiClassificationLTTController(
+        lambda X: X,
+        risks=build_precision_ovr(classes),
+        target_level=[target] * len(classes),
+        classes=classes,
+    )
+    with warnings.catch_warnings(action="ignore"):
+        return peer.calibrate(scores, labels).best_predict_param
+
+
+@np.errstate(all="ignore")
+def bargain(labels, scores, target, budget, cuts):
+    """The score at its cut in the ranking. It also returns labelled positives from below that."""
+
+    class Proxy(BARGAIN.Proxy):
+        def get_preds_and_scores(self, indices, records):
+            return np.ones(len(records)), scores[records]
+
+    class Oracle(BARGAIN.Oracle):
+        def get_pred(self, records, indices=None):
+            return labels[records].astype(int)
+
+    peer = BARGAIN.BARGAIN_P(Proxy(), Oracle(), delta=0.1, target=target, budget=budget, M=cuts)
+    falling, step = np.argsort(scores)[::-1], len(scores) // cuts
+    returned = np.isin(falling, peer.process(np.arange(len(scores))))
+    cut = (np.append(returned, False).argmin() + 1) // step * step
+    return scores[falling[cut - 1]] if cut else None

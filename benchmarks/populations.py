@@ -4,7 +4,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 FILES = {
     "adult": "binary/adult_boosting.csv",
@@ -54,6 +54,28 @@ def load(folder, name):
     if labels.ndim == 1:
         return scores.argmax(axis=1) == labels, scores.max(axis=1)
     return labels, scores
+
+
+def tiers(folder):
+    """Whether each of three models was right, and the confidences of the first two."""
+    if folder is not None:
+        columns = np.loadtxt(
+            folder / "llm/cascade.csv", delimiter=",", skiprows=1, usecols=range(1, 6)
+        )
+        return columns[:, [1, 3, 4]] == 1, columns[:, [0, 2]]
+    rng = np.random.default_rng(0)
+    ease = rng.normal(size=(20_000, 1)) + rng.normal(size=(20_000, 3))
+    return rng.random(ease.shape) < expit(ease + np.array([1, 1.8, 2.7])), expit(ease[:, :2])
+
+
+def classes(folder):
+    """Each row's class, and its score for every class."""
+    if folder is not None:
+        with np.load(folder / FILES["cifar10"]) as arrays:
+            return arrays["labels"], arrays["scores"].astype(np.float64)
+    rng = np.random.default_rng(0)
+    labels = rng.integers(10, size=20_000)
+    return labels, softmax(3 * (rng.normal(size=(20_000, 10)) + 3 * np.eye(10)[labels]), axis=1)
 
 
 def draws(labels, scores, rows, count):

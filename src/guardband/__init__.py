@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from guardband._explain.plan import Plan
     from guardband._tasks.backtest import Backtest, backtest
     from guardband._tasks.binary import certify
+    from guardband._tasks.cascade import certify_cascade
     from guardband._tasks.losses import certify_losses
     from guardband._tasks.monitor import Monitor
     from guardband._tasks.multilabel import certify_multilabel
@@ -30,6 +31,7 @@ _MODULES = {
     "Study": "_tasks.study",
     "backtest": "_tasks.backtest",
     "certify": "_tasks.binary",
+    "certify_cascade": "_tasks.cascade",
     "certify_losses": "_tasks.losses",
     "certify_multilabel": "_tasks.multilabel",
     "certify_selective": "_tasks.selective",
@@ -54,6 +56,7 @@ __all__ = [
     "backtest",
     "bounds",
     "certify",
+    "certify_cascade",
     "certify_losses",
     "certify_multilabel",
     "certify_selective",

@@ -7,9 +7,9 @@ from functools import partial
 from typing import Any
 
 from guardband._base.atomic import write_text
-from guardband._certificate import deciding, envelope, languages, sql, storage, summary
+from guardband._certificate import deciding, envelope, languages, sql, storage, summary, tiered
 from guardband._certificate.contents import Cause, Contents
-from guardband._certificate.rules import Rule, ScoreRule
+from guardband._certificate.rules import Rule, Tiers
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -26,7 +26,7 @@ class Certificate(Contents):
 
     @property
     def thresholds(self) -> Any:
-        """``(low, high)`` for triage, a mapping by group or label, or None for a single rule.
+        """``(low, high)`` for triage, one for each tier, a mapping by name, or else None.
 
         A part that is not certified has the threshold None.
         """
@@ -41,17 +41,22 @@ class Certificate(Contents):
         -------
         array
             Booleans (flagged, included or accepted), or for triage ``"reject"``, ``"review"`` or
-            ``"accept"``. A single score gives a single decision.
+            ``"accept"``, or for a cascade the answering tier. A single score gives a single
+            decision.
 
         Raises
         ------
         NotCertifiedError
             For any row that no certified rule covers.
         """
+        if isinstance(self.rule, Tiers):
+            return tiered.predict(tiered.usable(self, groups), y_score)
         return deciding.predict(self, y_score, groups)
 
-    def expression(self, score: str, *, group: str | None = None, like: Any) -> Any:
+    def expression(self, score: Any, *, group: str | None = None, like: Any) -> Any:
         """The rule as a native expression for the engine of the frame ``like``.
+
+        For a cascade, ``score`` lists a column for each tier but the last.
 
         Returns
         -------
@@ -59,9 +64,11 @@ class Certificate(Contents):
             For DuckDB, Polars or Spark; for Dask and pandas, a Series. Where `predict` would
             raise, for a missing score or an uncertified group, it gives null.
         """
-        return languages.native(deciding.usable_rule(self, group is not None), score, group, like)
+        if isinstance(self.rule, Tiers):
+            return tiered.native(tiered.usable(self, group), score, like)
+        return languages.native(deciding.engine_rule(self, group is not None), score, group, like)
 
-    def sql(self, score: str = "score", *, group: str | None = None, dialect: str = "ansi") -> str:
+    def sql(self, score: Any = "score", *, group: str | None = None, dialect: str = "ansi") -> str:
         """The rule as SQL, in one of several dialects.
 
         They are ``"ansi"`` (DuckDB, PostgreSQL), ``"spark"``, ``"sqlite"``, ``"mysql"`` and
@@ -72,7 +79,9 @@ class Certificate(Contents):
         str
             An expression that decides as `expression` does.
         """
-        return sql.expression(deciding.usable_rule(self, group is not None), score, group, dialect)
+        if isinstance(self.rule, Tiers):
+            return tiered.as_sql(tiered.usable(self, group), score, dialect)
+        return sql.expression(deciding.engine_rule(self, group is not None), score, group, dialect)
 
     def to_json(self) -> str:
         """The text that `save` writes."""
@@ -133,7 +142,6 @@ def load(path: str | os.PathLike[str]) -> Certificate:
 
 def withheld(cert: Certificate, cause: Cause, reason: str) -> Certificate:
     """The certificate with no rule, as its input shows the promise to be wrong."""
-    assert isinstance(cert.rule, ScoreRule)
     return replace(
         cert,
         certified=False,

@@ -36,7 +36,8 @@ def listing(values: Iterable[object], limit: int = 12) -> str:
 
 def count(number: int, noun: str) -> str:
     """A number with its noun: '1 row', '2,000 rows'."""
-    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+    ending = "es" if noun.endswith(("ss", "ch")) else "s"
+    return f"{number:,} {noun}{'' if number == 1 else ending}"
 
 
 def percent(share: float) -> str:

@@ -8,13 +8,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from guardband._base.arrays import as_array, finite_range, positive_columns, same_length
+from guardband._base.arrays import (
+    as_array,
+    finite_numbers,
+    finite_range,
+    positive_columns,
+    same_length,
+)
 from guardband._base.errors import InputError, NotCertifiedError, listing, show
 from guardband._base.groups import text_of
 from guardband._base.labels import as_groups
 from guardband._base.types import Array, Bools, Floats, Ints
 from guardband._certificate.contents import Contents
-from guardband._certificate.rules import COMPARISONS, ScoreRule
+from guardband._certificate.rules import COMPARISONS, Answering, ByClass, ScoreRule
 
 
 class Decisions(NamedTuple):
@@ -57,6 +63,10 @@ def decide(
     group_codes: Ints | None = None,
 ) -> Decisions:
     """The decisions for checked scores. Each row's group is its position among the names."""
+    if isinstance(rule, Answering) and scores.ndim == 2:
+        answers, scores = rule.best(scores)
+        if isinstance(rule, ByClass):
+            group_names, group_codes = rule.names, rule.parts_of(answers, group_names, group_codes)
     decisions: Decisions = rule.write(_Arrays(scores, group_names, group_codes))
     return decisions
 
@@ -73,7 +83,11 @@ def predict(cert: Contents, y_score: Any, groups: Any) -> Any:
     scores = rule.scores_of(y_score)
     if warning := range_warning(cert, *finite_range(scores), scores.size):
         warnings.warn(warning, UserWarning, stacklevel=3)
-    if groups is None:
+    if isinstance(rule, ByClass):
+        if as_array(y_score, "y_score").ndim != 2:
+            raise InputError("Each class has its own threshold. Pass rows × classes of scores.")
+        scores = finite_numbers(rule.class_scores(y_score), "y_score")
+    if groups is None or rule.allows_groups:
         values, uncovered = decide(rule, scores)
         if uncovered.any():
             raise NotCertifiedError(
@@ -104,13 +118,26 @@ def usable_rule(cert: Contents, has_groups: bool) -> ScoreRule:
             f"This certificate chose the candidate {show(cert.candidate)}, and has no threshold to "
             "apply to scores. Put that candidate to use in your own system."
         )
-    if has_groups and not cert.rule.takes_groups:
+    if has_groups and not (cert.rule.takes_groups or cert.rule.allows_groups):
         raise InputError("This certificate has no groups. Leave them out.")
     if cert.rule.takes_groups and not has_groups:
         raise InputError(
             "This certificate has a threshold for each group. Give each row's group too."
         )
     return cert.rule
+
+
+def engine_rule(cert: Contents, has_groups: bool) -> ScoreRule:
+    """As `usable_rule`, for an expression, where a rule by class is told the class as the group."""
+    if not isinstance(cert.rule, ByClass):
+        return usable_rule(cert, has_groups)
+    if cert.rule.groups:
+        raise InputError("Each group and class has its own rule. Ask cert.parts[i] for its own.")
+    if not has_groups:
+        raise InputError(
+            "Each class has its own threshold. Name the column of the predicted class as group."
+        )
+    return usable_rule(cert, False)
 
 
 def range_warning(cert: Contents, least: Any, most: Any, size: int) -> str | None:

@@ -21,7 +21,7 @@ from guardband._certificate.rules import COMPARISONS, ByColumn, ScoreRule
 def native(rule: ScoreRule, score: str, group: str | None, like: Any) -> Any:
     if isinstance(rule, ByColumn):
         raise rule.is_not_one_expression()
-    package = type(like).__module__.lstrip("_").partition(".")[0]
+    package = engine_of(like)
     if package == "duckdb":
         import duckdb
 
@@ -34,11 +34,17 @@ def native(rule: ScoreRule, score: str, group: str | None, like: Any) -> Any:
         return _polars(like, rule, score, group)
     if package == "pandas":
         return _series(like, rule, score, group)
-    if package in ("dask", "dask_expr"):
-        return like.map_partitions(_series, rule, score, group, meta=("decision", _kind(rule)))
-    raise InputError(
-        f"like must be a DuckDB, Polars, Spark, Dask or pandas frame, not {type(like).__name__}."
-    )
+    return like.map_partitions(_series, rule, score, group, meta=("decision", _kind(rule)))
+
+
+def engine_of(like: Any) -> str:
+    package = type(like).__module__.lstrip("_").partition(".")[0].removesuffix("_expr")
+    if package not in ("duckdb", "polars", "pyspark", "dask", "pandas"):
+        raise InputError(
+            "like must be a DuckDB, Polars, Spark, Dask or pandas frame, not "
+            f"{type(like).__name__}."
+        )
+    return package
 
 
 @dataclass(frozen=True)

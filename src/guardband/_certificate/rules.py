@@ -3,7 +3,7 @@
 import operator
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Protocol
@@ -13,7 +13,7 @@ import numpy as np
 from guardband._base.arrays import as_array, as_scores, column_names, known_numbers
 from guardband._base.errors import InputError, count, show
 from guardband._base.frozen import Frozen
-from guardband._base.groups import positions_by_text
+from guardband._base.groups import positions_by_text, text_of
 from guardband._base.pairing import check_in_order, order_by_name
 from guardband._base.types import Array, Floats, Scalar
 
@@ -44,6 +44,7 @@ class Rule(ABC):
     kind: str
     part_noun: ClassVar[str | None] = None  # what each of its thresholds is for, if it has several
     takes_groups: ClassVar[bool] = False
+    allows_groups: ClassVar[bool] = False  # it decides alike with them and without
     decides_cells: ClassVar[bool] = False  # as opposed to whole rows
 
     @property
@@ -59,6 +60,10 @@ class Rule(ABC):
     @abstractmethod
     def describe(self) -> str: ...
 
+    @abstractmethod
+    def without_thresholds(self) -> "Rule":
+        """The same kind of rule, with nothing certified."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Candidate(Rule):
@@ -72,8 +77,47 @@ class Candidate(Rule):
     def usable(self) -> bool:
         return self.among > 0
 
+    def without_thresholds(self) -> Rule:
+        return replace(self, chosen=None, among=0)
+
     def describe(self) -> str:
         return f"Use {show(self.chosen)}, of {count(self.among, 'candidate')} certified."
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tiers(Rule):
+    """A cascade. A tier before the last answers from its threshold on. With none, it is skipped."""
+
+    kind: str = "tiers"
+    names: tuple[str, ...]
+    thresholds: tuple[float | None, ...]
+    is_certified: bool
+    lower_is_positive: bool = False
+
+    def __post_init__(self) -> None:
+        if len(self.names) != len(self.thresholds) + 1:
+            raise ValueError("the tiers and their thresholds disagree")
+
+    @property
+    def usable(self) -> bool:
+        return self.is_certified
+
+    def without_thresholds(self) -> Rule:
+        return replace(self, thresholds=(None,) * len(self.thresholds), is_certified=False)
+
+    @property
+    def by_part(self) -> tuple[float | None, ...]:
+        return self.thresholds
+
+    def describe(self) -> str:
+        beyond = "or lower" if self.lower_is_positive else "or higher"
+        steps = [
+            f"Skip tier {name}."
+            if threshold is None
+            else f"Tier {name} answers if its confidence is {threshold!r} {beyond}."
+            for name, threshold in zip(self.names, self.thresholds, strict=False)
+        ]
+        return " ".join([*steps, f"Tier {self.names[-1]} answers the rest."])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,9 +133,6 @@ class ScoreRule(Rule):
     @abstractmethod
     def cutoffs(self) -> tuple[float | None, ...]:
         """Its thresholds, in the order of the certificate's parts."""
-
-    @abstractmethod
-    def without_thresholds(self) -> "ScoreRule": ...
 
     @abstractmethod
     def scores_of(self, y_score: Any) -> Floats:
@@ -176,19 +217,43 @@ class Threshold(OneThreshold):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Abstention(OneThreshold):
-    """One confidence a row, which may be the best of its scores for ``classes``."""
+class Shared(Threshold):
+    """One threshold that holds in each of the groups ``names``."""
 
-    kind: str = "abstention"
+    kind: str = "shared"
+    names: tuple[Scalar, ...]
+    part_noun = "group"
+    allows_groups = True
+
+    @property
+    def cutoffs(self) -> tuple[float | None, ...]:
+        return (self.threshold,) * len(self.names)
+
+    @property
+    def by_part(self) -> Mapping[Scalar, float | None]:
+        return Frozen(dict.fromkeys(self.names, self.threshold))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answering(ScoreRule):
+    """A rule on one confidence a row, which may be the best of its scores for ``classes``."""
+
     classes: tuple[Scalar, ...] = ()
 
     def scores_of(self, y_score: Any) -> Floats:
         array = as_array(y_score, "y_score")
         if array.ndim != 2 or array.shape[1] == 1:
             return self._column(array)
-        if self.classes and (header := column_names(y_score)):
-            order_by_name(header, self.classes)  # any order gives the same best score
-        return self.best(self._cells(array, len(self.classes)))[1]
+        return self.best(self.class_scores(y_score))[1]
+
+    def class_scores(self, y_score: Any) -> Floats:
+        """In the order of ``classes``, where a frame's names tell it."""
+        scores, header = (
+            self._cells(as_array(y_score, "y_score"), len(self.classes)),
+            column_names(y_score),
+        )
+        order = order_by_name(header, self.classes) if self.classes and header else None
+        return scores if order is None else scores[:, order]
 
     def best(self, scores: Floats) -> tuple[Array, Floats]:
         """Each row's answer, as a column, and its score there."""
@@ -198,6 +263,11 @@ class Abstention(OneThreshold):
 
     def _action(self) -> str:
         return f"Accept an answer when its {'score' if self.lower_is_positive else 'confidence'}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Abstention(Answering, OneThreshold):
+    kind: str = "abstention"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -253,6 +323,51 @@ class ByGroup(_ByName):
 
     def describe(self) -> str:
         return f"Flag a row when its score is {self._at_least}:"
+
+
+@dataclass(frozen=True, kw_only=True)
+class AbstentionByGroup(Answering, ByGroup):
+    kind: str = "abstention_by_group"
+
+    def describe(self) -> str:
+        return f"{self._action()} is {self._at_least}:"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ByClass(Answering, _ByName):
+    """A threshold for each predicted class, in each of ``groups`` if it has any.
+
+    The answers of a class with none go to a person. To an engine, the group is the predicted class.
+    """
+
+    kind: str = "by_class"
+    groups: tuple[Scalar, ...] = ()
+    part_noun = "class"
+
+    @property
+    def takes_groups(self) -> bool:  # type: ignore[override]
+        return bool(self.groups)
+
+    def parts_of(
+        self, answers: Array, group_names: Sequence[Any], group_codes: Array | None
+    ) -> Array:
+        """Each row's position among ``names``, or −1 if its group is unknown or blank."""
+        if group_codes is None:
+            return answers
+        known = positions_by_text(self.groups)
+        places = np.array([*(known.get(text_of(name), -1) for name in group_names), -1])[
+            group_codes
+        ]
+        return np.where(places < 0, -1, places * len(self.classes) + answers)
+
+    def write(self, language: Language) -> Any:
+        never = -self.least_positive
+        each = {text: self.thresholds[i] for text, i in positions_by_text(self.names).items()}
+        thresholds = {text: never if own is None else own for text, own in each.items()}
+        return language.score_is(self._flags, language.by_group(thresholds))
+
+    def describe(self) -> str:
+        return f"{self._action()} is {self._at_least} that of its class. Send the rest to a person."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -330,5 +445,17 @@ class Bands(ScoreRule):
 
 RULES: dict[str, type[Rule]] = {
     rule.kind: rule
-    for rule in (Threshold, Abstention, SetThreshold, ByGroup, ByColumn, Bands, Candidate)
+    for rule in (
+        Threshold,
+        Shared,
+        Abstention,
+        SetThreshold,
+        ByGroup,
+        AbstentionByGroup,
+        ByClass,
+        ByColumn,
+        Bands,
+        Candidate,
+        Tiers,
+    )
 }

@@ -10,7 +10,7 @@ from guardband._base.errors import show
 from guardband._base.frozen import Frozen
 from guardband._certificate import envelope, format_1
 from guardband._certificate.contents import Cause, Contents
-from guardband._certificate.rules import RULES, Bands, Candidate, Rule, ScoreRule
+from guardband._certificate.rules import RULES, Bands, Candidate, Rule, ScoreRule, Tiers
 from guardband._certificate.vocabulary import BOUND_NAMES, METHODS, PROCEDURE_NAMES, VOCABULARIES
 from guardband._data.design import AVERAGES, DESIGNS, EMPTIES, BoundedLosses, Design
 
@@ -132,11 +132,13 @@ def _check_consistent(cert: Contents, *, is_part: bool) -> None:
     if isinstance(rule, Candidate):
         decided = rule.usable and cert.threshold is None
         agrees = (rule.chosen, rule.among) == (cert.candidate, len(cert.candidates))
+    elif isinstance(rule, Tiers):
+        decided, agrees = rule.usable, cert.threshold is None
     else:
         assert isinstance(rule, ScoreRule)
         decided = all(each.threshold is not None for each in parts or [cert])
         agrees = rule.cutoffs == tuple(each.threshold for each in parts or [cert])
-    if cert.certified != decided or (parts and cert.threshold is not None):
+    if cert.certified != decided or (parts and cert.threshold != getattr(rule, "threshold", None)):
         raise ValueError("the threshold and the verdict disagree")
     if not agrees:
         raise ValueError("the rule and the other fields disagree")

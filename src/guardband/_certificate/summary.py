@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from guardband._base.errors import count, listing, percent, printable, show
 from guardband._certificate.contents import Contents
-from guardband._certificate.rules import ByColumn, ByGroup, ScoreRule
+from guardband._certificate.rules import ScoreRule
 from guardband._certificate.vocabulary import (
     BOUND_NAMES,
     METHODS,
@@ -68,6 +68,8 @@ def promise(cert: Contents) -> str:
     data = "new data"
     if cert.counts.get("blank_scores"):
         data = "new rows that have a score"
+    if cert.counts.get("not_run"):
+        data = "new rows like those that it was run on"
     if cert.confidence is not None:
         tries = f" over {cert.attempts} declared attempts" if cert.attempts > 1 else ""
         return f"on {data}, {claims}, with {percent(cert.confidence)} confidence{tries}."
@@ -109,7 +111,7 @@ def figure(cert: Contents, name: str, value: float | None) -> str:
         return "undefined"
     if not cert.design.measures_shares or name in ("set_size", "cost"):
         return f"{value:,.1f}" if value >= 100 else f"{value:.4g}"
-    nearest = min(value, 1 - value)
+    nearest = min(abs(value), 1 - value)
     digits = (
         1 if nearest <= 0 else next((d for d in (1, 2, 3, 4) if nearest >= 10.0 ** -(d + 1)), 5)
     )
@@ -118,7 +120,7 @@ def figure(cert: Contents, name: str, value: float | None) -> str:
 
 def lists_its_parts(cert: Contents) -> bool:
     """Whether it has a threshold for each of any number of groups or labels."""
-    return isinstance(cert.rule, ByGroup | ByColumn)
+    return cert.rule.part_noun in ("group", "label", "class")
 
 
 def _claims(cert: Contents, partly: bool) -> str:
@@ -131,10 +133,15 @@ def _claims(cert: Contents, partly: bool) -> str:
     )
     if not lists_its_parts(cert):
         return claims
-    claims += " in every group" if cert.rule.takes_groups else " for every label"
+    noun = cert.rule.part_noun
+    claims += {"group": " in every group", "label": " for every label"}.get(
+        str(noun), " in every predicted class"
+    )
+    if noun == "class" and cert.rule.takes_groups:
+        claims += " of every group"
     if partly:
         claims += " that has a rule"
-    elif cert.rule.takes_groups:
+    elif noun == "group" or cert.rule.takes_groups:
         claims += " seen"
     if cert.confidence is not None:
         claims += ", all at once" if partly else " at once"
@@ -185,7 +192,7 @@ def _evidence(cert: Contents) -> str:
         rows += f", {counts['positives']:,} of them {VOCABULARIES[cert.task].positives}"
     if "units" in counts:
         rows += f", in {count(counts['units'], 'unit')}"
-        rows += " when each group's are counted apart" if cert.rule.takes_groups else ""
+        rows += " when each group's are counted apart" if cert.rule.part_noun == "group" else ""
     if "pool" in counts:
         rows += f", chosen from a pool of {counts['pool']:,}"
     sentences = [rows + "."]
@@ -200,6 +207,8 @@ def _evidence(cert: Contents) -> str:
         )
     if isinstance(design, RowMean) and design.empty != "skip":
         sentences.append(f"Any {_row(cert)} whose metric is undefined counts as {design.empty}.")
+    if counts.get("not_run"):
+        sentences.append(f"The chosen candidate has no result for {counts['not_run']:,} of them.")
     if counts.get("left_out"):
         sentences.append(f"Left out for a blank cell: {count(counts['left_out'], 'more row')}.")
     sentences.append(f"Method: {_method(cert)}.")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
 from guardband._data.requirements import (
+    CASCADE_METRICS,
     FLAGGED,
     NEGATIVES,
     POSITIVES,
@@ -16,7 +17,7 @@ from guardband._data.requirements import (
 )
 from guardband.tables._ratio import METRICS, Ratio, mean_cost
 
-Task: TypeAlias = Literal["binary", "selective", "triage", "multilabel", "losses"]
+Task: TypeAlias = Literal["binary", "selective", "triage", "multilabel", "losses", "cascade"]
 
 METHODS = {
     "rank_walk": "the rank walk with exact binomial tests",
@@ -26,6 +27,7 @@ METHODS = {
     "weighted_walk": "the rank walk with Dirichlet tests",
     "weighted_sequence": "Dirichlet tests in a fixed sequence over the distinct scores",
     "weighted_order": "Dirichlet tests in a fixed sequence from the safe end",
+    "two_tiers": "exact binomial tests in a fixed sequence, from sending everything on",
     "pilot": "Learn Then Test, in an order learned on a pilot share",
     "every_score": "Learn Then Test on every score, with Bonferroni's correction",
     "ltt": "Learn Then Test",
@@ -52,6 +54,7 @@ _METRIC_NAMES = {
     "npv": "negative predictive value",
     "f1": "F1",
     "cost": "mean cost",
+    "saving": "saving against the last tier alone",
     "iou": "IoU",
     "flagged": "share flagged",
     "accepted": "share accepted",
@@ -105,6 +108,7 @@ VOCABULARIES: dict[Task, Vocabulary] = {
         subjects={
             "precision": "{} among accepted rows",
             "npv": "{} among rejected rows",
+            "reviewed": "the {}",
             "recall": "{} (reviewed positives count as found)",
             "fnr": "the share of positives rejected",
             "fpr": "the share of negatives accepted",
@@ -115,7 +119,7 @@ VOCABULARIES: dict[Task, Vocabulary] = {
         function="certify_selective",
         metrics=SELECTIVE_METRICS,
         usual_metrics=("accuracy", "accepted"),
-        subjects=dict.fromkeys(("accuracy", "error"), "{} among accepted answers"),
+        subjects=dict.fromkeys(("accuracy", "error", "precision"), "{} among accepted answers"),
         positives="answered right",
         one_of_class={POSITIVES: "right answer", NEGATIVES: "wrong answer"},
         one_counted={FLAGGED: "accepted answer"},
@@ -127,6 +131,15 @@ VOCABULARIES: dict[Task, Vocabulary] = {
         metrics=SET_METRICS,
         table_rows=("Included", "Left out"),
         table_caption="The confusion table under the certified rule, in labels or pixels.",
+    ),
+    "cascade": Vocabulary(
+        function="certify_cascade",
+        metrics=CASCADE_METRICS,
+        subjects={
+            "accuracy": "overall {}",
+            "error": "overall {}",
+            "agreement": "{} with the last tier",
+        },
     ),
     "losses": Vocabulary(function="certify_losses", metrics={}),
 }

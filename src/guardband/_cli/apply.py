@@ -12,7 +12,9 @@ import typer
 
 from guardband._base.atomic import atomic_write
 from guardband._base.errors import InputError
+from guardband._certificate import tiered
 from guardband._certificate.deciding import usable_rule
+from guardband._certificate.rules import Tiers
 from guardband._cli import flags, terminal
 from guardband._result import load
 
@@ -36,8 +38,9 @@ def apply(
 ) -> None:
     """Add a certified decision to every row.
 
-    The new column holds 1 or 0, or for triage reject, review or accept. It is blank where the score
-    is, and for a group with no certified rule. Every other cell stays as it was.
+    The new column holds 1 or 0, for triage reject, review or accept, or for a cascade the tier. It
+    is blank where the score is, and for a group with no certified rule. Every other cell stays as
+    it was.
 
     \b
     Examples:
@@ -51,7 +54,11 @@ def apply(
     from guardband._files.writers import Output
 
     saved = load(cert)
-    rule = usable_rule(saved, group is not None or saved.rule.takes_groups)
+    rule = (
+        tiered.usable(saved, group)
+        if isinstance(saved.rule, Tiers)
+        else usable_rule(saved, group is not None or saved.rule.takes_groups)
+    )
     request = request_for(files, context.params, like=saved, labelled=False)
     terminal.check_outputs([output], [cert, *request.files])
     with ExitStack() as stack:

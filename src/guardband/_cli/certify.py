@@ -32,7 +32,9 @@ _DESIGN = ("sampled", "prevalence", "weight", "unit", "cap")
 _TAKES = {
     "binary": (*_GRID, *_DESIGN, "group", "costs"),
     "multilabel": (*_GRID, "method", "average", "empty", "cap", "ignore"),
-    "selective": _DESIGN,
+    "selective": (*_DESIGN, "group"),
+    "cascade": ("costs", "fwer"),
+    "choose": ("costs", "cap", "candidate", "fwer", "bound"),
     "triage": _DESIGN,
 }
 _NOT_REPRODUCED = ("files", "output", "report", "json")
@@ -45,7 +47,11 @@ def certify(
     confidence: flags.Confidence = None,
     task: Annotated[
         str,
-        option("--task", metavar="TASK", help="binary (default), multilabel, selective or triage."),
+        option(
+            "--task",
+            metavar="TASK",
+            help="binary (default), multilabel, selective, triage, cascade or choose.",
+        ),
     ] = "binary",
     score: flags.Score = None,
     label: flags.Label = None,
@@ -93,7 +99,16 @@ def certify(
     unit: flags.Unit = None,
     cap: flags.Cap = None,
     costs: Annotated[
-        str | None, option("--costs", metavar="LIST", help="Such as miss=50,false_alarm=1.")
+        str | None,
+        option(
+            "--costs",
+            metavar="LIST",
+            help="Such as miss=50,false_alarm=1. For tiers or candidates, 1,9,50 or 'cost_*'.",
+        ),
+    ] = None,
+    candidate: Annotated[
+        str | None,
+        option("--candidate", metavar="COL", help="Choose: names each row's model or prompt."),
     ] = None,
     lower_is_positive: flags.LowerIsPositive = False,
     attempts: flags.Attempts = 1,
@@ -120,6 +135,8 @@ def certify(
       guardband certify "logs/*.parquet" -r "fpr<=1%" --group country
       guardband certify labelled.csv --task triage -r "precision>=0.9" -r "npv>=0.95"
       guardband certify answers.jsonl --task selective -r "accuracy>=0.97"
+      guardband certify tiers.csv --task cascade -r "accuracy>=0.85" --costs 1,9,50
+      guardband certify results.csv --task choose -r "accuracy>=0.85" --costs small=1,large=8
       guardband certify tags.npz --task multilabel -r "recall>=0.9"
     """
     from guardband._files.request import ROLES, request_for
@@ -136,20 +153,30 @@ def certify(
         ]
     asked = {key: value for key, value in given.items() if value is not None}
     asked |= {"seed": seed, "attempts": attempts, "lower_is_positive": lower_is_positive}
-    several = task in ("multilabel", "selective")
-    request = request_for(files, context.params, several=several, sets=task == "multilabel")
+    several, reading = task in ("multilabel", "selective", "cascade"), dict(context.params)
+    if task == "cascade" and costs is not None and "*" in costs:
+        reading["cost"] = asked.pop("costs")
+    request = request_for(
+        files, reading, several=several, sets=task == "multilabel", tiers=task == "cascade"
+    )
     terminal.check_outputs([output, report], request.inputs)
     # The certificate prints its own warnings.
     with (
         ExitStack() as stack,
         warnings.catch_warnings(action="ignore", category=CertificateWarning),
     ):
-        run = _by_rows if several else _by_counts
-        cert, columns, reader = run(task, request, require, positive, model, asked, stack)
+        if task in ("cascade", "choose"):
+            from guardband._cli import systems
+
+            asked["model"] = model
+            cert, columns, reader = getattr(systems, task)(request, require, positive, asked, stack)
+        else:
+            run = _by_rows if several else _by_counts
+            cert, columns, reader = run(task, request, require, positive, model, asked, stack)
         if reader is not None:
             terminal.note(*reader.notes)
             cert = _with_what_the_file_shows(cert, reader, positive)
-    if blank_is_negative or unit is not None:
+    if (blank_is_negative or unit is not None) and isinstance(cert.rule, ScoreRule):
         cert = _with_blanks_negative(cert)
     if json:
         terminal.note(*(f"Warning: {text}" for text in cert.warnings), *cert.notes)
@@ -197,7 +224,11 @@ def _by_counts(
     usual = asked.get("confidence", 0.9), asked["seed"], asked["attempts"]
     if task == "triage":
         sides = triage.sides_of(require, *usual, design, lower)
-        return triage.answer(sides, count(), options.model_name(model)), columns, reader
+        return (
+            triage.answer(sides, count(), options.model_name(model), triage.cap_in(require)),
+            columns,
+            reader,
+        )
     testing = (asked.get(name) for name in ("thresholds", "fwer", "starts", "bound"))
     grid = binary.grid_of(*testing, lower_is_positive=lower)
     question = binary.question_of(

@@ -6,12 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+import numpy as np
 import typer
 
 from guardband._base import options
-from guardband._base.errors import CertificateWarning, InputError, count
+from guardband._base.errors import CertificateWarning, InputError, count, show
 from guardband._base.labels import truth
 from guardband._certificate.deciding import usable_rule
+from guardband._certificate.rules import ScoreRule, Tiers
 from guardband._cli import flags, terminal
 from guardband._cli.flags import option
 from guardband._result import Certificate, load
@@ -62,7 +64,6 @@ def monitor(
     from guardband._files.request import request_for
 
     saved = load(cert)
-    usable_rule(saved, group is not None or saved.rule.takes_groups)
     request = request_for(files, context.params, like=saved)
     terminal.check_outputs([state], [cert, *request.inputs])
     quietly = warnings.catch_warnings(
@@ -71,6 +72,9 @@ def monitor(
     with terminal.alone_with(state), quietly:  # the monitor prints its own warnings
         watch = _resumed(saved, state, false_alarm)
         for batch in _batches(request):
+            if not isinstance(saved.rule, ScoreRule):
+                _feed_system(watch, batch, positive, ordered=not unordered)
+                continue
             _feed(watch, batch, positive, sampled, ordered=not unordered)
         if state is not None:
             watch.save(state)
@@ -117,6 +121,47 @@ def _promise_of(cert: Certificate) -> tuple[object, ...]:
     """What stays the same when a certificate is made again, perhaps by another release."""
     positive = cert.settings.get("pos_label")
     return cert.rule, cert.requirements, cert.confidence, cert.design, cert.fingerprint, positive
+
+
+def _feed_system(
+    watch: Monitor, request: "Request", positive: str | None, *, ordered: bool
+) -> None:
+    """For a cascade, or for the candidate that was chosen."""
+    from guardband._cli.systems import results_of
+    from guardband._files import candidates
+    from guardband._files.identity import Identity
+    from guardband._files.reader import Block, open_reader
+
+    cert, name = watch.certificate, next(iter(request.files))
+    batch, fed = Identity(name, request.sheet, watch.batches).by_bytes()
+    if batch in watch.batches:
+        terminal.note(f"{name} was already fed; skipped.")
+        return
+    positive = positive or cert.settings.get("pos_label")  # type: ignore[assignment]
+    with ExitStack() as stack:
+        if isinstance(cert.rule, Tiers):
+            reader = open_reader(request, stack)
+            block = Block.joined(reader.blocks())
+            if cert.requirements[0].metric != "agreement":  # there the last tier needs no label
+                block = block.take(np.asarray((block["label"] >= 0).any(axis=1)))
+            terminal.note(*reader.notes)
+            watch.update(
+                results_of(reader, block, positive)[fed:],
+                block["score"][fed:],
+                batch_id=batch,
+                ordered=ordered,
+            )
+            return
+        metric = cert.requirements[0].metric
+        table = candidates.read(
+            request, stack, None, positive, None if metric == "error" else metric
+        )
+    if str(cert.candidate) not in table.names and len(table.names) > 1:
+        raise InputError(f"{name} has no results for the chosen candidate, {show(cert.candidate)}.")
+    losses = table.losses[:, table.names.index(str(cert.candidate)) if len(table.names) > 1 else 0]
+    terminal.note(*table.notes)
+    if len(losses := losses[~np.isnan(losses)][fed:]):
+        watch.update_losses(losses, batch_id=batch, ordered=ordered)
 
 
 def _feed(

@@ -87,7 +87,9 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
         except NotCertifiedError as error:
             _fail(str(error), NO)
         except InputError as error:
-            _fail(re.sub(r"\b(method|bound|average)='(\w+)'", r"--\1 \2", str(error)), BAD_INPUT)
+            _fail(
+                re.sub(r"\b(method|bound|average|fwer)='(\w+)'", r"--\1 \2", str(error)), BAD_INPUT
+            )
         except BrokenPipeError:
             _discard_output()
             raise typer.Exit(128 + 13) from None

@@ -22,6 +22,7 @@ class LossTable(Units):
     fingerprint: str
     preference: Floats  # the certified candidate with the highest is chosen
     chosen: Ints | None = None  # rows of the tables, or None for all of them
+    has_gaps: bool = False  # NaN marks a row that a candidate was not run on
 
     @property
     def rows(self) -> int:
@@ -30,7 +31,8 @@ class LossTable(Units):
     def losses(self, candidates: Array) -> Iterator[list[Floats]]:
         rows = slice(None) if self.chosen is None else self.chosen
         for column in candidates.tolist():
-            yield [table[rows, column] for table in self.tables]
+            columns = [table[rows, column] for table in self.tables]
+            yield [each[~np.isnan(each)] for each in columns] if self.has_gaps else columns
 
     def take(self, rows: Ints) -> "LossTable":
         return replace(self, chosen=rows if self.chosen is None else self.chosen[rows])

@@ -32,7 +32,11 @@ SELECTIVE_METRICS = {
     "accuracy": METRICS["precision"],
     "error": lookup("fp/(tp+fp)"),
     "accepted": METRICS["flagged"],
+    "precision": METRICS["precision"],  # in each predicted class
 }
+# In a cascade every row is answered, so these count every row.
+CASCADE_METRICS = {name: SELECTIVE_METRICS[name] for name in ("accuracy", "error")}
+CASCADE_METRICS["agreement"] = CASCADE_METRICS["accuracy"]
 SET_METRICS = {name: METRICS[name] for name in ("recall", "precision", "f1", "iou")}
 
 
@@ -191,6 +195,11 @@ class Objective:
         return self.ratio.hits <= FLAGGED and self.ratio.misses <= UNFLAGGED and value < 1
 
 
+def listed(require: Require) -> list[Any]:
+    single = isinstance(require, str) or not isinstance(require, Iterable)
+    return [require] if single else list(require)  # type: ignore[arg-type]
+
+
 def cost_of(costs: Any) -> Linear | None:
     """The mean cost, from a dict, a pair or text that gives those of a miss and a false alarm."""
     if costs is None:
@@ -211,8 +220,7 @@ def goals_of(
     require: Require, known: Mapping[str, Ratio] = METRICS, cost: Linear | None = None
 ) -> tuple[Goal, ...]:
     """Check one requirement or several, and turn each into a goal."""
-    single = isinstance(require, str) or not isinstance(require, Iterable)
-    items = [require] if single else list(require)  # type: ignore[arg-type]
+    items = listed(require)
     if not items:
         raise InputError('Give at least one requirement, such as "precision >= 0.9".')
     return tuple(dict.fromkeys(_goal(item, known, cost) for item in items))

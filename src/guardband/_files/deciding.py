@@ -12,9 +12,9 @@ from guardband._base.errors import InputError, count, listing, show
 from guardband._base.pairing import order_by_name
 from guardband._base.progress import track
 from guardband._base.types import Bools
-from guardband._certificate import deciding
+from guardband._certificate import deciding, tiered
 from guardband._certificate.contents import Contents
-from guardband._certificate.rules import Abstention, ScoreRule
+from guardband._certificate.rules import Abstention, AbstentionByGroup, Answering, ScoreRule, Tiers
 from guardband._files import names
 from guardband._files.reader import Block, Reader
 from guardband._files.sheet import Chunk, Sheet
@@ -27,7 +27,7 @@ class Decider:
     """Adds columns to a reader's rows. A row that no certified rule covers gets blanks."""
 
     cert: Contents
-    rule: ScoreRule
+    rule: ScoreRule | Tiers
     reader: Reader
     rows: int = 0
     without_score: int = 0
@@ -40,7 +40,9 @@ class Decider:
     @property
     def added(self) -> dict[str, Any]:
         """The name and type of each new column. A name in use gets a number."""
-        if self.rule.decides_cells:
+        if isinstance(self.rule, Tiers):
+            wanted = {"tier": pa.int8()}
+        elif self.rule.decides_cells:
             wanted = {f"decision_{name}": pa.int8() for name in self.reader.classes}
         else:
             wanted = {"decision": pa.string() if self.rule.outcomes else pa.int8()}
@@ -86,34 +88,43 @@ class Decider:
 
     def _columns(self, block: Block) -> list[Any]:
         rule, scores = self.rule, block["score"]
+        if isinstance(rule, Tiers):
+            tier = tiered.tiers_of(rule, scores)
+            self.rows += len(tier)
+            self.without_score += int((tier < 0).sum())
+            return [pa.array(tier.astype(np.int8), mask=tier < 0)]
         blank = np.isnan(scores)
         incomplete = np.asarray(blank.any(axis=1))
         self.rows += len(scores)
         self.without_score += int(incomplete.sum())
-        least, most = finite_range(scores)
+        least, most = finite_range(rule.best(scores)[1] if isinstance(rule, Answering) else scores)
         self.score_range = min(self.score_range[0], least), max(self.score_range[1], most)
         if rule.decides_cells:
             values, uncovered = deciding.decide(rule, scores)
             self.without_rule += len(scores) if uncovered.any() else 0
             return [_flags(*pair) for pair in zip(values.T, (blank | uncovered).T, strict=True)]
-        answers, best = rule.best(scores) if isinstance(rule, Abstention) else (None, scores[:, 0])
         groups = block["group"][:, 0] if "group" in block else None
         values, uncovered = deciding.decide(
-            rule, best, self.reader.categories["group"].values, groups
+            rule,
+            scores if scores.shape[1] > 1 else scores[:, 0],
+            self.reader.categories["group"].values,
+            groups,
         )
         self.without_rule += int(uncovered.sum())
         if rule.outcomes:
             return [pa.array(values, pa.string(), mask=incomplete)]
         columns = [_flags(values, incomplete | uncovered)]
-        if scores.shape[1] > 1:
-            named = np.array(self.reader.classes, dtype=object)[answers]
+        if isinstance(rule, Answering) and scores.shape[1] > 1:
+            named = np.array(self.reader.classes, dtype=object)[rule.best(scores)[0]]
             columns.append(pa.array(named, pa.string(), mask=~values))
         return columns
 
 
 def check_classes(cert: Contents, reader: Reader) -> None:
     """Where the rule depends on which column is which, they must be as when it was certified."""
-    if not cert.classes or (isinstance(cert.rule, Abstention) and len(reader.classes) == 1):
+    if not cert.classes or (
+        isinstance(cert.rule, Abstention | AbstentionByGroup) and len(reader.classes) == 1
+    ):
         return
     order = order_by_name(reader.classes, cert.classes)
     in_order = order is None or order == sorted(order)

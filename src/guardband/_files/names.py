@@ -117,7 +117,7 @@ def recalled(sheet: Sheet, columns: Sequence[str]) -> list[tuple[int, str]]:
 
 def family(sheet: Sheet, role: str) -> list[tuple[int, str]]:
     """Several columns like score_cat and score_dog, if just one such family exists."""
-    usual = sorted(SCORE_WORDS if role == "score" else LABEL_WORDS)
+    usual = sorted(SCORE_WORDS if role == "score" else LABEL_WORDS | {"right", "agrees"})
     patterns = [form for word in usual for form in (f"{word}_*", f"*_{word}")]
     families = [found for pattern in patterns if len(found := _starred(sheet, pattern)) > 1]
     return families[0] if len(families) == 1 else []

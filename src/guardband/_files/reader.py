@@ -170,18 +170,21 @@ def open_reader(request: Request, stack: ExitStack) -> Reader:
                 notes.append(f"Warning: the certificate's {role} was {listing(before, 4)}.")
         chosen[role] = chosen[role] or _guessed(first, role, chosen, request)
     for role, own in chosen.items():
-        if len(own) > 1 and not (request.several and role in ("score", "label")):
+        if len(own) > 1 and not (request.several and role in ("score", "label", "cost")):
             raise InputError(f"This task takes one {role} column. For more, choose a --task.")
     taken = [index for own in chosen.values() for index, _ in own]
     if len(set(taken)) < len(taken):
         raise InputError("The same column was chosen twice. Name different ones.")
-    chosen["label"] = _paired(chosen["score"], chosen["label"])
+    if request.tiers:
+        chosen["score"] = _in_tier_order(chosen["score"], chosen["label"])
+    else:
+        chosen["label"] = _paired(chosen["score"], chosen["label"])
     guessed_classes = (
         len(chosen["score"]) > len(chosen["label"]) == 1 and not request.named["score"]
     )
     if (
         guessed_classes
-        and not request.sets
+        and not (request.sets or request.tiers)
         and names.are_confidences(first, chosen["score"], chosen["label"][0][0])
     ):
         rivals = listing(first.columns[index] for index, _ in chosen["score"])
@@ -195,7 +198,8 @@ def open_reader(request: Request, stack: ExitStack) -> Reader:
     blanks = {label_key(word) for word in request.missing}
     # As a group, NA may well be North America.
     categories = {"label": Categories(BLANK_WORDS | blanks), "group": Categories(blanks)}
-    categories["unit"] = Categories(blanks, are_ids=True)
+    categories |= {role: Categories(blanks, are_ids=True) for role in ("unit", "id")}
+    categories["baseline"] = Categories(BLANK_WORDS | blanks)
     return Reader(
         request, sheets, columns, [name for _, name in chosen["score"]], categories, notes
     )
@@ -208,9 +212,25 @@ def _guessed(
     if request.several and not names.matches(sheet, role):
         if role == "score":
             found = names.family(sheet, role)
-        elif len(chosen["score"]) > 1:
+        elif len(chosen["score"]) > 1 or request.tiers:
             found = names.family(sheet, role) or names.recalled(sheet, ["tags"])
     return found or [(names.guess(sheet, role, [i for own in chosen.values() for i, _ in own]), "")]
+
+
+def _in_tier_order(
+    scores: list[tuple[int, str]], labels: list[tuple[int, str]]
+) -> list[tuple[int, str]]:
+    """The label columns list the tiers in order."""
+    tiers = [names.key(name) for _, name in labels]
+    if len(tiers) < 2 or not {names.key(name) for _, name in scores} <= set(tiers):
+        return scores
+    scores = sorted(scores, key=lambda each: tiers.index(names.key(each[1])))
+    if [names.key(name) for _, name in scores[: len(tiers) - 1]] != tiers[:-1]:
+        raise InputError(
+            "Each tier but the last needs a confidence. The tiers are "
+            f"{listing(n for _, n in labels)}."
+        )
+    return scores
 
 
 def _paired(scores: list[tuple[int, str]], labels: list[tuple[int, str]]) -> list[tuple[int, str]]:

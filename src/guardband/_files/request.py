@@ -8,11 +8,11 @@ import numpy as np
 
 from guardband._base import options
 from guardband._certificate.contents import Contents
-from guardband._certificate.rules import ScoreRule
+from guardband._certificate.rules import ScoreRule, Tiers
 from guardband._files.finding import find
 
 # What a column can be for. Each role has a flag of its name.
-ROLES = ("score", "label", "group", "weight", "unit")
+ROLES = ("score", "label", "group", "weight", "unit", "cost", "baseline", "id")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +27,7 @@ class Request:
     key: str | None
     several: bool  # there may be many score and label columns
     sets: bool  # a row may have any number of labels, none included
+    tiers: bool  # the score and label columns are those of a cascade
     labelled: bool
     blank_score: float  # what a blank score is read as
     notes: Sequence[str] = field(default_factory=list)
@@ -50,6 +51,7 @@ def request_for(
     *,
     several: bool = False,
     sets: bool = False,
+    tiers: bool = False,
     labelled: bool = True,
     like: Contents | None = None,
 ) -> Request:
@@ -63,10 +65,12 @@ def request_for(
         blank_score = np.inf if flags["lower_is_positive"] else -np.inf
     if like is not None:
         sets = like.rule.decides_cells
-        several = sets or bool(like.classes)
+        tiers = isinstance(like.rule, Tiers)
+        several = sets or tiers or bool(like.classes)
         if isinstance(like.rule, ScoreRule):
             blank_score = float(like.rule.with_blanks_filled(np.array(np.nan)))
-        if like.rule.takes_groups and not named["group"]:
+        by_group = like.rule.takes_groups or (labelled and like.rule.part_noun == "group")
+        if by_group and not named["group"]:
             named["group"] = list(remembered.get("group", ["group"]))
         for role in ("weight", "unit") if labelled else ():
             if (name := getattr(like.design, f"{role}s", None)) and not named[role]:
@@ -85,6 +89,7 @@ def request_for(
         key=flags.get("key"),
         several=several,
         sets=sets,
+        tiers=tiers,
         labelled=labelled,
         blank_score=blank_score,
         notes=found.notes,

@@ -60,7 +60,7 @@ def unused_columns(reader: Reader) -> list[str]:
 
 def blank_scores(cert: Contents, reader: Reader, positive: str | None) -> list[str]:
     blank = reader.without_score.total()
-    if not blank or len(reader.columns["score"]) > 1:
+    if not blank or len(reader.columns["score"]) > 1 or "positives" not in cert.counts:
         return []
     positives = sum(n for label, n in reader.without_score.items() if is_positive(label, positive))
     share = cert.counts["positives"] / cert.counts["rows"]
@@ -79,7 +79,11 @@ class Labelling:
     @classmethod
     def of(cls, reader: Reader, rows: int, *, lower_is_positive: bool) -> "Labelling | None":
         """It reads the files again, if some labels are blank. ``rows`` is how many were used."""
-        if reader.left_out == reader.without_score.total() or reader.request.sets:
+        if (
+            reader.left_out == reader.without_score.total()
+            or reader.request.sets
+            or reader.request.tiers
+        ):
             return None
         rng, share = np.random.default_rng(0), _ROWS_LOOKED_AT / (rows + reader.left_out)
         block = Block.joined(
@@ -121,7 +125,7 @@ class Labelling:
         return None
 
     def _by_part(self, cert: Contents) -> list[tuple[Contents, Bools | slice]]:
-        if not cert.rule.takes_groups:
+        if cert.rule.part_noun != "group":
             return [(part, slice(None)) for part in cert.parts or [cert]]
         known = positions_by_text([part.name for part in cert.parts])
         positions = np.array([*(known.get(text_of(n), -1) for n in self.group_names), -1])[

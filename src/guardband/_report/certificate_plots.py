@@ -15,7 +15,7 @@ from guardband._base.types import Floats
 from guardband._certificate import summary
 from guardband._certificate.contents import Contents
 from guardband._certificate.records import Curve
-from guardband._certificate.rules import Candidate, ScoreRule
+from guardband._certificate.rules import Candidate, ScoreRule, Tiers
 from guardband._certificate.vocabulary import name_of
 from guardband._data.design import Sets
 from guardband._report import style
@@ -159,6 +159,10 @@ def _bands(ax: Axes, cert: Contents, curve: Curve, bottom: float = 0, top: float
 
 def _chosen(cert: Contents) -> float | None:
     """Where the chosen threshold or candidate lies on the curve."""
+    if isinstance(cert.rule, Tiers) and cert.certified and cert.curve is not None:
+        return min(
+            x for x, passed in zip(cert.curve.x, cert.curve.certified, strict=True) if passed
+        )
     if not isinstance(cert.rule, Candidate) or not cert.certified or cert.curve is None:
         return cert.threshold
     curve, mean = cert.curve, next(iter(cert.estimates.values()), None) or 0.0
@@ -174,6 +178,7 @@ def _marks(ax: Axes, cert: Contents, curve: Curve) -> None:
         shown = style.literal(
             cert.candidate if isinstance(cert.rule, Candidate) else repr(chosen), 24
         )
+        shown = f"a cost of {chosen:.3g}" if isinstance(cert.rule, Tiers) else shown
         ax.axvline(chosen, color=style.CERTIFIED, lw=2, label=f"Chosen{side}: {shown}")
     if cert.naive_threshold is not None:
         label = f"Naive{side}: {cert.naive_threshold!r}"
@@ -198,7 +203,9 @@ def _overview(ax: Axes, drawn: list[tuple[Contents, Curve]], parts: int) -> Axes
 
 def _finished(ax: Axes, drawn: list[tuple[Contents, Curve]]) -> Axes:
     points = np.concatenate([curve.x for _, curve in drawn])
-    if isinstance(drawn[0][0].rule, Candidate):
+    if isinstance(drawn[0][0].rule, Tiers):
+        ax.set_xlabel("Mean cost of a row")
+    elif isinstance(drawn[0][0].rule, Candidate):
         by_position = not (points % 1).any()
         ax.set_xlabel("Candidate, or its position")
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=bool(by_position)))

@@ -3,7 +3,7 @@
 import shlex
 
 from guardband._certificate.contents import Contents
-from guardband._certificate.rules import Abstention, ScoreRule
+from guardband._certificate.rules import Answering, ScoreRule, Tiers
 from guardband._certificate.vocabulary import VOCABULARIES
 from guardband._data.design import BoundedLosses, ChosenRows, OwnLoss, RandomRows, Weighted
 
@@ -16,6 +16,10 @@ def command(cert: Contents) -> str:
     if isinstance(cert.design, ChosenRows):
         asked = f"{[str(each) for each in cert.requirements]!r}, budget={cert.design.budget}"
         return f"guardband.Study(y_score, {asked}, confidence={cert.confidence}, seed={cert.seed})"
+    if isinstance(cert.rule, Tiers):
+        pilot = ", fwer='pilot'" if cert.method == "pilot" else ""
+        asked = f"{str(cert.requirements[0])!r}, costs=costs{pilot}, confidence={cert.confidence}"
+        return f"guardband.certify_cascade(right, sure, {asked}, seed={cert.seed})"
     options: dict[str, object] = {key: cert.settings.get(key) for key in _SETTINGS}
     options |= {"confidence": cert.confidence, "seed": cert.seed}
     if cert.attempts > 1:
@@ -28,8 +32,10 @@ def command(cert: Contents) -> str:
         arguments = _for_losses(cert)
     else:
         arguments = ["y_true", "y_score", repr([str(each) for each in cert.requirements])]
-        if cert.rule.takes_groups:
-            arguments.append("groups=groups")
+        if cert.rule.takes_groups or cert.rule.allows_groups:
+            arguments.append(
+                "groups=groups, shared=True" if cert.rule.allows_groups else "groups=groups"
+            )
         if isinstance(design := cert.design, Weighted):
             arguments += [
                 f"{name}={name}" for name in ("weights", "units") if getattr(design, name)
@@ -43,7 +49,7 @@ def command(cert: Contents) -> str:
             del options["fwer"]
         elif options["fwer"] is not None:
             arguments.append("thresholds=thresholds")
-    if isinstance(cert.rule, Abstention):
+    if isinstance(cert.rule, Answering):
         del options["maximize"]
     if not isinstance(cert.design, RandomRows | Weighted) and cert.method in ("crc", "rcps", "ltt"):
         options["method"] = cert.method

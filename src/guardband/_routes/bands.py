@@ -11,6 +11,7 @@ from guardband._data.bins import Bins, Tally
 from guardband._data.requirements import Objective
 from guardband._routes import zones
 from guardband._routes.results import TallyResult
+from guardband._stats import binomial
 from guardband.tables._ratio import METRICS
 
 _WHERE_BOTH_HOLD = Objective("accuracy", METRICS["accuracy"])
@@ -53,6 +54,11 @@ def narrowest_of(rejecting: TallyResult, accepting: TallyResult) -> tuple[TallyR
     # A higher threshold in the same gap accepts the same rows, and was covered by their test.
     high = max(_as_tested(accepting, highs[best]), low)
     return replace(rejecting, chosen=low), replace(accepting, chosen=high)
+
+
+def reviews_at_most(reviewed: int, rows: int, share: float, level: float) -> bool:
+    """Whether every band that holds so few of the rows is shown to hold at most this share."""
+    return binomial.passes(reviewed, rows, share, level / (rows + 1))
 
 
 def _as_tested(result: TallyResult, candidate: float) -> float:

@@ -36,6 +36,7 @@ METHODS = ("ltt", "rcps", "crc")
 # The part of a floor sequence's share that finds its start. It matters little; tried on synthetic
 # populations, like the least floor from which that sequence beats the rank walk.
 _FOR_THE_START, _LEAST_FLOOR = 0.04, 0.5
+_FOR_THE_CAP = 0.1  # on the share reviewed, whose test changes little with its level
 
 
 def share(delta: float, parts: int) -> float:
@@ -68,6 +69,19 @@ class Budget:
     def confidence(self) -> float:
         """Of one part, over all the attempts."""
         return options.confidence_of(share(self.delta, self.parts))
+
+
+def for_sides(budget: Budget, *, capped: bool) -> Budget:
+    """Of each side of triage, beside any cap on the share reviewed."""
+    return replace(
+        budget, delta=budget.delta * (1 - _FOR_THE_CAP) if capped else budget.delta, parts=2
+    )
+
+
+def around_sides(side: Budget) -> tuple[Budget, float]:
+    """From a side's budget beside such a cap: the whole one, and the level of the cap's test."""
+    whole = Budget(float(f"{side.delta / (1 - _FOR_THE_CAP):.14g}"), side.attempts)
+    return whole, whole.level * _FOR_THE_CAP
 
 
 def for_counts(

@@ -20,6 +20,7 @@ MOST_ROUNDS = 5
 _SCOUT_SHARE, _MOST_SCOUTS = 0.1, 100_000  # of the pool
 _SCOUTING = (0.05, 0.1)  # of the budget, in each round
 _MOST_IN_A_ROUND = 150  # more scouts than this say little more
+_FEWEST_MISSES = 3
 _WORTH_SCOUTING = 0.06  # the regret from which a second round pays
 
 
@@ -99,7 +100,7 @@ def _planned(state: State, pool: Pool, questions: Sequence[Question]) -> list[in
             continue
         scouts, done = _scouts(state, arm, drawn, goal), len(state.rounds)
         plan = scouts.plan(labels, max(round((1 - low) * size), 1), delta) if done else None
-        if plan is None or (done < len(_SCOUTING) and plan.regret > _WORTH_SCOUTING):
+        if plan is None or (done < len(_SCOUTING) and _pays(plan.regret, arm, goal)):
             count = min(math.ceil(_SCOUTING[done] * arm.budget), _MOST_IN_A_ROUND, labels - 1)
             new = drawn.positions[
                 scouts.worth_labelling(count, np.isin(drawn.positions, list(state.asked)))
@@ -119,6 +120,11 @@ def _planned(state: State, pool: Pool, questions: Sequence[Question]) -> list[in
             list(map(repr, drawn.scores.tolist())),
         )
     return wanted
+
+
+def _pays(regret: float, arm: Arm, goal: Goal) -> bool:
+    """Whether to scout again. Under a strict target, a few more labels would hold no miss."""
+    return regret > _WORTH_SCOUTING and goal.alpha * _SCOUTING[-1] * arm.budget >= _FEWEST_MISSES
 
 
 def _scouts(state: State, arm: Arm, drawn: Drawn, goal: Goal) -> Scouts:

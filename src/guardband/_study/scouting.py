@@ -19,8 +19,9 @@ _CURVES, _RUNS, _STEPS, _SIZES = 4000, 400, 80, 28
 # Of the curves, the share that start from the scores themselves, if those could be probabilities.
 _CALIBRATED = 0.7
 # Means and spreads: of a line's log-slope, and of how far the scores' own log-odds are off.
-_LOG_SLOPE, _LOG_STRETCH, _SHIFT = (0.9, 0.55), (-0.1, 0.35), 0.6
+_LOG_SLOPE, _LOG_STRETCH, _SHIFT = (0.6, 0.6), (-0.1, 0.35), 0.6
 # Sets of anchors, each at a share of the labels and with a share of δ.
+_FLATTENED = 0.4  # the share of the curves that rise less above the target than below it
 _ANCHORS = (
     ((0.05, 0.2), (0.15, 0.3), (0.4, 0.3), (0.7, 0.2)),
     ((0.1, 0.34), (0.3, 0.33), (0.6, 0.33)),
@@ -207,6 +208,7 @@ class Scouts:
             )
             odds = np.where(rng.random((_CURVES, 1)) < _CALIBRATED, own, odds)
         odds += each(0, 0.3) * np.sin(1.5 * z) + each(0, 0.3) * np.cos(1.5 * z)
+        odds = np.where(rng.random((_CURVES, 1)) < _FLATTENED, _flattened(odds, self.alpha), odds)
         # Wrong labels keep even the top scores short of certainty.
         noise = self.alpha * rng.random((_CURVES, 1)) ** 2 * (rng.random((_CURVES, 1)) < 0.6)
         return np.asarray((1 - noise) * scipy.special.expit(odds) + 1e-12).clip(max=1)
@@ -214,3 +216,8 @@ class Scouts:
 
 def _running(amounts: Floats) -> Floats:
     return np.column_stack([np.zeros(len(amounts)), np.cumsum(amounts, axis=1)])
+
+
+def _flattened(odds: Floats, alpha: float) -> Floats:
+    target = scipy.special.logit(1 - alpha)
+    return np.asarray(np.where(odds > target, target + 0.4 * (odds - target), odds))

@@ -7,7 +7,14 @@ from typing import Any
 from guardband._base import options
 from guardband._base.errors import InputError
 from guardband._base.labels import name_key
-from guardband._certificate.rules import ByGroup, ScoreRule, Threshold
+from guardband._certificate.rules import (
+    Abstention,
+    AbstentionByGroup,
+    ByGroup,
+    Rule,
+    ScoreRule,
+    Threshold,
+)
 from guardband._certificate.vocabulary import VOCABULARIES
 from guardband._data.bins import Counted
 from guardband._data.design import Design, RandomRows, Weighted
@@ -185,8 +192,12 @@ def writeup_of(question: Question, counted: Counted) -> Writeup:
 
 
 def answer(question: Question, counted: Counted, model: str | None) -> Certificate:
-    fields: dict[str, Any] = {"model": model, "notes": counted.notes}
-    writeup = writeup_of(question, counted)
+    return answered(
+        question, counted, writeup_of(question, counted), model=model, notes=counted.notes
+    )
+
+
+def answered(question: Question, counted: Counted, writeup: Writeup, **fields: Any) -> Certificate:
     if None in counted.tallies:
         return writeup.answer(question.for_group(None), counted.tallies[None](), **fields)
     # Given which rows are in which group, each group is an independent sample of its own.
@@ -202,12 +213,13 @@ def answer(question: Question, counted: Counted, model: str | None) -> Certifica
     return of_groups(parts, question, **fields)
 
 
-def of_groups(parts: Sequence[Certificate], question: Question, **fields: Any) -> Certificate:
-    parts, size, each = (
-        sorted(parts, key=lambda part: name_key(part.name)),
-        len(parts),
-        parts[0].rule,
-    )
+def of_groups(
+    parts: Sequence[Certificate], question: Question, rule: Rule | None = None, **fields: Any
+) -> Certificate:
+    """From a certificate for each group. With no ``rule``, each keeps its own threshold."""
+    size, each = len(parts), parts[0].rule
+    if rule is None:
+        parts = sorted(parts, key=lambda part: name_key(part.name))
     assert isinstance(each, ScoreRule)
     tables = [part.table for part in parts if part.table is not None]
     table = None
@@ -220,13 +232,15 @@ def of_groups(parts: Sequence[Certificate], question: Question, **fields: Any) -
         **VOCABULARIES[parts[0].task].metrics,
         **{g.requirement.metric: g.metric for g in question.goals},
     }
-    rule = ByGroup(
-        names=tuple(part.name for part in parts if part.name is not None),
-        thresholds=tuple(part.threshold for part in parts),
-        score_column=getattr(each, "score_column", 1),
-        lower_is_positive=each.lower_is_positive,
-        blank_is_negative=each.blank_is_negative,
-    )
+    common: dict[str, Any] = {
+        "names": tuple(part.name for part in parts if part.name is not None),
+        "thresholds": tuple(part.threshold for part in parts),
+        "lower_is_positive": each.lower_is_positive,
+        "blank_is_negative": each.blank_is_negative,
+    }
+    if rule is None and isinstance(each, Abstention):
+        rule = AbstentionByGroup(classes=each.classes, **common)
+    rule = rule or ByGroup(score_column=getattr(each, "score_column", 1), **common)
     return whole_of(
         parts,
         rule,

@@ -2,13 +2,20 @@
 
 import numbers
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from guardband._base import options
-from guardband._base.arrays import as_array, as_column, column_names, finite_numbers, same_length
+from guardband._base.arrays import (
+    as_array,
+    as_column,
+    as_numbers,
+    column_names,
+    finite_numbers,
+    same_length,
+)
 from guardband._base.errors import InputError, show
 from guardband._base.types import Bools, Floats, Scalar
 from guardband._certificate.format_1 import limit_key
@@ -49,6 +56,7 @@ def certify_losses(
     max_loss: Any = 1.0,
     maximize: Any = None,
     p_values: Any = None,
+    skip_missing: bool = False,
     attempts: int = 1,
     seed: int = 0,
     model: str | None = None,
@@ -78,6 +86,9 @@ def certify_losses(
     p_values
         In place of ``losses``: your own valid p-value for each candidate, against the null that
         its risk exceeds ``alpha``. This covers losses with no upper limit.
+    skip_missing
+        For ``"ltt"``: NaN marks a row that a candidate was not run on, and each is tested on its
+        own rows. Which those are must have nothing to do with their losses.
     attempts, seed, model
         As for `certify`.
 
@@ -101,7 +112,7 @@ def certify_losses(
     seed, model = options.whole(seed, "seed"), options.model_name(model)
     if method != "ltt":
         given = {"fwer": fwer, "starts": starts, "maximize": maximize, "p_values": p_values}
-        options.unused(f"with {method.upper()}", **given)
+        options.unused(f"with {method.upper()}", **given, skip_missing=skip_missing or None)
     fields: dict[str, Any] = {"task": "losses", "method": method, "seed": seed, "model": model}
     fwer = fwer or ("holm" if starts is None else "fixed_sequence")
     if p_values is not None:
@@ -111,6 +122,16 @@ def certify_losses(
 
     names, tables = _by_risk(losses, alpha)
     arrays = [as_array(table, "losses") for table in tables]
+    gaps = (
+        [
+            np.isnan(as_numbers(a, "losses")) & options.flag(skip_missing, "skip_missing")
+            for a in arrays
+        ]
+        if skip_missing
+        else []
+    )
+    if has_gaps := any(each.any() for each in gaps):
+        arrays = [np.where(gap, 0.0, array) for gap, array in zip(gaps, arrays, strict=True)]
     testing = choice.for_losses(method, confidence, bound, seed, attempts)
     all_boolean = all(a.dtype == bool for a in arrays) and set(_each(max_loss, names)) == {1}
     if bound is None and all_boolean:
@@ -120,13 +141,21 @@ def certify_losses(
     rows, size = risks[0].losses.shape
     if any(risk.losses.shape != (rows, size) for risk in risks):
         raise InputError("Every risk needs losses for the same rows and the same candidates.")
+    if has_gaps:
+        risks = [
+            replace(r, losses=np.where(g.reshape(rows, -1), np.nan, r.losses))
+            for r, g in zip(risks, gaps, strict=True)
+        ]
+        if any(np.isnan(risk.losses).all(axis=0).any() for risk in risks):
+            raise InputError("A candidate has no result on any row. Leave it out.")
     choices = _candidates(column_names(tables[0]) if candidates is None else candidates, size)
-    means = np.array([risk.losses.mean(axis=0) for risk in risks])
+    means = np.array([(np.nanmean if has_gaps else np.mean)(risk.losses, axis=0) for risk in risks])
     table = checked.LossTable(
         tables=[risk.losses for risk in risks],
         alphas=[risk.alpha for risk in risks],
         fingerprint=digest(rows, *(risk.losses for risk in risks)),
         preference=_preference(maximize, choices, fwer, means[0]),
+        has_gaps=has_gaps,
     )
     result = _tested(table, testing, fwer, starts)
 
@@ -141,6 +170,11 @@ def certify_losses(
         fields["estimates"] = dict(
             zip(names, (means[:, result.chosen] * scales).tolist(), strict=True)
         )
+    counts = {"rows": rows, "set_aside": result.set_aside}
+    if has_gaps and result.chosen is not None:
+        counts["not_run"] = max(
+            int(np.isnan(risk.losses[:, result.chosen]).sum()) for risk in risks
+        )
     settings: dict[str, Scalar | None] = {"bound": testing.bound}
     settings |= zip(map(limit_key, names), scales, strict=True)
     if method == "ltt":
@@ -151,7 +185,7 @@ def certify_losses(
         attempts=testing.attempts,
         design=BoundedLosses(limits=dict(zip(names, scales, strict=True))),
         settings=settings,
-        counts={"rows": rows, "set_aside": result.set_aside},
+        counts=counts,
         fingerprint=table.fingerprint,
         curve=explain.curve(
             table, means, testing, requirements, scales, choices, certified, result.chosen

@@ -15,16 +15,17 @@ from guardband._base.groups import positions_by_text, text_of
 from guardband._base.labels import as_groups, as_labels, factorize, truth
 from guardband._base.pairing import check_in_order
 from guardband._base.types import Array, Bools, Floats
-from guardband._certificate import deciding, summary
+from guardband._certificate import deciding, summary, tiered
 from guardband._certificate.contents import Contents
-from guardband._certificate.rules import Abstention, Candidate, ScoreRule
+from guardband._certificate.rules import Answering, Bands, ByClass, Candidate, ScoreRule, Tiers
 from guardband._certificate.vocabulary import goals_in, name_of
 from guardband._data import losses as checked
+from guardband._data import tiers
 from guardband._data.bins import Counted
 from guardband._data.columns import Columns, answers, as_units, as_weights, labelled_only
 from guardband._data.design import BoundedLosses, GivenPValues, Pooled, RowMean, Sets, Weighted
 from guardband._data.rates import Rates
-from guardband._data.requirements import NEGATIVES, POSITIVES, Goal, Requirement
+from guardband._data.requirements import NEGATIVES, POSITIVES, Goal, Requirement, goals_of
 from guardband._data.sets import SetCounter, survey
 from guardband._data.sources import rows_of
 from guardband._stats.seeding import generator
@@ -45,6 +46,8 @@ class Promise:
 
     @property
     def goal(self) -> Goal:
+        if self.requirement.metric == "reviewed":  # it is tested as a share flagged is
+            return goals_of(replace(self.requirement, metric="flagged"))[0]
         return next(goal for goal in goals_in(self.part) if goal.requirement == self.requirement)
 
     def estimate(self, mean_loss: float) -> str:
@@ -77,12 +80,15 @@ class NewLosses:
 
 def promises(cert: Contents) -> list[Promise]:
     """Those that are certified, in the order in which their losses are returned below."""
-    return [
+    found = [
         Promise(part, requirement)
         for part in cert.parts or [cert]
         if part.certified
         for requirement in part.requirements
     ]
+    if isinstance(cert.rule, Bands) and cert.certified:
+        found += [Promise(cert, each) for each in cert.requirements if each.metric == "reviewed"]
+    return found
 
 
 def from_rows(
@@ -90,7 +96,12 @@ def from_rows(
 ) -> list[NewLosses]:
     if isinstance(cert.rule, Candidate):
         raise InputError("This certificate is about your own loss. Use update_losses.")
+    if isinstance(cert.rule, Tiers):
+        options.unused("for a cascade", **vars(declared))
+        return [_from_tiers(cert, tiered.usable(cert, groups), y_true, y_score)]
     rule = deciding.usable_rule(cert, groups is not None)
+    if rule.part_noun == "group" and groups is None:
+        raise InputError("This promise is for each group. Give each row's group too.")
     weights, units = declared.weights, declared.units
     for name, column in (("weights", weights), ("units", units)):
         if (column is None) != (getattr(cert.design, name, None) is None):
@@ -102,7 +113,9 @@ def from_rows(
     if declared.sampled is not None or getattr(cert.design, "sampled", None):
         y_true, y_score, groups, weights = labelled_only(y_true, y_score, groups, weights)
     in_blocks = False
-    if isinstance(cert.rule, Abstention) and _several_columns(y_score):
+    if isinstance(rule, ByClass) and not _several_columns(y_score):
+        raise InputError("Each class has its own threshold. Pass rows × classes of scores.")
+    if isinstance(rule, Answering) and _several_columns(y_score):
         labels, scores, _ = answers(
             y_true, y_score, cert.classes or None, lower_is_positive=rule.lower_is_positive
         )
@@ -114,12 +127,15 @@ def from_rows(
     rows = Columns(
         labels, scores, Counted({}), as_weights(weights, labels), as_units(units, labels)
     )
-    if groups is None:
+    if groups is None and not isinstance(rule, ByClass):
         return [_under_design(each, rows, declared.sampled, in_blocks) for each in promises(cert)]
-    names, codes = as_groups(groups)
-    same_length(y_true=labels, groups=codes)
-    known = positions_by_text([part.name for part in cert.parts])
-    part_of_row = np.array([known.get(text_of(name), -1) for name in names])[codes]
+    names, codes = ((), None) if groups is None else as_groups(groups)
+    same_length(y_true=labels, groups=labels if codes is None else codes)
+    if isinstance(rule, ByClass):
+        part_of_row = rule.parts_of(rule.best(rule.class_scores(y_score))[0], names, codes)
+    else:
+        known = positions_by_text([part.name for part in cert.parts])
+        part_of_row = np.array([known.get(text_of(name), -1) for name in names])[codes]
     found = []
     for position, part in enumerate(cert.parts):
         members = rows.take(np.flatnonzero(part_of_row == position))
@@ -148,6 +164,27 @@ def from_losses(cert: Contents, losses: Any) -> list[NewLosses]:
     return found
 
 
+def _from_tiers(cert: Contents, rule: Tiers, right: Any, sure: Any) -> NewLosses:
+    """Only the answering tier's result is needed. One column stands for the system's own answer."""
+    scores, results = tiers.confidences(sure, rule.names[:-1], blanks=True), tiers.outcomes(right)
+    same_length(right=results, sure=scores)
+    tier, (promise,) = tiered.tiers_of(rule, scores), promises(cert)
+    if promise.requirement.metric == "agreement" and results.shape[1] == len(rule.thresholds):
+        results = np.column_stack([results, np.ones(len(results))])
+    if results.shape[1] not in (1, len(rule.names)):
+        raise InputError(
+            "Say whether the system's answer was right, or give a column for each of the "
+            f"{len(rule.names)} tiers."
+        )
+    answered = results[np.arange(len(tier)), tier if results.shape[1] > 1 else 0]
+    if (lacking := np.isnan(answered) | (tier < 0)).any():
+        raise InputError(
+            f"Row {int(lacking.argmax())} lacks a confidence, or the result, of a tier that it "
+            "reached."
+        )
+    return NewLosses(1 - answered, promise.goal.alpha, _is_sorted(tier) or _is_sorted(scores[:, 0]))
+
+
 def _several_columns(y_score: Any) -> bool:
     return as_array(y_score, "y_score").shape[1:] not in ((), (1,))
 
@@ -167,6 +204,13 @@ def _under_design(
 ) -> NewLosses:
     """Each unit's loss is α + X/H, where H is the most that any unit could count for."""
     part, goal = promise.part, promise.goal
+    if isinstance(part.rule, Bands):
+        reviewed = deciding.decide(part.rule, rows.scores).values == "review"
+        return NewLosses(
+            reviewed.astype(np.float64),
+            goal.alpha,
+            _is_sorted(rows.scores) or _is_sorted(rows.labels),
+        )
     design = part.design if isinstance(part.design, Weighted) else Weighted()
     sampled = design.sampled if sampled is None else sampled
     if design == Weighted() and sampled is None and goal.requirement.metric != "cost":

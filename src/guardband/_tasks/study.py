@@ -22,6 +22,7 @@ from guardband._data.requirements import (
     Requirement,
     Shape,
     goals_of,
+    listed,
 )
 from guardband._result import Certificate
 from guardband._stats import binomial
@@ -219,13 +220,9 @@ def terms_of(
     seed: int,
     model: str | None,
 ) -> Terms:
-    several = (
-        [require]
-        if isinstance(require, str) or not isinstance(require, Iterable)
-        else list(require)
-    )
     asked = [
-        each if isinstance(each, Requirement) else Requirement.parse(str(each)) for each in several
+        each if isinstance(each, Requirement) else Requirement.parse(str(each))
+        for each in listed(require)
     ]
     about_answers = len(asked) == 1 and asked[0].metric in ("accuracy", "error")
     goals = goals_of(asked, SELECTIVE_METRICS if about_answers else METRICS)

@@ -185,7 +185,7 @@ def _part(
         fields["estimates"] = estimates | {
             "accepted" if terms.task == "selective" else "flagged": share
         }
-    kind = Abstention if terms.task == "selective" and name is None else Threshold
+    kind = Abstention if terms.task == "selective" else Threshold
     settings: dict[str, Any] = {} if terms.pos_label is None else {"pos_label": terms.pos_label}
     writeup = Writeup(
         kind(lower_is_positive=terms.lower_is_positive),

@@ -1,16 +1,17 @@
 """Reject, review or accept."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from guardband._base import options
 from guardband._base.errors import InputError
 from guardband._certificate.rules import Bands, Threshold
 from guardband._data.bins import Counted
-from guardband._data.design import Design
-from guardband._data.requirements import Require, Shape, goals_of, objective_of
+from guardband._data.design import Design, RandomRows
+from guardband._data.requirements import Require, Requirement, Shape, goals_of, listed, objective_of
 from guardband._explain.tries import cost_of_another
-from guardband._result import Certificate, whole_of
+from guardband._result import Certificate, whole_of, withheld
 from guardband._routes import bands, choice
 from guardband._routes.question import Question
 from guardband._tasks import arguments
@@ -51,6 +52,8 @@ def certify_triage(
     its rows go to review. The other arguments are as for `certify`. With ``lower_is_positive``,
     rows up to ``low`` are accepted, and those above ``high`` rejected.
 
+    A third requirement such as ``"reviewed <= 0.3"`` caps the share that goes to review.
+
     Returns
     -------
     Certificate
@@ -67,15 +70,31 @@ def certify_triage(
     >>> certify_triage(labels, scores, ["precision >= 0.9", "npv >= 0.9"]).thresholds
     (0.3, 0.7)
     """
+    require = listed(require)
     declared = Declared(
         sampled=sampled, prevalence=prevalence, weights=weights, units=units, cap=cap
     )
     lower, name = options.flag(lower_is_positive, "lower_is_positive"), options.model_name(model)
     sides = sides_of(require, confidence, seed, attempts, declared.design(), lower)
+    most_reviewed = cap_in(require)
     counted = arguments.counted(
         y_true, y_score, pos_label, None, data, declared, lower_is_positive=lower
     )
-    return announced(answer(sides, counted, name))
+    return announced(answer(sides, counted, name, most_reviewed))
+
+
+def cap_in(require: Require) -> Requirement | None:
+    """The cap on the share reviewed, if there is one."""
+    caps = [each for each in map(_parsed, listed(require)) if each.metric == "reviewed"]
+    if len(caps) > 1 or (caps and caps[0].direction != "<="):
+        raise InputError('Triage takes one cap on the share reviewed, such as "reviewed <= 0.3".')
+    if caps:
+        options.share(caps[0].target, "The cap on the share reviewed")
+    return caps[0] if caps else None
+
+
+def _parsed(item: object) -> Requirement:
+    return item if isinstance(item, Requirement) else Requirement.parse(str(item))
 
 
 def sides_of(
@@ -87,7 +106,11 @@ def sides_of(
     lower_is_positive: bool,
 ) -> list[Question]:
     """The questions for rejecting and for accepting, each with half of δ."""
-    goals, budget = goals_of(require), choice.Budget.of(confidence, attempts).for_one_of(2)
+    goals = goals_of([each for each in listed(require) if _parsed(each).metric != "reviewed"])
+    capped = cap_in(require) is not None
+    if capped and design != RandomRows():
+        raise InputError("A cap on the share reviewed is proved only for a plain random sample.")
+    budget = choice.for_sides(choice.Budget.of(confidence, attempts), capped=capped)
     usable = [goal for goal in goals if goal.shape is not Shape.OTHER]
     low = [goal for goal in usable if goal.tested.misses == {"fn"}]
     high = [goal for goal in usable if goal.tested.misses == {"fp"}]
@@ -111,7 +134,9 @@ def sides_of(
     ]
 
 
-def answer(sides: Sequence[Question], counted: Counted, model: str | None) -> Certificate:
+def answer(
+    sides: Sequence[Question], counted: Counted, model: str | None, cap: Requirement | None
+) -> Certificate:
     writeup, lower_is_positive = writeup_of(sides[0], counted), sides[0].lower_is_positive
     tally, budget = writeup.oriented(counted.tallies[None]()), sides[0].budget
     if sides[0].weighing is None:
@@ -127,7 +152,20 @@ def answer(sides: Sequence[Question], counted: Counted, model: str | None) -> Ce
         if result.chosen is None and result.certified.any():
             why = {"cause": "conflict", "reason": f"{_CROSSED} {cost_of_another(budget)}"}
         parts.append(writeup.of_counts(side, result, name=name, **why))
-    return of_sides(parts, sides[0], notes=counted.notes, model=model)
+    cert = of_sides(parts, sides[0], notes=counted.notes, model=model)
+    if cap is None:
+        return cert
+    whole, level = choice.around_sides(budget)
+    cert = replace(cert, requirements=(*cert.requirements, cap), confidence=whole.confidence)
+    share, rows = cert.estimates.get("reviewed") or 0.0, tally.rows
+    if not cert.certified or bands.reviews_at_most(round(share * rows), rows, cap.target, level):
+        return cert
+    reason = (
+        f"The narrowest certified band holds {share:.1%} of these rows (an estimate), which does "
+        f"not show {cap}. Raise that cap, relax a side, or label more rows. "
+        f"{cost_of_another(whole)}"
+    )
+    return withheld(cert, "conflict", reason)
 
 
 def of_sides(parts: Sequence[Certificate], question: Question, **fields: Any) -> Certificate:

@@ -136,6 +136,7 @@ _SYNONYMS = {
     "jaccard": "iou",
     "share_flagged": "flagged",
     "share_accepted": "accepted",
+    "share_reviewed": "reviewed",
 }
 
 

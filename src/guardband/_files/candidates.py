@@ -1,0 +1,149 @@
+"""A table of results for several prompts or models, wide or long, as rows × candidates."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from guardband._base.errors import InputError, listing, show
+from guardband._base.labels import code_labels, label_key, stems, truth
+from guardband._base.types import Array, Floats
+from guardband._files import names
+from guardband._files.cells import BLANK_WORDS, Categories, Numbers, is_absent, is_number
+from guardband._files.opening import open_sheets
+from guardband._files.request import Request
+from guardband._files.sheet import Sheet
+
+_CANDIDATE_WORDS = {"model", "prompt", "candidate", "system", "variant"}
+_KEY_WORDS = {"id", "question", "item", "example", "row", "key", "query"}
+_MOST_CELLS = 1 << 27
+
+
+@dataclass(frozen=True)
+class Results:
+    losses: Floats  # NaN where a candidate was not run
+    names: list[str]
+    columns: dict[str, list[str]]
+    notes: list[str]
+
+
+def read(
+    request: Request, stack: ExitStack, candidate: str | None, positive: object, loss: str | None
+) -> Results:
+    """``loss`` names the metric if cells hold numbers. Otherwise they say right or wrong."""
+    sheets = open_sheets(request, stack, skip_copies=True)
+    first, blanks = sheets[0], {label_key(word) for word in request.missing}
+    asked = request.named["label"] or request.remembered.get("label", ())
+    candidate = candidate or next(iter(request.remembered.get("candidate", ())), None)
+    by = (
+        names.named(first, candidate, "--candidate")
+        if candidate
+        else _named_like(first, _CANDIDATE_WORDS)
+    )
+    chosen = names.expand(first, asked, "--label") if asked else _results_in(first, loss)
+    if len(chosen) > 1 and not candidate:
+        by = None
+    key = None
+    if by is not None:
+        if len(chosen) > 1:
+            raise InputError(f"{first.name} has several columns of results. Name one with --label.")
+        key = (
+            names.named(first, request.key, "--key")
+            if request.key
+            else _named_like(first, _KEY_WORDS, by)
+        )
+    roles: dict[str, list[Any]] = {
+        "label": [index for index, _ in chosen],
+        "candidate": [by],
+        "key": [key],
+    }
+    columns = {
+        role: [first.columns[j] for j in own if j is not None] for role, own in roles.items()
+    }
+    results, who, ids = (
+        Categories(BLANK_WORDS | blanks),
+        Categories(blanks),
+        Categories(blanks, are_ids=True),
+    )
+    readers: dict[str, Any] = {
+        "label": Numbers("loss", request.decimal, blanks) if loss else results,
+        "candidate": who,
+        "key": ids,
+    }
+
+    def parts(role: str) -> Iterator[Array]:
+        for sheet in sheets:
+            at = [names.named(sheet, name, f"--{role}") for name in columns[role]]
+            for chunk in sheet.chunks(at):
+
+                def place(column: int, row: int, sheet: Sheet = sheet, chunk: Any = chunk) -> str:
+                    return sheet.place(chunk.line(row), column)
+
+                yield np.column_stack(
+                    [readers[role].read(sheet.cells(chunk, j), partial(place, j)) for j in at]
+                )
+
+    values = np.concatenate(list(parts("label")))
+    if not loss:
+        coding = code_labels(
+            results.values, positive, results.places.__getitem__, option="--positive"
+        )
+        values = np.array([*(float(not right) for right in coding.positive), np.nan])[values]
+    used = "; ".join(f"{role}: {listing(own, 4)}" for role, own in columns.items() if own)
+    notes = [*request.notes, *first.notes, f"Columns used are {used}."]
+    if by is None:
+        return Results(values, [name for _, name in chosen], columns, notes)
+    codes = np.concatenate(list(parts("candidate")))[:, 0]
+    rows = np.arange(len(codes)) if key is None else np.concatenate(list(parts("key")))[:, 0]
+    return Results(
+        _widened(values[:, 0], codes, rows, who, ids), list(map(str, who.values)), columns, notes
+    )
+
+
+def _widened(values: Floats, codes: Array, rows: Array, who: Categories, ids: Categories) -> Floats:
+    if (codes < 0).any() or (rows < 0).any():
+        raise InputError("Some rows have no candidate or no key. Fill them in, or leave them out.")
+    if not ids.values:  # with no key, each candidate's rows are simply listed from the top
+        order, sizes = np.argsort(codes, kind="stable"), np.bincount(codes)
+        rows[order] = np.arange(len(codes)) - np.repeat(sizes.cumsum() - sizes, sizes)
+    cells, repeats = np.unique(rows.astype(np.int64) * len(who.values) + codes, return_counts=True)
+    if repeats.max() > 1:
+        row, column = divmod(int(cells[repeats.argmax()]), len(who.values))
+        raise InputError(
+            f"{show(who.values[column])} has {repeats.max()} results for {show(ids.values[row])}. "
+            "They are not independent: keep one, or average them as a loss."
+        )
+    if (int(rows.max()) + 1) * len(who.values) > _MOST_CELLS:
+        raise InputError("There are too many candidates. Check the column, with --candidate.")
+    table = np.full((rows.max() + 1, len(who.values)), np.nan)
+    table[rows, codes] = values
+    return table
+
+
+def _named_like(sheet: Sheet, words: set[str], *taken: int) -> int | None:
+    fitting = [
+        j for j, name in enumerate(sheet.columns) if j not in taken and names.words(name) & words
+    ]
+    fitting = [j for j in fitting if not _could_be_result(sheet, j, None)]
+    return fitting[0] if fitting else None
+
+
+def _results_in(sheet: Sheet, loss: str | None) -> list[tuple[int, str]]:
+    able = [j for j in range(len(sheet.columns)) if _could_be_result(sheet, j, loss)]
+    words = names.words(loss) if loss else names.LABEL_WORDS | {"right"}
+    able = [j for j in able if names.words(sheet.columns[j]) & words] or [
+        j for j in able if not names.words(sheet.columns[j]) & (_KEY_WORDS | names.SCORE_WORDS)
+    ]
+    if not able:
+        raise InputError(
+            f"Cannot tell which columns of {sheet.name} hold the results. Name them with --label."
+        )
+    return list(zip(able, stems([sheet.columns[j] for j in able]), strict=True))
+
+
+def _could_be_result(sheet: Sheet, column: int, loss: str | None) -> bool:
+    cells = [cell for cell in sheet.sample(column, 500) if not is_absent(cell)]
+    return bool(cells) and all(is_number(c) if loss else truth(c) is not None for c in cells)
