@@ -216,3 +216,10 @@ def test_masks_in_dask_arrays_and_memory_maps(tmp_path):
         assert expected.certified
         for source in (mapped, chunked):
             assert gb.certify_multilabel(*source, require).threshold == expected.threshold
+
+
+def test_a_cascade_names_its_tier(engine, tmp_path):
+    read, evaluate = engine
+    sure = {"small": [1.0, 0.0, 0.0, 0.0], "medium": [None, 1.0, 0.0, None]}
+    frame = read(saved(tmp_path / "rows", **sure))
+    assert evaluate(frame, made("cascade").expression(list(sure), like=frame)) == [0, 1, 2, None]

@@ -12,6 +12,7 @@ from guardband._result import Certificate, load
 if TYPE_CHECKING:
     from guardband import bounds, plots, tables
     from guardband._explain.plan import Plan
+    from guardband._tasks.audit import Audit, audit
     from guardband._tasks.backtest import Backtest, backtest
     from guardband._tasks.binary import certify
     from guardband._tasks.cascade import certify_cascade
@@ -25,10 +26,12 @@ if TYPE_CHECKING:
 
 # Where each of those names is. They load on first use, so that a command loads only its own.
 _MODULES = {
+    "Audit": "_tasks.audit",
     "Backtest": "_tasks.backtest",
     "Monitor": "_tasks.monitor",
     "Plan": "_explain.plan",
     "Study": "_tasks.study",
+    "audit": "_tasks.audit",
     "backtest": "_tasks.backtest",
     "certify": "_tasks.binary",
     "certify_cascade": "_tasks.cascade",
@@ -45,6 +48,7 @@ __version__ = VERSION
 sys.modules["guardband._certificate.model"] = sys.modules[Certificate.__module__]
 
 __all__ = [
+    "Audit",
     "Backtest",
     "Certificate",
     "InputError",
@@ -53,6 +57,7 @@ __all__ = [
     "Plan",
     "Requirement",
     "Study",
+    "audit",
     "backtest",
     "bounds",
     "certify",

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 from guardband._base.frozen import Frozen
 from guardband._base.types import Scalar
 from guardband._base.version import VERSION
-from guardband._certificate.records import Curve, Source
+from guardband._certificate.records import Curve, Profile, Source, Spread
 from guardband._certificate.rules import Rule
 from guardband._certificate.vocabulary import Task
 from guardband._data.design import Design
@@ -88,6 +88,8 @@ class Contents:
     source: Source | None = None
     version: str = field(default=VERSION, compare=False)
     curve: Curve | None = None
+    profile: Profile | None = None
+    spread: Spread | None = None
     parts: tuple["Contents", ...] = ()
 
     def __post_init__(self) -> None:

@@ -1,7 +1,7 @@
 """The small immutable records inside a certificate."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -40,6 +40,40 @@ class Curve:
         )
         x = tuple(0.0 - each for each in reversed(self.x))
         return Curve(x, self.certified[::-1], self.looks_fine[::-1], tuple(series))
+
+
+@dataclass(frozen=True)
+class Profile:
+    """How many positives and negatives some thresholds flag, strictest first, and of how many.
+
+    Under a design these are weights.
+    """
+
+    thresholds: tuple[float, ...]
+    positives: tuple[float, ...]
+    negatives: tuple[float, ...]
+    totals: tuple[float, float]
+
+    def __post_init__(self) -> None:
+        if not len(self.thresholds) == len(self.positives) == len(self.negatives):
+            raise ValueError("the columns of the profile differ in length")
+
+    def negated(self) -> "Profile":
+        """For scores of the opposite sign, where lower is positive."""
+        return replace(self, thresholds=tuple(0.0 - each for each in self.thresholds))
+
+
+@dataclass(frozen=True)
+class Spread:
+    """One metric over the images: its percentiles, and the worst images by name."""
+
+    metric: str
+    quantiles: tuple[float, ...]
+    worst: tuple[tuple[str, float], ...]
+
+    def __post_init__(self) -> None:
+        if len(self.quantiles) != 101:
+            raise ValueError("the spread does not have every percentile")
 
 
 @dataclass(frozen=True)

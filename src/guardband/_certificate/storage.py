@@ -17,7 +17,16 @@ from guardband._data.design import AVERAGES, DESIGNS, EMPTIES, BoundedLosses, De
 C = TypeVar("C", bound=Contents)
 
 # These only inform or are derived, so a later release may add to them.
-HARMLESS = ("thresholds", "counts", "estimates", "naive_estimates", "terms", "source", "curve")
+HARMLESS: tuple[str, ...] = (
+    "thresholds",
+    "counts",
+    "estimates",
+    "naive_estimates",
+    "terms",
+    "source",
+    "curve",
+)
+HARMLESS += ("profile", "spread")
 # Each setting, with its possible values where those are names that this release must know.
 _SETTINGS = {
     "bound": BOUND_NAMES,
@@ -94,6 +103,8 @@ def _implied(part: dict[str, Any], whole: dict[str, Any]) -> dict[str, Any]:
         "attempts": 1,
         "warnings": (),
         "terms": {},
+        "profile": None,
+        "spread": None,
     }
 
 

@@ -20,17 +20,28 @@ _SHOWN_PARTS = 30
 
 def text(cert: Contents) -> str:
     """The whole certificate for a terminal."""
+    lines = [*opening(cert.warnings, verdict(cert)), *under_headings(sections(cert))]
+    return printable("\n".join(lines))
+
+
+def opening(warnings: Sequence[str], headline: str) -> list[str]:
+    """Any warnings and then the headline, each followed by a blank line."""
     lines = []
-    for paragraph in (*(f"Warning: {each}" for each in cert.warnings), verdict(cert)):
+    for paragraph in (*(f"Warning: {each}" for each in warnings), headline):
         lines += [textwrap.fill(paragraph, 88, break_on_hyphens=False), ""]
-    for heading, paragraphs in sections(cert).items():
-        for index, paragraph in enumerate(paragraphs):
+    return lines
+
+
+def under_headings(found: Mapping[str, Sequence[str]]) -> list[str]:
+    lines = []
+    for heading, paragraphs in found.items():
+        for index, paragraph in enumerate(filter(None, paragraphs)):
             lead = f"{heading if index == 0 else '':<11}"
             wrapper = textwrap.TextWrapper(
                 88, lead, " " * 11, break_long_words=False, break_on_hyphens=False
             )
             lines.append(wrapper.fill(printable(paragraph)))
-    return printable("\n".join(lines))
+    return lines
 
 
 def sections(cert: Contents) -> dict[str, list[str]]:
@@ -41,6 +52,7 @@ def sections(cert: Contents) -> dict[str, list[str]]:
         "Rule": _rule(cert),
         "Evidence": [_evidence(cert)],
         "Estimates": [_estimates(cert)],
+        "Spread": [_spread(cert)],
         "Naive": [_naive(cert)],
         "Notes": list(cert.notes),
         "Assumes": assumptions(cert) if status(cert) != "Not certified" else [],
@@ -106,15 +118,18 @@ def warned_parts(parts: Sequence[Contents], noun: str) -> tuple[str, ...]:
 
 
 def figure(cert: Contents, name: str, value: float | None) -> str:
-    """An estimate, with enough digits to tell it from 0% and 100%."""
     if value is None:
         return "undefined"
     if not cert.design.measures_shares or name in ("set_size", "cost"):
         return f"{value:,.1f}" if value >= 100 else f"{value:.4g}"
-    nearest = min(abs(value), 1 - value)
-    digits = (
-        1 if nearest <= 0 else next((d for d in (1, 2, 3, 4) if nearest >= 10.0 ** -(d + 1)), 5)
-    )
+    return share_in_digits(value)
+
+
+def share_in_digits(value: float) -> str:
+    """A percentage, with enough digits to tell it from 0% and 100%."""
+    nearest, digits = min(abs(value), 1 - value), 1
+    while 0 < nearest < 10.0 ** -(digits + 1) and digits < 5:
+        digits += 1
     return f"{value:.{digits}%}"
 
 
@@ -173,7 +188,9 @@ def _rule(cert: Contents) -> list[str]:
         return lines
     for part in cert.parts[:_SHOWN_PARTS]:
         shown = dict(list(part.estimates.items())[:2])
-        rule = f"{part.threshold!r} (estimates: {_figures(part, shown)})"
+        rule = f"estimates: {_figures(part, shown)}"
+        if cert.threshold is None:
+            rule = f"{part.threshold!r} ({rule})"
         lines.append(f"{show(part.name)}: {rule if part.certified else 'no rule'}")
     if len(cert.parts) > _SHOWN_PARTS:
         lines.append(f"and {len(cert.parts) - _SHOWN_PARTS:,} more, in the saved certificate.")
@@ -237,9 +254,27 @@ def _method(cert: Contents) -> str:
 def _estimates(cert: Contents) -> str:
     if not cert.estimates:
         return ""
-    how = ", weighted" if isinstance(cert.design, Weighted) else ""
+    return f"{measured(cert)}: {_figures(cert, cert.estimates)}."
+
+
+def measured(cert: Contents) -> str:
+    """What the estimates are."""
+    how = {
+        Weighted: ", weighted",
+        RowMean: f", as means per {_row(cert)}",
+        Pooled: f", pooled over all {_label(cert)}s",
+    }.get(type(cert.design), "")
+    return f"Measured on these {_row(cert)}s{how}, not guaranteed"
+
+
+def _spread(cert: Contents) -> str:
+    if cert.spread is None:
+        return ""
+    tenth, half = (share_in_digits(cert.spread.quantiles[at]) for at in (10, 50))
+    worst = ", ".join(f"{name} ({share_in_digits(value)})" for name, value in cert.spread.worst)
     return (
-        f"Measured on these {_row(cert)}s{how}, not guaranteed: {_figures(cert, cert.estimates)}."
+        f"In half of these images {name_of(cert.spread.metric, cert.terms)} is {half} or less, and "
+        f"in a tenth {tenth} or less. The worst are {worst}."
     )
 
 

@@ -15,7 +15,7 @@ from guardband._data.requirements import (
     Goal,
     goals_of,
 )
-from guardband.tables._ratio import METRICS, Ratio, mean_cost
+from guardband.tables._ratio import METRICS, Linear, Ratio, mean_cost
 
 Task: TypeAlias = Literal["binary", "selective", "triage", "multilabel", "losses", "cascade"]
 
@@ -145,12 +145,16 @@ VOCABULARIES: dict[Task, Vocabulary] = {
 }
 
 
+def cost_in(cert: Any) -> Linear | None:
+    """The mean cost, if the certificate was given costs."""
+    if "cost_of_miss" not in cert.settings:
+        return None
+    return mean_cost(cert.settings["cost_of_miss"], cert.settings["cost_of_false_alarm"])
+
+
 def goals_in(cert: Any) -> tuple[Goal, ...]:
     """The goals of a certificate about scores, as they were tested."""
-    cost = None
-    if "cost_of_miss" in cert.settings:
-        cost = mean_cost(cert.settings["cost_of_miss"], cert.settings["cost_of_false_alarm"])
-    goals = goals_of(cert.requirements, VOCABULARIES[cert.task].metrics, cost)
-    return (
-        tuple(goal.for_units() for goal in goals) if getattr(cert.design, "units", None) else goals
-    )
+    goals = goals_of(cert.requirements, VOCABULARIES[cert.task].metrics, cost_in(cert))
+    if getattr(cert.design, "units", None):
+        return tuple(goal.for_units() for goal in goals)
+    return goals

@@ -30,7 +30,7 @@ _GRID = ("maximize", "thresholds", "fwer", "starts", "bound")
 # The flags that each task takes, beside those that all do.
 _DESIGN = ("sampled", "prevalence", "weight", "unit", "cap")
 _TAKES = {
-    "binary": (*_GRID, *_DESIGN, "group", "costs"),
+    "binary": (*_GRID, *_DESIGN, "group", "shared", "costs"),
     "multilabel": (*_GRID, "method", "average", "empty", "cap", "ignore"),
     "selective": (*_DESIGN, "group"),
     "cascade": ("costs", "fwer"),
@@ -57,6 +57,9 @@ def certify(
     label: flags.Label = None,
     positive: flags.Positive = None,
     group: flags.Group = None,
+    shared: Annotated[
+        bool | None, option("--shared", help="One threshold that holds in every group.")
+    ] = None,
     output: Annotated[Path | None, option("--output", "-o", help="Save the certificate.")] = None,
     report: Annotated[Path | None, option("--report", help="Write an HTML report.")] = None,
     json: flags.Json = False,
@@ -241,7 +244,8 @@ def _by_counts(
         asked.get("costs"),
         lower,
     )
-    return binary.answer(question, count(), options.model_name(model)), columns, reader
+    cert = binary.answer(question, count(), options.model_name(model), shared="shared" in asked)
+    return cert, columns, reader
 
 
 def _by_rows(

@@ -281,6 +281,7 @@ class Counted:
     score_column: int = 1  # which of the two columns of predict_proba is the score
     half_type: HalfType | None = None
     blank_is_negative: bool = False  # rows with no score were counted, as never flagged
+    units_span_groups: bool = False
 
 
 def tallies_by_group(labels: Bools, scores: Floats, codes: Ints) -> list[Callable[[], Tally]]:

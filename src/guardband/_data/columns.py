@@ -69,7 +69,13 @@ class Columns:
         else:
             members = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
             tallies = [self.take(rows).tally for rows in members]
-        return replace(self.record, tallies=dict(zip(names, tallies, strict=True)))
+        spans = False
+        if self.units is not None:
+            one_group = np.zeros(self.units.max() + 1, dtype=np.intp)
+            one_group[self.units] = codes
+            spans = bool((one_group[self.units] != codes).any())
+        by_name = dict(zip(names, tallies, strict=True))
+        return replace(self.record, tallies=by_name, units_span_groups=spans)  # type: ignore[arg-type]
 
 
 def checked_columns(

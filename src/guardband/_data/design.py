@@ -33,7 +33,7 @@ class Design:
         target = requirement.target
         is_share = self.measures_shares and requirement.metric != "cost"
         amount = percent(target) if is_share else f"{target:.12g}"
-        return f"{self._qualified(subject, requirement.metric, row, label)} is {side} {amount}"
+        return f"{self.qualified(subject, requirement.metric, row, label)} is {side} {amount}"
 
     def for_group(self, name: Scalar | None) -> "Design":
         """The design of one group's rows, or with None of rows that have no groups."""
@@ -47,7 +47,8 @@ class Design:
         """What it assumes beyond independent rows."""
         return []
 
-    def _qualified(self, subject: str, metric: str, row: str, label: str) -> str:
+    def qualified(self, subject: str, metric: str, row: str, label: str) -> str:
+        """The subject, with how it is averaged or weighted."""
         return subject
 
 
@@ -111,7 +112,7 @@ class Weighted(Design):
             return ["The prevalence that was declared is the true one."]
         return [f"All of a unit's {row}s are here."] if self.units is not None else []
 
-    def _qualified(self, subject: str, metric: str, row: str, label: str) -> str:
+    def qualified(self, subject: str, metric: str, row: str, label: str) -> str:
         if isinstance(self.prevalence, Mapping):
             return f"{subject} at the declared prevalence"
         if self.prevalence is not None:
@@ -162,24 +163,24 @@ class RowMean(Sets):
 
     def losses(self, goal: Goal, counts: SetCounts) -> Floats:
         """1 minus the metric, for each row that counts."""
-        return 1 - self._per_row(goal.metric, counts)
+        return 1 - self.per_row(goal.metric, counts)
 
     def value(self, metric: Ratio, counts: SetCounts) -> float | None:
-        values = self._per_row(metric, counts)
+        values = self.per_row(metric, counts)
         return float(values.mean()) if len(values) else None
 
     def miss_costs(self, positives: np.ndarray) -> Floats:
         """What one missed label adds to each row's recall loss."""
         return np.asarray(1 / np.maximum(positives, 1))
 
-    def _per_row(self, metric: Ratio, counts: SetCounts) -> Floats:
+    def per_row(self, metric: Ratio, counts: SetCounts) -> Floats:
         right, wrong = metric.counts(counts.cells)
         values = metric.of_counts(right, wrong)
         if self.empty == "skip":
             return np.compress(values == values, values)  # NaN alone differs from itself
         return np.nan_to_num(values, nan=float(self.empty == "perfect"))
 
-    def _qualified(self, subject: str, metric: str, row: str, label: str) -> str:
+    def qualified(self, subject: str, metric: str, row: str, label: str) -> str:
         if self.empty != "skip":
             return f"mean {subject} per {row}"
         having = {
@@ -234,7 +235,7 @@ class Pooled(Sets):
         )
         return [cap, *super().assumptions(row, label)]
 
-    def _qualified(self, subject: str, metric: str, row: str, label: str) -> str:
+    def qualified(self, subject: str, metric: str, row: str, label: str) -> str:
         return f"{subject} pooled over all {label}s"
 
 
@@ -243,7 +244,7 @@ class OwnLoss(Design):
 
     measures_shares = False
 
-    def _qualified(self, subject: str, metric: str, row: str, label: str) -> str:
+    def qualified(self, subject: str, metric: str, row: str, label: str) -> str:
         return f"the mean {metric}"
 
 

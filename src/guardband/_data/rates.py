@@ -68,6 +68,11 @@ class Rates:
         """Whether the rows are a plain random sample after all."""
         return len({*self.negatives, *self.positives}) == 1
 
+    @property
+    def cover_all(self) -> bool:
+        """Whether every row had some chance of being kept."""
+        return all(self.negatives + self.positives)
+
     def negated(self) -> "Rates":
         """For negated scores. An edge belonged to the band above it, which is now below."""
         edges = (math.nextafter(0.0 - edge, math.inf) + 0.0 for edge in reversed(self.edges))

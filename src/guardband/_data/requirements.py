@@ -170,6 +170,12 @@ class Objective:
     ratio: Ratio
     shown: Ratio | None = None  # the metric to report, if a lower one is better
 
+    @classmethod
+    def least_safe(cls, *, is_safe_low: bool) -> "Objective":
+        """For a monotone goal: the certified threshold that lies farthest from its safe end."""
+        flagged = METRICS["flagged"]
+        return cls("flagged", flagged.opposite() if is_safe_low else flagged)
+
     def best_of(self, cells: Sequence[Array], allowed: Bools) -> int | None:
         """The position of the allowed table with the highest objective."""
         (index,) = allowed.nonzero()
@@ -193,6 +199,10 @@ class Objective:
     def prefers_more_flagged(self, value: float) -> bool:
         """How ties are broken. On new data, recall keeps rising where it is flat on these rows."""
         return self.ratio.hits <= FLAGGED and self.ratio.misses <= UNFLAGGED and value < 1
+
+
+def parsed(item: object) -> Requirement:
+    return item if isinstance(item, Requirement) else Requirement.parse(str(item))
 
 
 def listed(require: Require) -> list[Any]:
@@ -266,7 +276,7 @@ def _cost_goal(requirement: Requirement, cost: Linear | None) -> Goal:
 
 
 def _goal(item: object, known: Mapping[str, Ratio], cost: Linear | None) -> Goal:
-    requirement = item if isinstance(item, Requirement) else Requirement.parse(str(item))
+    requirement = parsed(item)
     name = canonical_metric(requirement.metric)
     if name in ("cost", "mean_cost") and known is METRICS:
         return _cost_goal(requirement, cost)

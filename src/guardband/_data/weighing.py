@@ -5,6 +5,7 @@ See "Designs" in docs/mathematics.md.
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -12,6 +13,7 @@ import numpy as np
 
 from guardband._base.types import Array, Floats
 from guardband._data.bins import Bins, Cells, short_decimal
+from guardband._data.design import Design, Weighted
 from guardband._data.rates import Rates
 from guardband._data.requirements import Goal
 from guardband._stats import dirichlet
@@ -27,6 +29,23 @@ class Weighing:
     has_amounts: bool = False
     by_unit: bool = False
     prevalence: float | None = None
+
+    @classmethod
+    def of(cls, design: Design, *, lower_is_positive: bool) -> "Weighing":
+        """A prevalence by group must first be narrowed to one, with `Design.for_group`."""
+        if not isinstance(design, Weighted):
+            return cls()
+        assert not isinstance(design.prevalence, Mapping)
+        rates = Rates.parse(design.sampled or "100%")
+        if rates.are_equal:
+            rates = Rates()
+        return cls(
+            rates.negated() if lower_is_positive else rates,
+            cap=design.cap or 1.0,
+            has_amounts=design.weights is not None,
+            by_unit=design.units is not None,
+            prevalence=design.prevalence,
+        )
 
     def heaviest(self, cell: str, threshold: float) -> float:
         """The most that a unit in this cell could stand for. It is ∞ where none was sampled."""

@@ -59,6 +59,11 @@ def open_pair(labels: Any, scores: Any) -> tuple[Any, Any]:
     return opened[0], opened[1]
 
 
+def file_names(images: Any) -> list[str]:
+    """Of the images, if they come from a folder."""
+    return [path.name for path in images.paths] if isinstance(images, Folder) else []
+
+
 def open_path(path: Path, *, of_masks: bool = False) -> Any:
     if not path.is_dir():
         return open_npy(path)

@@ -7,7 +7,7 @@ import numpy as np
 
 from guardband._base.positions import thin
 from guardband._base.types import Bools, Floats, Ints
-from guardband._certificate.records import Curve, Series, stored
+from guardband._certificate.records import Curve, Profile, Series, stored
 from guardband._data.bins import Bins, Tally
 from guardband._data.requirements import Goal, Objective
 from guardband._routes import zones
@@ -17,7 +17,7 @@ from guardband._stats import binomial
 from guardband.tables import Table
 from guardband.tables._ratio import Ratio
 
-CURVE_POINTS = 100
+CURVE_POINTS, PROFILE_POINTS = 100, 60
 # With more groups than this, each curve would have only four points. Then only those that a plot
 # of them all shows get one.
 MOST_CURVES, CURVES_OF_MANY = 500, 30
@@ -49,6 +49,15 @@ def estimates(table: Table | None, metrics: Mapping[str, Ratio]) -> dict[str, fl
         return {}
     cells = tuple(table)
     return {name: ratio.value(cells) for name, ratio in metrics.items()}
+
+
+def profile(bins: Bins, points: int = PROFILE_POINTS) -> Profile:
+    """For the ROC curve, and for a monitor to compare new scores with."""
+    cuts = thin(bins.spread(), min(points, PROFILE_POINTS))
+    cuts = cuts[np.isfinite(bins.low[cuts])]
+    positives, negatives = (np.round(cell[cuts] + 0.0, 6).tolist() for cell in bins.cells[:2])
+    totals = round(float(bins.totals[0]), 6), round(float(bins.totals[1]), 6)
+    return Profile(tuple(bins.low[cuts].tolist()), tuple(positives), tuple(negatives), totals)
 
 
 def points_for(budget: Budget) -> int:

@@ -1,10 +1,12 @@
 """What rows of labels or masks show around a result: the naive threshold and a curve."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from guardband._base.positions import thin
 from guardband._base.types import Bools, Floats
-from guardband._certificate.records import Curve, Series, stored
+from guardband._certificate.records import Curve, Series, Spread, stored
 from guardband._data.design import Pooled
 from guardband._data.requirements import SET_METRICS
 from guardband._data.set_losses import SetLosses
@@ -14,6 +16,7 @@ from guardband._routes.results import Result, StepResult
 from guardband.tables import Table
 
 CURVE_POINTS, BOUND_POINTS = 100, 12
+_WORST = 5
 _ROUNDING = 1 + 1e-12
 _OVER_CAP = (
     "At a threshold that was tested, a row exceeded the cap. Make sure that no row can at the one "
@@ -49,6 +52,18 @@ def estimates(units: SetLosses, counts: SetCounts) -> dict[str, float | None]:
     names = dict.fromkeys([*promised, "recall", "precision"])
     values = {name: units.design.value(SET_METRICS[name], counts) for name in names}
     return values | {"set_size": float(counts.predicted.mean())}
+
+
+def spread(metric: str, counts: SetCounts, names: Sequence[str]) -> Spread | None:
+    """Over the images where the metric is defined. With no ``names``, they count from 0."""
+    values = SET_METRICS[metric].values(counts.cells)
+    defined = np.flatnonzero(~np.isnan(values))
+    if not len(defined):
+        return None
+    worst = defined[np.argsort(values[defined], kind="stable")[:_WORST]].tolist()
+    quantiles = np.quantile(values[defined], np.linspace(0, 1, 101), method="nearest")
+    named = ((names[row] if names else f"number {row}", float(values[row])) for row in worst)
+    return Spread(metric, tuple(quantiles.round(6).tolist()), tuple(named))
 
 
 def notes(units: SetLosses, result: Result) -> tuple[str, ...]:

@@ -105,11 +105,11 @@ def under_design(
         return weighted.OnWeighed(LearnThenTest(grid, delta), weighing)
     has_ranks = not weighing.by_unit and weighing.prevalence is None
     if all(goal.monotone or (has_ranks and goal.shape is not Shape.OTHER) for goal in goals):
-        families = _families(goals)
-        each = share(delta, len(families))
+        procedures = families(goals)
+        each = share(delta, len(procedures))
         tests: list[weighted.WeighedTest] = [
             weighted.FromTheSafeEnd(own, each) if own[0].monotone else WeightedWalk(own[0], each)
-            for own in families
+            for own in procedures
         ]
         return weighted.WeighedIntersection(tests, weighing)
     if weighing.by_unit and len(goals) == 1 and goals[0].shape is not Shape.OTHER:
@@ -119,21 +119,21 @@ def under_design(
     return weighted.EveryWeighedScore(delta, weighing)
 
 
-def _families(goals: Sequence[Goal]) -> list[list[Goal]]:
+def families(goals: Sequence[Goal]) -> list[list[Goal]]:
     """Monotone goals that are safe at the same end form one procedure. Any other is its own."""
-    families: dict[Shape | int, list[Goal]] = {}
+    found: dict[Shape | int, list[Goal]] = {}
     for index, goal in enumerate(goals):
-        families.setdefault(goal.shape if goal.monotone else index, []).append(goal)
-    return list(families.values())
+        found.setdefault(goal.shape if goal.monotone else index, []).append(goal)
+    return list(found.values())
 
 
 def without_grid(goals: Sequence[Goal], delta: float, totals: tuple[int, int]) -> Intersection:
-    families = _families(goals)
-    if len(goals) == len(families) == 2 and {g.counted for g in goals} == {POSITIVES, NEGATIVES}:
+    procedures = families(goals)
+    if len(goals) == len(procedures) == 2 and {g.counted for g in goals} == {POSITIVES, NEGATIVES}:
         return Intersection(_opposing_classes(goals, delta, totals))
-    each = share(delta, len(families))
+    each = share(delta, len(procedures))
     tests: list[ZoneTest] = []
-    for family in families:
+    for family in procedures:
         if family[0].monotone:
             tests.append(OrderStatistics(family, each))
         elif family[0].shape is Shape.TOP:

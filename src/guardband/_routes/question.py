@@ -1,14 +1,13 @@
 """What is asked of one score a row: everything that is fixed before the rows are seen."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from guardband._base.types import Scalar
 from guardband._data.bins import Tally
-from guardband._data.design import Design, RandomRows, Weighted
+from guardband._data.design import Design, RandomRows
 from guardband._data.evidence import Counts
-from guardband._data.rates import Rates
 from guardband._data.requirements import Goal, Objective
 from guardband._data.weighing import Weighing
 from guardband._routes import choice
@@ -30,23 +29,7 @@ class Question:
     @cached_property
     def weighing(self) -> Weighing | None:
         """None where every row is a hit or a miss of one weight, so that counts are binomial."""
-        design, weighing = self.design, Weighing()
-        if isinstance(design, Weighted):
-            rates = Rates.parse(design.sampled or "100%")
-            assert not isinstance(
-                design.prevalence, Mapping
-            )  # each group has a question of its own
-            weighing = Weighing(
-                Rates()
-                if rates.are_equal
-                else rates.negated()
-                if self.lower_is_positive
-                else rates,
-                cap=design.cap or 1.0,
-                has_amounts=design.weights is not None,
-                by_unit=design.units is not None,
-                prevalence=design.prevalence,
-            )
+        weighing = Weighing.of(self.design, lower_is_positive=self.lower_is_positive)
         has_cost = any(isinstance(goal.tested, Linear) for goal in self.goals)
         return weighing if has_cost or weighing != Weighing() else None
 

@@ -13,14 +13,17 @@ from guardband._certificate.rules import (
     ByGroup,
     Rule,
     ScoreRule,
+    Shared,
     Threshold,
 )
+from guardband._certificate.summary import failed_parts
 from guardband._certificate.vocabulary import VOCABULARIES
 from guardband._data.bins import Counted
 from guardband._data.design import Design, RandomRows, Weighted
 from guardband._data.requirements import Require, cost_of, goals_of, objective_of
 from guardband._explain.counts import CURVES_OF_MANY, MOST_CURVES
-from guardband._result import Certificate, whole_of
+from guardband._explain.tries import cost_of_another
+from guardband._result import Certificate, whole_of, withheld
 from guardband._routes import choice
 from guardband._routes.learn_then_test import Grid
 from guardband._routes.question import Question
@@ -30,6 +33,12 @@ from guardband._tasks.declared import Declared
 from guardband._tasks.writeup import Writeup, announced
 from guardband.tables import Table
 from guardband.tables._ratio import METRICS
+
+_ONLY_ALONE = "It passes alone, but no threshold was shown to suit every group."
+_NONE_FOR_ALL = (
+    "Each group passes alone, but no one threshold was shown to suit them all. Label more rows, or "
+    "leave out shared to give each its own."
+)
 
 
 def certify(
@@ -45,6 +54,7 @@ def certify(
     starts: Any = None,
     bound: str | None = None,
     groups: Any = None,
+    shared: bool = False,
     data: Any = None,
     sampled: str | None = None,
     prevalence: Any = None,
@@ -79,8 +89,9 @@ def certify(
         2021). ``fwer`` is ``"holm"`` (the default), ``"bonferroni"`` or ``"fixed_sequence"``, which
         goes in the order given from ``starts``: a number of them, or their positions. ``bound`` is
         ``"binomial"`` (the default) or ``"hoeffding_bentkus"``.
-    groups
-        Each row's group. Each gets its own threshold, and the promise holds in all at once.
+    groups, shared
+        Each row's group. The promise holds in all at once. Each gets its own threshold, unless one
+        is to be ``shared``.
     data
         A frame, perhaps lazy or distributed, whose columns ``y_true``, ``y_score``, ``groups``,
         ``weights`` and ``units`` then name.
@@ -131,7 +142,7 @@ def certify(
     counted = arguments.counted(
         y_true, y_score, pos_label, groups, data, declared, lower_is_positive=lower
     )
-    return announced(answer(question, counted, name))
+    return announced(answer(question, counted, name, shared=options.flag(shared, "shared")))
 
 
 def grid_of(
@@ -191,10 +202,11 @@ def writeup_of(question: Question, counted: Counted) -> Writeup:
     return Writeup(rule, settings, counted.half_type)
 
 
-def answer(question: Question, counted: Counted, model: str | None) -> Certificate:
-    return answered(
-        question, counted, writeup_of(question, counted), model=model, notes=counted.notes
-    )
+def answer(
+    question: Question, counted: Counted, model: str | None, *, shared: bool = False
+) -> Certificate:
+    make = _one_for_all if shared else answered
+    return make(question, counted, writeup_of(question, counted), model=model, notes=counted.notes)
 
 
 def answered(question: Question, counted: Counted, writeup: Writeup, **fields: Any) -> Certificate:
@@ -211,6 +223,44 @@ def answered(question: Question, counted: Counted, writeup: Writeup, **fields: A
         for name, tally in counted.tallies.items()
     ]
     return of_groups(parts, question, **fields)
+
+
+def _one_for_all(
+    question: Question, counted: Counted, writeup: Writeup, **fields: Any
+) -> Certificate:
+    from guardband._routes import shared
+
+    if None in counted.tallies:
+        raise InputError("shared asks for one threshold that suits every group. Give the groups.")
+    names = sorted(counted.tallies, key=name_key)
+    questions = [question.for_group(name) for name in names]
+    tallies = [writeup.oriented(counted.tallies[name]()) for name in names]
+    results = shared.test(questions, tallies, units_span_groups=counted.units_span_groups)
+    is_certified = results[0].chosen is not None
+    if not is_certified:  # each is written up alone, to learn which stand in the way
+        results = [asked.test(tally) for asked, tally in zip(questions, tallies, strict=True)]
+    parts = [
+        writeup.of_counts(asked, result, name=name, with_curve=index < CURVES_OF_MANY)
+        for index, (name, asked, result) in enumerate(zip(names, questions, results, strict=True))
+    ]
+    failed = [part for part in parts if not part.certified]
+    if not is_certified:
+        parts = [withheld(p, "conflict", _ONLY_ALONE) if p.certified else p for p in parts]
+    threshold = parts[0].threshold
+    rule = Shared(
+        threshold=threshold,
+        names=tuple(name for name in names if name is not None),
+        score_column=counted.score_column,
+        lower_is_positive=question.lower_is_positive,
+        blank_is_negative=counted.blank_is_negative,
+    )
+    cert = of_groups(parts, question, rule, threshold=threshold, **fields)
+    if is_certified:
+        return cert
+    if failed:
+        reason = f"Every group must pass. {failed_parts(failed, 'group')}"
+        return replace(cert, cause=failed[0].cause, reason=reason)
+    return replace(cert, reason=f"{_NONE_FOR_ALL} {cost_of_another(question.budget)}")
 
 
 def of_groups(

@@ -1,7 +1,7 @@
 """From the options that say how the rows came to be, to a design."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -70,6 +70,23 @@ class Declared:
             units=_name_of(self.units, names.get("unit", "unit")),
             cap=None if self.cap is None else options.positive(self.cap, "cap"),
         )
+
+    def or_else(self, design: Design) -> "Declared":
+        """For new rows under a certificate: with its rates, prevalence and cap, unless given."""
+        if not isinstance(design, Weighted):
+            return self
+        for name in ("weights", "units"):
+            if getattr(design, name) is not None and getattr(self, name) is None:
+                raise InputError(f"This certificate counts rows by their {name}. Give those too.")
+        filled = replace(self, cap=self.cap or design.cap)
+        if self.sampled is None and self.prevalence is None:
+            return replace(filled, sampled=design.sampled, prevalence=design.prevalence)
+        return filled
+
+    def design_like(self, design: Design) -> Design:
+        """With the columns called as they are in a certificate's design."""
+        names = {role: getattr(design, f"{role}s", None) for role in ("weight", "unit")}
+        return self.design({role: [name] for role, name in names.items() if name})
 
     def _why_a_cap(self) -> str:
         text = (

@@ -1,5 +1,6 @@
 """Sets of labels and segmentation masks."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any
@@ -28,7 +29,7 @@ from guardband._data.scale import HalfType
 from guardband._data.set_losses import SetLosses
 from guardband._data.sets import Survey, survey
 from guardband._data.sources import rows_of
-from guardband._engines.array_files import open_pair
+from guardband._engines.array_files import file_names, open_pair
 from guardband._explain import cautions, loss_reasons
 from guardband._explain import sets as explain
 from guardband._result import Certificate, whole_of
@@ -138,7 +139,8 @@ def certify_multilabel(
         settings["ignore"] = ignored
     model = options.model_name(model)
     with ExitStack() as stack:
-        rows = rows_of(*open_pair(y_true, y_score), ignore, stack)
+        y_true, y_score = open_pair(y_true, y_score)
+        rows = rows_of(y_true, y_score, ignore, stack)
         seen = survey(replace(rows, lower_is_positive=lower))
         asked = replace(asked, half_type=rows.half_type)
         if average == "label":
@@ -151,7 +153,9 @@ def certify_multilabel(
         else:
             design = RowMean(empty=empty, ignore=ignored)
             settings["empty"] = empty
-        return announced(asked.certificate(seen, design, settings, rows.names, model=model))
+        return announced(
+            asked.certificate(seen, design, settings, rows.names, file_names(y_true), model=model)
+        )
 
 
 @dataclass(frozen=True)
@@ -188,6 +192,7 @@ class Asked:
         design: RowMean | Pooled,
         settings: dict[str, Scalar | None],
         classes: tuple[Scalar, ...] = (),
+        images: Sequence[str] = (),
         **fields: Any,
     ) -> Certificate:
         """One threshold for all the cells."""
@@ -216,6 +221,8 @@ class Asked:
             fields["table"] = explain.table_of(units, chosen)
             fields["estimates"] = explain.estimates(units, chosen)
             fields["warnings"] = tuple(filter(None, [cautions.of_sets(fields["table"])]))
+            if seen.has_images:
+                fields["spread"] = explain.spread(self.goals[0].requirement.metric, chosen, images)
         if naive is not None:
             fields["naive_estimates"] = explain.estimates(units, counts_at[naive])
         rule = SetThreshold(classes=classes, lower_is_positive=self.lower_is_positive)

@@ -14,7 +14,7 @@ from guardband._base.errors import InputError, show
 from guardband._base.groups import positions_by_text, text_of
 from guardband._base.labels import as_groups, as_labels, factorize, truth
 from guardband._base.pairing import check_in_order
-from guardband._base.types import Array, Bools, Floats
+from guardband._base.types import Array, Bools, Floats, Ints
 from guardband._certificate import deciding, summary, tiered
 from guardband._certificate.contents import Contents
 from guardband._certificate.rules import Answering, Bands, ByClass, Candidate, ScoreRule, Tiers
@@ -26,7 +26,7 @@ from guardband._data.columns import Columns, answers, as_units, as_weights, labe
 from guardband._data.design import BoundedLosses, GivenPValues, Pooled, RowMean, Sets, Weighted
 from guardband._data.rates import Rates
 from guardband._data.requirements import NEGATIVES, POSITIVES, Goal, Requirement, goals_of
-from guardband._data.sets import SetCounter, survey
+from guardband._data.sets import SetCounter, SetCounts, Survey, survey
 from guardband._data.sources import rows_of
 from guardband._stats.seeding import generator
 from guardband._tasks.declared import Declared
@@ -78,6 +78,13 @@ class NewLosses:
         return self.rows_look_sorted or _is_sorted(self.losses)
 
 
+@dataclass(frozen=True)
+class ScoredRows:
+    rows: Columns
+    part_of_row: Ints | None  # its group or class among the certificate's parts, or −1
+    in_blocks: bool  # the rows of each true class stand together
+
+
 def promises(cert: Contents) -> list[Promise]:
     """Those that are certified, in the order in which their losses are returned below."""
     found = [
@@ -100,8 +107,6 @@ def from_rows(
         options.unused("for a cascade", **vars(declared))
         return [_from_tiers(cert, tiered.usable(cert, groups), y_true, y_score)]
     rule = deciding.usable_rule(cert, groups is not None)
-    if rule.part_noun == "group" and groups is None:
-        raise InputError("This promise is for each group. Give each row's group too.")
     weights, units = declared.weights, declared.units
     for name, column in (("weights", weights), ("units", units)):
         if (column is None) != (getattr(cert.design, name, None) is None):
@@ -112,23 +117,42 @@ def from_rows(
         return list(_from_sets(cert, rule, cert.design, y_true, y_score))
     if declared.sampled is not None or getattr(cert.design, "sampled", None):
         y_true, y_score, groups, weights = labelled_only(y_true, y_score, groups, weights)
-    in_blocks = False
+    read = scored(cert, rule, y_true, y_score, groups, replace(declared, weights=weights))
+    samples = [(cert, read.rows)]
+    if read.part_of_row is not None:
+        members = (np.flatnonzero(read.part_of_row == index) for index in range(len(cert.parts)))
+        samples = list(zip(cert.parts, map(read.rows.take, members), strict=True))
+    return [
+        _under_design(promise, rows, declared.sampled, read.in_blocks)
+        for part, rows in samples
+        for promise in promises(part)
+    ]
+
+
+def scored(
+    cert: Contents, rule: ScoreRule, y_true: Any, y_score: Any, groups: Any, declared: Declared
+) -> ScoredRows:
+    """For a certificate about one score a row, read as its own rows were."""
+    if rule.part_noun == "group" and groups is None:
+        raise InputError("This promise is for each group. Give each row's group too.")
     if isinstance(rule, ByClass) and not _several_columns(y_score):
         raise InputError("Each class has its own threshold. Pass rows × classes of scores.")
+    in_blocks = False
     if isinstance(rule, Answering) and _several_columns(y_score):
         labels, scores, _ = answers(
             y_true, y_score, cert.classes or None, lower_is_positive=rule.lower_is_positive
         )
         in_blocks = _in_blocks(y_true)
     else:
-        rule = replace(rule, blank_is_negative=rule.blank_is_negative or units is not None)
-        labels, scores = _positives(y_true, cert.settings.get("pos_label")), rule.scores_of(y_score)
+        if declared.units is not None:
+            rule = replace(rule, blank_is_negative=True)
+        labels = _positives(y_true, cert.settings.get("pos_label"))
+        scores = rule.scores_of(y_score)
     same_length(y_true=labels, y_score=scores)
-    rows = Columns(
-        labels, scores, Counted({}), as_weights(weights, labels), as_units(units, labels)
-    )
+    weights, units = as_weights(declared.weights, labels), as_units(declared.units, labels)
+    rows = Columns(labels, scores, Counted({}), weights, units)
     if groups is None and not isinstance(rule, ByClass):
-        return [_under_design(each, rows, declared.sampled, in_blocks) for each in promises(cert)]
+        return ScoredRows(rows, None, in_blocks)
     names, codes = ((), None) if groups is None else as_groups(groups)
     same_length(y_true=labels, groups=labels if codes is None else codes)
     if isinstance(rule, ByClass):
@@ -136,13 +160,7 @@ def from_rows(
     else:
         known = positions_by_text([part.name for part in cert.parts])
         part_of_row = np.array([known.get(text_of(name), -1) for name in names])[codes]
-    found = []
-    for position, part in enumerate(cert.parts):
-        members = rows.take(np.flatnonzero(part_of_row == position))
-        found += [
-            _under_design(each, members, declared.sampled, in_blocks) for each in promises(part)
-        ]
-    return found
+    return ScoredRows(rows, part_of_row, in_blocks)
 
 
 def from_losses(cert: Contents, losses: Any) -> list[NewLosses]:
@@ -165,11 +183,18 @@ def from_losses(cert: Contents, losses: Any) -> list[NewLosses]:
 
 
 def _from_tiers(cert: Contents, rule: Tiers, right: Any, sure: Any) -> NewLosses:
-    """Only the answering tier's result is needed. One column stands for the system's own answer."""
+    tier, answered = answered_by_tiers(cert, rule, right, sure)
+    first = tiers.confidences(sure, rule.names[:-1], blanks=True)[:, 0]
+    (promise,) = promises(cert)
+    return NewLosses(1 - answered, promise.goal.alpha, _is_sorted(tier) or _is_sorted(first))
+
+
+def answered_by_tiers(cert: Contents, rule: Tiers, right: Any, sure: Any) -> tuple[Ints, Floats]:
+    """Each row's tier, and whether it was right. One column stands for the system's own answer."""
     scores, results = tiers.confidences(sure, rule.names[:-1], blanks=True), tiers.outcomes(right)
     same_length(right=results, sure=scores)
-    tier, (promise,) = tiered.tiers_of(rule, scores), promises(cert)
-    if promise.requirement.metric == "agreement" and results.shape[1] == len(rule.thresholds):
+    tier = tiered.tiers_of(rule, scores)
+    if cert.requirements[0].metric == "agreement" and results.shape[1] == len(rule.thresholds):
         results = np.column_stack([results, np.ones(len(results))])
     if results.shape[1] not in (1, len(rule.names)):
         raise InputError(
@@ -182,7 +207,7 @@ def _from_tiers(cert: Contents, rule: Tiers, right: Any, sure: Any) -> NewLosses
             f"Row {int(lacking.argmax())} lacks a confidence, or the result, of a tier that it "
             "reached."
         )
-    return NewLosses(1 - answered, promise.goal.alpha, _is_sorted(tier) or _is_sorted(scores[:, 0]))
+    return tier, answered
 
 
 def _several_columns(y_score: Any) -> bool:
@@ -307,29 +332,52 @@ def _from_cells(
 def _from_sets(
     cert: Contents, rule: ScoreRule, design: Sets, y_true: Any, y_score: Any
 ) -> Iterator[NewLosses]:
-    with ExitStack() as stack:
-        rows = rows_of(y_true, y_score, design.ignore, stack, cert.classes)
-        if cert.parts:
-            seen = survey(rows)
-            if seen.widths != {len(cert.parts)}:
-                raise InputError(f"Every row must have the certified {len(cert.parts)} labels.")
-            check_in_order(rows.names, cert.classes)
-            for part, column in zip(cert.parts, seen.columns(), strict=True):
-                yield from (_from_cells(promise, *column) for promise in promises(part))
-            return
-        seen = survey(replace(rows, lower_is_positive=rule.lower_is_positive))
-        threshold = np.array([cert.threshold], dtype=np.float64)
-        (counts,) = SetCounter.of(seen).at(-threshold if rule.lower_is_positive else threshold)
+    if cert.parts:
+        columns, _ = label_columns(cert, design, y_true, y_score)
+        for part, column in zip(cert.parts, columns, strict=True):
+            yield from (_from_cells(promise, *column) for promise in promises(part))
+        return
+    counts, seen = set_counts(cert, rule, design, y_true, y_score)
     look_sorted = _is_sorted(seen.positives) or (seen.one_class_a_row and _in_blocks(y_true))
     # The certificate of a single label, taken out of its whole, has rows of one cell.
     averaging = design if isinstance(design, RowMean | Pooled) else RowMean()
     for goal in (promise.goal for promise in promises(cert)):
-        if isinstance(averaging, Pooled) and averaging.exceeded(goal, counts):
-            raise InputError(
-                f"A row has more than the {averaging.most} labels that the certificate assumes at "
-                "most, so its promise is void. Certify again with a larger cap."
-            )
+        if isinstance(averaging, Pooled):
+            check_cap(averaging, goal, counts)
         yield NewLosses(averaging.losses(goal, counts), averaging.alpha(goal), look_sorted)
+
+
+def label_columns(
+    cert: Contents, design: Sets, y_true: Any, y_score: Any
+) -> tuple[list[tuple[Bools, Floats]], Survey]:
+    """The labels and scores of each part, for a certificate with a threshold for each label."""
+    with ExitStack() as stack:
+        rows = rows_of(y_true, y_score, design.ignore, stack, cert.classes)
+        seen = survey(rows)
+        if seen.widths != {len(cert.parts)}:
+            raise InputError(f"Every row must have the certified {len(cert.parts)} labels.")
+        check_in_order(rows.names, cert.classes)
+        return list(seen.columns()), seen
+
+
+def set_counts(
+    cert: Contents, rule: ScoreRule, design: Sets, y_true: Any, y_score: Any
+) -> tuple[SetCounts, Survey]:
+    """At the certificate's one threshold."""
+    with ExitStack() as stack:
+        rows = rows_of(y_true, y_score, design.ignore, stack, cert.classes)
+        seen = survey(replace(rows, lower_is_positive=rule.lower_is_positive))
+        threshold = np.array([cert.threshold], dtype=np.float64)
+        (counts,) = SetCounter.of(seen).at(-threshold if rule.lower_is_positive else threshold)
+    return counts, seen
+
+
+def check_cap(design: Pooled, goal: Goal, counts: SetCounts) -> None:
+    if design.exceeded(goal, counts):
+        raise InputError(
+            f"A row has more than the {design.most} labels that the certificate assumes at most, "
+            "so its promise is void. Certify again with a larger cap."
+        )
 
 
 def _in_blocks(classes: Any) -> bool:

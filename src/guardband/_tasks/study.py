@@ -19,10 +19,10 @@ from guardband._data.requirements import (
     POSITIVES,
     SELECTIVE_METRICS,
     Require,
-    Requirement,
     Shape,
     goals_of,
     listed,
+    parsed,
 )
 from guardband._result import Certificate
 from guardband._stats import binomial
@@ -220,10 +220,7 @@ def terms_of(
     seed: int,
     model: str | None,
 ) -> Terms:
-    asked = [
-        each if isinstance(each, Requirement) else Requirement.parse(str(each))
-        for each in listed(require)
-    ]
+    asked = list(map(parsed, listed(require)))
     about_answers = len(asked) == 1 and asked[0].metric in ("accuracy", "error")
     goals = goals_of(asked, SELECTIVE_METRICS if about_answers else METRICS)
     if len(goals) == 1 and goals[0].shape is Shape.OTHER:

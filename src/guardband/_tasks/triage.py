@@ -9,7 +9,15 @@ from guardband._base.errors import InputError
 from guardband._certificate.rules import Bands, Threshold
 from guardband._data.bins import Counted
 from guardband._data.design import Design, RandomRows
-from guardband._data.requirements import Require, Requirement, Shape, goals_of, listed, objective_of
+from guardband._data.requirements import (
+    Require,
+    Requirement,
+    Shape,
+    goals_of,
+    listed,
+    objective_of,
+    parsed,
+)
 from guardband._explain.tries import cost_of_another
 from guardband._result import Certificate, whole_of, withheld
 from guardband._routes import bands, choice
@@ -85,16 +93,12 @@ def certify_triage(
 
 def cap_in(require: Require) -> Requirement | None:
     """The cap on the share reviewed, if there is one."""
-    caps = [each for each in map(_parsed, listed(require)) if each.metric == "reviewed"]
+    caps = [each for each in map(parsed, listed(require)) if each.metric == "reviewed"]
     if len(caps) > 1 or (caps and caps[0].direction != "<="):
         raise InputError('Triage takes one cap on the share reviewed, such as "reviewed <= 0.3".')
     if caps:
         options.share(caps[0].target, "The cap on the share reviewed")
     return caps[0] if caps else None
-
-
-def _parsed(item: object) -> Requirement:
-    return item if isinstance(item, Requirement) else Requirement.parse(str(item))
 
 
 def sides_of(
@@ -106,7 +110,7 @@ def sides_of(
     lower_is_positive: bool,
 ) -> list[Question]:
     """The questions for rejecting and for accepting, each with half of δ."""
-    goals = goals_of([each for each in listed(require) if _parsed(each).metric != "reviewed"])
+    goals = goals_of([each for each in listed(require) if parsed(each).metric != "reviewed"])
     capped = cap_in(require) is not None
     if capped and design != RandomRows():
         raise InputError("A cap on the share reviewed is proved only for a plain random sample.")

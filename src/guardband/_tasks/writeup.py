@@ -26,6 +26,7 @@ from guardband.tables._ratio import Ratio
 
 # With more parts than this, a refused one does not get a simulation of its own.
 _PARTS_WITH_FIGURES = 10
+_AUDIT = "For the metrics at that threshold, each with an interval, use audit."
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,10 @@ class Writeup:
         goals, budget, objective = question.goals, question.budget, question.objective
         words = VOCABULARIES[self.task]
         metrics = {goal.requirement.metric: goal.metric for goal in goals}
-        metrics |= {name: words.metrics[name] for name in words.usual_metrics}
+        promised = set(metrics.values())  # abstention has two names for one metric
+        metrics |= {
+            n: words.metrics[n] for n in words.usual_metrics if words.metrics[n] not in promised
+        }
         metrics |= {objective.name: objective.shown or objective.ratio}
         around = self._around_counts if result.units is None else self._around_weighed
         found = around(question, result, metrics, with_curve=with_curve)
@@ -61,6 +65,12 @@ class Writeup:
             settings |= {"bound": bound, "fwer": question.grid.procedure.name}
             fields["candidates"] = tuple(result.candidates[result.certified].tolist())
         bins = result.tally.bins
+        if with_curve and result.units is None:
+            fields["profile"] = explain.profile(bins, explain.points_for(budget))
+        elif with_curve and result.units is not None and result.units.weighing.rates.cover_all:
+            fields["profile"] = explain.profile(result.units.weighted, explain.points_for(budget))
+        if question.grid is not None and len(result.candidates) == 1 and result.chosen is None:
+            found["notes"] += (_AUDIT,)
         counts = {
             "rows": sum(bins.totals),
             "positives": bins.totals[0],
@@ -212,5 +222,7 @@ def _negate(fields: dict[str, Any]) -> None:
         fields["score_range"] = 0.0 - high, 0.0 - low
     if fields["curve"] is not None:
         fields["curve"] = fields["curve"].negated()
+    if fields.get("profile") is not None:
+        fields["profile"] = fields["profile"].negated()
     if "candidates" in fields:
         fields["candidates"] = tuple(0.0 - each for each in fields["candidates"])
