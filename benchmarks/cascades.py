@@ -50,11 +50,11 @@ def routing(folder, by_peer, count):
 
 
 def run(setup):
-    count, peer_count = setup.size((200, 40), (1, 1))
+    count, routings, peer_count = setup.size((2000, 200, 40), (1, 1, 1))
     yield paragraph(f"""
-        A promise of {ACCURACY:.0%} overall accuracy, from {count} draws of {ROWS:,} questions that
-        three {"language" if setup.data else "synthetic"} models answered. They cost 1, 9 and 50,
-        and a row pays for each tier that it reaches. With no certificate, the large one answers
+        A promise of {ACCURACY:.0%} overall accuracy, from {count:,} draws of {ROWS:,} questions
+        that three {"language" if setup.data else "synthetic"} models answered. They cost 1, 9 and
+        50, and a row pays for each tier that it reaches. With no certificate, the large one answers
         every row.""")
     yield table(
         ["Tiers", "Certified", "Share the small one answers", "Mean cost", "Missed"],
@@ -66,5 +66,5 @@ def run(setup):
         `MultiClassificationLTTController` has one threshold for all, on its default grid.""")
     yield table(
         ["", "Draws", "Share routed", "Missed in any class"],
-        in_parallel(routing, [(setup.data, False, count), (setup.data, True, peer_count)]),
+        in_parallel(routing, [(setup.data, False, routings), (setup.data, True, peer_count)]),
     )

@@ -12,7 +12,7 @@ import guardband as gb
 from guardband._cli import application
 
 # Users get these from functions, so their fields are public and their constructors are not.
-RESULTS = (gb.Backtest, gb.Certificate, gb.Plan, gb.tables.Fit, gb.tables.MonteCarlo)
+RESULTS = (gb.Audit, gb.Backtest, gb.Certificate, gb.Plan, gb.tables.Fit, gb.tables.MonteCarlo)
 
 
 def arguments(name, function):

@@ -156,6 +156,8 @@ def withheld(cert: Certificate, cause: Cause, reason: str) -> Certificate:
         naive_threshold=None,
         naive_estimates={},
         curve=None,
+        profile=None,
+        spread=None,
         parts=tuple(withheld(part, cause, reason) for part in cert.parts),
     )
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from guardband._base.errors import count, percent, printable, show
 from guardband._base.types import Scalar
 from guardband._certificate import summary
 from guardband._certificate.records import Profile, Source
 from guardband._certificate.vocabulary import VOCABULARIES, Task, name_of
-from guardband._data.design import Design, RowMean, Weighted
+from guardband._data.design import Design, RandomRows, RowMean, Weighted
 from guardband._data.requirements import Requirement
 from guardband.tables import Table
 
@@ -19,6 +19,20 @@ Intervals: TypeAlias = Mapping[str, tuple[float, float]]
 # These follow from others, so they are shown only where a requirement names them.
 _IMPLIED = ("fpr", "fnr", "iou", "error")
 _SHOWN_PARTS = 30
+_IN_JSON = (
+    "name",
+    "verdict",
+    "confidence",
+    "threshold",
+    "counts",
+    "table",
+    "estimates",
+    "intervals",
+    "baseline_estimates",
+    "differences",
+    "warnings",
+    "notes",
+)
 
 
 @dataclass(frozen=True)
@@ -82,6 +96,13 @@ def text(found: Findings) -> str:
     return printable("\n".join([*lines, "", *summary.under_headings(closing)]))
 
 
+def as_values(found: Findings) -> dict[str, Any]:
+    """For JSON."""
+    checks = [{**vars(check), "requirement": str(check.requirement)} for check in found.checks]
+    values = {name: getattr(found, name) for name in _IN_JSON}
+    return {**values, "checks": checks, "parts": [as_values(part) for part in found.parts]}
+
+
 def status(found: Findings) -> str:
     return (found.verdict or "measured").capitalize()
 
@@ -91,8 +112,10 @@ def headline(found: Findings) -> str:
     if found.verdict is None:
         return f"each interval below holds {level}, separately."
     claims = " and ".join(dict.fromkeys(_claim(found, check) for check in found.checks))
+    if how := _how_rows_count(found):
+        claims += f" ({how})"
     if any(check.part is not None for check in found.checks):
-        claims += f" in every {found.part_noun}"
+        claims = f"in every {found.part_noun} {claims}"
     if found.verdict == "holds":
         return f"on new data, {claims}, {level}."
     if found.verdict == "broken":
@@ -110,6 +133,8 @@ def checks(found: Findings) -> list[str]:
         bound = figure(metric, check.bound, signed=check.of_difference)
         subject = f"the change in {subject}" if check.of_difference else subject
         target = figure(metric, check.requirement.target, signed=check.of_difference)
+        if check.of_difference and metric != "cost":
+            target += " points"
         side = "at least" if is_floor else "at most"
         lines.append(
             f"{check.verdict.capitalize()}{where}: {subject} should be {side} {target}. The rows "
@@ -163,10 +188,16 @@ def grid_of(whole: Findings, part: Findings) -> list[list[str]]:
 def reading(found: Findings) -> list[str]:
     """How to read the figures."""
     lines = ["Each interval holds separately, not all at once."]
-    if isinstance(design := found.design, Weighted) and design.prevalence is None:
-        lines.append(f"The table is weighted, and each figure is of {_qualified(found)}.")
-    elif isinstance(design, Weighted | RowMean):
-        lines.append(f"Each figure is of {_qualified(found)}, and the table is as counted.")
+    design = found.design
+    if isinstance(design, Weighted) and (design.weights or design.sampled):
+        lines.append("The table and the figures are weighted.")
+    if isinstance(design, RowMean):
+        row = found.terms.get("row", "row")
+        lines.append(f"Each figure is a mean per {row}, but the table pools all {row}s.")
+    elif isinstance(design, Weighted) and (how := _how_rows_count(found)):
+        lines.append(f"How rows count in the figures: {how}.")
+        if design.units or design.prevalence:
+            lines[-1] += " The table is not adjusted for that."
     if unpaired := [name for name in shown(found, found) if name in found.unpaired]:
         names = ", ".join(name_of(name, found.terms) for name in unpaired)
         lines.append(
@@ -196,22 +227,22 @@ def figure(metric: str, value: float | None, *, signed: bool = False) -> str:
     return ("−" if value < 0 else "+") + summary.share_in_digits(abs(value)).removesuffix("%")
 
 
-def _qualified(found: Findings) -> str:
-    row, label = found.terms.get("row", "row"), found.terms.get("label", "label")
-    if isinstance(found.design, RowMean):
-        return f"the mean per {row}"
-    return found.design.qualified("the metric", "", row, label).removesuffix(",")
+def _how_rows_count(found: Findings) -> str:
+    """What qualifies every metric alike, such as "by amount". It is said once."""
+    if not isinstance(found.design, Weighted):
+        return ""
+    return found.design.qualified("", "", "row", "label").strip(" ,")
 
 
 def _claim(found: Findings, check: Check) -> str:
     metric, terms = check.requirement.metric, found.terms
     subject = VOCABULARIES[found.task].subjects.get(metric, "{}").format(name_of(metric, terms))
     row, label = terms.get("row", "row"), terms.get("label", "label")
+    design = RandomRows() if isinstance(found.design, Weighted) else found.design
     if not check.of_difference:
-        return found.design.claim(subject, check.requirement, row, label)
+        return design.claim(subject, check.requirement, row, label)
     margin = abs(check.requirement.target)
     by = f"{margin:.12g}" if metric == "cost" else f"{margin * 100:.12g} points"
-    subject = found.design.qualified(subject, metric, row, label)
     return f"{subject} is no more than {by} worse than the baseline's"
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from guardband._base.frozen import Frozen
 from guardband._base.types import Floats
+from guardband.tables import Table
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,11 @@ class Profile:
     def __post_init__(self) -> None:
         if not len(self.thresholds) == len(self.positives) == len(self.negatives):
             raise ValueError("the columns of the profile differ in length")
+
+    def tables(self) -> list[Table]:
+        positives, negatives = self.totals
+        pairs = zip(self.positives, self.negatives, strict=True)
+        return [Table(tp, fp, max(positives - tp, 0), max(negatives - fp, 0)) for tp, fp in pairs]
 
     def negated(self) -> "Profile":
         """For scores of the opposite sign, where lower is positive."""

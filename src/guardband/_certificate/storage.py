@@ -25,8 +25,9 @@ HARMLESS: tuple[str, ...] = (
     "terms",
     "source",
     "curve",
+    "profile",
+    "spread",
 )
-HARMLESS += ("profile", "spread")
 # Each setting, with its possible values where those are names that this release must know.
 _SETTINGS = {
     "bound": BOUND_NAMES,

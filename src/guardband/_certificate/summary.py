@@ -28,8 +28,12 @@ def opening(warnings: Sequence[str], headline: str) -> list[str]:
     """Any warnings and then the headline, each followed by a blank line."""
     lines = []
     for paragraph in (*(f"Warning: {each}" for each in warnings), headline):
-        lines += [textwrap.fill(paragraph, 88, break_on_hyphens=False), ""]
+        lines += [filled(paragraph), ""]
     return lines
+
+
+def filled(paragraph: str) -> str:
+    return textwrap.fill(paragraph, 88, break_on_hyphens=False)
 
 
 def under_headings(found: Mapping[str, Sequence[str]]) -> list[str]:
@@ -103,6 +107,10 @@ def failed_parts(failed: Sequence[Contents], noun: str) -> str:
         while len(first) > 1 and first[-1] == second[-1]:
             first, second = first[:-1], second[:-1]
         reasons[0] = ". ".join(first).removesuffix(".") + "."
+        lead, *rest = reasons[1].split(". ")
+        if lead.partition(": ")[2] == first[0].partition(": ")[2] and rest:
+            rest = [sentence for sentence in rest if sentence not in first]
+            reasons[1] = ". ".join([f"For {show(failed[1].name)}: The same", *rest])
     return " ".join([text, *reasons])
 
 
@@ -136,6 +144,16 @@ def share_in_digits(value: float) -> str:
 def lists_its_parts(cert: Contents) -> bool:
     """Whether it has a threshold for each of any number of groups or labels."""
     return cert.rule.part_noun in ("group", "label", "class")
+
+
+def tested_thresholds(cert: Contents) -> list[float]:
+    """The caller's own thresholds, as far as the curve has them."""
+    if cert.curve is None or cert.settings.get("fwer") in (None, "pilot"):
+        return []
+    if not isinstance(cert.rule, ScoreRule):
+        return []
+    verdicts = zip(cert.curve.x, cert.curve.certified, strict=True)
+    return [threshold for threshold, verdict in verdicts if verdict is not None]
 
 
 def _claims(cert: Contents, partly: bool) -> str:

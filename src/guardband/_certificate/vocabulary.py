@@ -84,7 +84,6 @@ class Vocabulary:
     one_counted: Mapping[frozenset[str], str] = field(default_factory=dict)
     table_columns: tuple[str, str] = ("Positive", "Negative")
     table_rows: tuple[str, str] = ("Flagged", "Not flagged")
-    table_caption: str = "The confusion table under the certified rule."
 
 
 _BINARY = Vocabulary(
@@ -130,7 +129,6 @@ VOCABULARIES: dict[Task, Vocabulary] = {
         function="certify_multilabel",
         metrics=SET_METRICS,
         table_rows=("Included", "Left out"),
-        table_caption="The confusion table under the certified rule, in labels or pixels.",
     ),
     "cascade": Vocabulary(
         function="certify_cascade",

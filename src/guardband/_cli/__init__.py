@@ -10,9 +10,10 @@ from typing import Annotated
 import typer
 
 from guardband._base.version import VERSION
+from guardband._cli.flags import SectionedCommand
 from guardband._cli.terminal import guarded
 
-COMMANDS = ("certify", "apply", "sample", "monitor", "report", "plan", "table")
+COMMANDS = ("certify", "apply", "sample", "audit", "monitor", "report", "plan", "table")
 
 
 def application(commands: Sequence[str] = COMMANDS) -> typer.Typer:
@@ -26,7 +27,9 @@ def application(commands: Sequence[str] = COMMANDS) -> typer.Typer:
     )
     app.callback()(_root)
     for name in commands:
-        app.command()(guarded(getattr(import_module(f"guardband._cli.{name}"), name)))
+        app.command(cls=SectionedCommand)(
+            guarded(getattr(import_module(f"guardband._cli.{name}"), name))
+        )
     return app
 
 
@@ -55,5 +58,5 @@ def _root(
       guardband certify labelled.csv --require "precision>=0.9" -o cert.json
       guardband apply cert.json new.csv -o decided.csv
 
-    Exit status: 0 done; 1 not certified, infeasible or alarm; 2 bad input.
+    Exit status: 0 done; 1 not certified, not shown to hold, infeasible or alarm; 2 bad input.
     """

@@ -37,7 +37,6 @@ _TAKES = {
     "choose": ("costs", "cap", "candidate", "fwer", "bound"),
     "triage": _DESIGN,
 }
-_NOT_REPRODUCED = ("files", "output", "report", "json")
 
 
 def certify(
@@ -58,43 +57,86 @@ def certify(
     positive: flags.Positive = None,
     group: flags.Group = None,
     shared: Annotated[
-        bool | None, option("--shared", help="One threshold that holds in every group.")
+        bool | None,
+        option("--shared", section=flags.TASKS, help="One threshold that holds in every group."),
     ] = None,
     output: Annotated[Path | None, option("--output", "-o", help="Save the certificate.")] = None,
-    report: Annotated[Path | None, option("--report", help="Write an HTML report.")] = None,
+    report: flags.Report = None,
     json: flags.Json = False,
     maximize: Annotated[
-        str | None, option("--maximize", metavar="METRIC", help="What to choose the threshold by.")
+        str | None,
+        option(
+            "--maximize",
+            metavar="METRIC",
+            section=flags.METHOD,
+            help="What to choose the threshold by.",
+        ),
     ] = None,
     thresholds: Annotated[
-        str | None, option("--thresholds", metavar="LIST", help="Test only these, as in 0.5,0.7.")
+        str | None,
+        option(
+            "--thresholds",
+            metavar="LIST",
+            section=flags.METHOD,
+            help="Test only these, as in 0.5,0.7.",
+        ),
     ] = None,
     fwer: Annotated[
-        str | None, option("--fwer", metavar="NAME", help="holm, bonferroni or fixed_sequence.")
+        str | None,
+        option(
+            "--fwer",
+            metavar="NAME",
+            section=flags.METHOD,
+            help="holm, bonferroni or fixed_sequence.",
+        ),
     ] = None,
     starts: Annotated[
-        int | None, option("--starts", metavar="N", help="How many starts a fixed sequence has.")
+        int | None,
+        option(
+            "--starts",
+            metavar="N",
+            section=flags.METHOD,
+            help="How many starts a fixed sequence has.",
+        ),
     ] = None,
     bound: Annotated[
         str | None,
         option(
             "--bound",
             metavar="NAME",
+            section=flags.METHOD,
             help="dirichlet, wsr, hoeffding, bernstein, hoeffding_bentkus or binomial.",
         ),
     ] = None,
     method: Annotated[
-        str | None, option("--method", metavar="NAME", help="Multilabel: rcps, crc or ltt.")
+        str | None,
+        option(
+            "--method", metavar="NAME", section=flags.TASKS, help="Multilabel: rcps, crc or ltt."
+        ),
     ] = None,
     average: Annotated[
-        str | None, option("--average", metavar="HOW", help="Multilabel: row, pooled or label.")
+        str | None,
+        option(
+            "--average",
+            metavar="HOW",
+            section=flags.TASKS,
+            help="Multilabel: row, pooled or label.",
+        ),
     ] = None,
     empty: Annotated[
-        str | None, option("--empty", metavar="HOW", help="Multilabel: skip, perfect or zero.")
+        str | None,
+        option(
+            "--empty", metavar="HOW", section=flags.TASKS, help="Multilabel: skip, perfect or zero."
+        ),
     ] = None,
     ignore: Annotated[
         float | None,
-        option("--ignore", metavar="VALUE", help="Multilabel: marks unlabelled cells."),
+        option(
+            "--ignore",
+            metavar="VALUE",
+            section=flags.TASKS,
+            help="Multilabel: marks unlabelled cells.",
+        ),
     ] = None,
     sampled: flags.Sampled = None,
     prevalence: flags.Prevalence = None,
@@ -106,18 +148,28 @@ def certify(
         option(
             "--costs",
             metavar="LIST",
+            section=flags.TASKS,
             help="Such as miss=50,false_alarm=1. For tiers or candidates, 1,9,50 or 'cost_*'.",
         ),
     ] = None,
     candidate: Annotated[
         str | None,
-        option("--candidate", metavar="COL", help="Choose: names each row's model or prompt."),
+        option(
+            "--candidate",
+            metavar="COL",
+            section=flags.TASKS,
+            help="Choose: names each row's model or prompt.",
+        ),
     ] = None,
     lower_is_positive: flags.LowerIsPositive = False,
     attempts: flags.Attempts = 1,
     blank_is_negative: Annotated[
         bool,
-        option("--blank-is-negative", help="A row with no score counts, and is never flagged."),
+        option(
+            "--blank-is-negative",
+            section=flags.READING,
+            help="A row with no score counts, and is never flagged.",
+        ),
     ] = False,
     missing: flags.Missing = None,
     decimal: flags.Decimal = None,
@@ -184,7 +236,7 @@ def certify(
     if json:
         terminal.note(*(f"Warning: {text}" for text in cert.warnings), *cert.notes)
     used = {role: tuple(own) for role, own in columns.items() if own}
-    cert = replace(cert, source=Source(tuple(files), used, _command(context)))
+    cert = replace(cert, source=Source(tuple(files), used, terminal.command_in(context)))
     makers = {output: cert.to_json, report: cert.report}
     texts = {path: make() for path, make in makers.items() if path is not None}
     if output is not None:
@@ -296,14 +348,3 @@ def _with_blanks_negative(cert: Certificate) -> Certificate:
     assert isinstance(cert.rule, ScoreRule)
     parts = tuple(map(_with_blanks_negative, cert.parts))
     return replace(cert, rule=replace(cert.rule, blank_is_negative=True), parts=parts)
-
-
-def _command(context: typer.Context) -> tuple[str, ...]:
-    """The words of a command that gives the same certificate, and writes nothing."""
-    words = ["guardband", "certify", *context.params["files"]]
-    for parameter in context.command.params:
-        value = context.params.get(parameter.name or "")
-        if parameter.name not in _NOT_REPRODUCED and value not in (None, parameter.default):
-            for each in value if isinstance(value, list | tuple) else [value]:
-                words += [parameter.opts[0]] if each is True else [parameter.opts[0], str(each)]
-    return tuple(words)

@@ -4,10 +4,35 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
+
+# The sections of a command's help. The common flags come first, in none.
+DESIGN = "If the rows are no plain random sample"
+TASKS = "For some tasks"
+READING = "Reading the file"
+METHOD = "The method, and what is recorded"
 
 
-def option(*names: str, metavar: str | None = None, help: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=help, show_default=False)
+class SectionedCommand(TyperCommand):
+    """Its help has the common flags on the first screen."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {
+            name: [] for name in ("Options", DESIGN, TASKS, READING, METHOD)
+        }
+        for parameter in self.get_params(ctx):
+            if record := parameter.get_help_record(ctx):
+                sections[getattr(parameter, "rich_help_panel", None) or "Options"].append(record)
+        for name, records in sections.items():
+            if records:
+                with formatter.section(name):
+                    formatter.write_dl(records)
+
+
+def option(*names: str, metavar: str | None = None, section: str | None = None, help: str) -> Any:
+    return typer.Option(
+        *names, metavar=metavar, help=help, show_default=False, rich_help_panel=section
+    )
 
 
 Cert = Annotated[Path, typer.Argument(metavar="CERT", help="A saved certificate.")]
@@ -43,49 +68,92 @@ Group = Annotated[
 ]
 Missing = Annotated[
     list[str] | None,
-    option("--missing", metavar="VALUE", help="Another value that means a blank cell."),
+    option(
+        "--missing", metavar="VALUE", section=READING, help="Another value that means a blank cell."
+    ),
 ]
 Decimal = Annotated[
-    str | None, option("--decimal", metavar="MARK", help="'.' or ',', where 1,234 is ambiguous.")
+    str | None,
+    option(
+        "--decimal", metavar="MARK", section=READING, help="'.' or ',', where 1,234 is ambiguous."
+    ),
 ]
 Encoding = Annotated[
-    str | None, option("--encoding", metavar="NAME", help="Of a text file, such as cp1251.")
+    str | None,
+    option("--encoding", metavar="NAME", section=READING, help="Of a text file, such as cp1251."),
 ]
 Key = Annotated[
-    str | None, option("--key", metavar="COL", help="Pairs a file of scores with one of labels.")
+    str | None,
+    option(
+        "--key", metavar="COL", section=READING, help="Pairs a file of scores with one of labels."
+    ),
 ]
-Sheet = Annotated[str | None, option("--sheet", metavar="NAME", help="The sheet of a workbook.")]
-Model = Annotated[str | None, option("--model", metavar="NAME", help="A name to record.")]
-Seed = Annotated[int, option("--seed", metavar="N", help="Fixes every random draw; 0 by default.")]
+Sheet = Annotated[
+    str | None, option("--sheet", metavar="NAME", section=READING, help="The sheet of a workbook.")
+]
+Model = Annotated[
+    str | None, option("--model", metavar="NAME", section=METHOD, help="A name to record.")
+]
+Seed = Annotated[
+    int,
+    option("--seed", metavar="N", section=METHOD, help="Fixes every random draw; 0 by default."),
+]
+Report = Annotated[Path | None, option("--report", metavar="FILE", help="Write an HTML report.")]
 Json = Annotated[bool, option("--json", help="Print JSON.")]
 LowerIsPositive = Annotated[
-    bool, option("--lower-is-positive", help="A low score means positive, as a distance does.")
+    bool,
+    option(
+        "--lower-is-positive",
+        section=READING,
+        help="A low score means positive, as a distance does.",
+    ),
 ]
 Attempts = Annotated[
-    int, option("--attempts", metavar="N", help="How many tries you may make; they share the risk.")
+    int,
+    option(
+        "--attempts",
+        metavar="N",
+        section=METHOD,
+        help="How many tries you may make; they share the risk.",
+    ),
 ]
 Sampled = Annotated[
     str | None,
-    option("--sampled", metavar="TEXT", help='Such as "100% of score >= 0.5, 5% of the rest".'),
+    option(
+        "--sampled",
+        metavar="TEXT",
+        section=DESIGN,
+        help='Such as "100% of score >= 0.5, 5% of the rest".',
+    ),
 ]
 Prevalence = Annotated[
     str | None,
     option(
-        "--prevalence", metavar="SHARE", help="The true share of positives, for cases and controls."
+        "--prevalence",
+        metavar="SHARE",
+        section=DESIGN,
+        help="The true share of positives, for cases and controls.",
     ),
 ]
 Weight = Annotated[
-    str | None, option("--weight", metavar="COL", help="Each row's amount. It needs --cap.")
+    str | None,
+    option("--weight", metavar="COL", section=DESIGN, help="Each row's amount. It needs --cap."),
 ]
 Unit = Annotated[
     str | None,
-    option("--unit", metavar="COL", help="Each row's customer or patient. It needs --cap."),
+    option(
+        "--unit",
+        metavar="COL",
+        section=DESIGN,
+        help="Each row's customer or patient. It needs --cap.",
+    ),
 ]
 Cap = Annotated[
     float | None,
     option(
         "--cap",
         metavar="N",
+        section=DESIGN,
         help="The most that a row or unit counts for; pooled, the most labels.",
     ),
 ]

@@ -12,7 +12,7 @@ from guardband._base.errors import InputError, count, listing, show
 from guardband._base.types import Floats
 from guardband._cli import terminal
 from guardband._data.requirements import Requirement
-from guardband._files import candidates
+from guardband._files import candidates, labelled
 from guardband._files.reader import Block, Reader, open_reader
 from guardband._files.request import Request
 from guardband._result import Certificate
@@ -31,15 +31,12 @@ def cascade(
 ) -> tuple[Certificate, dict[str, list[str]], Reader]:
     reader = open_reader(request, stack)
     block = Block.joined(reader.complete(reader.blocks()))
-    right = pa.table(list(results_of(reader, block, positive).T), names=reader.columns["label"])
+    right = pa.table(
+        list(labelled.results_of(reader, block, positive).T), names=reader.columns["label"]
+    )
     if "cost" in block:
         asked = asked | {"costs": pa.table(list(block["cost"].T), names=reader.columns["cost"])}
     return certify_cascade(right, block["score"], require, **asked), reader.columns, reader
-
-
-def results_of(reader: Reader, block: Block, positive: object) -> Floats:
-    """Rows × tiers of 1 for right, 0 for wrong and NaN for a blank."""
-    return np.array([*reader.coding(positive, complete=False).positive, np.nan])[block["label"]]
 
 
 def choose(

@@ -21,6 +21,7 @@ from guardband._base.errors import InputError, NotCertifiedError, printable
 from guardband._result import Certificate, load
 
 NO, BAD_INPUT, BUG = 1, 2, 70
+_NOT_REPRODUCED = ("files", "output", "report", "json")
 
 
 def say(text: object) -> None:
@@ -36,6 +37,17 @@ def say_json(value: Any) -> None:
 def note(*texts: object) -> None:
     for text in texts:
         _write(sys.stderr, str(text))
+
+
+def command_in(context: typer.Context) -> tuple[str, ...]:
+    """The words of a command that gives the same result, and writes nothing."""
+    words = ["guardband", str(context.command.name), *context.params["files"]]
+    for parameter in context.command.params:
+        value = context.params.get(parameter.name or "")
+        if parameter.name not in _NOT_REPRODUCED and value not in (None, parameter.default):
+            for each in value if isinstance(value, list | tuple) else [value]:
+                words += [parameter.opts[0]] if each is True else [parameter.opts[0], str(each)]
+    return tuple(words)
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path]) -> None:

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from guardband._base.arrays import (
     column_names,
     finite_numbers,
     known_numbers,
+    positive_columns,
     same_length,
 )
 from guardband._base.errors import InputError, listing, show
@@ -119,20 +121,32 @@ def count_columns(y_true: Any, y_score: Any, pos_label: Any, groups: Any = None)
 
 def labelled_only(y_true: Any, *others: Any) -> list[Any]:
     """The rows that have a label, of each column that is not None."""
+    return rows_where(has_label(y_true), y_true, *others)
+
+
+def has_label(y_true: Any) -> Bools:
     labels = as_column(y_true, "y_true")
-    if labels.dtype.kind in "biu":
-        return [y_true, *others]
-    kept = (
-        labels == labels
-        if labels.dtype.kind == "f"
-        else np.array([not is_missing(v) for v in labels], bool)
-    )
+    if labels.dtype.kind in "biuf":
+        return np.asarray(labels == labels)
+    return np.array([not is_missing(value) for value in labels], dtype=bool)
+
+
+def rows_where(kept: Bools, *columns: Any) -> list[Any]:
+    """Some rows of each column, table or list of images. A frame keeps its names."""
     if kept.all():
-        return [y_true, *others]
-    arrays = [None if each is None else as_array(each, "Each column") for each in others]
-    for array in arrays:
-        same_length(y_true=labels, **{"another column": labels if array is None else array})
-    return [None if each is None else each[kept] for each in (labels, *arrays)]
+        return list(columns)
+    return [None if each is None else _rows_of(positive_columns(each), kept) for each in columns]
+
+
+def _rows_of(values: Any, kept: Bools) -> Any:
+    if not isinstance(values, list | tuple) and column_names(values) is None:
+        values = as_array(values, "Each column")
+    same_length(**{"one column": kept, "another": values})
+    if isinstance(values, list | tuple):
+        return list(compress(values, kept))
+    if isinstance(values, np.ndarray) or hasattr(values, "iloc"):
+        return values[kept]
+    return values.filter(kept)  # a frame from Arrow or Polars
 
 
 def as_weights(weights: Any, labels: Bools) -> Floats | None:

@@ -99,6 +99,16 @@ class Rates:
         return min(rates[: sum(edge < threshold for edge in self.edges) + 1])
 
 
+def about_scores(text: str) -> str:
+    """From ``sampled`` about flagged rows, where decisions are taken as scores of 0 or 1."""
+    if re.search("score|confidence", text, re.IGNORECASE):
+        raise InputError(
+            'sampled names scores, but these are decisions. Write "100% of flagged, 5% of the '
+            'rest", or give the scores and their threshold.'
+        )
+    return re.sub(r"(?i)\bflagged( rows)?", "score >= 1", text)
+
+
 @dataclass(frozen=True)
 class _Clause:
     text: str

@@ -51,13 +51,19 @@ def estimates(table: Table | None, metrics: Mapping[str, Ratio]) -> dict[str, fl
     return {name: ratio.value(cells) for name, ratio in metrics.items()}
 
 
-def profile(bins: Bins, points: int = PROFILE_POINTS) -> Profile:
-    """For the ROC curve, and for a monitor to compare new scores with."""
-    cuts = thin(bins.spread(), min(points, PROFILE_POINTS))
-    cuts = cuts[np.isfinite(bins.low[cuts])]
-    positives, negatives = (np.round(cell[cuts] + 0.0, 6).tolist() for cell in bins.cells[:2])
+def profile(bins: Bins, points: int = PROFILE_POINTS, marks: Sequence[float] = ()) -> Profile:
+    """For the ROC curve, and for a monitor to compare new scores with. It includes the marks."""
+    spread = bins.low[thin(bins.spread(), min(points, PROFILE_POINTS))]
+    thresholds = np.unique(np.append(spread, marks))[::-1]
+    thresholds = thresholds[np.isfinite(thresholds) & ~np.isin(thresholds, _inside(bins, marks))]
+    positives, negatives = (np.round(c + 0.0, 6).tolist() for c in bins.cells_at(thresholds)[:2])
     totals = round(float(bins.totals[0]), 6), round(float(bins.totals[1]), 6)
-    return Profile(tuple(bins.low[cuts].tolist()), tuple(positives), tuple(negatives), totals)
+    return Profile(tuple(thresholds.tolist()), tuple(positives), tuple(negatives), totals)
+
+
+def _inside(bins: Bins, marks: Sequence[float]) -> list[float]:
+    """Those that fall within a coarse bin, where the counts are not known."""
+    return [mark for mark in marks if not bins.exact and bins.straddling(np.array([mark])).any()]
 
 
 def points_for(budget: Budget) -> int:

@@ -45,7 +45,7 @@ def described(scores: Floats, labelled: Bools) -> str:
     seen, clauses = [], []
     for low, high in reversed(list(pairwise(ends))):
         inside = labelled[(scores >= low) & ((scores < high) | (high == np.inf))]
-        rate = f"{float(f'{100 * inside.mean():.2g}'):g}%"
+        rate = _rate(inside)
         span = f"from {low!r} up" if high == np.inf else f"from {low!r} to {high!r}"
         seen.append(
             f"{rate} of {len(inside):,} rows {f'below {high!r}' if low == -np.inf else span}"
@@ -53,11 +53,24 @@ def described(scores: Floats, labelled: Bools) -> str:
         clauses.append(f"{rate} of {'the rest' if low == -np.inf else f'score >= {low!r}'}")
     return (
         f"Whether a row has a label depends on its score: {', '.join(seen)}. If the rows were "
-        "picked "
-        f'at random within those bands, add --sampled "{", ".join(clauses)}", with the rates '
-        "that you "
-        'set. If they were picked by class, say that, as in --sampled "10% of negatives".'
+        f'picked at random within those bands, add --sampled "{", ".join(clauses)}", with the '
+        'rates that you set. If they were picked by class, say that, as in --sampled "10% of '
+        'negatives".'
     )
+
+
+def described_by_decision(flagged: Bools, labelled: Bools) -> str:
+    """As `described`, where there are no scores."""
+    clauses = f"{_rate(labelled[flagged])} of flagged, {_rate(labelled[~flagged])} of the rest"
+    return (
+        "Whether a row has a label depends on its decision. If the rows were picked at random on "
+        f'each side, add --sampled "{clauses}", with the rates that you set.'
+    )
+
+
+def _rate(labelled: Bools) -> str:
+    """To two digits."""
+    return f"{float(f'{100 * labelled.sum() / max(len(labelled), 1):.2g}'):g}%"
 
 
 def misfit(rates: Rates, scores: Floats, labelled: Bools) -> bool:

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from guardband._base.arrays import as_numbers
 from guardband._base.errors import InputError, show
-from guardband._base.labels import is_missing, label_key, name_key
+from guardband._base.labels import is_missing, is_positive, label_key, name_key, truth
 from guardband._base.types import Floats, Ints
 from guardband._files.sheet import Cells, Coded, coded, from_numpy, numbers_where, to_numpy
 
@@ -205,3 +205,32 @@ class Categories:
             self.values.append(value)
             self.places.append("" if self._are_ids else place(row))
         return self._codes[key]
+
+
+class Decisions:
+    """Reads one column of decisions as 1 for flagged, 0 for not, and NaN for a blank."""
+
+    def __init__(self, blanks: Collection[str], positive: str | None) -> None:
+        self._words, self._positive = Categories(BLANK_WORDS | set(blanks)), positive
+
+    def read(self, cells: Cells, place: Callable[[int], str]) -> Floats:
+        codes = self._words.read(cells, place)
+        return np.array([*self._meanings(complete=False), np.nan])[codes]
+
+    def check(self) -> None:
+        """Once all are read: if they are in words, one of those must mean flagged."""
+        self._meanings(complete=True)
+
+    def _meanings(self, *, complete: bool) -> list[bool]:
+        values, places = self._words.values, self._words.places
+        unclear = [index for index, value in enumerate(values) if truth(value) is None]
+        said = [self._positive is not None and is_positive(v, self._positive) for v in values]
+        if unclear and (self._positive is None or (complete and not any(said))):
+            raise InputError(
+                f"The decision {show(values[unclear[0]])} {places[unclear[0]]} is not yes or no. "
+                "Write decisions as 1 and 0, or in the labels' own words with --positive. For "
+                "scores, give their threshold."
+            )
+        return [
+            own if truth(v) is None else bool(truth(v)) for v, own in zip(values, said, strict=True)
+        ]

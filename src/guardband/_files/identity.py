@@ -55,17 +55,26 @@ class Identity:
             return None, 0
 
         def up_to(end: int) -> str:
-            own = labels[:end] if labels.dtype != object else str(labels[:end].tolist())
+            own: Any = ""
+            if labels is not None:
+                own = labels[:end] if labels.dtype != object else str(labels[:end].tolist())
             return f"{self._lead}{end}:{digest(own, np.asarray(scores)[:end])}"
 
-        return up_to(len(labels)), self._fed(map(up_to, self._ends))
+        return up_to(len(scores)), self._fed(map(up_to, self._ends))
+
+    def check_never_fed(self) -> None:
+        if self._earlier:
+            raise InputError(
+                f"{self._name} was fed to this monitor with no --id, so its rows would now count "
+                "twice. Name a new state file, and use --id from the start."
+            )
 
     def _fed(self, prefixes: Iterable[str]) -> int:
         fed = sum(self._earlier.get(batch, 0) for batch in set(prefixes))
         if self._earlier and not fed:
             warnings.warn(
                 f"{self._name} has changed since it was fed, so all its rows count as new. Rows "
-                "that count twice can raise a false alarm.",
+                "that count twice can raise a false alarm: give --id, with a new state file.",
                 stacklevel=2,
             )
         return fed

@@ -12,6 +12,7 @@ import pyarrow as pa
 from guardband._base import options
 from guardband._base.errors import InputError, count, listing, show
 from guardband._base.labels import as_labels, code_labels, label_key
+from guardband._base.types import Floats
 from guardband._data.columns import class_columns, describe_labels
 from guardband._data.tags import indicators
 from guardband._engines import array_files
@@ -35,7 +36,7 @@ class Labelled:
     y_true: Any
     y_score: Any
     columns: dict[str, list[str]]
-    others: dict[str, Any] = field(default_factory=dict)  # groups, weights and units, by option
+    others: dict[str, Any] = field(default_factory=dict)  # groups, weights and the like, by option
     settings: dict[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
@@ -88,15 +89,39 @@ def _from_table(reader: Reader, positive: object, ignore: object, complete: bool
         labels,
         scores,
         reader.columns,
-        _others(reader, block),
+        others(reader, block),
         *describe_labels(coding, positive),
     )
 
 
-def _others(reader: Reader, block: Block) -> dict[str, Any]:
-    others = {"groups": reader.values(block, "group"), "weights": reader.values(block, "weight")}
-    others["units"] = block["unit"][:, 0] if "unit" in block else None  # only sameness matters
-    return {option: values for option, values in others.items() if values is not None}
+def others(reader: Reader, block: Block) -> dict[str, Any]:
+    """The columns in use beside the scores and labels, by the option that takes each."""
+    roles = {"groups": "group", "weights": "weight", "baseline": "baseline", "ids": "id"}
+    found = {option: reader.values(block, role) for option, role in roles.items()}
+    found["units"] = block["unit"][:, 0] if "unit" in block else None  # only sameness matters
+    return {option: values for option, values in found.items() if values is not None}
+
+
+def results_of(reader: Reader, block: Block, positive: object) -> Floats:
+    """Rows × tiers of 1 for right, 0 for wrong and NaN for a blank."""
+    return np.array([*reader.coding(positive, complete=False).positive, np.nan])[block["label"]]
+
+
+def scores_alone(request: Request, stack: ExitStack) -> tuple[Labelled, Reader | None]:
+    """As `read`, for rows that have no label."""
+    if are_arrays(request):
+        return from_arrays(request, stack), None
+    reader = open_reader(request, stack)
+    every = Block.joined(reader.blocks())
+    # A cascade's row has no confidence for a tier that it did not reach.
+    needed = [every.has(role) for role in every if role != "score" or not request.tiers]
+    block = every.take(np.all([np.ones(every.rows, dtype=bool), *needed], axis=0))
+    reader.left_out = every.rows - block.rows
+    reader.finish(block.rows)
+    scores = block["score"]
+    if not request.tiers:
+        scores = _score_table(reader, block) if scores.shape[1] > 1 else scores[:, 0]
+    return Labelled(None, scores, reader.columns, others(reader, block)), reader
 
 
 def _score_table(reader: Reader, block: Block) -> Any:
@@ -117,7 +142,7 @@ def _by_name(reader: Reader, ignore: object) -> Labelled:
                 _classes(reader, block, ignore),
                 _score_table(reader, block),
                 reader.columns,
-                _others(reader, block),
+                others(reader, block),
             )
         if known.isdisjoint(map(label_key, values)) and all(label_key(v).isdigit() for v in values):
             _check_classes(reader, None)
@@ -129,7 +154,13 @@ def _by_name(reader: Reader, ignore: object) -> Labelled:
     block = Block.joined(reader.complete([block]))
     marks, _ = indicators([*listed, []], reader.classes, reader.labels.places.__getitem__)
     labels = marks[block["label"][:, 0]]
-    return Labelled(labels, _score_table(reader, block), reader.columns, notes=notes * bool(blanks))
+    return Labelled(
+        labels,
+        _score_table(reader, block),
+        reader.columns,
+        others(reader, block),
+        notes=notes if blanks else (),
+    )
 
 
 def _classes(reader: Reader, block: Block, ignore: object) -> Any:
@@ -181,8 +212,7 @@ def from_arrays(request: Request, stack: ExitStack) -> Labelled:
         raise InputError(f"Pass one NPZ file, or the scores' NPY file or folder{more}.")
     if not request.labelled:
         return Labelled(None, array_files.open_path(Path(paths[0])), {"score": paths})
-    others = [path for path in paths if path not in scores]
-    label = _member(others, "label", labels, "These files")
+    label = _member([path for path in paths if path not in scores], "label", labels, "These files")
     score = paths[1 - paths.index(label)]
     return Labelled(*array_files.open_pair(label, score), {"score": [score], "label": [label]})
 

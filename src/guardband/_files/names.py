@@ -45,6 +45,10 @@ USUAL_NAMES = frozenset(
 _SAMPLE_ROWS = 2000
 
 
+class NoLabelError(InputError):
+    """No column could be the label, as opposed to several."""
+
+
 def key(name: object) -> str:
     """A column's name without case or padding, and with spaces for underscores."""
     return " ".join(str(name).replace("_", " ").replace("\ufeff", "").casefold().split())
@@ -164,7 +168,8 @@ def guess(sheet: Sheet, role: str, taken: Sequence[int]) -> int:
         able = [index for index in free if _could_label(sample(index))]
         likely = [i for i in free if said[i] & LABEL_WORDS and not _is_continuous(sample(i))]
     if len(likely or able) != 1:
-        raise InputError(
+        is_absent_label = role == "label" and not (likely or able)
+        raise (NoLabelError if is_absent_label else InputError)(
             f"Cannot tell which column of {sheet.name} is the {role}. {_choose(sheet, f'--{role}')}"
         )
     return (likely or able)[0]

@@ -17,7 +17,7 @@ from guardband._base.pairing import order_by_name
 from guardband._base.progress import track
 from guardband._base.types import Array, Bools
 from guardband._files import joining, names
-from guardband._files.cells import BLANK_WORDS, Categories, Numbers
+from guardband._files.cells import BLANK_WORDS, Categories, Decisions, Numbers
 from guardband._files.opening import open_sheets
 from guardband._files.request import Request
 from guardband._files.sheet import Chunk, Sheet
@@ -59,6 +59,7 @@ class Reader:
     classes: list[str]
     categories: dict[str, Categories]  # of the roles that are not numbers
     notes: list[str]
+    decisions: dict[str, Decisions] = field(default_factory=dict)
     left_out: int = 0
     without_score: Counter[Any] = field(default_factory=Counter)  # of those, by their label
 
@@ -76,7 +77,9 @@ class Reader:
     def chunks(self, sheet: Sheet, *, to_copy: bool = False) -> Iterator[tuple[Chunk, Block]]:
         at, blanks = self.positions(sheet), {label_key(word) for word in self.request.missing}
         readers: dict[int, Any] = {
-            j: self.categories.get(role) or Numbers(role, self.request.decimal, blanks)
+            j: self.categories.get(role)
+            or self.decisions.get(role)
+            or Numbers(role, self.request.decimal, blanks)
             for role, own in at.items()
             for j in own
         }
@@ -118,6 +121,8 @@ class Reader:
 
     def finish(self, rows: int) -> None:
         """Report the rows that were left out, once all have been counted."""
+        for decisions in self.decisions.values():
+            decisions.check()
         if self.left_out:
             roles = " or ".join(self.columns)
             self.notes.append(f"Left out {count(self.left_out, 'row')} with a blank {roles}.")
@@ -199,9 +204,15 @@ def open_reader(request: Request, stack: ExitStack) -> Reader:
     # As a group, NA may well be North America.
     categories = {"label": Categories(BLANK_WORDS | blanks), "group": Categories(blanks)}
     categories |= {role: Categories(blanks, are_ids=True) for role in ("unit", "id")}
-    categories["baseline"] = Categories(BLANK_WORDS | blanks)
+    decisions = {role: Decisions(blanks, request.positive) for role in request.decisions}
     return Reader(
-        request, sheets, columns, [name for _, name in chosen["score"]], categories, notes
+        request,
+        sheets,
+        columns,
+        [name for _, name in chosen["score"]],
+        categories,
+        notes,
+        decisions,
     )
 
 

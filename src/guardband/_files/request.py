@@ -29,6 +29,8 @@ class Request:
     sets: bool  # a row may have any number of labels, none included
     tiers: bool  # the score and label columns are those of a cascade
     labelled: bool
+    decisions: Sequence[str] = ()  # the roles whose column says yes or no
+    positive: str | None = None  # which may be said in the labels' own words
     blank_score: float  # what a blank score is read as
     notes: Sequence[str] = field(default_factory=list)
 
@@ -54,6 +56,7 @@ def request_for(
     tiers: bool = False,
     labelled: bool = True,
     like: Contents | None = None,
+    decisions: Sequence[str] = (),
 ) -> Request:
     """From a command's flags, and from the certificate whose rule the rows will meet."""
     given = {role: flags.get(role) or () for role in ROLES}
@@ -61,7 +64,9 @@ def request_for(
     remembered = like.source.columns if like and like.source else {}
     blank_score = np.nan
     # Among the candidates of a unit, one that was never scored is never flagged.
-    if flags.get("blank_is_negative") or (named["unit"] and like is None):
+    if flags.get("blank_is_negative") or (
+        named["unit"] and like is None and "score" not in decisions
+    ):
         blank_score = np.inf if flags["lower_is_positive"] else -np.inf
     if like is not None:
         sets = like.rule.decides_cells
@@ -91,6 +96,8 @@ def request_for(
         sets=sets,
         tiers=tiers,
         labelled=labelled,
+        decisions=decisions,
+        positive=flags.get("positive"),
         blank_score=blank_score,
         notes=found.notes,
     )

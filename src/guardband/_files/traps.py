@@ -12,7 +12,7 @@ from guardband._certificate import deciding
 from guardband._certificate.contents import Contents
 from guardband._certificate.vocabulary import goals_in
 from guardband._data.design import Weighted
-from guardband._data.rates import Rates
+from guardband._data.rates import Rates, about_scores
 from guardband._data.requirements import Shape
 from guardband._explain import cautions, label_rates
 from guardband._files import names
@@ -123,6 +123,18 @@ class Labelling:
                         f"{label_rates.described(scores, labelled)}"
                     )
         return None
+
+    def bias_in_all(self, design: Weighted, *, of_decisions: bool) -> str | None:
+        """As `bias`, for metrics that between them count every row."""
+        sampled = design.sampled or "100%"
+        rates = Rates.parse(about_scores(sampled) if of_decisions else sampled)
+        if design.prevalence or not label_rates.misfit(rates, self.scores, self.labelled):
+            return None
+        problem = "do not fit the rates in --sampled" if design.sampled else "are no random sample"
+        rates_seen = label_rates.described(self.scores, self.labelled)
+        if of_decisions:
+            rates_seen = label_rates.described_by_decision(self.scores > 0, self.labelled)
+        return f"The labelled rows {problem}, so the intervals would be wrong. {rates_seen}"
 
     def _by_part(self, cert: Contents) -> list[tuple[Contents, Bools | slice]]:
         if cert.rule.part_noun != "group":

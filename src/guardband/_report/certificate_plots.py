@@ -17,7 +17,8 @@ from guardband._certificate.contents import Contents
 from guardband._certificate.records import Curve
 from guardband._certificate.rules import Candidate, ScoreRule, Tiers
 from guardband._certificate.vocabulary import name_of
-from guardband._data.design import Sets
+from guardband._data.design import Pooled, RowMean, Sets, Weighted
+from guardband._data.requirements import Requirement
 from guardband._report import style
 
 SHOWN_PARTS = 30
@@ -35,14 +36,17 @@ def zones(cert: Contents, ax: Axes | None = None) -> Axes:
         return _nothing(ax)
     if summary.lists_its_parts(cert):
         return _overview(ax, drawn[:SHOWN_PARTS], len(drawn))
-    colours, shares = cycle(style.LINES), cert.design.measures_shares
+    shares = cert.design.measures_shares
     for part, curve in drawn:
         _bands(ax, part, curve)
         for requirement, series in zip(part.requirements, curve.series, strict=True):
-            colour, name = next(colours), _title(requirement.metric, cert)
+            colour, name = _colour(requirement.metric, cert), _title(requirement.metric, cert)
             target = percent(requirement.target) if shares else f"{requirement.target:g}"
-            _line(ax, part, curve, series.values, color=colour, label=f"{name} on these rows")
-            ax.axhline(requirement.target, color=colour, ls="--", lw=1, label=f"Target, {target}")
+            _line(ax, part, curve, series.values, color=colour, label=f"{name}{_how(part)}")
+            label = f"{name} target, {target}"
+            ax.axhline(
+                requirement.target, color=colour, ls=_dashes(requirement, cert), lw=1, label=label
+            )
         _marks(ax, part, curve)
     names = {_title(each.metric, cert) for each in cert.requirements}
     if shares:
@@ -69,14 +73,22 @@ def risk(cert: Contents | Sequence[Contents], ax: Axes | None = None) -> Axes:
     colours = cycle(style.LINES[1:])
     for part, curve in drawn:
         for requirement, series in zip(part.requirements, curve.series, strict=True):
-            colour, label = next(colours), _bound_name(part)
+            colour = plain = _colour(requirement.metric, certs[0])
+            if len(certs) > 1:  # then it is the bounds that colours tell apart
+                colour, plain = next(colours), style.GREY
+            of = ""
             if len(certs[0].requirements) > 1:
-                label += f", {style.literal(name_of(requirement.metric, part.terms))}"
-            _line(ax, part, curve, series.risks, color=style.GREY, label="Risk on these rows")
-            _line(ax, part, curve, series.bounds, color=colour, label=label)
+                of = f", {style.literal(name_of(requirement.metric, part.terms))}"
+            _line(ax, part, curve, series.risks, color=plain, alpha=0.35, label=f"Risk seen{of}")
+            _line(ax, part, curve, series.bounds, color=colour, label=f"{_bound_name(part)}{of}")
             ax.axhline(
-                series.alpha, color=style.INK, ls="--", lw=1, label=f"α = {series.alpha:.4g}"
+                series.alpha,
+                color=plain,
+                ls=_dashes(requirement, certs[0]),
+                lw=1,
+                label=f"α = {series.alpha:.4g}{of}",
             )
+            _tested(ax, part, curve)
             if (chosen := _chosen(part)) is not None:
                 height = np.interp(chosen, *_known(curve, series.bounds))
                 ax.plot(chosen, height, "o", color=colour, mec="white", ms=9, zorder=5)
@@ -94,6 +106,26 @@ def curves_of(cert: Contents) -> list[tuple[Contents, Curve]]:
     if not isinstance(cert, Contents):
         raise InputError(f"Pass a certificate, not {type(cert).__name__}.")
     return [(part, part.curve) for part in cert.parts or [cert] if part.curve and part.curve.x]
+
+
+def _colour(metric: str, cert: Contents) -> str:
+    metrics = [each.metric for each in cert.requirements]
+    return style.colour_of(metric, metrics.index(metric) if metric in metrics else 0)
+
+
+def _dashes(requirement: Requirement, cert: Contents) -> Any:
+    """Equal targets take turns along their common line, so that neither hides the other."""
+    if requirement not in cert.requirements[1:]:
+        return (0, (4, 4))
+    return (4, (4, 4))
+
+
+def _how(cert: Contents) -> str:
+    """How a metric is taken over the rows in hand."""
+    row = cert.terms.get("row", "row")
+    if isinstance(cert.design, RowMean):
+        return f", mean per {row}"
+    return {Pooled: ", pooled", Weighted: ", weighted"}.get(type(cert.design), f" on these {row}s")
 
 
 def _bound_name(cert: Contents) -> str:
@@ -172,7 +204,23 @@ def _chosen(cert: Contents) -> float | None:
     return float(x[np.where(curve.certified, np.abs(values - mean), np.inf).argmin()])  # type: ignore[arg-type]
 
 
+def _tested(ax: Axes, cert: Contents, curve: Curve, height: float | None = None) -> None:
+    """The caller's thresholds that failed. ``height`` is that of their group's line, if any."""
+    passed = {x for x, verdict in zip(curve.x, curve.certified, strict=True) if verdict}
+    failed = [x for x in summary.tested_thresholds(cert) if x not in passed]
+    colour, label = style.MISSED, "Tested, not certified"
+    if not failed:
+        return
+    if height is not None:
+        ax.plot(failed, [height] * len(failed), "|", ms=10, mew=2, color=colour, label=label)
+    elif len(failed) == 1:
+        ax.axvline(failed[0], lw=2, color=colour, label=f"{label}: {failed[0]!r}")
+    else:
+        ax.vlines(failed, 0, 0.04, color=colour, transform=ax.get_xaxis_transform(), label=label)
+
+
 def _marks(ax: Axes, cert: Contents, curve: Curve) -> None:
+    _tested(ax, cert, curve)
     side = f" {cert.name}" if cert.name in ("low", "high") else ""
     if (chosen := _chosen(cert)) is not None:
         shown = style.literal(
@@ -189,6 +237,7 @@ def _overview(ax: Axes, drawn: list[tuple[Contents, Curve]], parts: int) -> Axes
     size = len(drawn)
     for index, (part, curve) in enumerate(drawn):
         _bands(ax, part, curve, 1 - (index + 0.85) / size, 1 - (index + 0.15) / size)
+        _tested(ax, part, curve, index)
         if part.threshold is not None:
             ax.plot(part.threshold, index, "o", color=style.CERTIFIED, label="Chosen")
     names = [

@@ -11,15 +11,32 @@ INK, GREY = "#1c2733", "#66727f"
 CERTIFIED, CERTIFIED_FILL = "#00695c", "#8fd3c7"
 NAIVE, NAIVE_FILL = "#b45309", "#fdeccd"
 MISSED = "#c62828"
-LINES = ("#1c2733", "#2b6cb0", "#8e44ad", "#c2185b", "#5d4037", "#607d8b")
+LINES = ("#1c2733", "#2b6cb0", "#8e44ad", "#c2185b", "#5d4037", "#607d8b", "#827717", "#0097a7")
+GRID = "#e3e7eb"
+# A metric has one colour in every plot. Those that are each other's complement share one.
+_COLOURS = {
+    **dict.fromkeys(("recall", "fnr"), LINES[1]),
+    **dict.fromkeys(("specificity", "fpr"), LINES[2]),
+    "npv": LINES[3],
+    **dict.fromkeys(("accuracy", "error", "agreement"), LINES[4]),
+    **dict.fromkeys(("flagged", "accepted"), LINES[5]),
+    "f1": LINES[6],
+    "iou": LINES[7],
+    "precision": INK,
+}
 SIZE = (7.0, 4.4)
 
 
-def axes_for(ax: Axes | None) -> Axes:
+def colour_of(metric: str, position: int = 0) -> str:
+    """``position`` tells the caller's own metrics apart."""
+    return _COLOURS.get(metric, LINES[-position % len(LINES)])
+
+
+def axes_for(ax: Axes | None, height: float = SIZE[1]) -> Axes:
     if ax is None:
         from matplotlib import pyplot
 
-        ax = pyplot.subplots(figsize=SIZE, layout="constrained")[1]
+        ax = pyplot.subplots(figsize=(SIZE[0], height), layout="constrained")[1]
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 
@@ -28,7 +45,7 @@ def literal(text: object, longest: int = 40) -> str:
     """A user's text, short, and never read as mathematics or as a hidden legend entry."""
     shown = printable(str(text)).replace("\n", " ")
     shown = shown if len(shown) <= longest else shown[: longest - 1] + "…"
-    return (" " * shown.startswith("_") + shown).replace("$", r"\$")
+    return (f" {shown}" if shown.startswith("_") else shown).replace("$", r"\$")
 
 
 def legend_below(ax: Axes) -> None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from guardband._base.types import Floats
+from guardband._base.types import Floats, Ints
 
 # Each alternative multiplies the odds of a loss by this factor, and gets this share of the wealth.
 _ODDS = np.array([1.3, 2.25, 5.0, 20.0])
@@ -36,17 +36,10 @@ class Wealth:
         As one step, the bets that would start among them all start before the first. Then their
         order does not matter, and only the total after the last has a meaning.
         """
-        stakes = (_ODDS - 1) / (1 + alpha * (_ODDS - 1))
         if as_one_step and len(losses):
-            before, after = _log_reserve(np.array([self.rows, self.rows + len(losses)]))
-            started = before + np.log(-np.expm1(after - before) * _SHARES)
-            values, counts = np.unique(losses, return_counts=True)
-            growth = counts @ np.log1p(stakes * (values[:, None] - alpha))
-            logs = np.logaddexp(np.array(self.logs or -np.inf), started) + growth
-            total = np.logaddexp.reduce([*logs, after])
-            return Wealth(self.rows + len(losses), tuple(logs.tolist())), np.full(
-                len(losses), total
-            )
+            wealth, total = self.after_one_step(*np.unique(losses, return_counts=True), alpha)
+            return wealth, np.full(len(losses), total)
+        stakes = _stakes(alpha)
         wealth, totals = self, [np.empty(0)]
         for start in range(0, len(losses), _CHUNK):
             part = losses[start : start + _CHUNK, None]
@@ -60,6 +53,19 @@ class Wealth:
             totals.append(np.logaddexp.reduce(np.hstack([held, reserve[1:]]), axis=1))
             wealth = Wealth(wealth.rows + len(part), tuple(held[-1].tolist()))
         return wealth, np.concatenate(totals)
+
+    def after_one_step(self, losses: Floats, counts: Ints, alpha: float) -> tuple["Wealth", float]:
+        """As `after`, for some distinct losses and how many rows have each."""
+        rows = self.rows + int(counts.sum())
+        before, after = _log_reserve(np.array([self.rows, rows]))
+        started = before + np.log(-np.expm1(after - before) * _SHARES)
+        growth = counts @ np.log1p(_stakes(alpha) * (losses[:, None] - alpha))
+        logs = np.logaddexp(np.array(self.logs or -np.inf), started) + growth
+        return Wealth(rows, tuple(logs.tolist())), float(np.logaddexp.reduce([*logs, after]))
+
+
+def _stakes(alpha: float) -> Floats:
+    return np.asarray((_ODDS - 1) / (1 + alpha * (_ODDS - 1)))
 
 
 def _log_reserve(rows: np.ndarray) -> Floats:

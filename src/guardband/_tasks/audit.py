@@ -3,7 +3,6 @@
 import math
 import numbers
 import os
-import re
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -22,6 +21,7 @@ from guardband._certificate.rules import Bands, ByClass, Candidate, Threshold, T
 from guardband._certificate.vocabulary import VOCABULARIES, cost_in
 from guardband._data.columns import Columns, checked_columns, labelled_only
 from guardband._data.design import Design, Sets, Weighted
+from guardband._data.rates import about_scores
 from guardband._data.requirements import Goal, Require, Requirement, goals_of, listed, parsed
 from guardband._result import Certificate
 from guardband._routes import choice
@@ -187,13 +187,16 @@ class _Given:
 def _of_threshold(
     threshold: Any, given: _Given, require: Require | None, pos_label: Any, lower: bool
 ) -> tuple[Sample, Sequence[Requirement], dict[str, Any]]:
-    design, goals = given.declared.design(), () if require is None else goals_of(require)
-    counted_as = design
+    goals, declared = () if require is None else goals_of(require), given.declared
     if threshold is None:
         options.unused("without a threshold", lower_is_positive=lower or None)
-        counted_as = _in_terms_of_decisions(design)
+        if isinstance(declared.sampled, str):
+            declared = replace(declared, sampled=about_scores(declared.sampled))
     elif not isinstance(threshold, numbers.Real) or not math.isfinite(threshold):
         raise InputError(f"threshold must be a number or a certificate, not {show(threshold)}.")
+    design = counted_as = declared.design()
+    if isinstance(design, Weighted):
+        design = replace(design, sampled=given.declared.sampled)  # in the caller's own words
     given = given.labelled()
     y_score = given.y_score if threshold is not None else _decisions(given.y_score, pos_label)
     weights, units = given.declared.weights, given.declared.units
@@ -230,17 +233,6 @@ def _decisions(values: Any, pos_label: Any) -> Any:
         raise InputError(
             "With no threshold, the scores must be decisions, such as 1 and 0. Give the threshold."
         ) from None
-
-
-def _in_terms_of_decisions(design: Design) -> Design:
-    if not isinstance(design, Weighted) or design.sampled is None:
-        return design
-    if re.search("score|confidence", design.sampled, re.IGNORECASE):
-        raise InputError(
-            'sampled names scores, but these are decisions. Write "100% of flagged, 5% of the '
-            'rest", or give the scores and their threshold.'
-        )
-    return replace(design, sampled=re.sub(r"(?i)\bflagged( rows)?", "score >= 1", design.sampled))
 
 
 def _of_certificate(

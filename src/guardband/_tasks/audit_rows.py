@@ -126,7 +126,7 @@ def of_parts(
             parts.append(own.sample([threshold], name=name, threshold=threshold, profile=profile))
     has_rule = np.array([*(by_class or t is not None for t in thresholds), shared is not None])
     covered = has_rule[part_of_row]
-    notes = ()
+    notes: tuple[str, ...] = ()
     if not covered.all():
         notes = (f"Left out {count(int((~covered).sum()), 'row')} that no certified rule covers.",)
     whole = rows.take(np.flatnonzero(covered), None)

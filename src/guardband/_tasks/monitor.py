@@ -2,7 +2,6 @@
 
 import math
 import os
-import textwrap
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -12,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from guardband._base import options
+from guardband._base.arrays import as_array, positive_columns
 from guardband._base.atomic import write_text
 from guardband._base.errors import (
     CertificateWarning,
@@ -19,44 +19,44 @@ from guardband._base.errors import (
     NotCertifiedError,
     count,
     percent,
-    printable,
     show,
 )
+from guardband._base.types import Bools
 from guardband._certificate import envelope, storage
+from guardband._certificate.rules import Tiers
+from guardband._certificate.standing import Standing, Trace
+from guardband._data import tiers
+from guardband._data.columns import has_label, rows_where
 from guardband._data.requirements import UNFLAGGED
+from guardband._data.seen import Seen
+from guardband._explain import drift as drift_words
 from guardband._result import Certificate
-from guardband._routes import choice
-from guardband._stats.betting import Wealth
-from guardband._tasks import new_rows
+from guardband._routes import choice, drift
+from guardband._routes.drift import Drift
+from guardband._tasks import new_rows, new_scores
 from guardband._tasks.declared import Declared
+from guardband._tasks.new_rows import NewLosses
+from guardband._tasks.watch import Watch, thinned
 
 # With fewer rows than this, a batch in time order often looks sorted by chance.
 _PLAINLY_SORTED = 100
 _PLAINLY_FILTERED = 10
+_LEAST_REFERENCE = 50
 
 
-@dataclass(frozen=True)
-class _Watch:
-    """One promise: the bets against it, and the counted row at which they raised the alarm."""
-
-    wealth: Wealth = field(default_factory=Wealth)
-    total_loss: float = 0.0
-    alarm_at: int | None = None
-    light_by: float = 0.0  # how much less its rows or units count than 1 each
-    rows_fed: int = 0
-    unflagged_fed: int = 0
-
-    def mean_loss(self, alpha: float) -> float:
-        """A unit that counts for less than 1 had the rest of its loss made up with α."""
-        return (self.total_loss - alpha * self.light_by) / (self.wealth.rows - self.light_by)
+_Watch = Watch  # as pickles from version 0.1.0 name it
 
 
 @dataclass(frozen=True)
 class _State:
     certificate: Any
     false_alarm: float
-    watches: tuple[_Watch, ...]
+    watches: tuple[Watch, ...]
     batches: dict[str, int]
+    labelled_ids: Seen = field(default_factory=Seen)
+    drift: Drift | None = None
+    score_batches: dict[str, int] = field(default_factory=dict)
+    scored_ids: Seen = field(default_factory=Seen)
 
 
 class Monitor:
@@ -65,6 +65,8 @@ class Monitor:
     While the promise holds, the chance of ever raising one is at most ``false_alarm``, however
     often it is checked. Among the rows that a metric counts, which ones get labelled must not
     depend on their scores or labels: label all of them or a random sample.
+
+    Before labels arrive, `update_scores` warns when the scores have moved.
 
     References
     ----------
@@ -82,6 +84,11 @@ class Monitor:
 
     __module__ = "guardband"
 
+    # None of these is ever changed in place, so monitors can share them to begin with.
+    _drift: Drift | None = None
+    _score_batches: Mapping[str, int] = MappingProxyType({})
+    _labelled_ids = _scored_ids = Seen()
+
     def __init__(self, cert: Certificate, *, false_alarm: float = 0.05) -> None:
         if not isinstance(cert, Certificate):
             raise InputError(f"cert must be a certificate, not {show(cert)}. Open one with load.")
@@ -89,7 +96,7 @@ class Monitor:
         if not self._names:
             raise NotCertifiedError(f"There is no promise to monitor. {cert.reason}")
         self._cert, self._false_alarm = cert, float(options.share(false_alarm, "false_alarm"))
-        self._watches = tuple(_Watch() for _ in self._names)
+        self._watches = tuple(Watch() for _ in self._names)
         self._batches: dict[str, int] = {}
 
     @property
@@ -112,8 +119,13 @@ class Monitor:
         return {name: watch.alarm_at for name, watch in pairs if watch.alarm_at is not None}
 
     @property
+    def drift(self) -> bool:
+        """Whether `update_scores` has shown that the scores moved. Once it has, this stays."""
+        return self._drift is not None and self._drift.warning is not None
+
+    @property
     def batches(self) -> Mapping[str, int]:
-        """The id of each batch fed so far, with its number of rows."""
+        """The id of each labelled batch fed so far, with its number of rows."""
         return MappingProxyType(self._batches)
 
     def update(
@@ -125,6 +137,7 @@ class Monitor:
         weights: Any = None,
         units: Any = None,
         sampled: str | None = None,
+        ids: Any = None,
         batch_id: str | int | None = None,
         ordered: bool = True,
     ) -> bool:
@@ -132,6 +145,9 @@ class Monitor:
 
         Rows are in time order, unless ``ordered`` is False: then only their totals count. A batch
         whose ``batch_id`` was fed before is skipped with a warning.
+
+        With ``ids``, a row counts once, in the first batch that has its label. So a log can be fed
+        again as its labels are filled in.
 
         Give ``weights`` and ``units`` if the certificate has them, with each unit whole in one
         batch. The rows are taken to be sampled as the certificate's were, unless ``sampled`` gives
@@ -142,24 +158,103 @@ class Monitor:
         bool
             `alarm`, with these rows counted.
         """
+        seen = self._labelled_ids
+        if _counts_by_id(ids, units, seen):
+            seen, is_new = seen.after(ids, self._has_label(y_true))
+            if not is_new.any():
+                return self.alarm
+            y_true, y_score, groups, weights = rows_where(is_new, y_true, y_score, groups, weights)
         declared = Declared(sampled=sampled, weights=weights, units=units)
         evidence = new_rows.from_rows(self._cert, y_true, y_score, groups, declared)
-        rows = len(y_true) if isinstance(y_true, list | tuple) else np.shape(y_true)[0]
-        return self._feed(evidence, batch_id, rows, ordered)
+        return self._feed(evidence, batch_id, _rows_in(y_true), ordered, seen)
+
+    def update_scores(
+        self,
+        y_score: Any,
+        *,
+        groups: Any = None,
+        units: Any = None,
+        ids: Any = None,
+        batch_id: str | int | None = None,
+    ) -> bool:
+        """Feed rows that have no label yet: all that the rule met, or a random sample of them.
+
+        They are compared with the certificate's rows if those were one plain sample, and otherwise
+        with the first batch. While the population is the same, the chance of ever warning is at
+        most ``false_alarm``. A warning is a reason to label, not proof of a broken promise.
+
+        Returns
+        -------
+        bool
+            `drift`, with these rows counted.
+        """
+        if _was_fed(batch_id, self._score_batches):
+            return self.drift
+        seen, rows = self._scored_ids, _rows_in(positive_columns(y_score))
+        if _counts_by_id(ids, units, seen):
+            seen, is_new = seen.after(ids, np.ones(rows, dtype=bool))
+            if not is_new.any():
+                return self.drift
+            y_score, groups = rows_where(is_new, y_score, groups)
+        new = new_scores.unlabelled(self._cert, y_score, groups, units)
+        before = self._drift or new_scores.reference_in(self._cert, self._false_alarm)
+        if before is not None:
+            after = before.after(new, self._false_alarm)
+            self._drift = replace(after, history=thinned(after.history))
+        elif len(new.scores) < _LEAST_REFERENCE:
+            raise InputError(
+                f"The first batch of scores is the reference for all later ones, and this has only "
+                f"{len(new.scores):,} rows or units. Give at least {_LEAST_REFERENCE}; more is "
+                "better."
+            )
+        else:
+            self._drift = drift.from_batch(new, self._false_alarm)
+        self._scored_ids = seen
+        if batch_id is not None:
+            self._score_batches = {**self._score_batches, str(batch_id): rows}
+        return self.drift
 
     def update_losses(
         self, losses: Any, *, batch_id: str | int | None = None, ordered: bool = True
     ) -> bool:
         """As `update`, for `certify_losses`: the chosen candidate's new losses, or a dict."""
         evidence = new_rows.from_losses(self._cert, losses)
-        return self._feed(evidence, batch_id, len(evidence[0].losses), ordered)
+        return self._feed(evidence, batch_id, len(evidence[0].losses), ordered, self._labelled_ids)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the evidence against each promise or, before any label, the share flagged in each
+        batch of scores. Returns the axes.
+        """
+        from guardband._report import monitor_plots
+
+        standing = self._standing()
+        if standing.shares and not any(trace.points for trace in standing.traces):
+            return monitor_plots.shares(standing, ax)
+        return monitor_plots.evidence(standing, ax)
+
+    def report(self, path: str | os.PathLike[str] | None = None) -> str:
+        """Returns a self-contained HTML page, and also writes it to ``path`` if given."""
+        from guardband._report.html import monitor_page
+
+        text = monitor_page(self._standing())
+        if path is not None:
+            write_text(path, text)
+        return text
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the whole state, certificate included, atomically."""
         import msgspec
 
-        cert = storage.fields_of(self._cert)
-        state = _State(cert, self._false_alarm, self._watches, self._batches)
+        state = _State(
+            certificate=storage.fields_of(self._cert),
+            false_alarm=self._false_alarm,
+            watches=self._watches,
+            batches=self._batches,
+            labelled_ids=self._labelled_ids,
+            drift=self._drift,
+            score_batches=dict(self._score_batches),
+            scored_ids=self._scored_ids,
+        )
         write_text(path, envelope.seal("monitor", msgspec.to_builtins(state)))
 
     @classmethod
@@ -175,25 +270,47 @@ class Monitor:
             raise envelope.damaged(str(path), "it does not match its certificate")
         monitor = cls(cert, false_alarm=state.false_alarm)
         monitor._watches, monitor._batches = state.watches, state.batches
+        monitor._drift, monitor._score_batches = state.drift, state.score_batches
+        monitor._labelled_ids, monitor._scored_ids = state.labelled_ids, state.scored_ids
         return monitor
 
     def __str__(self) -> str:
-        lines = [
-            "Alarm: there is evidence that the promise no longer holds. Certify on fresh rows."
-            if self.alarm
-            else "No alarm: so far there is no evidence against the promise, which is not proof."
-        ]
+        return str(self._standing())
+
+    @property
+    def _log_limit(self) -> float:
+        """The promises share the rate of false alarms."""
+        return -math.log(choice.share(self._false_alarm, len(self._watches)))
+
+    def _standing(self) -> Standing:
         noun = "unit" if getattr(self._cert.design, "units", None) else "row"
-        lines = [textwrap.fill(f"Warning: {text}", 88) for text in self._blind_spots()] + lines
-        for promise, watch in zip(new_rows.promises(self._cert), self._watches, strict=True):
-            rows = watch.wealth.rows
-            line = f"  {promise}: {count(rows, noun)} counted"
-            if rows:
-                mean = watch.mean_loss(promise.goal.alpha if watch.light_by else 0)
-                line += f", with {promise.estimate(mean)} (an estimate)"
-            if watch.alarm_at is not None:
-                line += f"; alarm at {noun} {watch.alarm_at:,}"
-            lines.append(line)
+        pairs = zip(new_rows.promises(self._cert), self._watches, strict=True)
+        standing = Standing(
+            cert=self._cert,
+            status="No alarm",
+            headline="so far there is no evidence against the promise, which is not proof.",
+            warnings=tuple(self._blind_spots()),
+            noun=noun,
+            traces=tuple(_trace(promise, watch, noun) for promise, watch in pairs),
+            log_limit=self._log_limit,
+            terms=self._terms(),
+        )
+        if self.alarm:
+            headline = "there is evidence that the promise no longer holds. Certify on fresh rows."
+            standing = replace(standing, status="Alarm", headline=headline)
+        if self._drift is None:
+            return standing
+        if not any(watch.wealth.rows for watch in self._watches):
+            standing = replace(standing, headline="no label has tested the promise yet.")
+        moved = drift_words.warning(self._drift, self._cert)
+        return replace(
+            standing,
+            warnings=tuple(filter(None, (moved, *standing.warnings))),
+            scores=drift_words.sentences(self._drift, self._cert, self._false_alarm),
+            shares=drift_words.shares(self._drift, self._cert),
+        )
+
+    def _terms(self) -> str:
         terms = (
             f"The chance of ever raising a false alarm is at most {percent(self._false_alarm)}, if "
             "the rows labelled are all, or a random sample, of those that each metric counts, are "
@@ -206,7 +323,17 @@ class Monitor:
                 " CRC promises an average over calibrations, so a threshold a little over the "
                 "target is normal: an alarm shows that this one is over, not that the data changed."
             )
-        return printable("\n".join([*lines, textwrap.fill(terms, 88)]))
+        return terms
+
+    def _has_label(self, y_true: Any) -> Bools:
+        """A row with no tags has been labelled, and so has a cascade's with any result."""
+        if isinstance(self._cert.rule, Tiers):
+            if self._cert.requirements[0].metric == "agreement":  # its last tier needs no label
+                return np.ones(_rows_in(y_true), dtype=bool)
+            return np.asarray(~np.isnan(tiers.outcomes(y_true)).all(axis=1))
+        if self._cert.rule.decides_cells:
+            return np.ones(_rows_in(y_true), dtype=bool)
+        return has_label(y_true)
 
     def _blind_spots(self) -> list[str]:
         for promise, watch in zip(new_rows.promises(self._cert), self._watches, strict=True):
@@ -221,10 +348,9 @@ class Monitor:
         return []
 
     def _feed(
-        self, evidence: list[new_rows.NewLosses], batch_id: object, rows: int, ordered: bool
+        self, evidence: list[NewLosses], batch_id: object, rows: int, ordered: bool, seen: Seen
     ) -> bool:
-        if batch_id is not None and str(batch_id) in self._batches:
-            warnings.warn(f"The batch {show(batch_id)} was already fed; skipped.", stacklevel=3)
+        if _was_fed(batch_id, self._batches, stacklevel=4):
             return self.alarm
         if ordered and any(e.look_sorted and len(e.losses) >= _PLAINLY_SORTED for e in evidence):
             warnings.warn(
@@ -233,31 +359,52 @@ class Monitor:
                 stacklevel=3,
             )
         pairs = zip(self._watches, evidence, strict=True)
-        self._watches = tuple(self._advance(watch, new, ordered) for watch, new in pairs)
+        self._watches = tuple(w.after(new, self._log_limit, ordered=ordered) for w, new in pairs)
+        self._labelled_ids = seen
         if batch_id is not None:
             self._batches[str(batch_id)] = rows
         for text in self._blind_spots():
             warnings.warn(text, CertificateWarning, stacklevel=3)
         return self.alarm
 
-    def _advance(self, watch: _Watch, evidence: new_rows.NewLosses, ordered: bool) -> _Watch:
-        ordered = ordered and evidence.has_order
-        losses, order_lost = evidence.losses, ordered and evidence.look_sorted
-        if order_lost:
-            # Highest losses first leaves the least wealth of any order, the true one included.
-            losses = np.sort(losses)[::-1]
-        wealth, totals = watch.wealth.after(losses, evidence.alpha, as_one_step=not ordered)
-        crossed = totals >= -math.log(choice.share(self._false_alarm, len(self._watches)))
-        if order_lost or not ordered:
-            crossed[:-1] = False
-        if watch.alarm_at is None and crossed.any():
-            watch = replace(watch, alarm_at=watch.wealth.rows + int(crossed.argmax()) + 1)
-        return replace(
-            watch,
-            wealth=wealth,
-            total_loss=watch.total_loss + float(losses.sum()),
-            light_by=watch.light_by
-            + (0 if evidence.counted is None else len(losses) - evidence.counted),
-            rows_fed=watch.rows_fed + evidence.rows,
-            unflagged_fed=watch.unflagged_fed + evidence.unflagged,
+
+def score_batches(monitor: Monitor) -> Mapping[str, int]:
+    """As `Monitor.batches`, for those with no labels."""
+    return monitor._score_batches
+
+
+def _was_fed(batch_id: object, batches: Mapping[str, int], stacklevel: int = 3) -> bool:
+    if batch_id is None or str(batch_id) not in batches:
+        return False
+    warnings.warn(f"The batch {show(batch_id)} was already fed; skipped.", stacklevel=stacklevel)
+    return True
+
+
+def _rows_in(values: Any) -> int:
+    if isinstance(values, list | tuple):
+        return len(values)
+    return int((getattr(values, "shape", None) or as_array(values, "Each column").shape)[0])
+
+
+def _counts_by_id(ids: Any, units: Any, seen: Seen) -> bool:
+    if ids is None and seen.hashes:
+        raise InputError(
+            "This monitor knows its rows by their ids. Give those each time, so that no row "
+            "counts twice."
         )
+    if ids is not None and units is not None:
+        raise InputError(
+            "A unit must be fed whole, so its rows cannot count one by one. Leave the ids out, and "
+            "feed each unit once, when all its rows are in."
+        )
+    return ids is not None
+
+
+def _trace(promise: new_rows.Promise, watch: Watch, noun: str) -> Trace:
+    line = f"{promise}: {count(watch.wealth.rows, noun)} counted"
+    if watch.wealth.rows:
+        mean = watch.mean_loss(promise.goal.alpha if watch.light_by else 0)
+        line += f", with {promise.estimate(mean)} (an estimate)"
+    if watch.alarm_at is not None:
+        line += f"; alarm at {noun} {watch.alarm_at:,}"
+    return Trace(str(promise), promise.requirement.metric, line, watch.history, watch.alarm_at)

@@ -65,10 +65,16 @@ class Writeup:
             settings |= {"bound": bound, "fwer": question.grid.procedure.name}
             fields["candidates"] = tuple(result.candidates[result.certified].tolist())
         bins = result.tally.bins
-        if with_curve and result.units is None:
-            fields["profile"] = explain.profile(bins, explain.points_for(budget))
-        elif with_curve and result.units is not None and result.units.weighing.rates.cover_all:
-            fields["profile"] = explain.profile(result.units.weighted, explain.points_for(budget))
+        if with_curve and (result.units is None or result.units.weighing.rates.cover_all):
+            # A refusal shows its table at the one threshold that was tested, or at the naive one.
+            marks = [found["naive_threshold"]] if result.chosen is None else []
+            if question.grid is not None and len(result.candidates) == 1:
+                marks = result.candidates.tolist()
+            fields["profile"] = explain.profile(
+                bins if result.units is None else result.units.weighted,
+                explain.points_for(budget),
+                [mark for mark in marks if mark is not None],
+            )
         if question.grid is not None and len(result.candidates) == 1 and result.chosen is None:
             found["notes"] += (_AUDIT,)
         counts = {
