@@ -14,6 +14,7 @@ from support import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "benchmarks/README.md", *sorted(ROOT.glob("docs/*.md"))]
 EXAMPLES = {
+    "abstention": "0.6 ask a person",
     "cascade": "0.6 ask the large model",
     "estimator": "['malignant' 'benign']",
     "groups": "No certified rule covers the group 'island'",
@@ -57,7 +58,7 @@ def test_code_blocks(page, folder):
                 assert target in (ROOT / ".ci/run").read_text()
             commands = re.sub(r"(?m)^(make|pip install) .*", "", code)
             printed = subprocess.check_output(["bash", "-ec", commands], text=True)
-        elif code.startswith("Certified"):  # the output of the commands above it
+        elif printed:  # the output of the commands above it
             assert code in printed
 
 

@@ -43,7 +43,7 @@ class Check:
     of_difference: bool
     part: Scalar | None
     verdict: Verdict
-    bound: float  # one-sided, toward failing
+    bound: float  # one-sided: the worst that the rows allow, or if it is broken the best
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -135,10 +135,11 @@ def checks(found: Findings) -> list[str]:
         target = figure(metric, check.requirement.target, signed=check.of_difference)
         if check.of_difference and metric != "cost":
             target += " points"
-        side = "at least" if is_floor else "at most"
+        side, other = ("at least", "at most") if is_floor else ("at most", "at least")
+        shows = other if check.verdict == "broken" else side
         lines.append(
             f"{check.verdict.capitalize()}{where}: {subject} should be {side} {target}. The rows "
-            f"show {side} {bound} (one-sided)."
+            f"show {shows} {bound} (one-sided)."
         )
     return lines
 
@@ -194,10 +195,9 @@ def reading(found: Findings) -> list[str]:
     if isinstance(design, RowMean):
         row = found.terms.get("row", "row")
         lines.append(f"Each figure is a mean per {row}, but the table pools all {row}s.")
-    elif isinstance(design, Weighted) and (how := _how_rows_count(found)):
-        lines.append(f"How rows count in the figures: {how}.")
-        if design.units or design.prevalence:
-            lines[-1] += " The table is not adjusted for that."
+    elif isinstance(design, Weighted) and (design.units or design.prevalence):
+        what = "cap on each unit" if design.units else "declared prevalence"
+        lines.append(f"The figures allow for the {what}, but the table does not.")
     if unpaired := [name for name in shown(found, found) if name in found.unpaired]:
         names = ", ".join(name_of(name, found.terms) for name in unpaired)
         lines.append(

@@ -362,14 +362,14 @@ def _judged(
     measure: Measure, requirement: Requirement, to_hold: float, to_break: float
 ) -> tuple[Verdict, float]:
     if requirement.direction == ">=":
-        bound = measure.low(to_hold)
-        holds, broken = bound >= requirement.target, measure.high(to_break) < requirement.target
+        worst, best = measure.low(to_hold), measure.high(to_break)
+        holds, broken = worst >= requirement.target, best < requirement.target
     else:
-        bound = measure.high(to_hold)
-        holds, broken = bound <= requirement.target, measure.low(to_break) > requirement.target
+        worst, best = measure.high(to_hold), measure.low(to_break)
+        holds, broken = worst <= requirement.target, best > requirement.target
     if holds:
-        return "holds", bound
-    return "broken" if broken else "undecided", bound
+        return "holds", worst
+    return ("broken", best) if broken else ("undecided", worst)
 
 
 def _written(
