@@ -8,25 +8,26 @@ from support import binormal
 import guardband as gb
 
 GROUPS = np.array(["north", "south"] * 495 + ["tiny"] * 10)
+SITES = np.resize(["north", "south"], 1000)
 ROW, SETS = binormal(1000), binormal((400, 3))
 LOSSES = np.tile([0.5, 0.1, 0.0], (200, 1))
 CANDIDATES = [(0.1, 0.2), {"model": "small", "top_k": 3}, "large"]
 
 
-def _tiers(rng):
+def tiers(rng):
     """Whether each of three models is right, and how sure the first two are."""
     sure = rng.random((1000, 3))
     return rng.random((1000, 3)) < [0.5, 0.65, 0.95] + sure * [0.5, 0.35, 0], sure[:, :2]
 
 
-def _classes(rng):
+def classes(rng):
     """The third class is too rare for a rule."""
     labels = rng.choice(3, 1000, p=[0.5, 0.49, 0.01])
     odds = np.exp(rng.normal(size=(1000, 3)) + 2 * np.eye(3)[labels])
     return labels, odds / odds.sum(axis=1, keepdims=True)
 
 
-TIERS, CLASSES = _tiers(np.random.default_rng(0)), _classes(np.random.default_rng(0))
+TIERS, CLASSES = tiers(np.random.default_rng(0)), classes(np.random.default_rng(0))
 
 MAKERS = {
     "binary": lambda: gb.certify(*ROW, "precision >= 0.9", model="fraud-v3"),
@@ -43,6 +44,11 @@ MAKERS = {
     "p_values": lambda: gb.certify_losses(None, 3.5, method="ltt", p_values=[0.5, 0.001]),
     "cascade": lambda: gb.certify_cascade(*TIERS, "accuracy >= 0.85", costs=[1, 9, 50]),
     "routing": lambda: gb.certify_selective(*CLASSES, "precision >= 0.9"),
+    "shared": lambda: gb.certify(*ROW, "recall >= 0.9", groups=SITES, shared=True),
+    "thinned": lambda: gb.certify(*ROW, "precision >= 0.8", sampled="50% of negatives"),
+    "cases": lambda: gb.certify(*ROW, "precision >= 0.7", prevalence=0.1),
+    "amounts": lambda: gb.certify(*ROW, "recall >= 0.9", weights=np.arange(1000) % 7, cap=5),
+    "units": lambda: gb.certify(*ROW, "recall >= 0.9", units=np.arange(1000) // 3, cap=2),
 }
 
 

@@ -37,7 +37,7 @@ def test_saving_loses_nothing(kind, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["cert.json"]
 
 
-@pytest.mark.parametrize("kind", MAKERS)
+@pytest.mark.parametrize("kind", json.loads((STORED / "decisions.json").read_text()))
 def test_files_of_format_1_open_whole(kind):
     cert = gb.load(STORED / f"{kind}.json")
     assert decisions(cert) == json.loads((STORED / "decisions.json").read_text())[kind]

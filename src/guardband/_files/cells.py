@@ -81,7 +81,8 @@ class Numbers:
             values = as_numbers(to_numpy(cells), f"The {self._role}")
             if cells.null_count:
                 values = np.where(to_numpy(cells.is_valid()), values, np.nan)
-        if self._role != "score" and (negative := values < 0).any() and not self._blanks:
+        is_size = self._role in ("weight", "cost")
+        if is_size and (negative := values < 0).any() and not self._blanks:
             row = int(negative.argmax())
             raise InputError(
                 f"The {self._role} {values[row]:g} {place(row)} is below 0. Give its size."

@@ -128,7 +128,8 @@ class Reader:
             self.notes.append(f"Left out {count(self.left_out, 'row')} with a blank {roles}.")
         if not rows:
             why = f"{self.notes[-1]} " if self.left_out else ""
-            raise InputError(
+            all_blank = self.left_out and "label" in self.columns and not self.labels.values
+            raise (names.NoLabelError if all_blank else InputError)(
                 f"{self.sheets[0].name} has no rows to use. {why}Check the file and the columns."
             )
 
