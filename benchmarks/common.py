@@ -3,6 +3,7 @@
 import textwrap
 import time
 import tracemalloc
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from multiprocessing import get_context
@@ -18,8 +19,13 @@ class Setup:
         return quick if self.quick else full
 
 
+def quieten():
+    """Among thousands of draws, some get a warning that they look reversed or useless."""
+    warnings.filterwarnings("ignore", category=UserWarning)
+
+
 def in_parallel(function, cases):
-    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+    with ProcessPoolExecutor(mp_context=get_context("spawn"), initializer=quieten) as pool:
         return list(pool.map(function, *zip(*cases, strict=True)))
 
 

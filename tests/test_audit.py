@@ -193,3 +193,37 @@ def test_a_certificate_that_cannot_be_audited():
         gb.audit(Y, S, made("losses"))
     with pytest.raises(gb.NotCertifiedError):
         gb.audit(Y, S, made("refused"))
+
+
+@pytest.mark.parametrize(("positive", "negative"), [(-1, 1), (0, 1), ("no", "yes")])
+def test_decisions_that_could_mean_either_are_refused(positive, negative):
+    labels, predicted = (np.where(each, positive, negative) for each in (Y, OLD))
+    for arguments, options in [((predicted,), {}), ((S, 1.2), {"baseline": predicted})]:
+        with pytest.raises(gb.InputError, match="could mean flagged or not"):
+            gb.audit(labels, *arguments, pos_label=positive, **options)
+    assert gb.audit(labels, OLD, pos_label=positive).intervals == gb.audit(Y, OLD).intervals
+
+
+def test_a_margin_on_a_formula_points_the_right_way():
+    asked = {"baseline": S >= 0.5, "require": "fn/(tp+fn) <= 0.9", "margin": {"fn/(tp+fn)": 0.02}}
+    assert gb.audit(Y, S, 2, **asked).verdict == "broken"
+
+
+def test_a_shared_threshold_is_audited_in_a_new_group_too():
+    labels, scores = binormal(3000, 1, shift=4)
+    sites = np.array(["north", "south", "isle"])[np.arange(3000) % 3]
+    result = gb.audit(labels, scores - 5 * (sites == "isle"), made("shared"), groups=sites)
+    assert [part.name for part in result.parts if part.verdict == "broken"] == ["isle"]
+    assert gb.audit(labels, scores, made("shared"), groups=["north"] * 3000).verdict == "undecided"
+
+
+def test_the_headline_covers_only_the_groups_that_have_a_rule():
+    labels, scores = binormal(1000, 1, shift=4)
+    assert "group that has a rule" in repr(gb.audit(labels, scores, made("groups"), groups=GROUPS))
+
+
+def test_the_rows_of_a_study_are_recognised():
+    study = gb.Study(S, "precision >= 0.8", budget=300)
+    cert, rows = study.run(Y.__getitem__), list(study.labels)
+    with pytest.warns(UserWarning, match="fresh rows"):
+        gb.audit(Y[rows], S[rows], cert)

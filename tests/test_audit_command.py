@@ -138,3 +138,17 @@ def test_a_certificate_on_its_own_rows_and_on_worse_ones(cli, columns, options):
 )
 def test_bad_input(cli, rows, command, message):
     assert message in cli("audit", command, status=2).stderr
+
+
+def test_blank_scores_are_in_the_headline(cli):
+    write("rows.csv", score=np.where(Y & (S < 2), "", S.astype(str)), label=Y + 0)
+    text = " ".join(cli("audit rows.csv --threshold 2 -r recall>=0.9").stdout.split())
+    assert text.startswith("Warning: Of the")
+    assert "Holds: on new data, among rows that have a score, recall" in text
+
+
+def test_a_positive_label_of_minus_one(cli):
+    write("rows.csv", label=np.where(Y, -1, 1), guess=np.where(S > 1, -1, 1), flagged=S > 1)
+    command = "rows.csv --label label --positive=-1 --decision"
+    assert "flagged or not" in cli("audit", command, "guess", status=2).stderr
+    assert found(cli, command, "flagged")["intervals"] == intervals(gb.audit(Y, S > 1).intervals)

@@ -56,7 +56,9 @@ def test_a_row_needs_only_the_confidences_that_it_reached():
 
 
 def test_agreement_with_a_last_tier_that_is_taken_as_the_truth():
-    cert = gb.certify_cascade(RIGHT[:, 0], SURE[:, 0], "accuracy >= 0.95")
+    with pytest.raises(gb.InputError, match="leave its confidence out"):
+        gb.certify_cascade(RIGHT[:, :2], SURE[:, :2], "accuracy >= 0.95")
+    cert = gb.certify_cascade(RIGHT[:, 0], SURE[:, 0], "agreement >= 0.95")
     assert "agreement with the last tier is at least 95%" in repr(cert)
     assert not gb.Monitor(cert).update(RIGHT[:, 0], SURE[:, 0])
 
@@ -196,3 +198,27 @@ def test_the_real_files_run_as_they_are(cli):
     cascade, answers = (Path(real(f"llm/{name}.csv")) for name in ("cascade", "answers"))
     cli("certify", cascade, "--task cascade -r accuracy>=0.85 --costs 1,9,50")
     assert "Use '" in cli("certify", answers, "--task choose -r accuracy>=0.85").stdout
+
+
+def test_a_tier_with_no_result_is_not_left_out(cli):
+    rows = "0.9,1,1\n" * 200 + "0.1,0,\n" * 100
+    Path("t.csv").write_text("small_confidence,small_correct,large_correct\n" + rows)
+    assert "100 rows" in cli("certify t.csv --task cascade -r accuracy>=0.9", status=2).stderr
+
+
+def test_columns_of_errors_are_not_read_backwards(cli):
+    Path("e.csv").write_text("error_a,error_b\n" + "0,1\n" * 100)
+    assert "--positive 0" in cli("certify e.csv --task choose -r error<=0.2", status=2).stderr
+    assert "Use 'a'" in cli("certify e.csv --task choose -r error<=0.2 --positive 0").stdout
+
+
+def test_a_wide_table_that_repeats_its_questions(cli):
+    Path("w.csv").write_text("question,a,b\n" + "".join(f"q{i % 30},1,0\n" for i in range(600)))
+    command = "certify w.csv --task choose -r accuracy>=0.8"
+    assert cli(command).stdout.startswith("Warning: The column 'question' looks like an id")
+    assert "20 rows share" in cli(command, "--key question", status=2).stderr
+
+
+def test_a_side_that_fails_beside_a_cap_names_the_confidence_asked_for():
+    sides = ["precision >= 0.999", "npv >= 0.9", "reviewed <= 0.5"]
+    assert "To keep 90%" in gb.certify_triage([0, 1] * 100, [0, 1] * 100, sides).reason

@@ -209,3 +209,17 @@ def test_a_monitor_warns_when_the_positive_label_is_spelt_anew(cli):
     assert "precision at 93.2%" in cli("monitor cert.json rows.csv").stdout
     write("new.csv", score=[9, 0], label=["confirmed fraud", "fine"])
     assert "Warning: No label is 'fraud'" in cli("monitor cert.json new.csv").stderr
+
+
+def test_a_value_that_is_given_twice_is_not_dropped_unnoticed(cli, rows):
+    command = "certify rows.csv -r precision>=0.8"
+    assert "one word" in cli(command, "--positive 1 --positive 0", status=2).stderr
+    assert "only the last" in cli(command, "--seed 1 --seed 2").stderr
+    assert "only the last" not in cli(command, "-r recall>=0.1").stderr
+
+
+def test_applying_a_rule_to_another_score_warns(cli, rows):
+    cli("certify rows.csv -r precision>=0.8 -o cert.json")
+    Path("new.csv").write_text("score,older\n0.1,0.9\n")
+    assert "scores in 'score'" in cli("apply cert.json new.csv --score older").stderr
+    assert "Warning" not in cli("apply cert.json new.csv --score score").stderr

@@ -69,9 +69,10 @@ def test_a_back_filled_log_counts_each_row_once():
     monitor, ids = gb.Monitor(cert), [f"t{row}" for row in range(200)]
     monitor.update(np.where(np.arange(200) % 3, labels, np.nan), np.ones(200), ids=ids)
     assert "133 rows counted" in words(monitor)
-    for _ in range(2):
-        monitor.update(labels[::-1], np.ones(200), ids=ids[::-1])
-        assert "200 rows counted, with precision 95.0%" in words(monitor)
+    monitor.update(labels[::-1], np.ones(200), ids=ids[::-1])
+    with pytest.warns(UserWarning, match="counted before"):
+        monitor.update(~labels, np.ones(200), ids=ids)
+    assert "200 rows counted, with precision at 95.0%" in words(monitor)
     with pytest.raises(gb.InputError, match="by their ids"):
         monitor.update(labels, np.ones(200))
 
@@ -107,3 +108,21 @@ def test_moved_scores_warn_and_leave_the_exit_status_alone(cli, rows):
     result = cli("monitor cert.json new.csv --state w.json --json")
     assert json.loads(result.stdout) == {"alarm": False, "alarms": {}, "drift": True}
     assert "already fed" in cli("monitor cert.json new.csv --state w.json").stderr
+
+
+def test_a_word_for_no_label_yet_is_not_counted_for_good(cli):
+    gb.certify(np.where(LABELS, "fraud", "ok"), SCORES, "precision >= 0.9", pos_label="fraud").save(
+        "c"
+    )
+    Path("log.csv").write_text("id,score,label\n1,0.9,fraud\n2,0.9,Pending\n")
+    assert "--missing 'Pending'" in cli("monitor c log.csv --id id", status=2).stderr
+    assert "1 row counted" in cli("monitor c log.csv --id id --missing pending").stdout
+    assert "'Pending' counts as negative" in cli("monitor c log.csv").stderr
+    assert "with --id" in cli("monitor c log.csv --missing pending").stderr
+
+
+def test_rows_must_be_fed_as_they_were_certified():
+    with pytest.raises(gb.InputError, match="has no units"):
+        gb.Monitor(made("binary")).update_scores(ROW[1], units=np.arange(1000) // 2)
+    with pytest.warns(UserWarning, match="Left out 1,000 rows of groups"):
+        gb.Monitor(made("shared")).update(*ROW, groups=["isle"] * 1000)

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from kinds import GROUPS, MAKERS, ROW, made
+from kinds import GROUPS, MAKERS, ROW, SETS, made
 from matplotlib.figure import Figure
 from support import binormal
 
@@ -107,3 +107,49 @@ def test_the_certified_zone_lies_within_the_one_that_looks_fine():
     curve = made("binary").curve
     fine = {x for x, looks in zip(curve.x, curve.looks_fine, strict=True) if looks}
     assert set() < {x for x, yes in zip(curve.x, curve.certified, strict=True) if yes} < fine
+
+
+def text_of(page):
+    body = page.partition("<body")[2]
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", body)).split())
+
+
+def test_a_report_has_its_date_version_size_and_rule():
+    text = text_of(made("units").report())
+    assert re.search(r"\d{4}-\d\d-\d\d", text)
+    assert f"guardband {gb.__version__}" in text
+    assert "1,000 labelled rows in 334 units" in text
+    assert "Flag a row when" in text
+
+
+def test_a_group_with_no_rule_has_its_table_too():
+    assert [part.name for part in made("groups").parts if not part.certified] == ["tiny"]
+    headings = re.findall(r"<(?:caption|h3)[^>]*>(.*?)</", made("groups").report(), re.S)
+    assert all(any(name in each for each in headings) for name in ("north", "south", "tiny"))
+
+
+def test_means_and_pooled_figures_say_which_they_are():
+    text = text_of(gb.certify_multilabel(*SETS, "recall >= 0.9").report())
+    assert "means per row" in text
+    assert "pool" in text
+
+
+def test_the_worst_images_are_named():
+    masks, scores = binormal((60, 8, 8))
+    scores[17] = -9
+    assert re.search(
+        r"worst are \D*17 \(0",
+        text_of(gb.certify_multilabel(masks, scores, "recall >= 0.8").report()),
+    )
+
+
+def test_in_the_pages_of_audits_and_monitors_text_stays_text():
+    groups = np.where(GROUPS == "north", HOSTILE, "south")
+    monitor = gb.Monitor(gb.certify(*ROW, "recall >= 0.9", groups=groups, model=HOSTILE))
+    monitor.update(*ROW, groups=groups)
+    audit = gb.audit(*ROW, 1, groups=groups, baseline=ROW[1] > 2, model=HOSTILE)
+    for page in (audit.report(), monitor.report()):
+        assert HOSTILE in text_of(page)
+        assert "<script" not in page
+        for picture in re.findall(r'base64,([^"]*)', page):
+            assert ElementTree.fromstring(base64.b64decode(picture)).tag.endswith("svg")

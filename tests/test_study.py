@@ -206,3 +206,31 @@ def test_two_commands_at_once(cli, pool):
     running = [subprocess.Popen([*command, f"{part}.csv"]) for part in range(3)]
     assert [process.wait() for process in running] == [0, 0, 0]
     assert "Labels used: 9 of 300" in cli(START).stdout
+
+
+def test_labels_in_other_words_than_the_positive_one():
+    labels, scores = binormal(5000, shift=0)
+    for told in (labels, np.where(labels, "fraud", "ok")):
+        study = gb.Study(scores, "npv >= 0.97", budget=300, pos_label="fraud")
+        assert not study.run(told.__getitem__).certified
+        assert sum(study.labels.values()) > 0
+    study = gb.Study(scores, "npv >= 0.97", budget=300, pos_label="fraud")
+    with pytest.raises(gb.InputError, match="holds numbers"):
+        study.run((labels + 0).__getitem__)
+    misspelt = np.where(labels, "fraudulent", "ok")
+    assert "No label is 'fraud'" in study.run(lambda rows: iter(misspelt[rows])).reason
+
+
+def test_a_question_mark_is_no_negative():
+    study = gb.Study(S, "npv >= 0.9", budget=300, pos_label="fraud")
+    assert not study.run(lambda rows: ["?"] * len(rows)).certified
+    assert set(study.labels.values()) == {None}
+
+
+def test_a_sheet_that_was_opened_in_the_wrong_encoding(cli, pool):
+    cli(START)
+    sheet = pd.read_csv("study_round1.csv", encoding="latin-1").assign(label=1)
+    sheet[:3].to_csv("study_round1.csv", index=False)
+    sheet = sheet.rename(columns={sheet.columns[0]: "ï»¿guardband_id"})
+    sheet[:7].to_excel("study_round1.xlsx", index=False)
+    assert "Labels used: 7 of 300" in cli(START).stdout

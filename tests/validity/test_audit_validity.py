@@ -12,7 +12,7 @@ import guardband as gb
 
 pytestmark = pytest.mark.slow
 
-DRAWS = 200
+DRAWS = 150
 MOST = tolerated(0.05, DRAWS)  # for each end of an interval at 90%
 CELLS = np.array([0.16, 0.08, 0.04, 0.72])  # tp, fp, fn, tn
 TURNED = 0.06

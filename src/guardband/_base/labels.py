@@ -42,6 +42,8 @@ _NO = {
     "incorrect",
     "wrong",
 }
+_UNDECIDED = {"?", "skip", "unsure", "unknown", "unclear", "undecided", "pending", "tbd"}
+_UNDECIDED |= {"unreviewed", "not reviewed", "in review", "unlabelled", "unlabeled"}
 _DECIMAL = re.compile(r"[+-]?\d{1,30}([.,]\d{0,30})?([eE][+-]?\d{1,2})?", re.ASCII)
 
 
@@ -104,6 +106,24 @@ def is_positive(value: Any, pos_label: Any) -> bool:
     return same_meaning or label_key(value) == label_key(pos_label)
 
 
+def is_undecided(value: Any, pos_label: Any) -> bool:
+    """Whether a label says only that there is none yet."""
+    return label_key(value) in _UNDECIDED and not is_positive(value, pos_label)
+
+
+def check_decisions(values: Sequence[Any], pos_label: Any) -> None:
+    """Where the positive label is 0, a decision of 1 may mean flagged, or predict a negative."""
+    if pos_label is None or truth(pos_label) is not False:
+        return
+    yes, no = ("1", "0") if label_key(pos_label) == "false" else ("true", "false")
+    for value in values:
+        if label_key(value) not in (yes, no):
+            raise InputError(
+                f"The positive label is {show(pos_label)}, so the decision {show(value)} could "
+                f"mean flagged or not. Write decisions as {yes} for flagged and {no} for the rest."
+            )
+
+
 @dataclass(frozen=True)
 class Coding:
     """Which of a column's distinct labels are positive."""
@@ -143,6 +163,12 @@ def code_labels(
             if complete:
                 raise InputError(f"{absent}: name one of them with {option}.")
             warnings.warn(f"{absent}, and all count as negative. Check the spelling.", stacklevel=4)
+        if undecided := [value for value in values if is_undecided(value, pos_label)]:
+            warnings.warn(
+                f"The label {show(undecided[0])} counts as negative. If it means that the row has "
+                "no label yet, leave those rows out, or name it with --missing.",
+                stacklevel=4,
+            )
         return Coding(values, positive)
     if None in truths or {"0", "-1"} <= set(keys):
         odd = truths.index(None) if None in truths else keys.index("-1")
@@ -184,6 +210,20 @@ def as_labels(
     if codes.dtype == bool and coding.positive == [False, True]:
         return codes.astype(bool, copy=False), coding
     return np.array(coding.positive, dtype=bool)[codes.astype(np.intp, copy=False)], coding
+
+
+def positives_in_batch(values: Any, pos_label: Any, name: str = "y_true") -> Bools:
+    """For rows that may lack positives. Beside a label like 'spam', booleans mean themselves."""
+    column = as_column(values, name)
+    if column.dtype == bool and truth(pos_label) is None:
+        return column
+    # Numbers cannot be what a positive word was chosen among.
+    is_word = isinstance(pos_label, str) and pos_label.isalpha() and truth(pos_label) is None
+    if is_word and column.dtype.kind in "iuf" and len(column):
+        raise InputError(
+            f"No label is {show(pos_label)}: {name} holds numbers. Give the words, or booleans."
+        )
+    return as_labels(column, pos_label, name, complete=False)[0]
 
 
 def _two_numbers(column: Array) -> tuple[list[Any], Array] | None:

@@ -110,12 +110,20 @@ def status(found: Findings) -> str:
 def headline(found: Findings) -> str:
     level = f"with {percent(found.confidence)} confidence"
     if found.verdict is None:
-        return f"each interval below holds {level}, separately."
+        where = " for rows that have a score" if found.counts.get("blank_scores") else ""
+        return f"each interval below holds{where} {level}, separately."
     claims = " and ".join(dict.fromkeys(_claim(found, check) for check in found.checks))
     if how := _how_rows_count(found):
         claims += f" ({how})"
     if any(check.part is not None for check in found.checks):
-        claims = f"in every {found.part_noun} {claims}"
+        has_own_rules = found.threshold is None and any(
+            p.threshold is not None for p in found.parts
+        )
+        claims = (
+            f"in every {found.part_noun} {'that has a rule' if has_own_rules else 'seen'}, {claims}"
+        )
+    if found.counts.get("blank_scores"):
+        claims = f"among rows that have a score, {claims}"
     if found.verdict == "holds":
         return f"on new data, {claims}, {level}."
     if found.verdict == "broken":
@@ -158,6 +166,8 @@ def rows(part: Findings) -> str:
         said += f", {counts['positives']:,} of them {VOCABULARIES[part.task].positives}"
     if "units" in counts:
         said += f", in {count(counts['units'], 'unit')}"
+    if "blank_scores" in counts:
+        said += f". Left out for a blank score: {count(counts['blank_scores'], 'more row')}"
     return said + "."
 
 
@@ -191,13 +201,15 @@ def reading(found: Findings) -> list[str]:
     lines = ["Each interval holds separately, not all at once."]
     design = found.design
     if isinstance(design, Weighted) and (design.weights or design.sampled):
-        lines.append("The table and the figures are weighted.")
+        lines.append("Each cell of a confusion table is a weighted total, not a number of rows.")
     if isinstance(design, RowMean):
         row = found.terms.get("row", "row")
         lines.append(f"Each figure is a mean per {row}, but the table pools all {row}s.")
     elif isinstance(design, Weighted) and (design.units or design.prevalence):
         what = "cap on each unit" if design.units else "declared prevalence"
-        lines.append(f"The figures allow for the {what}, but the table does not.")
+        lines.append(f"The metrics allow for the {what}, but the confusion table does not.")
+        if design.units and "f1" in found.intervals:
+            lines.append("For F1, a true positive counts twice toward that cap.")
     if unpaired := [name for name in shown(found, found) if name in found.unpaired]:
         names = ", ".join(name_of(name, found.terms) for name in unpaired)
         lines.append(

@@ -95,10 +95,10 @@ def promise(cert: Contents) -> str:
     return f"on {data}, {claims}, {average}. CRC has no confidence level."
 
 
-def failed_parts(failed: Sequence[Contents], noun: str) -> str:
+def failed_parts(failed: Sequence[Contents], noun: str, lead: str = "No rule for") -> str:
     """The reason of a certificate some of whose groups, labels or sides have no rule."""
     small = [part.name for part in failed if part.cause in ("too_few_rows", "missing_class")]
-    text = f"No rule for {count(len(failed), noun)}: {listing(p.name for p in failed)}."
+    text = f"{lead} {count(len(failed), noun)}: {listing(p.name for p in failed)}."
     if small and len(failed) > 1:
         text += f" Too small: {listing(small)}."
     reasons = [f"For {show(part.name)}: {part.reason}" for part in failed[:2]]
@@ -177,7 +177,7 @@ def _claims(cert: Contents, partly: bool) -> str:
     elif noun == "group" or cert.rule.takes_groups:
         claims += " seen"
     if cert.confidence is not None:
-        claims += ", all at once" if partly else " at once"
+        claims += ", all at once"
     return claims
 
 
@@ -199,11 +199,14 @@ def _label(cert: Contents) -> str:
 def _rule(cert: Contents) -> list[str]:
     if not cert.rule.usable:
         return []
-    lines = [cert.rule.describe()]
+    lines = [cert.rule.describe(), *(_parts(cert) if lists_its_parts(cert) else [])]
     if isinstance(cert.rule, ScoreRule) and cert.rule.blank_is_negative:
-        lines.insert(0, "A blank score counts as the most negative of all.")
-    if not lists_its_parts(cert):
-        return lines
+        lines.append("A blank score counts as the most negative of all.")
+    return lines
+
+
+def _parts(cert: Contents) -> list[str]:
+    lines = []
     for part in cert.parts[:_SHOWN_PARTS]:
         shown = dict(list(part.estimates.items())[:2])
         rule = f"estimates: {_figures(part, shown)}"
@@ -227,7 +230,9 @@ def _evidence(cert: Contents) -> str:
         rows += f", {counts['positives']:,} of them {VOCABULARIES[cert.task].positives}"
     if "units" in counts:
         rows += f", in {count(counts['units'], 'unit')}"
-        rows += " when each group's are counted apart" if cert.rule.part_noun == "group" else ""
+        rows += (
+            " (one that is in two groups counts twice)" if cert.rule.part_noun == "group" else ""
+        )
     if "pool" in counts:
         rows += f", chosen from a pool of {counts['pool']:,}"
     sentences = [rows + "."]

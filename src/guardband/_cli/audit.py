@@ -93,6 +93,8 @@ def audit(
         options.unused("with --decision", **{"--threshold": threshold, "--score": score or None})
     old_rule = _OLD_RULE.fullmatch(baseline or "")
     reading = dict(context.params, score=decision or score)
+    if cert is not None and positive is None:
+        reading["positive"] = cert.settings.get("pos_label")
     decisions = ["score"] if decision else []
     if old_rule:
         reading["baseline"] = old_rule["column"]
@@ -114,6 +116,8 @@ def audit(
         if old_rule:
             limit = float(options.exact(old_rule["threshold"], "The threshold in --baseline"))
             columns["baseline"] = COMPARISONS[old_rule["sign"]](columns["baseline"], limit)
+        elif baseline is not None:
+            columns["baseline"] = columns["baseline"] == 1
         given: dict[str, Any] = {"sampled": sampled, "prevalence": prevalence, "cap": cap}
         found = audits.audit(
             data.y_true,
@@ -129,7 +133,10 @@ def audit(
         )
         if reader is not None:
             terminal.note(*reader.notes)
-            found = _with_what_the_file_shows(found, reader, cert, of_decisions=bool(decision))
+            lower = lower_is_positive or (cert is not None and _is_reversed(cert))
+            found = _with_what_the_file_shows(
+                found, reader, lower=lower, of_decisions=bool(decision)
+            )
     used = {role: tuple(own) for role, own in data.columns.items() if own}
     source = Source(tuple(names), used, terminal.command_in(context))
     found = replace(found, notes=(*data.notes, *found.notes), source=source)
@@ -143,6 +150,10 @@ def audit(
     raise typer.Exit(0 if found.verdict in (None, "holds") else terminal.NO)
 
 
+def _is_reversed(cert: Certificate) -> bool:
+    return getattr(cert.rule, "lower_is_positive", False)
+
+
 def _certificate_in(files: list[str]) -> Certificate:
     if len(files) < 2 or Path(files[0]).suffix.lower() in (".csv", ".tsv", ".parquet", ".xlsx"):
         raise InputError(
@@ -153,21 +164,22 @@ def _certificate_in(files: list[str]) -> Certificate:
 
 
 def _with_what_the_file_shows(
-    found: audits.Audit, reader: "Reader", cert: Certificate | None, *, of_decisions: bool
+    found: audits.Audit, reader: "Reader", *, lower: bool, of_decisions: bool
 ) -> audits.Audit:
     """Any sign that the labelled rows are no random sample, and the columns' own names."""
     from guardband._files import traps
 
     design = found.design if isinstance(found.design, Weighted) else Weighted()
-    lower = getattr(cert.rule, "lower_is_positive", False) if cert else False
     labelling = traps.Labelling.of(reader, found.counts["rows"], lower_is_positive=lower)
-    if labelling and (bias := labelling.bias_in_all(design, of_decisions=of_decisions)):
+    effect = "the intervals would be wrong"
+    if labelling and (bias := labelling.bias_in_all(design, effect, of_decisions=of_decisions)):
         raise InputError(bias)
     if design.weights or design.units:
         weights, units = (reader.columns.get(role, [None])[0] for role in ("weight", "unit"))
         found = replace(found, design=replace(design, weights=weights, units=units))
-    unused = [] if reader.request.sets else traps.unused_columns(reader)
-    notes = found.notes
+    cautions = traps.blank_scores(found.counts, reader, reader.request.positive)
+    if not reader.request.sets:
+        cautions += traps.unused_columns(reader, design)
     if blank := reader.without_score.total():
-        notes += (f"The figures are for rows that have a score. {blank:,} had none.",)
-    return replace(found, warnings=(*unused, *found.warnings), notes=notes)
+        found = replace(found, counts={**found.counts, "blank_scores": blank})
+    return replace(found, warnings=(*cautions, *found.warnings))

@@ -333,13 +333,16 @@ def _with_what_the_file_shows(
     counts = {**cert.counts, "left_out": reader.left_out}
     if blank := reader.without_score.total():
         counts["blank_scores"] = blank
-    found = traps.blank_scores(cert, reader, positive)
+    found = traps.blank_scores(cert.counts, reader, positive)
     if not cert.rule.decides_cells:
-        found += traps.unused_columns(reader)
+        found += traps.unused_columns(reader, cert.design)
     lower = isinstance(cert.rule, ScoreRule) and cert.rule.lower_is_positive
     labelling = traps.Labelling.of(reader, cert.counts["rows"], lower_is_positive=lower)
     if labelling and (bias := labelling.bias(cert)):
         cert = withheld(cert, "biased_labels", bias)
+    elif labelling and cert.rule.usable:
+        effect = "though the promise stands, the table and the other metrics' estimates are wrong"
+        found += filter(None, [labelling.bias_in_all(cert.design, effect)])
     return replace(cert, counts=counts, warnings=(*found, *cert.warnings))
 
 

@@ -1,5 +1,6 @@
 """The arguments and flags that several commands share."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,9 +13,25 @@ TASKS = "For some tasks"
 READING = "Reading the file"
 METHOD = "The method, and what is recorded"
 
+# Dropping a value of one of these would make the promise false.
+_ONLY_ONCE = {
+    "--positive": "If several labels mean positive, give them one word in the file.",
+    "--sampled": "Join the clauses with commas.",
+}
+
 
 class SectionedCommand(TyperCommand):
-    """Its help has the common flags on the first screen."""
+    """Its help has the common flags on the first screen, and no value is dropped unnoticed."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for parameter, times in Counter(given).items():
+            if times > 1 and not (parameter.multiple or getattr(parameter, "is_flag", False)):
+                flag = parameter.opts[0]
+                if flag in _ONLY_ONCE:
+                    ctx.fail(f"{flag} takes one value. {_ONLY_ONCE[flag]}")
+                typer.echo(f"Warning: {flag} takes one value, so only the last counts.", err=True)
+        return super().parse_args(ctx, args)
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         sections: dict[str, list[tuple[str, str]]] = {
@@ -48,9 +65,7 @@ Require = Annotated[
     list[str],
     option("--require", "-r", metavar="TEXT", help='Such as "precision>=0.9". Repeat for several.'),
 ]
-Confidence = Annotated[
-    str | None, option("--confidence", metavar="SHARE", help="0.9 by default. CRC has none.")
-]
+Confidence = Annotated[str | None, option("--confidence", metavar="SHARE", help="0.9 by default.")]
 Score = Annotated[
     list[str] | None,
     option("--score", metavar="COL", help="The score column. For several, repeat or use 'p_*'."),

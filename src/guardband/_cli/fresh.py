@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from guardband._base.labels import truth
+from guardband._base.errors import InputError, show
+from guardband._base.labels import is_undecided, truth
 from guardband._certificate.rules import Tiers
 from guardband._files import labelled
 from guardband._files.deciding import check_classes
@@ -26,6 +27,8 @@ def labelled_rows(
     data, reader = labelled.read(request, stack, positive or recorded, ignore, complete=False)
     if reader is not None:
         check_classes(cert, reader)
+        if "id" in reader.columns:
+            _check_all_are_decided(reader, positive or recorded)
     if not cert.rule.decides_cells and truth(recorded) is False:
         data = replace(data, y_true=~data.y_true)  # as False will be taken for the positive label
     return data, reader
@@ -40,3 +43,13 @@ def _of_tiers(cert: Certificate, reader: Reader, positive: object) -> tuple[Labe
         block = block.take(block.has("id"))
     results = labelled.results_of(reader, block, positive)
     return Labelled(results, block["score"], reader.columns, labelled.others(reader, block)), reader
+
+
+def _check_all_are_decided(reader: Reader, positive: object) -> None:
+    """A row with an id counts once, so its true label could never take this one's place."""
+    for value, place in zip(reader.labels.values, reader.labels.places, strict=True):
+        if is_undecided(value, positive):
+            raise InputError(
+                f"The label {show(value)} {place} would count as negative for good. If it means "
+                f"that the row has no label yet, add --missing {show(value)}. If not, rename it."
+            )

@@ -24,6 +24,11 @@ if TYPE_CHECKING:
     from guardband._files.reader import Reader
     from guardband._files.request import Request
 
+_LABELS_TO_COME = (
+    "If the blank labels will be filled in later, begin a new state with --id. Otherwise a later "
+    "export under another name counts these rows again."
+)
+
 
 def monitor(
     context: typer.Context,
@@ -205,6 +210,12 @@ def _feed_labels(
             labelling = traps.Labelling.of(reader, len(data.y_true), lower_is_positive=lower)
             if labelling and (bias := labelling.bias(cert)):
                 terminal.note(f"Warning: {bias}")
+        if (
+            reader is not None
+            and "ids" not in new
+            and reader.left_out > reader.without_score.total()
+        ):
+            terminal.note(_LABELS_TO_COME)
         watch.update(**new, sampled=sampled, ordered=ordered)
 
 

@@ -205,10 +205,10 @@ def _take_in(state: State, path: Path, named: list[str], reader: "Reader") -> No
 
     own = [str(each) for each in _sheets(state, path) if each.exists()] if state.rounds else []
     for name in dict.fromkeys([*own, *named]):
-        labels = label_sheets.read(
+        labels, words = label_sheets.read(
             name, state.command["label"][0], reader.request, _key(state), state.terms.pos_label
         )
-        new = studies.record(state, labels, partial(called, name))
+        new = studies.record(state, labels, words, partial(called, name))
         if new:
             terminal.note(f"Read {count(new, 'new label')} from {name}.")
 
@@ -229,5 +229,5 @@ def _hand_out(state: State, path: Path, rows: list[int], reader: "Reader") -> No
     else:
         ids = listing((label_sheets.id_of(row, _key(state)) for row in rows), 5)
         terminal.say(f"{sheet} still lacks {count(len(rows), 'label')}: {ids}. {how}")
-        terminal.say("If those rows are gone from it, move it away to get a sheet of just them.")
+        terminal.say("For a sheet of just those, move this one away. To stop here, add --finish.")
     terminal.say(f"Then run: guardband sample --state {shlex.quote(str(path))}")

@@ -12,7 +12,7 @@ from guardband._base.errors import InputError, count, listing, show
 from guardband._base.types import Floats
 from guardband._cli import terminal
 from guardband._data.requirements import Requirement
-from guardband._files import candidates, labelled
+from guardband._files import candidates, labelled, names
 from guardband._files.reader import Block, Reader, open_reader
 from guardband._files.request import Request
 from guardband._result import Certificate
@@ -30,7 +30,15 @@ def cascade(
     stack: ExitStack,
 ) -> tuple[Certificate, dict[str, list[str]], Reader]:
     reader = open_reader(request, stack)
-    block = Block.joined(reader.complete(reader.blocks()))
+    names.check_say_right(reader.columns["label"], positive)
+    every = Block.joined(reader.blocks())
+    if in_part := int(((every["label"] >= 0).any(axis=1) & ~every.has("label")).sum()):
+        raise InputError(
+            f"Some tier has no result in {count(in_part, 'row')} where another has one. Leaving "
+            "those out could flatter the cascade. Run every tier on every row, or mark a tier that "
+            "gave no answer as wrong."
+        )
+    block = Block.joined(reader.complete([every]))
     right = pa.table(
         list(labelled.results_of(reader, block, positive).T), names=reader.columns["label"]
     )
@@ -50,11 +58,8 @@ def choose(
     loss = None if name == "error" else name
     table = candidates.read(request, stack, asked.pop("candidate", None), positive, loss)
     terminal.note(*table.notes)
-    losses, most, costs = (
-        table.losses,
-        asked.pop("cap", 1),
-        _costs(asked.pop("costs", None), table.names),
-    )
+    losses, most = table.losses, asked.pop("cap", 1)
+    costs = _costs(asked.pop("costs", None), table.names)
     not_run = np.isnan(losses)
     if not np.isnan(request.blank_score):
         losses = np.where(not_run, most, losses)
@@ -70,11 +75,9 @@ def choose(
         skip_missing=True,
         **asked,
     )
-    notes = (
-        ["No --costs were given, so the lowest mean was chosen."]
-        if costs is None and cert.certified
-        else []
-    )
+    notes = []
+    if costs is None and cert.certified:
+        notes.append("No --costs were given, so the lowest mean was chosen.")
     for index, candidate in enumerate(table.names[:30]):
         own = losses[:, index][~np.isnan(losses[:, index])]
         verdict = "certified" if candidate in cert.candidates else "not certified"
@@ -84,12 +87,9 @@ def choose(
         )
     settings = {**cert.settings, **({} if positive is None else {"pos_label": positive})}
     has_rows_in_common = bool(table.columns["key"]) or not table.columns["candidate"]
-    warnings = _skipped_the_hard_ones(losses, table.names) if has_rows_in_common else ()
-    return (
-        replace(cert, notes=(*cert.notes, *notes), settings=settings, warnings=warnings),
-        table.columns,
-        None,
-    )
+    warnings = (*table.warnings, *(cert.warnings if has_rows_in_common else ()))
+    cert = replace(cert, notes=(*cert.notes, *notes), settings=settings, warnings=warnings)
+    return cert, table.columns, None
 
 
 def _as_loss(require: list[str]) -> tuple[str, float]:
@@ -101,34 +101,14 @@ def _as_loss(require: list[str]) -> tuple[str, float]:
     return asked.metric, asked.target
 
 
-def _costs(text: str | None, names: list[str]) -> Floats | None:
+def _costs(text: str | None, every: list[str]) -> Floats | None:
     if text is None:
         return None
     given = options.by_name(text, "--costs")
-    if (sorted(given) != sorted(names)) if isinstance(given, dict) else len(given) != len(names):
+    if (sorted(given) != sorted(every)) if isinstance(given, dict) else len(given) != len(every):
         raise InputError(
-            f"--costs must give one for each of {listing(names, 30)}: in that order, or as "
+            f"--costs must give one for each of {listing(every, 30)}: in that order, or as "
             "name=cost."
         )
-    ordered = [given[name] for name in names] if isinstance(given, dict) else given
+    ordered = [given[name] for name in every] if isinstance(given, dict) else given
     return np.array([float(options.exact(each, "Each cost")) for each in ordered])
-
-
-def _skipped_the_hard_ones(losses: Floats, names: list[str]) -> tuple[str, ...]:
-    """A warning if the other candidates did plainly worse on the rows that one was not run on."""
-    run, suspects = ~np.isnan(losses), []
-    totals, counts = np.nansum(losses, axis=1), run.sum(axis=1)
-    for index, name in enumerate(names):
-        others = counts - run[:, index]
-        hardness = ((totals - np.nan_to_num(losses[:, index])) / np.maximum(others, 1))[others > 0]
-        own = run[others > 0, index]
-        if own.any() and not own.all():
-            error = hardness.std() * np.sqrt(1 / own.sum() + 1 / (~own).sum())
-            if hardness[~own].mean() - hardness[own].mean() > 4 * error:
-                suspects.append(name)
-    if not suspects:
-        return ()
-    return (
-        f"The rows that {listing(suspects, 4)} had no result for are harder than the rest, judging "
-        "by the other candidates. To count a missing result as the worst, add --blank-is-negative.",
-    )

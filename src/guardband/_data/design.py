@@ -117,13 +117,15 @@ class Weighted(Design):
             return f"{subject} at the declared prevalence"
         if self.prevalence is not None:
             return f"{subject} at a prevalence of {percent(self.prevalence)}"
+        twice = " and a true positive twice" if self.units and metric == "f1" else ""
         if self.weights is not None:
-            each = f"each {self.units or row} counting for at most {self.cap:,.12g}"
+            each = f"each {self.units or row} counting for at most {self.cap:,.12g}{twice}"
             return f"{subject} by {self.weights}, {each},"
         if self.units is not None and self.cap is not None and self.cap <= 1:
             return f"{subject}, averaged with each {self.units} counting once,"
         if self.units is not None:
-            return f"{subject}, each {self.units} counting for at most {self.cap:,.12g} {row}s,"
+            each = f"each {self.units} counting for at most {self.cap:,.12g} {row}s{twice}"
+            return f"{subject}, {each},"
         return f"{subject} over all {row}s, sampled or not,"
 
 

@@ -1,8 +1,12 @@
 """Signs that a certificate, though true, is of no use. They are said before its verdict."""
 
 import math
+from collections.abc import Sequence
 
-from guardband._base.errors import count
+import numpy as np
+
+from guardband._base.errors import count, listing
+from guardband._base.types import Floats
 from guardband._data.bins import Bins
 from guardband._stats import binomial
 from guardband.tables import Table
@@ -60,6 +64,26 @@ def of_blank_scores(blank: int, positive: int, share: float) -> str | None:
         f"{which or f'{positive:,} are positives'}, while {share:.0%} of the others are positives. "
         "They were left out, so the promise does not cover them. To count them as never flagged, "
         "add --blank-is-negative."
+    )
+
+
+def of_gaps(losses: Floats, candidates: Sequence[object]) -> str | None:
+    """Whether the other candidates did plainly worse on the rows that one was not run on."""
+    run, suspects = ~np.isnan(losses), []
+    totals, counts = np.nansum(losses, axis=1), run.sum(axis=1)
+    for index, name in enumerate(candidates):
+        others = counts - run[:, index]
+        hardness = ((totals - np.nan_to_num(losses[:, index])) / np.maximum(others, 1))[others > 0]
+        own = run[others > 0, index]
+        if own.any() and not own.all():
+            error = hardness.std() * np.sqrt(1 / own.sum() + 1 / (~own).sum())
+            if hardness[~own].mean() - hardness[own].mean() > 4 * error:
+                suspects.append(name)
+    if not suspects:
+        return None
+    return (
+        f"The rows that {listing(suspects, 4)} had no result for are harder than the rest, judging "
+        "by the other candidates. Count a missing result as the worst, as --blank-is-negative does."
     )
 
 

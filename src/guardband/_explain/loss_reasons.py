@@ -113,13 +113,13 @@ def _too_few(
     if math.isinf(high):
         return (
             f"These {noun}s cannot tell yet whether any candidate meets the target. An 80% chance "
-            f"takes {roughly(low):,} labelled {noun}s or more in all, with no upper end (an "
-            "estimate)."
+            f"to certify takes {roughly(low):,} labelled {noun}s or more in all, with no upper end "
+            "(an estimate)."
         )
     return (
         f"A candidate looks fine on these {noun}s, but by too little to prove it with so few. An "
-        f"80% chance takes from {roughly(low):,} to {roughly(high):,} labelled {noun}s in all (an "
-        "estimate)."
+        f"80% chance to certify takes from {roughly(low):,} to {roughly(high):,} labelled "
+        f"{noun}s in all (an estimate)."
     )
 
 

@@ -212,8 +212,8 @@ def _with_figures(opening: str, sample: Sample, question: Question, closing: str
     span += "up, with no upper end" if outlook.high is None else f"to {roughly(outlook.high):,}"
     if outlook.needed.rows is None:
         advice = (
-            "They cannot tell yet whether the target is within reach. An 80% chance would take "
-            f"further labelled rows, {span} (an estimate)."
+            "They cannot tell yet whether the target is within reach. An 80% chance to certify "
+            f"would take further labelled rows, {span} (an estimate)."
         )
     else:
         advice = (

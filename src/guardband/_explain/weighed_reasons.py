@@ -136,7 +136,7 @@ def _undecided(units: Weighed, every: Sequence[Sums], question: Question) -> tup
         span = f"{low:,} labelled {noun} or more, with no upper end"
         if needed.high is not None:
             span = f"from {low:,} to {roughly(max(needed.high, 2 * low)):,} labelled {noun}"
-        figure = f"Drawn in the same way, an 80% chance takes {span} (an estimate)."
+        figure = f"Drawn in the same way, an 80% chance to certify takes {span} (an estimate)."
     if isinstance(design, Weighted) and _limit_is_what_stops_it(every, question):
         helps = ["a higher rate for the rows that are sampled least"] if design.sampled else []
         helps += ["a lower cap"] if design.cap else []

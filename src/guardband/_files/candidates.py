@@ -11,7 +11,7 @@ import numpy as np
 from guardband._base.errors import InputError, listing, show
 from guardband._base.labels import code_labels, label_key, stems, truth
 from guardband._base.types import Array, Floats
-from guardband._files import names
+from guardband._files import names, traps
 from guardband._files.cells import BLANK_WORDS, Categories, Numbers, is_absent, is_number
 from guardband._files.opening import open_sheets
 from guardband._files.request import Request
@@ -28,6 +28,7 @@ class Results:
     names: list[str]
     columns: dict[str, list[str]]
     notes: list[str]
+    warnings: tuple[str, ...] = ()
 
 
 def read(
@@ -46,15 +47,12 @@ def read(
     chosen = names.expand(first, asked, "--label") if asked else _results_in(first, loss)
     if len(chosen) > 1 and not candidate:
         by = None
-    key = None
-    if by is not None:
-        if len(chosen) > 1:
-            raise InputError(f"{first.name} has several columns of results. Name one with --label.")
-        key = (
-            names.named(first, request.key, "--key")
-            if request.key
-            else _named_like(first, _KEY_WORDS, by)
-        )
+    if by is not None and len(chosen) > 1:
+        raise InputError(f"{first.name} has several columns of results. Name one with --label.")
+    if request.key:
+        key: int | None = names.named(first, request.key, "--key")
+    else:
+        key = _named_like(first, _KEY_WORDS, by, *(index for index, _ in chosen))
     roles: dict[str, list[Any]] = {
         "label": [index for index, _ in chosen],
         "candidate": [by],
@@ -63,11 +61,8 @@ def read(
     columns = {
         role: [first.columns[j] for j in own if j is not None] for role, own in roles.items()
     }
-    results, who, ids = (
-        Categories(BLANK_WORDS | blanks),
-        Categories(blanks),
-        Categories(blanks, are_ids=True),
-    )
+    results = Categories(BLANK_WORDS | blanks)
+    who, ids = Categories(blanks), Categories(blanks, are_ids=True)
     readers: dict[str, Any] = {
         "label": Numbers("loss", request.decimal, blanks) if loss else results,
         "candidate": who,
@@ -88,19 +83,32 @@ def read(
 
     values = np.concatenate(list(parts("label")))
     if not loss:
+        names.check_say_right(columns["label"], positive)
         coding = code_labels(
             results.values, positive, results.places.__getitem__, option="--positive"
         )
         values = np.array([*(float(not right) for right in coding.positive), np.nan])[values]
     used = "; ".join(f"{role}: {listing(own, 4)}" for role, own in columns.items() if own)
     notes = [*request.notes, *first.notes, f"Columns used are {used}."]
+    rows = np.arange(len(values)) if key is None else np.concatenate(list(parts("key")))[:, 0]
     if by is None:
-        return Results(values, [name for _, name in chosen], columns, notes)
+        repeats = _repeats(rows, columns["key"], is_named=bool(request.key))
+        return Results(values, [name for _, name in chosen], columns, notes, repeats)
     codes = np.concatenate(list(parts("candidate")))[:, 0]
-    rows = np.arange(len(codes)) if key is None else np.concatenate(list(parts("key")))[:, 0]
     return Results(
         _widened(values[:, 0], codes, rows, who, ids), list(map(str, who.values)), columns, notes
     )
+
+
+def _repeats(rows: Array, key: list[str], *, is_named: bool) -> tuple[str, ...]:
+    """A warning if a wide table has several rows for a question, or an error if that is certain."""
+    sizes = np.bincount(rows[rows >= 0])
+    if not (traps.are_repeated_ids(sizes) or (is_named and sizes.max(initial=0) > 1)):
+        return ()
+    text = f"{traps.repeated_id(key[0], int(sizes.max()))} Keep one, or average them as a loss."
+    if is_named:
+        raise InputError(text)
+    return (text,)
 
 
 def _widened(values: Floats, codes: Array, rows: Array, who: Categories, ids: Categories) -> Floats:
@@ -123,7 +131,7 @@ def _widened(values: Floats, codes: Array, rows: Array, who: Categories, ids: Ca
     return table
 
 
-def _named_like(sheet: Sheet, words: set[str], *taken: int) -> int | None:
+def _named_like(sheet: Sheet, words: set[str], *taken: int | None) -> int | None:
     fitting = [
         j for j, name in enumerate(sheet.columns) if j not in taken and names.words(name) & words
     ]

@@ -14,7 +14,14 @@ import pyarrow.compute as pc
 
 from guardband._base.arrays import as_numbers
 from guardband._base.errors import InputError, show
-from guardband._base.labels import is_missing, is_positive, label_key, name_key, truth
+from guardband._base.labels import (
+    check_decisions,
+    is_missing,
+    is_positive,
+    label_key,
+    name_key,
+    truth,
+)
 from guardband._base.types import Floats, Ints
 from guardband._files.sheet import Cells, Coded, coded, from_numpy, numbers_where, to_numpy
 
@@ -224,6 +231,7 @@ class Decisions:
 
     def _meanings(self, *, complete: bool) -> list[bool]:
         values, places = self._words.values, self._words.places
+        check_decisions(values, self._positive)
         unclear = [index for index, value in enumerate(values) if truth(value) is None]
         said = [self._positive is not None and is_positive(v, self._positive) for v in values]
         if unclear and (self._positive is None or (complete and not any(said))):

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from guardband._base.atomic import atomic_write
-from guardband._base.errors import InputError, show
-from guardband._base.labels import code_labels, label_key, plain
+from guardband._base.errors import InputError, listing, show
+from guardband._base.labels import code_labels, is_undecided, label_key, plain
 from guardband._files import names, writers
 from guardband._files.cells import is_absent
 from guardband._files.opening import open_sheet
@@ -22,7 +22,6 @@ from guardband._files.sheet import as_list, at
 from guardband._study.pool import Chunk, Pool
 
 ID = "guardband_id"
-CANNOT_LABEL = ("?", "skip", "unsure", "unknown", "unclear")
 _HELD_ROWS = 20_000_000  # a larger pool is read again for each pass
 
 
@@ -84,8 +83,8 @@ def write(path: Path, reader: Reader, rows: Sequence[int], study: str) -> None:
 
 def read(
     name: str, column: str, like: Request, study: str, positive: Any
-) -> list[tuple[int, bool | None]]:
-    """The labels that a sheet has, by position in the pool. Rows with none are left out."""
+) -> tuple[list[tuple[int, bool | None]], Sequence[Any]]:
+    """The labels that a sheet has, by position in the pool, and the words that they are in."""
     request = replace(
         like,
         files={name: {}},
@@ -97,11 +96,14 @@ def read(
     rows, cells, places = [], [], []
     with ExitStack() as stack:
         sheet = open_sheet(name, request, stack)
-        if not names.matches(sheet, ID) or not names.matches(sheet, column):
+        # A spreadsheet that took the CSV for another encoding puts its first three bytes in front.
+        ids = [j for j, each in enumerate(sheet.columns) if each.strip().lower().endswith(ID)]
+        if not ids or not names.matches(sheet, column):
             raise InputError(
-                f"{name} must keep its columns {show(ID)} and {show(column)}. Put them back."
+                f"{name} must keep its columns {show(ID)} and {show(column)}, but has "
+                f"{listing(sheet.columns)}. Put them back."
             )
-        at_id, at_label = (names.named(sheet, each, "--labels") for each in (ID, column))
+        at_id, at_label = ids[0], names.named(sheet, column, "--labels")
         for chunk in sheet.chunks([at_id, at_label]):
             pairs = zip(as_list(chunk.column(at_id)), as_list(chunk.column(at_label)), strict=True)
             for index, (text, cell) in enumerate(pairs):
@@ -117,9 +119,9 @@ def read(
                 cells.append(cell)
                 places.append(sheet.place(chunk.line(index), at_label))
     given = {
-        key: index
+        label_key(cell): index
         for index, cell in reversed(list(enumerate(cells)))
-        if (key := label_key(cell)) not in CANNOT_LABEL
+        if not is_undecided(cell, positive)
     }
     firsts = list(given.values())
     coding = code_labels(
@@ -130,4 +132,5 @@ def read(
         complete=False,
     )
     meanings = dict(zip(given, coding.positive, strict=True))
-    return [(row, meanings.get(label_key(cell))) for row, cell in zip(rows, cells, strict=True)]
+    labels = [(row, meanings.get(label_key(cell))) for row, cell in zip(rows, cells, strict=True)]
+    return labels, coding.values

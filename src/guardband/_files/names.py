@@ -42,6 +42,7 @@ _NOT_A_SCORE = {"id", "index", "unnamed", "row", "year", "date", "time", "fold",
 USUAL_NAMES = frozenset(
     {*SCORE_WORDS, *LABEL_WORDS, "y true", "y score", "y pred", "id"} - {"true", "y"}
 )
+_ERROR_WORDS = {"error", "errors", "err", "wrong", "incorrect", "fail", "failed", "mistake", "loss"}
 _SAMPLE_ROWS = 2000
 
 
@@ -218,3 +219,13 @@ def _counts_up(cells: list[Any]) -> bool:
 
 def _choose(sheet: Sheet, flag: str) -> str:
     return f"Its columns are {listing(sheet.columns, 40)}. Name one with {flag}."
+
+
+def check_say_right(columns: Sequence[str], positive: object) -> None:
+    """For columns that are read as 1 for a right answer."""
+    for column in columns if positive is None else ():
+        if words(column) & _ERROR_WORDS:
+            raise InputError(
+                f"The column {show(column)} may hold 1 for a wrong answer. Name the value that "
+                "means right, as in --positive 0."
+            )

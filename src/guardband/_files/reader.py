@@ -1,7 +1,7 @@
 """The chosen columns of one or more sheets, as numbers and codes."""
 
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -174,6 +174,11 @@ def open_reader(request: Request, stack: ExitStack) -> Reader:
             chosen[role] = names.recalled(first, before)
             if not chosen[role]:
                 notes.append(f"Warning: the certificate's {role} was {listing(before, 4)}.")
+        elif role == "score" and _passes_over(
+            first, chosen[role], request.remembered.get(role, ())
+        ):
+            before = request.remembered[role]
+            notes.append(f"Warning: the promise is about the scores in {listing(before, 4)}.")
         chosen[role] = chosen[role] or _guessed(first, role, chosen, request)
     for role, own in chosen.items():
         if len(own) > 1 and not (request.several and role in ("score", "label", "cost")):
@@ -215,6 +220,12 @@ def open_reader(request: Request, stack: ExitStack) -> Reader:
         notes,
         decisions,
     )
+
+
+def _passes_over(sheet: Sheet, chosen: list[tuple[int, str]], before: Sequence[str]) -> bool:
+    """Whether the sheet has the columns that a certificate was made from, and others were named."""
+    own = {index for index, _ in names.recalled(sheet, before)}
+    return bool(own) and own != {index for index, _ in chosen}
 
 
 def _guessed(

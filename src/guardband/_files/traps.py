@@ -1,5 +1,6 @@
 """What a file itself shows about whether its labelled rows are a plain random sample."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +12,7 @@ from guardband._base.types import Bools, Floats, Ints
 from guardband._certificate import deciding
 from guardband._certificate.contents import Contents
 from guardband._certificate.vocabulary import goals_in
-from guardband._data.design import Weighted
+from guardband._data.design import Design, Weighted
 from guardband._data.rates import Rates, about_scores
 from guardband._data.requirements import Shape
 from guardband._explain import cautions, label_rates
@@ -27,7 +28,7 @@ _FEWEST_UNITS = 20  # a column with fewer values names groups, or versions
 _ROWS_LOOKED_AT = 300_000
 
 
-def unused_columns(reader: Reader) -> list[str]:
+def unused_columns(reader: Reader, design: Design) -> list[str]:
     """Warnings of a column that looks like a weight, or like an id that several rows share."""
     sheet, found = reader.sheets[0], {}
     used = {index for own in reader.positions(sheet).values() for index in own}
@@ -49,21 +50,32 @@ def unused_columns(reader: Reader) -> list[str]:
                 "alike. For a promise by that amount add --weight and --cap. If it undoes a "
                 "sampling rate, give the rates with --sampled."
             )
-        elif role == "unit" and len(sizes) >= _FEWEST_UNITS and len(sizes) <= 0.95 * sizes.sum():
-            found[role] = (
-                f"The column {show(name)} looks like an id, and up to {sizes.max():,} rows share "
-                "one. Such rows are seldom independent, which voids the promise: add --unit and "
-                "--cap."
-            )
+        elif role == "unit" and are_repeated_ids(sizes):
+            remedy = "Add --unit and --cap."
+            if getattr(design, "sampled", None) or getattr(design, "prevalence", None):
+                remedy = "Keep one row of each, picked at random with no regard to its label."
+            found[role] = f"{repeated_id(name, int(sizes.max()))} {remedy}"
     return list(found.values())
 
 
-def blank_scores(cert: Contents, reader: Reader, positive: str | None) -> list[str]:
+def are_repeated_ids(sizes: Ints) -> bool:
+    """From how many rows have each value."""
+    return _FEWEST_UNITS <= len(sizes) <= 0.95 * sizes.sum()
+
+
+def repeated_id(column: str, most: int) -> str:
+    return (
+        f"The column {show(column)} looks like an id, and up to {most:,} rows share one. The "
+        "promise needs independent rows, which such rows seldom are."
+    )
+
+
+def blank_scores(counts: Mapping[str, int], reader: Reader, positive: str | None) -> list[str]:
     blank = reader.without_score.total()
-    if not blank or len(reader.columns["score"]) > 1 or "positives" not in cert.counts:
+    if not blank or len(reader.columns["score"]) > 1 or "positives" not in counts:
         return []
     positives = sum(n for label, n in reader.without_score.items() if is_positive(label, positive))
-    share = cert.counts["positives"] / cert.counts["rows"]
+    share = counts["positives"] / counts["rows"]
     return list(filter(None, [cautions.of_blank_scores(blank, positives, share)]))
 
 
@@ -124,8 +136,11 @@ class Labelling:
                     )
         return None
 
-    def bias_in_all(self, design: Weighted, *, of_decisions: bool) -> str | None:
+    def bias_in_all(
+        self, declared: Design, effect: str, *, of_decisions: bool = False
+    ) -> str | None:
         """As `bias`, for metrics that between them count every row."""
+        design = declared if isinstance(declared, Weighted) else Weighted()
         sampled = design.sampled or "100%"
         rates = Rates.parse(about_scores(sampled) if of_decisions else sampled)
         if design.prevalence or not label_rates.misfit(rates, self.scores, self.labelled):
@@ -134,7 +149,7 @@ class Labelling:
         rates_seen = label_rates.described(self.scores, self.labelled)
         if of_decisions:
             rates_seen = label_rates.described_by_decision(self.scores > 0, self.labelled)
-        return f"The labelled rows {problem}, so the intervals would be wrong. {rates_seen}"
+        return f"The labelled rows {problem}, so {effect}. {rates_seen}"
 
     def _by_part(self, cert: Contents) -> list[tuple[Contents, Bools | slice]]:
         if cert.rule.part_noun != "group":

@@ -131,7 +131,7 @@ def monitor_page(standing: Standing) -> str:
         warnings=standing.warnings,
         model=cert.model,
         size="",
-        verdict=summary.verdict(cert),
+        verdict=f"The promise was that {summary.promise(cert)}",
         rule=summary.sections(cert).get("Rule", []),
         pictures=pictures,
     )

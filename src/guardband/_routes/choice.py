@@ -51,6 +51,7 @@ class Budget:
     delta: float
     attempts: int = 1
     parts: int = 1  # groups, labels or sides
+    for_the_cap: float = 0.0  # the share of δ that is kept for triage's cap on review
 
     @classmethod
     def of(cls, confidence: float | None, attempts: int) -> "Budget":
@@ -63,25 +64,25 @@ class Budget:
     @property
     def level(self) -> float:
         """What one part may spend in one attempt."""
-        return share(share(self.delta, self.parts), self.attempts)
+        return share(self._of_a_part, self.attempts)
 
     @property
     def confidence(self) -> float:
         """Of one part, over all the attempts."""
-        return options.confidence_of(share(self.delta, self.parts))
+        return options.confidence_of(self._of_a_part)
+
+    @property
+    def level_of_the_cap(self) -> float:
+        return share(self.delta, self.attempts) * self.for_the_cap
+
+    @property
+    def _of_a_part(self) -> float:
+        return share(self.delta * (1 - self.for_the_cap), self.parts)
 
 
 def for_sides(budget: Budget, *, capped: bool) -> Budget:
     """Of each side of triage, beside any cap on the share reviewed."""
-    return replace(
-        budget, delta=budget.delta * (1 - _FOR_THE_CAP) if capped else budget.delta, parts=2
-    )
-
-
-def around_sides(side: Budget) -> tuple[Budget, float]:
-    """From a side's budget beside such a cap: the whole one, and the level of the cap's test."""
-    whole = Budget(float(f"{side.delta / (1 - _FOR_THE_CAP):.14g}"), side.attempts)
-    return whole, whole.level * _FOR_THE_CAP
+    return replace(budget, parts=2, for_the_cap=_FOR_THE_CAP if capped else 0.0)
 
 
 def for_counts(

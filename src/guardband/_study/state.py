@@ -48,6 +48,9 @@ class State:
     arms: list[Arm]
     rounds: list[list[int]] = field(default_factory=list)  # the positions asked for in each
     labels: dict[int, bool | None] = field(default_factory=dict)  # None if nobody could label it
+    words: list[str] = field(
+        default_factory=list
+    )  # the first few labels as written, if one is named
     command: dict[str, list[str]] = field(default_factory=dict)  # how `sample` reads and writes
 
     @property

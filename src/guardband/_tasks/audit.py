@@ -11,16 +11,18 @@ from typing import Any
 import numpy as np
 
 from guardband._base import options
-from guardband._base.arrays import same_length
+from guardband._base.arrays import as_column, same_length
 from guardband._base.atomic import write_text
 from guardband._base.errors import CertificateWarning, InputError, listing, show
-from guardband._base.labels import as_labels
+from guardband._base.groups import text_of
+from guardband._base.labels import as_labels, check_decisions
+from guardband._base.types import Bools, Floats
 from guardband._certificate import deciding, findings
 from guardband._certificate.findings import Check, Findings, Verdict
 from guardband._certificate.rules import Bands, ByClass, Candidate, Threshold, Tiers
 from guardband._certificate.vocabulary import VOCABULARIES, cost_in
-from guardband._data.columns import Columns, checked_columns, labelled_only
-from guardband._data.design import Design, Sets, Weighted
+from guardband._data.columns import Columns, checked_columns, has_label, labelled_only
+from guardband._data.design import ChosenRows, Design, Sets, Weighted
 from guardband._data.rates import about_scores
 from guardband._data.requirements import Goal, Require, Requirement, goals_of, listed, parsed
 from guardband._result import Certificate
@@ -30,10 +32,9 @@ from guardband._tasks import audit_rows, new_rows
 from guardband._tasks.audit_rows import OneScore, Sample
 from guardband._tasks.declared import Declared
 from guardband._tasks.writeup import terms_of
-from guardband.tables._ratio import METRICS, canonical
+from guardband.tables._ratio import METRICS, canonical, lookup
 
 _USUAL = {name: ratio for name, ratio in METRICS.items() if name != "prevalence"}
-_LOWER_IS_BETTER = ("fpr", "fnr", "error", "cost")
 _SAME_ROWS = (
     "These look like the rows that the certificate was made from. Its threshold was chosen on "
     "them, so the intervals flatter it and do not hold. Audit it on fresh rows."
@@ -107,8 +108,8 @@ def audit(
         What the verdict is about; by default, a certificate's own promise. Given with ``groups``,
         it must hold in each.
     baseline, margin
-        The old rule's decision for each row, and by how much the new one may be worse. One number
-        is a margin for recall and for specificity; a dict names the metrics.
+        The old rule's decision for each row, True for flagged, and by how much the new one may be
+        worse. One number is a margin for recall and for specificity; a dict names the metrics.
     groups, pos_label, sampled, prevalence, weights, units, cap, lower_is_positive, model
         As for `certify`. With a certificate, each defaults to its own.
 
@@ -132,6 +133,8 @@ def audit(
     declared = Declared(
         sampled=sampled, prevalence=prevalence, weights=weights, units=units, cap=cap
     )
+    if baseline is not None:
+        baseline = _baseline(baseline, threshold, pos_label)
     given = _Given(y_true, y_score, groups, baseline, declared)
     if isinstance(threshold, Certificate):
         own = {"pos_label": pos_label, "lower_is_positive": lower_is_positive or None}
@@ -198,7 +201,7 @@ def _of_threshold(
     if isinstance(design, Weighted):
         design = replace(design, sampled=given.declared.sampled)  # in the caller's own words
     given = given.labelled()
-    y_score = given.y_score if threshold is not None else _decisions(given.y_score, pos_label)
+    y_score = given.y_score if threshold is not None else _as_scores(given.y_score, pos_label)
     weights, units = given.declared.weights, given.declared.units
     rows = checked_columns(
         given.y_true, y_score, pos_label, None, weights, units, lower_is_positive=lower
@@ -220,19 +223,36 @@ def _of_threshold(
     return sample, [goal.requirement for goal in goals], fields
 
 
-def _decisions(values: Any, pos_label: Any) -> Any:
-    """As scores of 0 and 1. They may be in the labels' own words."""
+def _decisions(values: Any, pos_label: Any, name: str) -> Bools:
+    """Which rows are flagged. That may be said in the labels' own words."""
+    column = as_column(values, name)
     try:
-        try:
-            return as_labels(values, None, "y_score")[0] + 0.0
-        except InputError:
-            if pos_label is None or np.asarray(values).dtype.kind == "f":
-                raise
-            return as_labels(values, pos_label, "y_score", complete=False)[0] + 0.0
+        flagged, coding = as_labels(column, None, name)
     except InputError:
+        if pos_label is None or column.dtype.kind == "f":
+            raise
+        return as_labels(column, pos_label, name, complete=False)[0]
+    check_decisions(coding.values, pos_label)
+    return flagged
+
+
+def _as_scores(decisions: Any, pos_label: Any) -> Floats:
+    column = as_column(decisions, "y_score")
+    if column.dtype.kind == "f" and not np.isin(column, (-1, 0, 1)).all():
         raise InputError(
             "With no threshold, the scores must be decisions, such as 1 and 0. Give the threshold."
-        ) from None
+        )
+    return _decisions(column, pos_label, "y_score").astype(np.float64)
+
+
+def _baseline(values: Any, rule: Any, pos_label: Any) -> Any:
+    """As booleans. A row that was not sampled may have none."""
+    column = as_column(values, "baseline")
+    if isinstance(rule, Certificate) and column.dtype != bool:
+        pos_label = rule.settings.get("pos_label")
+    known, flagged = has_label(column), np.full(len(column), None, dtype=object)
+    flagged[known] = _decisions(column[known], pos_label, "baseline").tolist()
+    return flagged.astype(bool) if known.all() else flagged
 
 
 def _of_certificate(
@@ -302,8 +322,11 @@ def _metrics(usual: Mapping[str, Any], goals: Sequence[Goal]) -> dict[str, Any]:
 def _look_the_same(cert: Certificate, sample: Sample) -> bool:
     """By what they count, as a fingerprint of many rows depends on how they were binned."""
     pairs: list[tuple[Certificate, Sample]] = [(cert, sample)]
+    if isinstance(cert.design, ChosenRows):  # its estimates are from only some of its labels
+        return all(cert.counts[name] == sample.counts[name] for name in ("rows", "positives"))
     if cert.rule.part_noun in ("group", "class"):
-        pairs = list(zip((p for p in cert.parts if p.certified), sample.parts, strict=True))
+        by_name = {text_of(part.name): part for part in sample.parts}
+        pairs = [(part, by_name[text_of(part.name)]) for part in cert.parts if part.certified]
     for made, now in pairs:
         counts = [(made.counts.get(name), now.counts.get(name)) for name in ("rows", "positives")]
         shared = made.estimates.keys() & now.measures.keys()
@@ -332,11 +355,22 @@ def _margins(margin: Any, baseline: Any, sample: Sample, task: str) -> list[Requ
             known = listing(each for each in sample.differences if each != "flagged")
             raise InputError(f"margin names {show(name)}. Use one of {known}.")
         size = float(options.share(value, "Each margin", closed=True))
-        is_ceiling = metric in _LOWER_IS_BETTER
+        is_ceiling = _lower_is_better(metric)
         found.append(
             Requirement(metric, "<=", size) if is_ceiling else Requirement(metric, ">=", -size)
         )
     return found
+
+
+def _lower_is_better(metric: str) -> bool:
+    if "/" not in metric:
+        return metric in ("fpr", "fnr", "error", "cost")
+    ratio, errors = lookup(metric), {"fp", "fn"}
+    if ratio.hits <= errors and not ratio.misses & errors:
+        return True
+    if ratio.misses <= errors and not ratio.hits & errors:
+        return False
+    raise InputError(f"Neither more nor less of {metric} is better, so it can have no margin.")
 
 
 def _checks(

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from guardband._base.errors import count
+from guardband._base.groups import text_of
 from guardband._base.labels import as_groups
 from guardband._base.types import Bools, Ints, Scalar
 from guardband._certificate import deciding, tiered
 from guardband._certificate.contents import Contents
 from guardband._certificate.records import Profile
-from guardband._certificate.rules import Bands, ByClass, ScoreRule, Threshold, Tiers
+from guardband._certificate.rules import Bands, ByClass, ScoreRule, Shared, Threshold, Tiers
 from guardband._data.bins import Counted
 from guardband._data.columns import Columns, check_group_count
 from guardband._data.decided import ANYWHERE, decided
@@ -171,6 +172,12 @@ def of_certificate(
     if not cert.parts:
         assert cert.threshold is not None
         return of_threshold(rows, cert.threshold, groups)
+    if isinstance(rule, Shared):  # it is used in new groups too, so they are audited
+        names, codes = as_groups(groups)
+        present = set(map(text_of, names))
+        names += [name for name in rule.names if text_of(name) not in present]
+        check_group_count(len(names))
+        return of_parts(rows, names, codes, [cert.threshold] * len(names), cert.threshold)
     assert read.part_of_row is not None
     names, by_class = list(rule.by_part), isinstance(rule, ByClass)
     return of_parts(rows, names, read.part_of_row, rule.cutoffs, cert.threshold, by_class=by_class)
@@ -178,9 +185,9 @@ def of_certificate(
 
 def of_tiers(cert: Contents, rule: Tiers, right: Any, sure: Any) -> Sample:
     tier, results = new_rows.answered_by_tiers(cert, tiered.usable(cert), right, sure)
-    measures = dict.fromkeys(("accuracy", "agreement"), Share.of_losses(1 - results))
-    del measures["accuracy" if cert.requirements[0].metric == "agreement" else "agreement"]
-    measures["error"] = Share.of_losses(results)
+    measures = {"accuracy": Share.of_losses(1 - results), "error": Share.of_losses(results)}
+    if cert.requirements[0].metric == "agreement":
+        measures = {"agreement": measures["accuracy"]}
     for index, name in enumerate(rule.names):
         measures[f"answered by tier {name}"] = Share.of_losses((tier != index) + 0.0)
     return Sample(counts={"rows": len(tier)}, measures=measures)

@@ -258,7 +258,7 @@ def _one_for_all(
     if is_certified:
         return cert
     if failed:
-        reason = f"Every group must pass. {failed_parts(failed, 'group')}"
+        reason = failed_parts(failed, "group", "Every group must pass, and that fails for")
         return replace(cert, cause=failed[0].cause, reason=reason)
     return replace(cert, reason=f"{_NONE_FOR_ALL} {cost_of_another(question.budget)}")
 

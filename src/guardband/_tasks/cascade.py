@@ -47,8 +47,8 @@ def certify_cascade(
     ----------
     right, sure
         Rows × tiers of whether each answer was right, and of the confidence of each tier but the
-        last. Where the last tier's answers are taken as the truth, leave it out of ``right`` too:
-        the promise is then about agreement with it.
+        last. Where the last tier's answers are taken as the truth, leave it out of ``right`` too,
+        and require ``agreement`` with it.
     require
         Such as ``"accuracy >= 0.85"``, ``"error <= 0.1"`` or ``"agreement >= 0.95"``.
     costs
@@ -80,10 +80,8 @@ def certify_cascade(
     budget, seed = Budget.of(confidence, attempts), options.whole(seed, "seed")
     lower = options.flag(lower_is_positive, "lower_is_positive")
     rows, names, last_is_truth = tiers.checked(right, sure, costs)
-    goal, fingerprint = (
-        _goal(require, rows, last_is_truth),
-        digest(rows.wrong, rows.sure.astype(np.float64)),
-    )
+    goal = _goal(require, rows, last_is_truth)
+    fingerprint = digest(rows.wrong, rows.sure.astype(np.float64))
     if lower:
         rows = replace(rows, sure=0.0 - rows.sure)
     if fwer is None and len(names) == 2:
@@ -143,10 +141,13 @@ def _goal(require: Require, rows: tiers.TierRows, last_is_truth: bool) -> Goal:
         raise InputError(
             "For agreement, right must say whether each earlier tier agrees with the last."
         )
-    if not last_is_truth:
-        return goal
-    target = float(1 - options.exact(goal.alpha, "target"))
-    return goals_of(f"agreement >= {target!r}", CASCADE_METRICS)[0]
+    if last_is_truth and goal.requirement.metric != "agreement":
+        raise InputError(
+            "Every tier that has a result has a confidence too. The last tier answers whatever is "
+            "left, so leave its confidence out. Or, if the results say whether each tier agrees "
+            'with a further one that is taken as the truth, require "agreement >= ...".'
+        )
+    return goal
 
 
 def _why_not(tested: cascade.Tested, goal: Goal, size: int, budget: Budget) -> tuple[Cause, str]:
@@ -174,7 +175,7 @@ def _why_not(tested: cascade.Tested, goal: Goal, size: int, budget: Budget) -> t
     needed = float(rows_for_chance(first / size, goal.alpha, budget.level))
     if needed < np.inf:
         rows = roughly(max(needed, 2 * size))
-        text += f" If that is its true rate, an 80% chance takes about {rows:,} rows."
+        text += f" If that is its true rate, an 80% chance to certify takes about {rows:,} rows."
     return "too_few_rows", f"{text} These rows cannot tell yet whether the target is met."
 
 

@@ -14,7 +14,8 @@ from guardband._data.design import Design, RandomRows, Weighted
 from guardband._data.rates import Rates
 
 _NO_PROOF = {
-    ("sampled", "units"): "a unit that is labelled in part has no known weight. Sample whole units",
+    ("sampled", "units"): "a unit that is labelled in part has no known weight. Sample whole "
+    "units, or keep one row of each, picked at random with no regard to its label",
     ("prevalence", "sampled"): "they are two accounts of one sample. Give the one that is true",
     (
         "prevalence",
@@ -95,6 +96,7 @@ class Declared:
         ).format("row" if self.units is None else "unit")
         if self.units is not None and self.weights is None:
             text += "A cap of 1 averages over units, and one that no unit reaches pools all rows. "
+            text += "For F1, a true positive counts as two rows. "
         text += "A lower cap needs fewer labels."
         if isinstance(self.weights, str) or isinstance(self.units, str):
             return text

@@ -23,7 +23,7 @@ from guardband._certificate.rules import Candidate
 from guardband._data import losses as checked
 from guardband._data.design import BoundedLosses, GivenPValues
 from guardband._data.requirements import Requirement
-from guardband._explain import loss_reasons
+from guardband._explain import cautions, loss_reasons
 from guardband._explain import losses as explain
 from guardband._explain.tries import cost_of_another
 from guardband._result import Certificate
@@ -33,6 +33,7 @@ from guardband._routes.results import Result
 from guardband._stats.fwer import FIXED_SEQUENCE, PROCEDURES
 from guardband._stats.seeding import digest
 from guardband._tasks import arguments
+from guardband._tasks.writeup import announced
 
 
 @dataclass(frozen=True)
@@ -122,14 +123,9 @@ def certify_losses(
 
     names, tables = _by_risk(losses, alpha)
     arrays = [as_array(table, "losses") for table in tables]
-    gaps = (
-        [
-            np.isnan(as_numbers(a, "losses")) & options.flag(skip_missing, "skip_missing")
-            for a in arrays
-        ]
-        if skip_missing
-        else []
-    )
+    gaps = []
+    if options.flag(skip_missing, "skip_missing"):
+        gaps = [np.isnan(as_numbers(array, "losses")) for array in arrays]
     if has_gaps := any(each.any() for each in gaps):
         arrays = [np.where(gap, 0.0, array) for gap, array in zip(gaps, arrays, strict=True)]
     testing = choice.for_losses(method, confidence, bound, seed, attempts)
@@ -179,7 +175,9 @@ def certify_losses(
     settings |= zip(map(limit_key, names), scales, strict=True)
     if method == "ltt":
         settings["fwer"] = fwer
-    return Certificate(
+    if has_gaps and (caution := cautions.of_gaps(risks[0].losses, choices)):
+        fields["warnings"] = (caution,)
+    cert = Certificate(
         requirements=tuple(requirements),
         confidence=testing.confidence,
         attempts=testing.attempts,
@@ -193,6 +191,7 @@ def certify_losses(
         **_verdict(choices, certified, result.chosen),
         **fields,
     )
+    return announced(cert)
 
 
 def _by_risk(losses: Any, alpha: Any) -> tuple[list[str], list[Any]]:

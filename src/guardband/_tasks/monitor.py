@@ -42,7 +42,10 @@ from guardband._tasks.watch import Watch, thinned
 _PLAINLY_SORTED = 100
 _PLAINLY_FILTERED = 10
 _LEAST_REFERENCE = 50
-
+_ALL_SEEN = (
+    "Every id in this batch was counted before, so it was skipped. An id names one row for good, "
+    "and its first label stays."
+)
 
 _Watch = Watch  # as pickles from version 0.1.0 name it
 
@@ -160,8 +163,11 @@ class Monitor:
         """
         seen = self._labelled_ids
         if _counts_by_id(ids, units, seen):
-            seen, is_new = seen.after(ids, self._has_label(y_true))
+            labelled = self._has_label(y_true)
+            seen, is_new = seen.after(ids, labelled)
             if not is_new.any():
+                if labelled.any():
+                    warnings.warn(_ALL_SEEN, stacklevel=2)
                 return self.alarm
             y_true, y_score, groups, weights = rows_where(is_new, y_true, y_score, groups, weights)
         declared = Declared(sampled=sampled, weights=weights, units=units)
@@ -194,6 +200,7 @@ class Monitor:
         if _counts_by_id(ids, units, seen):
             seen, is_new = seen.after(ids, np.ones(rows, dtype=bool))
             if not is_new.any():
+                warnings.warn(_ALL_SEEN, stacklevel=2)
                 return self.drift
             y_score, groups = rows_where(is_new, y_score, groups)
         new = new_scores.unlabelled(self._cert, y_score, groups, units)
@@ -288,7 +295,7 @@ class Monitor:
         standing = Standing(
             cert=self._cert,
             status="No alarm",
-            headline="so far there is no evidence against the promise, which is not proof.",
+            headline="so far the evidence against the promise is too little. That is not proof.",
             warnings=tuple(self._blind_spots()),
             noun=noun,
             traces=tuple(_trace(promise, watch, noun) for promise, watch in pairs),
@@ -313,9 +320,11 @@ class Monitor:
     def _terms(self) -> str:
         terms = (
             f"The chance of ever raising a false alarm is at most {percent(self._false_alarm)}, if "
-            "the rows labelled are all, or a random sample, of those that each metric counts, are "
-            "independent, and come in an order unrelated to their losses or are declared unordered."
+            "the labelled rows are all, or a random sample, of those that each metric counts, are "
+            "independent, and come in time order or are declared unordered."
         )
+        if self._labelled_ids.hashes:
+            terms += " How soon a row gets its label must not depend on its score or that label."
         if sampled := getattr(self._cert.design, "sampled", None):
             terms += f" Unless a batch said otherwise, it was taken to be sampled thus: {sampled}."
         if self._cert.confidence is None:
@@ -389,8 +398,8 @@ def _rows_in(values: Any) -> int:
 def _counts_by_id(ids: Any, units: Any, seen: Seen) -> bool:
     if ids is None and seen.hashes:
         raise InputError(
-            "This monitor knows its rows by their ids. Give those each time, so that no row "
-            "counts twice."
+            "This monitor knows its rows by their ids. Give those each time (ids=, or --id), so "
+            "that no row counts twice."
         )
     if ids is not None and units is not None:
         raise InputError(
@@ -405,6 +414,9 @@ def _trace(promise: new_rows.Promise, watch: Watch, noun: str) -> Trace:
     if watch.wealth.rows:
         mean = watch.mean_loss(promise.goal.alpha if watch.light_by else 0)
         line += f", with {promise.estimate(mean)} (an estimate)"
+        # Weights and sampling rates slow the bets down.
+        if watch.light_by and mean > promise.goal.alpha and watch.alarm_at is None:
+            line += ", which misses the target. An audit of these rows may tell sooner"
     if watch.alarm_at is not None:
-        line += f"; alarm at {noun} {watch.alarm_at:,}"
+        line += f"; alarm at {noun} {watch.alarm_at:,} of those"
     return Trace(str(promise), promise.requirement.metric, line, watch.history, watch.alarm_at)

@@ -10,9 +10,9 @@ import numpy as np
 
 from guardband._base import options
 from guardband._base.arrays import as_array, as_column, same_length
-from guardband._base.errors import InputError, show
+from guardband._base.errors import InputError, count, show
 from guardband._base.groups import positions_by_text, text_of
-from guardband._base.labels import as_groups, as_labels, factorize, truth
+from guardband._base.labels import as_groups, factorize, positives_in_batch
 from guardband._base.pairing import check_in_order
 from guardband._base.types import Array, Bools, Floats, Ints
 from guardband._certificate import deciding, summary, tiered
@@ -58,7 +58,10 @@ class Promise:
         if isinstance(design, Pooled | GivenPValues):
             return f"a mean loss of {mean_loss:.3g}"
         value = 1 - mean_loss if isinstance(design, RowMean) else self.goal.value_at(mean_loss)
-        return f"{name_of(metric, self.part.terms)} at {summary.figure(self.part, metric, value)}"
+        subject = name_of(metric, self.part.terms)
+        if isinstance(design, Weighted) and design.weights:
+            subject += f" by {design.weights}"
+        return f"{subject} at {summary.figure(self.part, metric, value)}"
 
 
 @dataclass(frozen=True)
@@ -120,6 +123,12 @@ def from_rows(
     read = scored(cert, rule, y_true, y_score, groups, replace(declared, weights=weights))
     samples = [(cert, read.rows)]
     if read.part_of_row is not None:
+        if strangers := int((read.part_of_row < 0).sum()):
+            warnings.warn(
+                f"Left out {count(strangers, 'row')} of groups that the certificate never saw. "
+                "Nothing was promised for those.",
+                stacklevel=3,
+            )
         members = (np.flatnonzero(read.part_of_row == index) for index in range(len(cert.parts)))
         samples = list(zip(cert.parts, map(read.rows.take, members), strict=True))
     return [
@@ -146,7 +155,7 @@ def scored(
     else:
         if declared.units is not None:
             rule = replace(rule, blank_is_negative=True)
-        labels = _positives(y_true, cert.settings.get("pos_label"))
+        labels = positives_in_batch(y_true, cert.settings.get("pos_label"))
         scores = rule.scores_of(y_score)
     same_length(y_true=labels, y_score=scores)
     weights, units = as_weights(declared.weights, labels), as_units(declared.units, labels)
@@ -212,16 +221,6 @@ def answered_by_tiers(cert: Contents, rule: Tiers, right: Any, sure: Any) -> tup
 
 def _several_columns(y_score: Any) -> bool:
     return as_array(y_score, "y_score").shape[1:] not in ((), (1,))
-
-
-def _positives(y_true: Any, pos_label: Any) -> Bools:
-    """As the certificate read labels. Booleans speak for themselves beside a label like 'spam'."""
-    column = as_column(y_true, "y_true")
-    if column.dtype == bool and truth(pos_label) is None:
-        return column
-    # A batch may lack positives, but numbers cannot be what a positive word was chosen among.
-    is_word = isinstance(pos_label, str) and pos_label.isalpha()
-    return as_labels(column, pos_label, complete=is_word and column.dtype.kind in "iuf")[0]
 
 
 def _under_design(

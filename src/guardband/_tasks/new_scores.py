@@ -44,6 +44,8 @@ def unlabelled(cert: Contents, y_score: Any, groups: Any, units: Any) -> Unlabel
     """One row of each unit is taken at random, so that those taken are independent."""
     if units is None and getattr(cert.design, "units", None):
         raise InputError("This certificate has several rows to a unit. Give each row's unit too.")
+    if units is not None and not getattr(cert.design, "units", None):
+        raise InputError("This certificate has no units. Feed rows as they were certified.")
     if isinstance(cert.rule, Tiers):
         rows = _of_tiers(tiered.usable(cert, groups), y_score)
     else:

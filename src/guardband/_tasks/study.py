@@ -12,7 +12,14 @@ from guardband._base import options
 from guardband._base.arrays import as_column, as_scores, same_length
 from guardband._base.atomic import write_text
 from guardband._base.errors import InputError, count, show
-from guardband._base.labels import as_groups, as_labels, is_missing, plain
+from guardband._base.labels import (
+    as_groups,
+    is_missing,
+    is_undecided,
+    label_key,
+    plain,
+    positives_in_batch,
+)
 from guardband._base.types import Ints
 from guardband._certificate import envelope
 from guardband._data.requirements import (
@@ -32,6 +39,7 @@ from guardband._study.state import Arm, State, Terms
 from guardband._tasks import study_result
 from guardband.tables._ratio import METRICS
 
+_MOST_WORDS = 12
 _RARE = 0.02  # the prevalence to warn of, where the scores do not tell it
 
 
@@ -119,7 +127,7 @@ class Study:
     def tell(self, rows: Any, labels: Any) -> None:
         """Record labels for any of the rows asked for. On an error, none is recorded.
 
-        None or NaN means that nobody could label the row, which then counts against the rule.
+        None, NaN or "?" means that nobody could label the row, which then counts against the rule.
         """
         positions, given = as_column(rows, "rows"), as_column(labels, "labels")
         if not len(positions) and not len(given):
@@ -127,16 +135,14 @@ class Study:
         same_length(rows=positions, labels=given)
         if positions.dtype.kind not in "iu":
             raise InputError("rows must be positions in the pool, as ask gave them.")
-        known = np.array([not is_missing(label) for label in given], dtype=bool)
+        pos_label, told = self._state.terms.pos_label, given.tolist()
+        known = [not is_missing(each) and not is_undecided(each, pos_label) for each in told]
         meanings = np.full(len(given), None, dtype=object)
-        if known.any():
-            positive = as_labels(
-                given[known], self._state.terms.pos_label, "labels", complete=False
-            )[0]
-            meanings[known] = positive.tolist()
-        record(
-            self._state, zip(positions.tolist(), meanings.tolist(), strict=True), "Row {}".format
-        )
+        words = [each for each, is_known in zip(told, known, strict=True) if is_known]
+        if words:
+            meanings[known] = positives_in_batch(words, pos_label, "labels").tolist()
+        pairs = zip(positions.tolist(), meanings.tolist(), strict=True)
+        record(self._state, pairs, words, "Row {}".format)
 
     def run(
         self, labels_of: Callable[[Ints], Any], *, save_to: str | os.PathLike[str] | None = None
@@ -287,9 +293,15 @@ def state_of(study: Study) -> State:
 
 
 def record(
-    state: State, labels: Iterable[tuple[int, bool | None]], name_of: Callable[[int], str]
+    state: State,
+    labels: Iterable[tuple[int, bool | None]],
+    words: Iterable[Any],
+    name_of: Callable[[int], str],
 ) -> int:
-    """Add these labels, or on an error none of them. Returns how many were new."""
+    """Add these labels, or on an error none of them. Returns how many were new.
+
+    ``words`` are the labels as they were written.
+    """
     asked, merged = state.asked, dict(state.labels)
     for row, label in labels:
         if row not in asked:
@@ -303,6 +315,8 @@ def record(
         if merged.get(row) is None:
             merged[row] = label
     new, state.labels = len(merged) - len(state.labels), merged
+    if state.terms.pos_label is not None:
+        state.words = list(dict.fromkeys([*state.words, *map(label_key, words)]))[:_MOST_WORDS]
     return new
 
 

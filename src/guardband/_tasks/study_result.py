@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from guardband._base.errors import count, printable
+from guardband._base.errors import count, listing, printable, show
 from guardband._base.types import Bools, Floats
 from guardband._certificate import summary
 from guardband._certificate.contents import Cause
@@ -16,7 +16,7 @@ from guardband._data.design import ChosenRows
 from guardband._data.requirements import SELECTIVE_METRICS, Goal, Shape, goals_of, objective_of
 from guardband._explain import counts as explain
 from guardband._explain.tries import cost_of_another
-from guardband._result import Certificate
+from guardband._result import Certificate, withheld
 from guardband._routes import chosen_rows
 from guardband._routes.choice import Budget
 from guardband._routes.question import Question
@@ -79,7 +79,15 @@ def certificate(state: State) -> Certificate:
     counts = _counts(state, list(state.labels), [row for arm in arms for row in arm.scouts])
     if state.blank_scores:
         counts["blank_scores"] = state.blank_scores
-    return replace(cert, counts=counts, model=terms.model, fingerprint=state.pool)
+    cert = replace(cert, counts=counts, model=terms.model, fingerprint=state.pool)
+    if len(state.words) > 1 and not counts["positives"]:
+        reason = (
+            f"No label is {show(terms.pos_label)}, so all counted as negative. The labels are "
+            f"{listing(state.words)}. If one of those means positive, begin again with that as the "
+            "positive label: the same pool and seed ask for the same first rows."
+        )
+        return withheld(cert, "missing_class", reason)
+    return cert
 
 
 def progress(state: State) -> str:

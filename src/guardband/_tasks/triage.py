@@ -159,15 +159,14 @@ def answer(
     cert = of_sides(parts, sides[0], notes=counted.notes, model=model)
     if cap is None:
         return cert
-    whole, level = choice.around_sides(budget)
-    cert = replace(cert, requirements=(*cert.requirements, cap), confidence=whole.confidence)
+    cert, level = replace(cert, requirements=(*cert.requirements, cap)), budget.level_of_the_cap
     share, rows = cert.estimates.get("reviewed") or 0.0, tally.rows
     if not cert.certified or bands.reviews_at_most(round(share * rows), rows, cap.target, level):
         return cert
     reason = (
         f"The narrowest certified band holds {share:.1%} of these rows (an estimate), which does "
         f"not show {cap}. Raise that cap, relax a side, or label more rows. "
-        f"{cost_of_another(whole)}"
+        f"{cost_of_another(budget)}"
     )
     return withheld(cert, "conflict", reason)
 
