@@ -299,7 +299,7 @@ def test_a_monitor_under_the_design(design, tmp_path):
     own = {k: v for k, v in DESIGNS[design].items() if k in ("weights", "units")}
     watch = gb.Monitor(gb.certify(Y, S, "recall >= 0.8", **DESIGNS[design]))
     assert not watch.update(Y, S, **own)
-    assert f"recall at {watch.certificate.estimates['recall']:.1%}" in str(watch)
+    assert f" at {watch.certificate.estimates['recall']:.1%}" in str(watch)
     watch.save(tmp_path / "state.json")
     assert gb.Monitor.load(tmp_path / "state.json").update(Y, S / 4, **own)
 

@@ -1,4 +1,6 @@
 import dask.array as da
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -74,7 +76,10 @@ def test_every_source_gives_the_same_certificate(require, tmp_path):
     expected = gb.certify_multilabel(MASKS, MAPS, require)
     assert expected.certified
     for labels, scores in sources(tmp_path):
-        assert gb.certify_multilabel(labels, scores, require) == expected
+        # Only the spread differs: files name their images, and a flat table has none.
+        cert = gb.certify_multilabel(labels, scores, require)
+        assert replace(cert, spread=None) == replace(expected, spread=None)
+        assert cert.spread is None or cert.spread.quantiles == expected.spread.quantiles
 
 
 def test_more_true_pixels_than_are_held_still_give_the_exact_answer():

@@ -131,7 +131,7 @@ def test_a_group_with_no_rule_has_its_table_too():
 def test_means_and_pooled_figures_say_which_they_are():
     text = text_of(gb.certify_multilabel(*SETS, "recall >= 0.9").report())
     assert "means per row" in text
-    assert "pool" in text
+    assert "Pooled so, they give recall" in text
 
 
 def test_the_worst_images_are_named():

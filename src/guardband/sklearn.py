@@ -119,6 +119,8 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
         by_row = {"weights": params.pop("sample_weight", None), "units": params.pop("groups", None)}
         options.unused("here, where only sample_weight and groups do", **params)
         design = {"sampled": self.sampled, "prevalence": self.prevalence, "cap": self.cap}
+        if by_row["weights"] is not None and self.cap is None:
+            raise InputError("sample_weight needs a cap: the most that one row may count for.")
         Declared.among(design | by_row).design()  # checked before a long fit
         y = column_or_1d(y, warn=True)
         check_classification_targets(y)

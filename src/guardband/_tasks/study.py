@@ -72,6 +72,7 @@ class Study:
 
     Examples
     --------
+    >>> import numpy as np
     >>> rng = np.random.default_rng(0)
     >>> truth = rng.random(50_000) < 0.02
     >>> study = Study(rng.normal(size=50_000) + 4 * truth, "precision >= 0.9", budget=300)
