@@ -1,6 +1,6 @@
-import dask.array as da
 from dataclasses import replace
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest

@@ -42,7 +42,8 @@ def upper_bound(losses: Any, delta: float, *, bound: str, max_loss: float = 1.0)
     >>> round(upper_bound([1] * 10 + [0] * 90, 0.1, bound="binomial"), 4)
     0.1499
     """
-    level, scale = float(options.share(delta, "delta")), options.positive(max_loss, "max_loss")
+    level = float(options.share(delta, "delta"))
+    scale = options.positive(max_loss, "max_loss")
     return _each(losses, bound, scale, lambda x: scale * bounds.upper_bound(x, level, bound))
 
 
@@ -68,7 +69,8 @@ def p_value(
     >>> round(p_value([1] * 5 + [0] * 95, 0.1, bound="binomial"), 4)
     0.0576
     """
-    level, scale = float(options.share(delta, "delta")), options.positive(max_loss, "max_loss")
+    level = float(options.share(delta, "delta"))
+    scale = options.positive(max_loss, "max_loss")
     limit = checked.scaled_alpha(alpha, scale)
     return _each(losses, bound, scale, lambda x: bounds.p_value(x, limit, bound, level))
 

@@ -29,7 +29,8 @@ def backtest(result: Backtest, ax: Axes | None = None) -> Axes:
     CRC aims to keep the mean at or below α; RCPS and Learn Then Test, the 1 − δ quantile.
     """
     ax = style.axes_for(ax)
-    floor, target = result.requirement.direction == ">=", result.requirement.target
+    floor = result.requirement.direction == ">="
+    target = result.requirement.target
     alpha, names = 1 - target if floor else target, []
     for row, (method, achieved) in enumerate(result.achieved.items()):
         values = np.array([value for value in achieved if value is not None])
@@ -107,7 +108,8 @@ def chance(plan: Plan, ax: Axes | None = None) -> Axes:
 
 def mask(cert: Certificate, y_true: Any, y_score: Any, ax: Axes | None = None) -> Axes:
     """One image, or one slice of a volume, with the pixels that the rule caught and missed."""
-    labels, scores = as_array(y_true, "y_true"), as_array(y_score, "y_score")
+    labels = as_array(y_true, "y_true")
+    scores = as_array(y_score, "y_score")
     if scores.ndim != 2 or not isinstance(cert.design, Sets):
         raise InputError("Pass a certificate for masks, and one image's labels and scores in 2-D.")
     (batch,) = Rows(lambda: [(labels[None], scores[None])], cert.design.ignore)

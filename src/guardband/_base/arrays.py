@@ -126,10 +126,12 @@ def as_scores(
 
 def finite_range(scores: Floats) -> tuple[float, float]:
     """The least and the greatest finite score, or (∞, −∞) if there is none."""
-    least, most = scores.min(initial=np.inf), scores.max(initial=-np.inf)
+    least = scores.min(initial=np.inf)
+    most = scores.max(initial=-np.inf)
     if not (np.isfinite(least) and np.isfinite(most)):
         finite = scores[np.isfinite(scores)]
-        least, most = finite.min(initial=np.inf), finite.max(initial=-np.inf)
+        least = finite.min(initial=np.inf)
+        most = finite.max(initial=-np.inf)
     return float(least), float(most)
 
 

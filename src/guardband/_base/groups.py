@@ -82,7 +82,8 @@ def _with_exponent(number: Decimal) -> list[str]:
     if number == 0 or 1e-3 <= abs(number) < 1e7 or Decimal(repr(float(number))) != number:
         return []
     digits, _, power = format(number.normalize(), "e").partition("e")
-    pointed, exponent = digits if "." in digits else f"{digits}.0", int(power)
+    pointed = digits if "." in digits else f"{digits}.0"
+    exponent = int(power)
     return [
         f"{digits}e{exponent:+03}",
         f"{digits}e{exponent}",

@@ -52,7 +52,8 @@ class _Arrays:
         return Decisions(COMPARISONS[comparison](self.scores, threshold), np.isnan(threshold))
 
     def first_of(self, cases: list[tuple[Decisions, str]], otherwise: str) -> Decisions:
-        holds, texts = [case.values for case, _ in cases], [text for _, text in cases]
+        holds = [case.values for case, _ in cases]
+        texts = [text for _, text in cases]
         return Decisions(np.select(holds, texts, otherwise), np.zeros((), dtype=bool))
 
 
@@ -144,7 +145,9 @@ def range_warning(cert: Contents, least: Any, most: Any, size: int) -> str | Non
     """A warning if scores seem to be on another scale than the certified ones."""
     if cert.score_range is None or least > most:
         return None
-    (low, high), least, most = cert.score_range, float(least), float(most)
+    low, high = cert.score_range
+    least = float(least)
+    most = float(most)
     margin, shares = high / 2 - low / 2, least >= 0 and most <= 1
     outside = least < low - margin or most > high + margin
     if low >= 0 and high <= 1 and shares:

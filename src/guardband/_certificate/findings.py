@@ -84,7 +84,8 @@ def text(found: Findings) -> str:
     for part in (found, *found.parts[:_SHOWN_PARTS]):
         lines += ["", f"{title(found, part)}: {rows(part)}"]
         if part.table is not None:
-            words, cells = VOCABULARIES[found.task], [f"{cell:,.0f}" for cell in part.table]
+            words = VOCABULARIES[found.task]
+            cells = [f"{cell:,.0f}" for cell in part.table]
             above, below = words.table_rows
             grid = [["", *words.table_columns], [above, *cells[:2]], [below, *cells[2:]]]
             lines += _aligned(grid)
@@ -135,7 +136,8 @@ def checks(found: Findings) -> list[str]:
     """A line for each, those that did not hold first."""
     lines = []
     for check in sorted(found.checks, key=lambda each: each.verdict == "holds")[:_SHOWN_PARTS]:
-        metric, is_floor = check.requirement.metric, check.requirement.direction == ">="
+        metric = check.requirement.metric
+        is_floor = check.requirement.direction == ">="
         where = "" if check.part is None else f" in {show(check.part)}"
         subject = name_of(metric, found.terms)
         bound = figure(metric, check.bound, signed=check.of_difference)
@@ -185,7 +187,8 @@ def grid_of(whole: Findings, part: Findings) -> list[list[str]]:
         header += ["Baseline", "Change", interval]
     grid = [header]
     for name in shown(whole, part):
-        new, old = part.estimates[name], part.baseline_estimates.get(name)
+        new = part.estimates[name]
+        old = part.baseline_estimates.get(name)
         low, high = (figure(name, each) for each in part.intervals[name])
         line = [name_of(name, whole.terms), figure(name, new), f"{low} to {high}"]
         if part.differences:
@@ -220,7 +223,8 @@ def reading(found: Findings) -> list[str]:
 
 
 def assumptions(found: Findings) -> list[str]:
-    row, label = found.terms.get("row", "row"), found.terms.get("label", "label")
+    row = found.terms.get("row", "row")
+    label = found.terms.get("label", "label")
     return [
         f"{found.design.independent(row)} are independent draws like those the rule will meet. "
         "Neither the model nor the rule was chosen on them.",
@@ -249,7 +253,8 @@ def _how_rows_count(found: Findings) -> str:
 def _claim(found: Findings, check: Check) -> str:
     metric, terms = check.requirement.metric, found.terms
     subject = VOCABULARIES[found.task].subjects.get(metric, "{}").format(name_of(metric, terms))
-    row, label = terms.get("row", "row"), terms.get("label", "label")
+    row = terms.get("row", "row")
+    label = terms.get("label", "label")
     design = RandomRows() if isinstance(found.design, Weighted) else found.design
     if not check.of_difference:
         return design.claim(subject, check.requirement, row, label)

@@ -248,10 +248,8 @@ class Answering(ScoreRule):
 
     def class_scores(self, y_score: Any) -> Floats:
         """In the order of ``classes``, where a frame's names tell it."""
-        scores, header = (
-            self._cells(as_array(y_score, "y_score"), len(self.classes)),
-            column_names(y_score),
-        )
+        scores = self._cells(as_array(y_score, "y_score"), len(self.classes))
+        header = column_names(y_score)
         order = order_by_name(header, self.classes) if self.classes and header else None
         return scores if order is None else scores[:, order]
 

@@ -34,7 +34,8 @@ class _Ansi:
         A plain comparison would not do: DuckDB settles that from Parquet's statistics, which leave
         NaN out. So both tests are on the result of arithmetic.
         """
-        score, infinity = self.score(column), f"CAST('Infinity' AS {self.double})"
+        score = self.score(column)
+        infinity = f"CAST('Infinity' AS {self.double})"
         return f"({score} - {score} = 0 OR ABS({score}) + 1 = {infinity})"
 
     def group(self, column: str) -> str:
@@ -126,10 +127,12 @@ def expression(
     if isinstance(rule, ByColumn):
         raise rule.is_not_one_expression()
     words = DIALECTS[options.one_of(dialect, "dialect", DIALECTS)]
-    score_column, group_column = words.column(score), words.column(group or "")
+    score_column = words.column(score)
+    group_column = words.column(group or "")
     if group_in_utc:
         group_column += " AT TIME ZONE 'UTC'"
-    value, scored = words.score(score_column), words.is_number(score_column)
+    value = words.score(score_column)
+    scored = words.is_number(score_column)
     if rule.blank_is_negative:
         value = f"CASE WHEN {scored} THEN {value} ELSE {words.number(rule.least_positive)} END"
         return f"({rule.write(_Sql(words, value, group_column))})"

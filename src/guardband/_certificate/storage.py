@@ -90,7 +90,8 @@ def added_to_pickle(state: dict[str, Any]) -> dict[str, Any]:
         "parts": [vars(part) for part in state["parts"]],
     }
     added = format_1.added_to(fields)
-    rule, design = _by_kind(Rule, added["rule"]), _by_kind(Design, added["design"])
+    rule = _by_kind(Rule, added["rule"])
+    design = _by_kind(Design, added["design"])
     return added | {"rule": rule, "design": design, "terms": Frozen()}
 
 

@@ -183,7 +183,8 @@ def _claims(cert: Contents, partly: bool) -> str:
 
 def _subject(cert: Contents, metric: str) -> str:
     if metric == "cost" and "cost_of_miss" in cert.settings:
-        miss, false_alarm = cert.settings["cost_of_miss"], cert.settings["cost_of_false_alarm"]
+        miss = cert.settings["cost_of_miss"]
+        false_alarm = cert.settings["cost_of_false_alarm"]
         return f"the mean cost of a row ({miss:g} for a miss, {false_alarm:g} for a false alarm)"
     return VOCABULARIES[cert.task].subjects.get(metric, "{}").format(name_of(metric, cert.terms))
 

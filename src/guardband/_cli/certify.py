@@ -208,7 +208,8 @@ def certify(
         ]
     asked = {key: value for key, value in given.items() if value is not None}
     asked |= {"seed": seed, "attempts": attempts, "lower_is_positive": lower_is_positive}
-    several, reading = task in ("multilabel", "selective", "cascade"), dict(context.params)
+    several = task in ("multilabel", "selective", "cascade")
+    reading = dict(context.params)
     if task == "cascade" and costs is not None and "*" in costs:
         reading["cost"] = asked.pop("costs")
     request = request_for(
@@ -224,7 +225,8 @@ def certify(
             from guardband._cli import systems
 
             asked["model"] = model
-            cert, columns, reader = getattr(systems, task)(request, require, positive, asked, stack)
+            compare = systems.cascade if task == "cascade" else systems.choose
+            cert, columns, reader = compare(request, require, positive, asked, stack)
         else:
             run = _by_rows if several else _by_counts
             cert, columns, reader = run(task, request, require, positive, model, asked, stack)
@@ -271,10 +273,13 @@ def _by_counts(
         data, reader = labelled.read(request, stack, positive)
         rows = checked_columns(data.y_true, data.y_score, None, **data.others)
         record = replace(rows.record, settings=data.settings, notes=data.notes)
-        count, columns, others = replace(rows, record=record).counted, data.columns, data.others
+        count = replace(rows, record=record).counted
+        columns = data.columns
+        others = data.others
     else:
         reader = open_reader(request, stack)
-        count, columns = partial(count_files, reader, positive, stack), reader.columns
+        count = partial(count_files, reader, positive, stack)
+        columns = reader.columns
     design = Declared.among(asked | others).design(columns)
     usual = asked.get("confidence", 0.9), asked["seed"], asked["attempts"]
     if task == "triage":

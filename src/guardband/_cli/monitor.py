@@ -237,7 +237,8 @@ def _not_yet_fed(
     """The arguments that feed a file's new rows, if it has any. Ids settle that by themselves."""
     from guardband._files.identity import Identity
 
-    name, columns = next(iter(request.files)), {"y_score": data.y_score, **data.others}
+    name = next(iter(request.files))
+    columns = {"y_score": data.y_score, **data.others}
     if data.y_true is not None:
         columns["y_true"] = data.y_true
     batch, fed = None, 0

@@ -104,10 +104,8 @@ def sample(
             terminal.say(study)
             _hand_out(studies.state_of(study), state, rows.tolist(), reader)
             return
-        cert, path = (
-            study.certificate(),
-            output or state.with_name(f"{state.stem}_certificate.json"),
-        )
+        cert = study.certificate()
+        path = output or state.with_name(f"{state.stem}_certificate.json")
         columns = {role: tuple(own) for role, own in reader.columns.items()}
         words = ("guardband", "sample", "--state", str(state), "--finish")
         cert = replace(cert, source=Source(tuple(map(_short, command["files"])), columns, words))

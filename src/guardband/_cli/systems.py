@@ -19,8 +19,6 @@ from guardband._result import Certificate
 from guardband._tasks.cascade import certify_cascade
 from guardband._tasks.losses import certify_losses
 
-RIGHT_OR_WRONG = ("accuracy", "error")
-
 
 def cascade(
     request: Request,

@@ -81,7 +81,8 @@ class Rows:
             )
         elif self.ignore is not None:
             ignored = self._ignored(labels).reshape(len(labels), -1)
-        labels, scores = labels.reshape(len(labels), -1), scores.reshape(len(scores), -1)
+        labels = labels.reshape(len(labels), -1)
+        scores = scores.reshape(len(scores), -1)
         if ignored is not None:  # whatever score such a cell has does not matter
             labels = np.where(ignored, False, labels)
             scores = np.where(ignored, 0, as_numbers(scores, "y_score", first_row=start))
@@ -102,7 +103,8 @@ class Rows:
         if indices.dtype.kind not in "biuf":
             found, _ = class_columns(indices.ravel(), classes, range(classes), None)
             indices = found.reshape(indices.shape)
-        labels, ignored = indices == np.arange(classes)[:, None], self._ignored(indices)
+        labels = indices == np.arange(classes)[:, None]
+        ignored = self._ignored(indices)
         if (stray := ~labels.any(axis=1, keepdims=True) & ~ignored).any():
             row, _, cell = np.unravel_index(stray.argmax(), stray.shape)
             raise InputError(
@@ -139,7 +141,8 @@ def _labelled(labels: Array, start: int, marks: set[float]) -> Bools:
     else:
         values, codes = factorize(labels.ravel(), "y_true")
         meanings = np.array([truth(value) for value in values])[codes].reshape(labels.shape)
-        on, wrong = meanings.astype(bool), np.equal(meanings, np.array(None))
+        on = meanings.astype(bool)
+        wrong = np.equal(meanings, np.array(None))
     if wrong.any():
         if labels.dtype.kind in "iuf":
             wrong &= ~np.isin(labels, _MARKS)

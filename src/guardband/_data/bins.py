@@ -104,7 +104,8 @@ class Bins:
     def corners(self) -> list[Cells]:
         """For each coarse bin, four tables that bound those of all the cuts inside it."""
         tp, fp = (cell[self.coarse] for cell in self.cells[:2])
-        tps, fps = (tp - self.positives[self.coarse], tp), (fp - self.negatives[self.coarse], fp)
+        tps = (tp - self.positives[self.coarse], tp)
+        fps = (fp - self.negatives[self.coarse], fp)
         return [self._table(a, b) for a in tps for b in fps]
 
     def threshold(self, cut: int) -> float:
@@ -114,7 +115,8 @@ class Bins:
 
     def score_range(self) -> tuple[float, float] | None:
         """Of the finite scores, if there are any. An infinite one has its own bin."""
-        first, last = int(self.high[0] == np.inf), len(self.low) - 1 - int(self.low[-1] == -np.inf)
+        first = int(self.high[0] == np.inf)
+        last = len(self.low) - 1 - int(self.low[-1] == -np.inf)
         return (self.low.item(last), self.high.item(first)) if first <= last else None
 
     def spread(self) -> Floats:
@@ -292,12 +294,14 @@ def tallies_by_group(labels: Bools, scores: Floats, codes: Ints) -> list[Callabl
     if sizes.max() > _SMALL_GROUP:
         return [partial(tally_of, labels[rows], scores[rows]) for rows in members]
     order = np.concatenate([rows[scores[rows].argsort()[::-1]] for rows in members])
-    falling, group_starts = scores[order].astype(np.float64) + 0.0, np.cumsum(sizes) - sizes
+    falling = scores[order].astype(np.float64) + 0.0
+    group_starts = np.cumsum(sizes) - sizes
     begins_a_bin = np.append(True, falling[1:] != falling[:-1])
     begins_a_bin[group_starts] = True
     starts = np.flatnonzero(begins_a_bin)
     positives = np.add.reduceat(labels[order], starts, dtype=np.int64)
-    values, negatives = falling[starts], np.diff(starts, append=len(order)) - positives
+    values = falling[starts]
+    negatives = np.diff(starts, append=len(order)) - positives
 
     def tally(group: slice) -> Tally:
         return Tally.exact(Bins(values[group], values[group], positives[group], negatives[group]))
@@ -308,7 +312,8 @@ def tallies_by_group(labels: Bools, scores: Floats, codes: Ints) -> list[Callabl
 
 def tally_of(labels: Bools, scores: Floats) -> Tally:
     """Tally rows in memory. Only two sorts and two scans touch every row."""
-    everything, rare_is_positive = np.sort(scores), 2 * np.count_nonzero(labels) <= len(labels)
+    everything = np.sort(scores)
+    rare_is_positive = 2 * np.count_nonzero(labels) <= len(labels)
     rare = np.compress(labels if rare_is_positive else ~labels, scores)
     rare.sort()
 
@@ -318,7 +323,8 @@ def tally_of(labels: Bools, scores: Floats) -> Tally:
         others = stops - starts - some
         positives, negatives = (some, others) if rare_is_positive else (others, some)
         # Adding 0 turns −0.0 into 0.0, which sorting does not tell apart.
-        high, low = high.astype(np.float64) + 0.0, low.astype(np.float64) + 0.0
+        high = high.astype(np.float64) + 0.0
+        low = low.astype(np.float64) + 0.0
         return Bins(high[::-1], low[::-1], positives[::-1], negatives[::-1])
 
     def single_scores(start: int, changes: Bools) -> Bins:

@@ -82,7 +82,8 @@ class Counts:
         return float(self.backstops(np.array([candidate]), level)[0])
 
     def backstops(self, candidates: Array, level: float) -> Floats:
-        cells, largest = self.tally.bins.cells_at(candidates), np.zeros(len(candidates))
+        cells = self.tally.bins.cells_at(candidates)
+        largest = np.zeros(len(candidates))
         for goal in self.goals:
             hits, misses = goal.tested.counts(cells)
             p = bounds.p_value_of_sum(misses, hits + misses, goal.alpha, self.bound)
@@ -90,7 +91,8 @@ class Counts:
         return largest
 
     def margins(self, candidates: Array) -> Floats:
-        cells, least = self.tally.bins.cells_at(candidates), np.full(len(candidates), np.inf)
+        cells = self.tally.bins.cells_at(candidates)
+        least = np.full(len(candidates), np.inf)
         for goal in self.goals:
             hits, misses = goal.tested.counts(cells)
             least = np.minimum(least, binomial.margin(misses, hits + misses, goal.alpha))
@@ -215,7 +217,8 @@ class Losses:
         """The pilot is a tenth of the rows: at least 30 or a quarter, and at most 2,000."""
         size = min(max(self.rows // 10, min(self.rows // 4, 30)), 2000)
         order = self.units.random_order(self.seed)
-        pilot, rest = self.units.as_pilot(order[:size]), self.units.take(order[size:])
+        pilot = self.units.as_pilot(order[:size])
+        rest = self.units.take(order[size:])
         return replace(self, units=pilot), replace(self, units=rest, shuffled=True)
 
 

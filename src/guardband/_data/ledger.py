@@ -50,12 +50,17 @@ class Ledger(Weighed):
         bins, rows = tally.bins, tally.detail
         amounts: Floats | float
         if rows is None or rows.weights is None:  # an entry for each class in each bin
-            starts, scores = 2 * np.arange(len(bins.low) + 1), np.repeat(bins.low, 2)
+            starts = 2 * np.arange(len(bins.low) + 1)
+            scores = np.repeat(bins.low, 2)
             labels = np.tile([False, True], len(bins.low))
-            sizes, amounts = np.column_stack([bins.negatives, bins.positives]).ravel(), 1.0
+            sizes = np.column_stack([bins.negatives, bins.positives]).ravel()
+            amounts = 1.0
         else:
-            starts, scores, labels = np.append(0, bins.sizes.cumsum()), rows.scores, rows.labels
-            sizes, amounts = np.ones(len(labels), np.int64), np.minimum(rows.weights, weighing.cap)
+            starts = np.append(0, bins.sizes.cumsum())
+            scores = rows.scores
+            labels = rows.labels
+            sizes = np.ones(len(labels), np.int64)
+            amounts = np.minimum(rows.weights, weighing.cap)
         rates = weighing.rates.of_rows(labels, scores)
         if (unsampled := rates == 0).any() and sizes[unsampled].any():
             raise InputError(
@@ -150,7 +155,8 @@ def _kinds_of(labels: Bools, weights: Floats, *, rounded: bool) -> tuple[Kinds, 
         # Positive floats are ordered like their bits, so dropping the last bits rounds one down.
         least = weights.max() * _NEGLIGIBLE
         steps = np.maximum(weights, least).view(np.int64) >> _DROPPED_BITS
-        first, size = int(steps.min()), int(steps.max() - steps.min()) + 1
+        first = int(steps.min())
+        size = int(steps.max() - steps.min()) + 1
         ends = ((first + np.arange(size + 1)) << _DROPPED_BITS).view(np.float64)
         lightest, heaviest = ends[:-1].copy(), ends[1:]
         lightest[0] = min(lightest[0], weights.min())

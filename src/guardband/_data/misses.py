@@ -112,15 +112,18 @@ class Misses:
             elif 0 <= state < stairs.steps and stairs.coarse[state]:
                 edges = np.append(self._edges(top), np.inf)
                 first = int(np.searchsorted(edges, stairs.scores[state]))
-                low, high = edges[max(first - 1, 0)], edges[min(first + width, len(edges) - 1)]
-                exact, width = (min(exact[0], low), max(exact[1], high)), 2 * width
+                low = edges[max(first - 1, 0)]
+                high = edges[min(first + width, len(edges) - 1)]
+                exact = (min(exact[0], low), max(exact[1], high))
+                width = 2 * width
             else:  # the state past the last step has no highest threshold
                 return stairs, min(state, stairs.steps - 1)
 
     def _score_at(self, mean_loss: float) -> float:
         """Roughly the threshold at which the mean loss gets this high."""
         step = max(len(self.seen.sample) // _SKETCH, 1)
-        scores, weight = self.seen.sample[::step], step * self.seen.stride
+        scores = self.seen.sample[::step]
+        weight = step * self.seen.stride
         order = np.argsort(scores)
         costs = self.costs[self.places[self._rows_of(order * weight)]]
         total = self.base.sum() + np.cumsum(costs) * weight

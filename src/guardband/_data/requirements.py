@@ -15,8 +15,10 @@ from guardband._base.types import Array, Bools, Floats
 from guardband.tables._ratio import METRICS, Linear, Ratio, lookup, mean_cost
 from guardband.tables._ratio import canonical as canonical_metric
 
-FLAGGED, UNFLAGGED = frozenset({"tp", "fp"}), frozenset({"fn", "tn"})
-POSITIVES, NEGATIVES = frozenset({"tp", "fn"}), frozenset({"fp", "tn"})
+FLAGGED = frozenset({"tp", "fp"})
+UNFLAGGED = frozenset({"fn", "tn"})
+POSITIVES = frozenset({"tp", "fn"})
+NEGATIVES = frozenset({"fp", "tn"})
 
 # Synonyms that are words in their own right, and how they are written.
 _TERMS = {
@@ -140,7 +142,8 @@ class Goal:
         """Under a cap, F1 is no longer a function of the Jaccard index, so it is tested itself."""
         if not self.metric.harmonic:
             return self
-        metric, target = self.metric.linear(), options.exact(self.requirement.target, "target")
+        metric = self.metric.linear()
+        target = options.exact(self.requirement.target, "target")
         if self.requirement.direction == ">=":
             return replace(self, metric=metric, tested=metric, alpha=float(1 - target))
         return replace(self, metric=metric, tested=metric.opposite(), alpha=float(target))

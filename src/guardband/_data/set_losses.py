@@ -90,14 +90,16 @@ class SetLosses(Units):
         else:  # the size of other rows must not shape the candidates
             cells = sum(batch.scores.size for batch in self.batches)
         # An odd step does not keep landing on the same few columns.
-        label_step, cell_step = positives // _SAMPLED + 1, (cells // _SAMPLED + 1) | 1
+        label_step = positives // _SAMPLED + 1
+        cell_step = (cells // _SAMPLED + 1) | 1
         at_labels, anywhere = [np.empty(0)], [np.empty(0)]
         for batch in self.batches:
             # Row by row, so that the sample is the same however the rows were batched.
             for labels, scores in zip(batch.labels, batch.scores, strict=True):
                 at_labels.append(scores[labels][::label_step].copy())
                 anywhere.append(scores[::cell_step].copy())
-        true, every = np.sort(np.concatenate(at_labels)), np.sort(np.concatenate(anywhere))
+        true = np.sort(np.concatenate(at_labels))
+        every = np.sort(np.concatenate(anywhere))
         true, every = true[np.isfinite(true)], every[np.isfinite(every)]
         top = every[-max(3 * len(every) * positives // max(cells, 1), _AT_TOP_SCORES) :]
         marks = np.union1d(_evenly(true, _AT_TRUE_LABELS), _evenly(top, _AT_TOP_SCORES))

@@ -71,7 +71,8 @@ class Survey:
 
 def _block_of(batch: Batch, block: slice) -> tuple[Bools, Floats, Bools]:
     """Copies, so that the rest of the batch can be let go."""
-    labels, scores = batch.labels[:, block].copy(), batch.scores[:, block].copy()
+    labels = batch.labels[:, block].copy()
+    scores = batch.scores[:, block].copy()
     ignored = np.zeros_like(labels) if batch.ignored is None else batch.ignored[:, block].copy()
     return labels, scores, ignored
 
@@ -84,7 +85,8 @@ def survey(batches: Iterable[Batch]) -> Survey:
     stride, true_labels, cells, ignored = 1, 0, 0, 0
     has_images, one_class_a_row = False, True
     for batch in batches:
-        labels, scores = batch.labels, np.ascontiguousarray(batch.scores)
+        labels = batch.labels
+        scores = np.ascontiguousarray(batch.scores)
         label_hash.update(np.ascontiguousarray(np.packbits(labels, axis=1)).data)
         score_hash.update(scores.data)
         counts.append(_count(labels))
@@ -103,7 +105,8 @@ def survey(batches: Iterable[Batch]) -> Survey:
         sample.append(true_scores[-true_labels % stride :: stride].copy())
         true_labels += len(true_scores)
         while true_labels > stride * _HELD_POSITIVES:
-            sample, stride = [np.concatenate(sample)[::2].copy()], stride * 2
+            sample = [np.concatenate(sample)[::2].copy()]
+            stride = stride * 2
     if ignored == cells:
         raise InputError("Every label is ignored. Check the value given for ignore.")
     positives = np.concatenate(counts).astype(np.int64)
@@ -155,7 +158,9 @@ class SetCounter:
 
 
 def _batch_counts(batch: Batch, rising: Floats) -> tuple[Ints, Ints]:
-    scores, labels, (rows, width) = batch.scores, batch.labels, batch.scores.shape
+    scores = batch.scores
+    labels = batch.labels
+    rows, width = batch.scores.shape
     # The least number of the scores' own type that reaches each threshold decides just as it does.
     with np.errstate(over="ignore"):
         edges = rising.astype(scores.dtype)

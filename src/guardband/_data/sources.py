@@ -42,8 +42,10 @@ def rows_of(
     check_same_order(y_true, y_score)
     y_score = positive_columns(y_score)
     half = half_type(y_score)
-    labels, scores = _sliceable(y_true, "y_true"), _sliceable(y_score, "y_score")
-    label_names, score_names = column_names(y_true), column_names(y_score)
+    labels = _sliceable(y_true, "y_true")
+    scores = _sliceable(y_score, "y_score")
+    label_names = column_names(y_true)
+    score_names = column_names(y_score)
     if not label_names and len(getattr(scores, "shape", ())) == 2 and tags.are_tags(labels):
         columns = score_names or classes or range(scores.shape[1])
         labels, score_names = tags.indicators(labels, columns, "in row {} of y_true".format)
@@ -164,7 +166,8 @@ def _unpacked(batches: Any) -> Iterator[tuple[Any, Any]]:
                 "Without y_score, the first argument must yield (y_true, y_score) pairs, each a "
                 "batch with its rows on the first axis."
             )
-        labels, scores = _sliceable(batch[0], "y_true"), _sliceable(batch[1], "y_score")
+        labels = _sliceable(batch[0], "y_true")
+        scores = _sliceable(batch[1], "y_score")
         if hasattr(labels, "shape") and hasattr(scores, "shape"):
             if labels.shape[0] or scores.shape[0]:
                 same_length(y_true=range(labels.shape[0]), y_score=range(scores.shape[0]))
@@ -178,7 +181,8 @@ def _spilled(pairs: Iterable[tuple[Any, Any]], ignore: Any, stack: ExitStack) ->
     file: IO[bytes] = stack.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
     batches, half = 0, None
     for labels, scores in track(pairs, "Collecting", rows_in):
-        first, second = as_array(labels, "y_true"), as_array(scores, "y_score")
+        first = as_array(labels, "y_true")
+        second = as_array(scores, "y_score")
         half = half_type(scores)
         if first.dtype.kind in "iuf" and ((first == 0) | (first == 1)).all():
             first = first.astype(np.uint8)

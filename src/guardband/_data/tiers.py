@@ -36,7 +36,8 @@ class TierRows:
 
     def mean_cost(self, thresholds: Sequence[float | None]) -> float:
         """A row pays for each tier that it reaches, but not for one that is skipped."""
-        tier, used = answering(thresholds, self.sure), [*(t is not None for t in thresholds), True]
+        tier = answering(thresholds, self.sure)
+        used = [*(t is not None for t in thresholds), True]
         reached = np.arange(len(used)) <= tier[:, None]
         return float((self.costs * (reached & used)).sum() / len(tier))
 
@@ -126,7 +127,8 @@ def _costs(costs: Any, names: list[str], rows: int) -> Floats:
         given = [{str(key): value for key, value in given.items()}[name] for name in names]
     if isinstance(costs, str):
         given = [float(options.exact(each, "Each cost")) for each in given]
-    array, header = finite_numbers(as_array(given, "costs"), "costs"), column_names(given)
+    array = finite_numbers(as_array(given, "costs"), "costs")
+    header = column_names(given)
     if array.shape not in ((len(names),), (rows, len(names))) or array.min() < 0:
         raise InputError(
             f"costs must have a number from 0 up for each of the {len(names)} tiers, or a row of "

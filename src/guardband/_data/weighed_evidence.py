@@ -58,7 +58,8 @@ class WeighedEvidence:
         """As they would be among the units that test: there the limit weighs less than here."""
         times, doubt = 1.0, 1.0
         if self.whole is not None:
-            times, doubt = self.whole.units / max(self.rows, 1) - 1, _PILOT_DOUBT
+            times = self.whole.units / max(self.rows, 1) - 1
+            doubt = _PILOT_DOUBT
         each = [self.units.sums(g, candidates).margins(g.alpha, times, doubt) for g in self.goals]
         return np.asarray(np.min(each, axis=0))
 

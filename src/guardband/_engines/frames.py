@@ -160,7 +160,8 @@ def _by_group(frame: Any, pairs: list[dict[str, Any]]) -> dict[Scalar | None, Ca
     room = 0
     for own in members.values():
         spellings = list(dict.fromkeys(pair["group"] for pair in own))
-        name, chosen = plain(spellings[-1]), nw.col("group").is_in(spellings)
+        name = plain(spellings[-1])
+        chosen = nw.col("group").is_in(spellings)
         rows = sum(pair["rows"] for pair in own)
         if rows > HELD_ROWS:
             tallies[name] = partial(_tally, frame.filter(chosen), own)

@@ -79,7 +79,8 @@ def verdicts_at(
     if naive_threshold is not None:
         verdicts[naive_threshold] = None
     order = np.argsort(-result.candidates, kind="stable")
-    tested, certified = result.candidates[order], result.certified[order]
+    tested = result.candidates[order]
+    certified = result.certified[order]
     # Where every cut is a candidate, the ends of the certified zone say nearly all.
     wanted = points if result.method in ("ltt", "pilot") else points // 4
     shown = thin(np.arange(len(tested)), wanted, certified)
@@ -103,11 +104,14 @@ def curve(
         bins.low[thin(bins.spread(), points, fine)], result, naive_threshold, points
     )
     x: Floats = np.array(sorted(filter(math.isfinite, verdicts)))
-    cells, series, fine = bins.cells_at(x), [], np.ones(len(x), dtype=bool)
+    cells = bins.cells_at(x)
+    series = []
+    fine = np.ones(len(x), dtype=bool)
     for goal in goals:
         hits, misses = goal.tested.counts(cells)
         fine &= looks_fine(hits, misses, goal.alpha)
-        values, risks = goal.metric.values(cells), 1 - goal.tested.of_counts(hits, misses)
+        values = goal.metric.values(cells)
+        risks = 1 - goal.tested.of_counts(hits, misses)
         upper = binomial.upper_bound(misses, hits + misses, budget.level)
         series.append(Series(goal.alpha, stored(values), stored(risks), stored(upper)))
     thresholds = tuple(x.tolist())

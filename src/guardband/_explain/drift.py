@@ -10,7 +10,8 @@ from guardband._routes.drift import Drift, Gauge
 def warning(drift: Drift, cert: Contents) -> str | None:
     if (batch := drift.warning) is None:
         return None
-    gauge, now = drift.gauges[batch.telling], batch.shares[batch.telling]
+    gauge = drift.gauges[batch.telling]
+    now = batch.shares[batch.telling]
     return (
         f"The scores have moved. The {_name(gauge, cert)} was {share_in_digits(gauge.reference)} "
         f"in the reference, and {share_in_digits(now)} in the batch that set off this warning. "
@@ -51,7 +52,8 @@ def _name(gauge: Gauge, cert: Contents) -> str:
     if gauge.mark is None:
         return f"share {gauge.decision}"
     if cert.rule.decides_cells:
-        row, label = cert.terms.get("row", "row"), cert.terms.get("label", "label")
+        row = cert.terms.get("row", "row")
+        label = cert.terms.get("label", "label")
         return f"share of {row}s with {gauge.mark:,.0f} or more {label}s included"
     if getattr(cert.rule, "lower_is_positive", False):
         return f"share scoring {0.0 - gauge.mark:.4g} or lower"

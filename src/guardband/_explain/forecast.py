@@ -79,7 +79,8 @@ class Trials:
         goal, *others = self.question.goals
         if others or goal.shape not in (Shape.TOP, Shape.BOTTOM):
             return None
-        needed, counted = self._needed_by_cut(), np.add(*goal.tested.counts(self.curves.cells))
+        needed = self._needed_by_cut()
+        counted = np.add(*goal.tested.counts(self.curves.cells))
         in_reach = needed <= np.maximum(rows, needed.min(axis=1, keepdims=True))
         share = float(np.median(np.where(in_reach & np.isfinite(needed), counted, 0).max(axis=1)))
         labels = math.ceil(_STUDY_OVERHEAD * rows * share) + _LEAST_SCOUTING
@@ -92,7 +93,8 @@ class Trials:
         needed = np.where(self._kept, 0, np.inf)
         for goal in self.question.goals:
             hits, misses = goal.tested.counts(self.curves.cells)
-            demand, counted = route.demand(goal, moderate), np.maximum(hits + misses, 1e-300)
+            demand = route.demand(goal, moderate)
+            counted = np.maximum(hits + misses, 1e-300)
             rows = np.maximum(
                 rows_for_chance(misses / counted, goal.alpha, demand.level), demand.fewest
             )
@@ -140,9 +142,11 @@ class Trials:
 
     def outlook(self, sample: Sample, chance: float, runs: int) -> Outlook:
         """For curves that were fitted to a sample. The range spans nearly all of them."""
-        ranked, size = np.argsort(self.guesses, kind="stable"), len(self.curves)
+        ranked = np.argsort(self.guesses, kind="stable")
+        size = len(self.curves)
         most = min(1000 * max(sample.rows, 100), MOST_ROWS)
-        easiest, hardest = ranked[: size // 40], ranked[-size // 25 : -size // 100]
+        easiest = ranked[: size // 40]
+        hardest = ranked[-size // 25 : -size // 100]
         low = self._among(easiest).rows_for(chance, runs // 3, most).rows
         high = self._among(hardest).rows_for(chance, runs // 3, most).rows
         low = None if low is None else math.ceil(low / _SEARCH_ERROR)

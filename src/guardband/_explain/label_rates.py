@@ -24,7 +24,8 @@ def edges_of(scores: Floats, labelled: Bools, depth: int = _MOST_DEPTH) -> list[
     if not depth or not len(below):
         return []
     rows, have = len(scores), labelled.cumsum()
-    lower, upper = (have[below - 1], below), (have[-1] - have[below - 1], rows - below)
+    lower = (have[below - 1], below)
+    upper = (have[-1] - have[below - 1], rows - below)
     gains = 2 * (_fit(*lower) + _fit(*upper) - _fit(have[-1], rows))
     best = int(gains.argmax())
     least, most = sorted(side[0][best] / side[1][best] for side in (lower, upper))
@@ -89,7 +90,8 @@ def misfit(rates: Rates, scores: Floats, labelled: Bools) -> bool:
     if not sum(have):
         return False
     should = np.array(declared) * sum(have) / sum(declared)  # only the ratios matter
-    surprise, ratios = 2 * scipy.special.kl_div(have, should).sum(), have / should
+    surprise = 2 * scipy.special.kl_div(have, should).sum()
+    ratios = have / should
     return bool(surprise > _PLAIN and ratios.max() > 1.25 * ratios.min())
 
 

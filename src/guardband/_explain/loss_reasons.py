@@ -26,7 +26,8 @@ def for_sets(units: SetLosses, method: LossMethod, result: Result, noun: str) ->
     if not positives.any():
         return "missing_class", f"No {noun} has a true label. Label more, and check the coding."
     cause, reason = diagnose(units, [goal.in_words for goal in units.goals], method, result, noun)
-    typical, design = float(positives[positives > 0].mean()), units.design
+    typical = float(positives[positives > 0].mean())
+    design = units.design
     if cause == "too_few_rows" and isinstance(design, Pooled) and design.most > 3 * typical:
         return "large_cap", (
             f"Pooling must allow for one {noun} with {design.most:,} true labels, while these have "
@@ -82,7 +83,8 @@ def _too_few(
     if isinstance(test, bounds.Bound) and result.level is not None:
         test = bounds.Bound(test.name, result.level)
     for index, requirement in enumerate(asked):
-        have, needed = max(len(at[index]) for at in samples), test.rows_needed(units.alphas[index])
+        have = max(len(at[index]) for at in samples)
+        needed = test.rows_needed(units.alphas[index])
         if have < needed:
             return (
                 f"Too few {noun}s: {requirement} needs at least {count(needed, noun)} that count "

@@ -17,7 +17,10 @@ _LEVELS = np.union1d(1 / (1 + np.exp(np.linspace(-13, 13, 180))), np.linspace(0,
 _KNOTS = np.linspace(-3.5, 3.5, 15)
 # Its prior: for the log-odds in the middle, for the log-slope overall, and for the change in the
 # log-slope from one piece to the next. These were set on synthetic populations.
-_LEVEL_SD, _SLOPE, _SLOPE_SD, _BEND_SD = 6.0, math.log(2), 1.0, 0.9
+_LEVEL_SD = 6.0
+_SLOPE = math.log(2)
+_SLOPE_SD = 1.0
+_BEND_SD = 0.9
 _STEPS, _MOST_LOG_SLOPE = 40, 5.0
 
 
@@ -42,7 +45,8 @@ class Populations:
     @cached_property
     def cells(self) -> tuple[Floats, Floats, Floats, Floats]:
         """TP, FP, FN and TN for each curve and cut."""
-        tp, fp = np.cumsum(self.positives, axis=1), np.cumsum(self.negatives, axis=1)
+        tp = np.cumsum(self.positives, axis=1)
+        fp = np.cumsum(self.negatives, axis=1)
         return tp, fp, tp[:, -1:] - tp, fp[:, -1:] - fp
 
     def draw(self, curves: Ints, rows: int, rng: np.random.Generator) -> Ints:
@@ -54,7 +58,8 @@ class Populations:
 
 def binormal(prevalence: float, auc: float) -> Populations:
     """Normal scores of equal variance in both classes."""
-    shift, quantiles = math.sqrt(2) * float(scipy.special.ndtri(auc)), scipy.special.ndtri(_LEVELS)
+    shift = math.sqrt(2) * float(scipy.special.ndtri(auc))
+    quantiles = scipy.special.ndtri(_LEVELS)
     edges = np.concatenate([[np.inf], np.union1d(quantiles, quantiles + shift)[::-1], [-np.inf]])
     positives = np.diff(scipy.special.ndtr(shift - edges))
     negatives = np.diff(scipy.special.ndtr(-edges))
@@ -81,7 +86,8 @@ class Sample:
         rows, ends = sum(bins.totals), np.cumsum(bins.sizes)
         # Equal scores are taken for a tie that would persist only if chance hardly explains it.
         tied = np.flatnonzero(~bins.coarse & (bins.sizes >= 5))
-        starts, stops = (ends[tied] - bins.sizes[tied]) / rows, ends[tied] / rows
+        starts = (ends[tied] - bins.sizes[tied]) / rows
+        stops = ends[tied] / rows
         within = np.searchsorted(starts, _LEVELS, "right") > np.searchsorted(stops, _LEVELS)
         holds_a_level = np.searchsorted(_LEVELS, stops) > np.searchsorted(_LEVELS, starts)
         kept = np.concatenate([_LEVELS[~within], starts[holds_a_level], stops[holds_a_level]])
@@ -115,7 +121,8 @@ class Sample:
 
 def _pieces(ranks: Floats) -> Floats:
     """Cells × pieces: how much of each piece lies between the middle rank and a cell's."""
-    lows, highs = np.append(-np.inf, _KNOTS), np.append(_KNOTS, np.inf)
+    lows = np.append(-np.inf, _KNOTS)
+    highs = np.append(_KNOTS, np.inf)
     return np.asarray(np.clip(ranks[:, None], lows, highs) - np.clip(0, lows, highs))
 
 
@@ -146,7 +153,8 @@ class _Fit:
     sizes: Ints
 
     def log_posterior(self, parameters: Floats) -> Floats:
-        odds, offsets = _log_odds(parameters, self.pieces), parameters - _MEAN
+        odds = _log_odds(parameters, self.pieces)
+        offsets = parameters - _MEAN
         likelihood = (self.positives * odds - self.sizes * np.logaddexp(0, odds)).sum(axis=1)
         return np.asarray(likelihood - np.einsum("ki,ij,kj->k", offsets, _PRECISION, offsets) / 2)
 

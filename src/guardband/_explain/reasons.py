@@ -114,7 +114,8 @@ def _weak(cells: Cells, goal: Goal, level: float) -> str | None:
             return None
         covered = hits > binomial.errors_allowed(size, kept, level / 10)
         rows = "positives" if goal.tested.hits <= POSITIVES else "negatives"
-        which, level = f"threshold that keeps {kept:.0%} or more of the {rows}", 0.9 * level
+        which = f"threshold that keeps {kept:.0%} or more of the {rows}"
+        level = 0.9 * level
     if (misses <= goal.alpha * (hits + misses))[covered].any():  # a short cut
         return None
     if not _refuted(cells, goal, level)[covered].all():

@@ -97,7 +97,8 @@ def _best_of(units: SetLosses, thresholds: Floats, allowed: Bools) -> float | No
 def _along_steps(units: SetLosses, method: LossMethod, result: StepResult) -> Curve:
     stairs, (alpha,) = result.stairs, units.alphas
     rows, last = len(stairs.base), stairs.steps - 1
-    chosen, fine = int(np.count_nonzero(result.certified)) - 1, _last_fine(units, result)
+    chosen = int(np.count_nonzero(result.certified)) - 1
+    fine = _last_fine(units, result)
     levels = np.linspace(stairs.totals[0], stairs.totals[last], BOUND_POINTS)
     marks = [*np.searchsorted(stairs.totals, levels), chosen, chosen + 1, fine, fine + 1]
     states = np.unique(np.clip(marks, 0, last))
@@ -121,7 +122,8 @@ def _at_candidates(
     units: SetLosses, method: LossMethod, result: Result
 ) -> tuple[float | None, Curve]:
     rising = np.argsort(result.candidates, kind="stable")
-    thresholds, certified = result.candidates[rising], result.certified[rising]
+    thresholds = result.candidates[rising]
+    certified = result.certified[rising]
     values, risks = _values_and_risks(units, thresholds)
     fine = _fine(units, risks)
 

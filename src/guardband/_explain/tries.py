@@ -11,7 +11,8 @@ def cost_of_another(budget: Budget | None) -> str:
     if budget is None:
         return "CRC's average is for one calibration, not for the first of several that passes."
     delta, attempts = budget.delta, budget.attempts
-    confidence, lowered = _share(1 - delta), _share(max(1 - delta - delta / attempts, 0))
+    confidence = _share(1 - delta)
+    lowered = _share(max(1 - delta - delta / attempts, 0))
     if attempts > 1:
         return (
             f"You declared {attempts} attempts, which hold together with {confidence} confidence. "

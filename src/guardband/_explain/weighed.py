@@ -23,7 +23,9 @@ from guardband.tables import Table
 from guardband.tables._ratio import METRICS, Ratio
 
 # Units are counted again at each threshold, so very many get fewer.
-_POINTS, _FINE_POINTS, _UNITS_TIMES_POINTS = 120, 5000, 3_000_000
+_POINTS = 120
+_FINE_POINTS = 5000
+_UNITS_TIMES_POINTS = 3_000_000
 
 
 def thresholds(units: Weighed, *, fine: bool = False) -> Floats:
@@ -56,7 +58,8 @@ def _closing_in(
 ) -> float | None:
     """Look at a few cuts, and then again between the neighbours of the best."""
     bins = units.weighted
-    cuts, best = np.flatnonzero(np.isin(bins.low, thresholds(units))), None
+    cuts = np.flatnonzero(np.isin(bins.low, thresholds(units)))
+    best = None
     for _ in range(3):
         index = objective.best_of([cell[cuts] for cell in bins.cells], looks_fine(bins.low[cuts]))
         if index is None:
@@ -91,11 +94,14 @@ def cap_note(
     if rows is None or threshold is None:
         return ()
     if isinstance(units, Clusters):
-        sizes, noun = np.add(*goal.tested.counts(units.cells(threshold))), "unit"
+        sizes = np.add(*goal.tested.counts(units.cells(threshold)))
+        noun = "unit"
         what = f"{design.weights or 'rows'} that the metric counts"
     else:
         assert rows.weights is not None
-        sizes, noun, what = rows.weights, "row", f"total {design.weights}"
+        sizes = rows.weights
+        noun = "row"
+        what = f"total {design.weights}"
     if not (sizes > cap).any():
         return (
             f"No {noun} here exceeds the cap, so on these rows the metric is the same as with "

@@ -35,10 +35,8 @@ def units_needed(
 ) -> Needed:
     """By the normal approximation, with the limit b as one more unit. Hints and plans share it."""
     scores = _candidates(units, question)
-    route, every = (
-        question.route(units.bins.totals),
-        [units.sums(g, scores) for g in question.goals],
-    )
+    route = question.route(units.bins.totals)
+    every = [units.sums(g, scores) for g in question.goals]
     kept = [(goal, units.sums(goal, scores)) for goal in keep]
 
     def needed(errors: float) -> int | None:
@@ -77,13 +75,15 @@ def _candidates(units: Weighed, question: Question) -> Floats:
 
 def _times(sums: Sums, goal: Goal, errors: float, level: float, chance: float) -> Floats:
     """The k at which k·ΣX + b lies far enough below 0, at each threshold."""
-    z, spare = -float(scipy.special.ndtri(level)), float(scipy.special.ndtri(chance))
+    z = -float(scipy.special.ndtri(level))
+    spare = float(scipy.special.ndtri(chance))
     spread = np.sqrt(sums.squares)
     gain = -(sums.total(goal.alpha) + errors * spread)
     gain = np.minimum(gain, goal.alpha * (sums.hits + sums.misses))  # with no miss at all
     with np.errstate(all="ignore"):
         # With no spread, the test is exp(−k·gain/b) ≤ level. The rest is the normal term.
-        worst_unit, normal = -math.log(level) * sums.limits, (z + spare) * spread
+        worst_unit = -math.log(level) * sums.limits
+        normal = (z + spare) * spread
         root = (normal + np.sqrt(normal**2 + 4 * gain * worst_unit)) / (2 * gain)
     return np.where((gain > 0) & np.isfinite(root), root**2, np.inf)
 
@@ -161,7 +161,8 @@ def _undecided(units: Weighed, every: Sequence[Sums], question: Question) -> tup
 
 def _limit_is_what_stops_it(every: Sequence[Sums], question: Question) -> bool:
     """Whether some threshold would pass if no unit could be heavier than a typical one."""
-    z, stops_it = -float(scipy.special.ndtri(question.budget.level / 3)), []
+    z = -float(scipy.special.ndtri(question.budget.level / 3))
+    stops_it = []
     for sums, goal in zip(every, question.goals, strict=True):
         per_weight = sums.misses * (1 - goal.alpha) ** 2 + sums.hits * goal.alpha**2
         typical = (1 - goal.alpha) * sums.squares / np.maximum(per_weight, 1e-300)

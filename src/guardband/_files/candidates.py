@@ -36,7 +36,8 @@ def read(
 ) -> Results:
     """``loss`` names the metric if cells hold numbers. Otherwise they say right or wrong."""
     sheets = open_sheets(request, stack, skip_copies=True)
-    first, blanks = sheets[0], {label_key(word) for word in request.missing}
+    first = sheets[0]
+    blanks = {label_key(word) for word in request.missing}
     asked = request.named["label"] or request.remembered.get("label", ())
     candidate = candidate or next(iter(request.remembered.get("candidate", ())), None)
     by = (
@@ -115,7 +116,8 @@ def _widened(values: Floats, codes: Array, rows: Array, who: Categories, ids: Ca
     if (codes < 0).any() or (rows < 0).any():
         raise InputError("Some rows have no candidate or no key. Fill them in, or leave them out.")
     if not ids.values:  # with no key, each candidate's rows are simply listed from the top
-        order, sizes = np.argsort(codes, kind="stable"), np.bincount(codes)
+        order = np.argsort(codes, kind="stable")
+        sizes = np.bincount(codes)
         rows[order] = np.arange(len(codes)) - np.repeat(sizes.cumsum() - sizes, sizes)
     cells, repeats = np.unique(rows.astype(np.int64) * len(who.values) + codes, return_counts=True)
     if repeats.max() > 1:

@@ -128,7 +128,8 @@ class Numbers:
         return read
 
     def _one_by_one(self, cells: Coded, place: Callable[[int], str]) -> Floats:
-        read, values = self._learn(cells.values), np.empty(len(cells.values))
+        read = self._learn(cells.values)
+        values = np.empty(len(cells.values))
         for code, cell in enumerate(cells.values):
             try:
                 values[code] = self._value(cell, read[cell] if isinstance(cell, str) else {})

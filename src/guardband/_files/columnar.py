@@ -62,7 +62,8 @@ def open_columnar(source: Source, magic: bytes, wanted: Collection[str]) -> Shee
     path = source.unpacked_file(magic)
     with source.reading(UnicodeError):
         if magic == PARQUET:
-            schema, rows = parquet.read_schema(path), parquet.read_metadata(path).num_rows
+            schema = parquet.read_schema(path)
+            rows = parquet.read_metadata(path).num_rows
         else:
             schema, rows = pa.ipc.open_file(path).schema, None
         fields = list(_fields(schema, "", ()))

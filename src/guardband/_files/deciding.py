@@ -48,10 +48,8 @@ class Decider:
             wanted = {"decision": pa.string() if self.rule.outcomes else pa.int8()}
             wanted |= {"answer": pa.string()} if len(self.reader.classes) > 1 else {}
         first = self.reader.sheets[0]
-        taken, added = (
-            set(map(names.key, first.columns)),
-            dict.fromkeys(first.partition, pa.string()),
-        )
+        taken = set(map(names.key, first.columns))
+        added = dict.fromkeys(first.partition, pa.string())
         for name, kind in wanted.items():
             numbered = (f"{name}_{number}" for number in range(2, len(taken) + 3))
             free = next(each for each in (name, *numbered) if names.key(each) not in taken)

@@ -84,7 +84,9 @@ def open_delimited(source: Source, encoding: str, wanted: Collection[str]) -> Sh
 
 def _head(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
     """The first records, whatever their widths, and the line on which each ends."""
-    reader, rows, ends = csv.reader(lines, delimiter=separator, skipinitialspace=True), [], []
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    rows = []
+    ends = []
     with suppress(csv.Error):  # at a very long cell, the sample is long enough
         for row in islice(reader, header.SAMPLE_RECORDS):
             rows.append(row)
@@ -156,7 +158,8 @@ class TextChunk(Chunk):
 
     def check(self) -> None:
         """Refuse a stray quote, which swallows the rows after it, and cells beyond the header."""
-        form, spanning = self._form, np.flatnonzero(np.diff(self._starts) > 1)
+        form = self._form
+        spanning = np.flatnonzero(np.diff(self._starts) > 1)
         if self.ends_in_quotes:
             spanning = np.append(spanning, len(self._table) - 1)
         if len(spanning):
@@ -181,7 +184,9 @@ class TextChunk(Chunk):
 
     def extended(self, added: Any) -> bytes:
         """Its own text in UTF-8, with each row's ``added`` text put before the line ending."""
-        form, records, separator = self._form, self._records, self._form.separator.encode()
+        form = self._form
+        records = self._records
+        separator = self._form.separator.encode()
         # Any stray bytes stay as they are, as these kernels do not decode.
         bodies = pc.ascii_rtrim(records.view(pa.string()), "\r\n").view(pa.binary())
         if self._ragged or form.usual_width > form.width:
@@ -195,7 +200,8 @@ class TextChunk(Chunk):
         place = np.full(len(records), -1)
         place[self._filled] = np.arange(len(self))
         added = added.cast(pa.binary()).take(pa.array(place, mask=place < 0))
-        data, ends = np.frombuffer(self._raw, np.uint8), self._line_ends[self._starts[1:] - 1]
+        data = np.frombuffer(self._raw, np.uint8)
+        ends = self._line_ends[self._starts[1:] - 1]
         is_pair = (data[ends - 1] == 10) & (data[ends - 2] == 13) & (ends > 1)
         endings = pa.array([b"\n", b"\r", b"\r\n"]).take((data[ends - 1] == 13) + 2 * is_pair)
         lines = pc.binary_join_element_wise(bodies, added, endings, b"", null_handling="replace")

@@ -59,7 +59,8 @@ def joined(first: Sheet, second: Sheet, key: str | None) -> Sheet:
     ours, theirs = ([[*column, None] for column in held.cells] for held in (left, right))
     cells = [[column[row] for row, _ in pairs] for column in ours]
     cells += [[theirs[j][row] for _, row in pairs] for j in new]
-    chunk, matched = _Held(cells), sum(-1 not in pair for pair in pairs)
+    chunk = _Held(cells)
+    matched = sum(-1 not in pair for pair in pairs)
     return Sheet(
         name=f"{first.name} paired with {second.name}",
         path=first.path,
@@ -98,7 +99,8 @@ def _by_key(
     first: Sheet, left: _Held, second: Sheet, right: _Held, key: str
 ) -> list[tuple[int, int]]:
     """Every row of each, with its match or with −1."""
-    ours, theirs = _rows_by_key(first, left, key), _rows_by_key(second, right, key)
+    ours = _rows_by_key(first, left, key)
+    theirs = _rows_by_key(second, right, key)
     match = {row: theirs[each] for each, row in ours.items() if each in theirs}
     if not match:
         raise InputError(

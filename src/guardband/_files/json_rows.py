@@ -47,7 +47,8 @@ def open_json(
     source: Source, encoding: str, wanted: Collection[str], *, is_array: bool, every_key: bool
 ) -> Sheet:
     """The top-level keys are the columns, with any nested fields that are wanted, as 'a.b'."""
-    path, connection = _as_plain_file(source, encoding), database.connect(source.stack)
+    path = _as_plain_file(source, encoding)
+    connection = database.connect(source.stack)
     form = "format = 'array'" if is_array else "format = 'newline_delimited', ignore_errors = true"
     objects = f"read_json_objects({database.file(path)}, {form}, compression = 'none')"
 
@@ -189,7 +190,8 @@ def _as_plain_file(source: Source, encoding: str) -> Path:
         start = stream.read(1 << 16)
         if encoding == "utf-8" and start[:1] in b"{[ \r\n" and not re.search(rb"\r[^\n]", start):
             return source.path
-    path, since_a_brace = scratch_folder(source.stack) / "rows.json", 0
+    path = scratch_folder(source.stack) / "rows.json"
+    since_a_brace = 0
     with source.unpacked() as stream, source.reading(UnicodeError), path.open("wb") as copy:
         text = io.TextIOWrapper(stream, encoding)
         while since_a_brace <= MOST_LINE and (block := text.read(1 << 20)):

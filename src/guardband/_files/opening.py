@@ -89,7 +89,8 @@ def open_sheet(name: str, request: Request, stack: ExitStack) -> Sheet:
 
 
 def _open_text(source: Source, start: bytes, request: Request) -> Sheet:
-    encoding, wanted = _checked(request.encoding) or source.encoding(), request.wanted
+    encoding = _checked(request.encoding) or source.encoding()
+    wanted = request.wanted
     text = start.decode(encoding, "ignore")
     if text.count("\0") > max(len(text) / 200, 2):  # a stray NUL in a cell is no matter
         raise InputError(
@@ -132,10 +133,8 @@ def _rows_in(sheet: Sheet) -> int:
 
 def _first_rows(sheet: Sheet) -> tuple[object, tuple[tuple[str, ...], ...]] | None:
     """What the first rows say, in any format and with or without decisions."""
-    head, own = (
-        sheet.head,
-        [j for j in range(sheet.width) if not _ADDED_BY_APPLY.fullmatch(sheet.columns[j])],
-    )
+    head = sheet.head
+    own = [j for j in range(sheet.width) if not _ADDED_BY_APPLY.fullmatch(sheet.columns[j])]
     del sheet.head  # there may be thousands of files
     sheet.has_rows = head is not None
     if head is None:

@@ -75,7 +75,8 @@ class Reader:
         }
 
     def chunks(self, sheet: Sheet, *, to_copy: bool = False) -> Iterator[tuple[Chunk, Block]]:
-        at, blanks = self.positions(sheet), {label_key(word) for word in self.request.missing}
+        at = self.positions(sheet)
+        blanks = {label_key(word) for word in self.request.missing}
         readers: dict[int, Any] = {
             j: self.categories.get(role)
             or self.decisions.get(role)

@@ -121,7 +121,8 @@ class Source:
             sample = next((b for b in blocks if not b.isascii() or b"\0" in b[:2]), b"")
         # The detector can mistake UTF-8, above all with a stray byte in it.
         text = sample.decode(errors="surrogateescape")
-        strays, wide = len(sample) - len(text.encode(errors="ignore")), len(sample) - len(text)
+        strays = len(sample) - len(text.encode(errors="ignore"))
+        wide = len(sample) - len(text)
         if b"\0" not in sample[:2] and 10 * strays <= wide:
             return "utf-8-sig" if sample.startswith(codecs.BOM_UTF8) else "utf-8"
         from charset_normalizer import from_bytes

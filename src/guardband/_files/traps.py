@@ -97,7 +97,8 @@ class Labelling:
             or reader.request.tiers
         ):
             return None
-        rng, share = np.random.default_rng(0), _ROWS_LOOKED_AT / (rows + reader.left_out)
+        rng = np.random.default_rng(0)
+        share = _ROWS_LOOKED_AT / (rows + reader.left_out)
         block = Block.joined(
             b.take(b.has("score") & (rng.random(b.rows) < share)) for b in reader.blocks()
         )

@@ -53,7 +53,9 @@ _NOT_WRITTEN = {
     ".avro",
 }
 _NOT_WRITTEN |= {".html", ".xml", ".pdf", ".pkl", ".h5", ".db", ".sqlite", ".duckdb"}
-_SHEET_ROWS, _SHEET_COLUMNS, _SHEET_TEXT = 1_048_576, 16_384, 32_767
+_SHEET_ROWS = 1_048_576
+_SHEET_COLUMNS = 16_384
+_SHEET_TEXT = 32_767
 
 
 @dataclass
@@ -136,9 +138,12 @@ class Output:
             csv.writer(SimpleNamespace(write=lines.append), delimiter=mark).writerows(rows)
             return "".join(line[:-2] + "\n" for line in lines)
 
-        encoding, top, risky = "utf-8", as_lines([[*self._columns, *map(_inert, self.added)]]), 0
+        encoding = "utf-8"
+        top = as_lines([[*self._columns, *map(_inert, self.added)]])
+        risky = 0
         if isinstance(first, TextSheet) and can_copy(first):
-            encoding, top = first.encoding if self.path else "utf-8", first.above
+            encoding = first.encoding if self.path else "utf-8"
+            top = first.above
             if first.has_header:
                 names = top.rstrip("\r\n")
                 top = names + "".join(map(new_cell, self.added)) + (top[len(names) :] or "\n")
@@ -196,7 +201,8 @@ class Output:
     def _columnar(self, stream: IO[bytes], decided: Decided, *, is_parquet: bool) -> None:
         from pyarrow import parquet
 
-        first, typed = self._first, [s.schema for s in self.sheets if isinstance(s, ArrowSheet)]
+        first = self._first
+        typed = [s.schema for s in self.sheets if isinstance(s, ArrowSheet)]
         # From anything else the cells are text, which keeps leading zeros and long ids.
         schema = pa.schema([(name, pa.string()) for name in self._columns])
         if len(typed) == len(self.sheets):

@@ -44,7 +44,8 @@ def _drawn(found: Findings, ax: Axes | None, *, of_difference: bool) -> Axes:
     ax = style.axes_for(ax, height(found))
     lines, names = _lines(found), []
     for place, (metric, sample) in enumerate(lines):
-        colour, estimate = style.colour_of(metric), sample.estimates[metric]
+        colour = style.colour_of(metric)
+        estimate = sample.estimates[metric]
         ends = (sample.differences if of_difference else sample.intervals)[metric]
         if of_difference:
             old = sample.baseline_estimates[metric]

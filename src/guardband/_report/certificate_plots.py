@@ -40,7 +40,8 @@ def zones(cert: Contents, ax: Axes | None = None) -> Axes:
     for part, curve in drawn:
         _bands(ax, part, curve)
         for requirement, series in zip(part.requirements, curve.series, strict=True):
-            colour, name = _colour(requirement.metric, cert), _title(requirement.metric, cert)
+            colour = _colour(requirement.metric, cert)
+            name = _title(requirement.metric, cert)
             target = percent(requirement.target) if shares else f"{requirement.target:g}"
             _line(ax, part, curve, series.values, color=colour, label=f"{name}{_how(part)}")
             label = f"{name} target, {target}"
@@ -197,7 +198,8 @@ def _chosen(cert: Contents) -> float | None:
         )
     if not isinstance(cert.rule, Candidate) or not cert.certified or cert.curve is None:
         return cert.threshold
-    curve, mean = cert.curve, next(iter(cert.estimates.values()), None) or 0.0
+    curve = cert.curve
+    mean = next(iter(cert.estimates.values()), None) or 0.0
     if isinstance(cert.candidate, numbers.Real) and cert.candidate in curve.x:
         return float(cert.candidate)
     x, values = _known(curve, curve.series[0].values)

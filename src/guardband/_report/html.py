@@ -72,7 +72,8 @@ def card(cert: Contents) -> str:
 def audit_page(found: Findings) -> str:
     from guardband._report import audit_plots
 
-    required, height = [each.requirement.metric for each in found.checks], audit_plots.height(found)
+    required = [each.requirement.metric for each in found.checks]
+    height = audit_plots.height(found)
     pictures = {
         "forest": _pictures(partial(audit_plots.forest, found), height),
         "operating": _operating(
@@ -208,7 +209,8 @@ def _picture(draw: Callable[..., Any], size: tuple[float, float]) -> str:
     settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "guardband", "text.usetex": False}
     with matplotlib.rc_context(settings), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text
-        figure, stream = Figure(size, layout="constrained"), io.BytesIO()
+        figure = Figure(size, layout="constrained")
+        stream = io.BytesIO()
         draw(figure.subplots())
         figure.savefig(stream, format="svg", metadata={"Date": None, "Creator": None})
     return "data:image/svg+xml;base64," + base64.b64encode(stream.getvalue()).decode()

@@ -93,7 +93,9 @@ def _separation(table: Table) -> float:
 
 def _counting(cert: Contents, table: Table) -> str:
     """What the cells count, where that is not one for each row."""
-    design, row, label = cert.design, cert.terms.get("row", "row"), cert.terms.get("label", "label")
+    design = cert.design
+    row = cert.terms.get("row", "row")
+    label = cert.terms.get("label", "label")
     if isinstance(design, Weighted):
         if design.units is None:
             return "The cells are weighted."

@@ -70,7 +70,8 @@ def _as_tested(result: TallyResult, candidate: float) -> float:
 
 def _nearest(bins: Bins, low: Bools, high: Bools) -> tuple[int | None, int | None]:
     """The certified pair with the fewest rows between, or the one side that can stand alone."""
-    lows, highs = np.flatnonzero(low & bins.possible), np.flatnonzero(high & bins.possible)
+    lows = np.flatnonzero(low & bins.possible)
+    highs = np.flatnonzero(high & bins.possible)
     next_low = np.searchsorted(lows, highs)  # later cuts are lower thresholds
     paired = next_low < len(lows)
     if paired.any():

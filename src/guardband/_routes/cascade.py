@@ -33,11 +33,9 @@ class Tested:
 def two_tiers(rows: TierRows, alpha: float, delta: float) -> Tested:
     """From sending everything on, the first tier answers one more distinct score at a time."""
     order = np.argsort(-rows.sure[:, 0], kind="stable")
-    sure, wrong, costs = (
-        rows.sure[order, 0].astype(np.float64),
-        rows.wrong[order],
-        rows.costs[order],
-    )
+    sure = rows.sure[order, 0].astype(np.float64)
+    wrong = rows.wrong[order]
+    costs = rows.costs[order]
     ends = np.flatnonzero(np.append(sure[1:] < sure[:-1], True) & (sure > -np.inf))
     sent_on = wrong[:, 1].sum()
     errors = np.append(sent_on, sent_on + (wrong[:, 0].cumsum() - wrong[:, 1].cumsum())[ends])

@@ -64,7 +64,8 @@ def _best(
 def _smoothed(wrong: np.ndarray, ranks: Ints) -> Floats:
     """Each tier's chance of an error, by logistic regression on the ranks of all confidences."""
     features = np.column_stack([np.ones(len(ranks)), 12**0.5 * ((ranks + 0.5) / len(ranks) - 0.5)])
-    stiffness, chances = np.append(0.01, np.full(ranks.shape[1], _SHRINKING)), []
+    stiffness = np.append(0.01, np.full(ranks.shape[1], _SHRINKING))
+    chances = []
     for errors in wrong.T:
         line = np.zeros(features.shape[1])
         for _ in range(12):

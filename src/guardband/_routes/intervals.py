@@ -195,9 +195,11 @@ def difference(new: Decided, old: Decided, ratio: Ratio) -> Measure:
     if not (_within_a_class(ratio) or (len(cells) == 4 and new.prevalence is None)):
         return Unpaired(measure(new, ratio), measure(old, ratio))
     # Both count the same rows. Call a unit a hit by how much better the new rule does on it.
-    (hits, misses), (old_hits, _) = new.counted(ratio), old.counted(ratio)
+    hits, misses = new.counted(ratio)
+    old_hits, _ = old.counted(ratio)
     better = np.clip((hits + misses + hits - old_hits) / 2, 0, hits + misses)
-    heaviest, scale = old.heaviest_in(cells), float(ratio.of_counts(1, 0))
+    heaviest = old.heaviest_in(cells)
+    scale = float(ratio.of_counts(1, 0))
     worse = hits + misses - better
     return _share(better, worse, new.counts, heaviest, heaviest, lambda s: scale * (2 * s - 1))
 

@@ -97,7 +97,8 @@ class Blocks:
 
         The first answer stands only when the second is all False.
         """
-        passed, unknown = np.zeros(len(self.coarse), bool), np.zeros(len(self.coarse), bool)
+        passed = np.zeros(len(self.coarse), bool)
+        unknown = np.zeros(len(self.coarse), bool)
         rows = int(self.ranks[-1])
         first_failure = partial(self._first_failure, unknown=unknown)
         for first, last in passed_ranks(anchors(rows, self.alpha, delta), rows, first_failure):

@@ -45,7 +45,9 @@ class Rcps:
         name, delta = self.bound.name, self.bound.delta
         if not self.passes(stairs.base, alpha):
             return -1
-        state, losses, stride = 0, stairs.base, max(stairs.steps // 8, 1)
+        state = 0
+        losses = stairs.base
+        stride = max(stairs.steps // 8, 1)
         while state < stairs.steps:
             to = min(state + stride, stairs.steps)
             ahead = stairs.losses(to)

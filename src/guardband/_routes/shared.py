@@ -104,7 +104,9 @@ def _safe_range(
     questions: Sequence[Question], tallies: Sequence[Tally]
 ) -> tuple[tuple[float, float], str]:
     """The lowest and highest threshold that every group allows. Only opposite ends share δ."""
-    families, lowest, highest = choice.families(questions[0].goals), -np.inf, np.inf
+    families = choice.families(questions[0].goals)
+    lowest = -np.inf
+    highest = np.inf
     for goals in families:
         is_safe_low = goals[0].shape is Shape.SAFE_LOW
         for question, tally in zip(questions, tallies, strict=True):

@@ -172,7 +172,8 @@ class EveryWeighedScore:
     weighing: Weighing
 
     def on_counts(self, counts: Counts) -> TallyResult:
-        tally, level = _split_at_edges(counts.tally, self.weighing), self.delta / counts.rows
+        tally = _split_at_edges(counts.tally, self.weighing)
+        level = self.delta / counts.rows
         units, bins = weighed(tally, self.weighing), tally.bins
         margins = WeighedEvidence(units, counts.goals, counts.objective, counts.key).margins(
             bins.low
@@ -201,7 +202,8 @@ class EveryWeighedScore:
 
     def _passes(self, tally: Tally, cut: int, goals: Sequence[Goal], level: float) -> bool:
         """With the candidate's own row left out, whichever class that row is of."""
-        bins, own_row = tally.bins, np.arange(len(tally.bins.low)) == cut
+        bins = tally.bins
+        own_row = np.arange(len(tally.bins.low)) == cut
         without = [replace(bins, positives=bins.positives - own_row)] if bins.positives[cut] else []
         without += (
             [replace(bins, negatives=bins.negatives - own_row)] if bins.negatives[cut] else []

@@ -60,7 +60,8 @@ class WeightedWalk:
             typical = _typical_amount(ledger, drawn) if has_amounts else 1.0
             passed, unknown = rest.walk(_anchors(rest, typical, self.delta))
         else:
-            passed, unknown = rest.sequence(start, self.delta), np.zeros_like(bins.coarse)
+            passed = rest.sequence(start, self.delta)
+            unknown = np.zeros_like(bins.coarse)
         if len(drawn):  # the backstop
             passed &= whole.each_passes(passed, self.delta)
         method = "weighted_walk" if start is None else "weighted_sequence"
@@ -147,7 +148,8 @@ class Ranks:
         """A failing rank in the first of these bins that has one."""
         if self.ends[first] == self.ends[after]:
             return None
-        added, next_bin = self.ledger.by_kind(first, after), self._next_bin(after)
+        added = self.ledger.by_kind(first, after)
+        next_bin = self._next_bin(after)
         if self._passes(self._worst(before, added), next_bin, stretch.level):
             return None
         if after > first + 1:
@@ -186,7 +188,8 @@ class Ranks:
             replace(tie, rows=front, next_bin=next_bin, path=tie.path + "0"), stretch
         )
         if failure is None:
-            rank_before, before = tie.rank_before + int(front.sum()), tie.before + front
+            rank_before = tie.rank_before + int(front.sum())
+            before = tie.before + front
             second = replace(
                 tie, rank_before=rank_before, before=before, rows=back, path=tie.path + "1"
             )

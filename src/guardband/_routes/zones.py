@@ -128,7 +128,8 @@ def pointwise_zone(
     bins: Bins, goals: Sequence[Goal], passes: Callable[[Ints, Ints, float], Bools]
 ) -> Zone:
     """The cuts that pass a test of (hits, misses, α) which more hits or fewer misses never hurt."""
-    cuts, maybe = np.ones(len(bins.low), dtype=bool), bins.coarse.copy()
+    cuts = np.ones(len(bins.low), dtype=bool)
+    maybe = bins.coarse.copy()
     for goal in goals:
         cuts &= passes(*goal.tested.counts(bins.cells), goal.alpha)
         if not bins.exact:

@@ -168,6 +168,8 @@ def _bernstein_p(mean: float, variance: float, n: int, alpha: float) -> float:
     """The bound equals α at a root of a quadratic in x = √ln(2/δ)."""
     if n < 2 or mean >= alpha:
         return 1.0
-    linear, square, gap = math.sqrt(2 * variance / n), 7 / (3 * (n - 1)), alpha - mean
+    linear = math.sqrt(2 * variance / n)
+    square = 7 / (3 * (n - 1))
+    gap = alpha - mean
     x = 2 * gap / (linear + math.sqrt(linear**2 + 4 * square * gap))
     return min(1.0, 2 * math.exp(-x * x))

@@ -43,7 +43,8 @@ def screened(values: Floats, counts: Array, limit: float, level: float) -> float
     used = np.flatnonzero(counts * values)
     values, counts = values[used], counts[used].astype(np.float64)
     limit = max(limit, float(values.max(initial=0)))  # a value may have been rounded up
-    total, squares = _sum(counts, values) + limit, _sum(counts, values**2) + limit**2
+    total = _sum(counts, values) + limit
+    squares = _sum(counts, values**2) + limit**2
     if total >= 0 and 0 < level < 1 / math.e:
         return 1.0
     # Bernstein's inequality, from −ln(1 − s·x) ≤ s·x + s²·x²/(2(1 − s·b)).
@@ -66,7 +67,8 @@ def chernoff(losses: Floats, alpha: float) -> float:
 
 def by_integral(values: Floats, counts: Array, limit: float) -> float:
     """`p_value` for any values, one of which is negative. It is 1 if the integral never settles."""
-    values, counts = np.append(values, limit), np.append(counts, 1.0)
+    values = np.append(values, limit)
+    counts = np.append(counts, 1.0)
     if _sum(counts, values) < 0:
         tail = _upper_tail(values, counts)
         return 1.0 if tail is None else tail
@@ -115,7 +117,9 @@ def _quantile_by_moments(losses: Floats, z: float) -> tuple[float, float, float]
     units, mean = len(deviations), float(deviations.mean())
     deviations -= mean
     squares = deviations**2
-    second, third, fourth = float(squares.sum()), _sum(squares, deviations), _sum(squares, squares)
+    second = float(squares.sum())
+    third = _sum(squares, deviations)
+    fourth = _sum(squares, squares)
     spread = math.sqrt(second / units / (units + 1))
     skew = 2 * third / (units * (units + 1) * (units + 2)) / spread**3
     kurtosis = 6 * fourth / second**2
@@ -134,7 +138,8 @@ def _upper_tail(values: Floats, counts: Floats) -> float | None:
     if math.exp(log_m) == 0:  # Chernoff's bound: the tail is at most M(c)
         return 0.0
     # M(s)/s = M(c)/c · Π (1 − i·t·rateⱼ)^−countⱼ, where the last factor stands for the 1/s.
-    rates, counts = np.append(values / (1 - c * values), -1 / c), np.append(counts, 1.0)
+    rates = np.append(values / (1 - c * values), -1 / c)
+    counts = np.append(counts, 1.0)
     width = 1 / math.sqrt(_sum(counts, rates**2))
     area = _area(rates * width, counts)
     return None if area is None else math.exp(log_m) / c * width / math.pi * area

@@ -67,7 +67,8 @@ class Pool:
     @cached_property
     def survey(self) -> Survey:
         """The same however the rows are cut into chunks, and their groups numbered."""
-        hashes, sizes = (hashlib.sha256(), hashlib.sha256()), Counter[Scalar | None]()
+        hashes = (hashlib.sha256(), hashlib.sha256())
+        sizes = Counter[Scalar | None]()
         rows, low, high, total = 0, np.inf, -np.inf, 0.0
         for scores, groups, names in self._chunks():
             check_group_count(len(names))
@@ -101,10 +102,8 @@ class Pool:
                 )
                 rows = rows[~np.isnan(chunk.scores[rows])]
                 positions, scores, own_lots, among = found[index]
-                positions, own_lots = (
-                    np.append(positions, start + rows),
-                    np.append(own_lots, lots[rows]),
-                )
+                positions = np.append(positions, start + rows)
+                own_lots = np.append(own_lots, lots[rows])
                 scores = np.append(scores, draw.sign * chunk.scores[rows].astype(np.float64) + 0.0)
                 top = _top(-own_lots if draw.at_random else scores, own_lots, draw.most)
                 top = top[_top(scores[top], own_lots[top], draw.most)]

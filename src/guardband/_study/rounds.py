@@ -59,7 +59,8 @@ def next_rows(state: State, pool: Pool, questions: Sequence[Question]) -> list[i
 
 def _planned(state: State, pool: Pool, questions: Sequence[Question]) -> list[int]:
     """Scout for each arm that has no plan, or fix its plan. Returns the scouts to label."""
-    open_arms, sizes = [arm for arm in state.arms if arm.drawn is None], pool.survey.sizes
+    open_arms = [arm for arm in state.arms if arm.drawn is None]
+    sizes = pool.survey.sizes
     by_key = {name_key(name): size for name, size in sizes.items()}
 
     def draw(arm: Arm, low: float, high: float, most: int) -> Draw:
@@ -84,8 +85,11 @@ def _planned(state: State, pool: Pool, questions: Sequence[Question]) -> list[in
     wanted: list[int] = []
     testing: list[tuple[Arm, Draw]] = []
     for arm in open_arms:
-        question, size = questions[arm.requirement], by_key[name_key(arm.group)]
-        (goal,), delta, low = question.goals, question.budget.level, scout_share(arm)
+        question = questions[arm.requirement]
+        size = by_key[name_key(arm.group)]
+        (goal,) = question.goals
+        delta = question.budget.level
+        low = scout_share(arm)
         labels = arm.budget - len(arm.scouts)
         if goal.monotone:
             testing.append((arm, draw(arm, 0, 1, labels)._replace(at_random=True)))
@@ -98,7 +102,8 @@ def _planned(state: State, pool: Pool, questions: Sequence[Question]) -> list[in
             arm.first_batch = rows // 3
             testing.append((arm, draw(arm, low, 1, most)))
             continue
-        scouts, done = _scouts(state, arm, drawn, goal), len(state.rounds)
+        scouts = _scouts(state, arm, drawn, goal)
+        done = len(state.rounds)
         plan = scouts.plan(labels, max(round((1 - low) * size), 1), delta) if done else None
         if plan is None or (done < len(_SCOUTING) and _pays(plan.regret, arm, goal)):
             count = min(math.ceil(_SCOUTING[done] * arm.budget), _MOST_IN_A_ROUND, labels - 1)
@@ -130,7 +135,8 @@ def _pays(regret: float, arm: Arm, goal: Goal) -> bool:
 def _scouts(state: State, arm: Arm, drawn: Drawn, goal: Goal) -> Scouts:
     known = [row for row, label in state.labels.items() if label is not None]
     labelled = np.flatnonzero(np.isin(drawn.positions, known))
-    scores, guesses = drawn.scores * sign_of(goal, lower_is_positive=False), None
+    scores = drawn.scores * sign_of(goal, lower_is_positive=False)
+    guesses = None
     if not state.terms.lower_is_positive and 0 <= scores.min() <= scores.max() <= 1:
         guesses = scores if goal.tested.hits <= POSITIVES else 1 - scores
     hits = known_hits(state, drawn.positions[labelled].tolist(), goal)
@@ -142,7 +148,8 @@ def _batch(state: State, arm: Arm, goal: Goal) -> list[int]:
     """The next of an arm's testing rows, or none once more labels cannot certify more."""
     if goal.monotone:
         return arm.rows
-    affordable, asked = arm.rows[: arm.budget - len(arm.scouts)], state.asked
+    affordable = arm.rows[: arm.budget - len(arm.scouts)]
+    asked = state.asked
     done = next((rank for rank, row in enumerate(affordable) if row not in asked), len(affordable))
     hits = known_hits(state, arm.rows, goal)
     hopeful = hits.copy()
@@ -150,6 +157,7 @@ def _batch(state: State, arm: Arm, goal: Goal) -> list[int]:
     gained = np.flatnonzero(certified_ranks(arm, hopeful, goal))
     if not len(gained) or certified_ranks(arm, hits, goal)[gained[-1] :].any():
         return []
-    end, rounds_left = min(int(gained[-1]) + 1, len(affordable)), MOST_ROUNDS - len(state.rounds)
+    end = min(int(gained[-1]) + 1, len(affordable))
+    rounds_left = MOST_ROUNDS - len(state.rounds)
     step = math.ceil((end - done) / rounds_left)
     return arm.rows[done : min(max(done + step, arm.first_batch), end)]

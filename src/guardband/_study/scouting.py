@@ -104,7 +104,8 @@ class Scouts:
         """Sizes × runs × ranks of the misses so far, by the normal approximation."""
         rates, widths = self._rates[curves], np.diff(self._edges)
         misses, variances = (_running(each * widths) for each in (1 - rates, rates * (1 - rates)))
-        noise, labelled = self.rng.normal(size=(len(curves), len(ranks))), np.minimum(ranks, labels)
+        noise = self.rng.normal(size=(len(curves), len(ranks)))
+        labelled = np.minimum(ranks, labels)
         errors = np.empty((len(sizes), len(curves), len(ranks)), dtype=np.float32)
         for index, size in enumerate(sizes):
             mean, variance = (
@@ -116,7 +117,8 @@ class Scouts:
 
     def _walked(self, errors: Floats, ranks: Ints, anchors: tuple[Anchor, ...]) -> Floats:
         """Sizes × runs of the last rank that passes."""
-        reached, level = np.zeros(errors.shape[:2]), np.zeros(errors.shape[:2], dtype=np.intp)
+        reached = np.zeros(errors.shape[:2])
+        level = np.zeros(errors.shape[:2], dtype=np.intp)
         starts = [*ranks.searchsorted([anchor.rank for anchor in anchors]), len(ranks)]
         for index in range(len(anchors)):
             # `level` is the first anchor whose share the walk still holds.
@@ -193,7 +195,8 @@ class Scouts:
     @cached_property
     def _rates(self) -> Floats:
         """Curves × cells of the chance of a hit, before any label is seen."""
-        rng, z = self.rng, -scipy.special.ndtri((self._edges[1:] + self._edges[:-1]) / 2)
+        rng = self.rng
+        z = -scipy.special.ndtri((self._edges[1:] + self._edges[:-1]) / 2)
 
         def each(mean: float, spread: float) -> Floats:
             return rng.normal(mean, spread, (_CURVES, 1))

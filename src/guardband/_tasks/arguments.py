@@ -26,7 +26,9 @@ def counted(
     lower_is_positive: bool,
 ) -> Counted:
     """Tally arrays, or the columns of ``data`` that the arguments name."""
-    weights, units, sampled = declared.weights, declared.units, declared.sampled is not None
+    weights = declared.weights
+    units = declared.units
+    sampled = declared.sampled is not None
     if data is None:
         if any(isinstance(each, str) for each in (y_true, weights, units)):
             raise InputError("To use column names, pass the frame that holds them as data=.")

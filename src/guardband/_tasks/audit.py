@@ -190,7 +190,8 @@ class _Given:
 def _of_threshold(
     threshold: Any, given: _Given, require: Require | None, pos_label: Any, lower: bool
 ) -> tuple[Sample, Sequence[Requirement], dict[str, Any]]:
-    goals, declared = () if require is None else goals_of(require), given.declared
+    goals = () if require is None else goals_of(require)
+    declared = given.declared
     if threshold is None:
         options.unused("without a threshold", lower_is_positive=lower or None)
         if isinstance(declared.sampled, str):
@@ -250,7 +251,8 @@ def _baseline(values: Any, rule: Any, pos_label: Any) -> Any:
     column = as_column(values, "baseline")
     if isinstance(rule, Certificate) and column.dtype != bool:
         pos_label = rule.settings.get("pos_label")
-    known, flagged = has_label(column), np.full(len(column), None, dtype=object)
+    known = has_label(column)
+    flagged = np.full(len(column), None, dtype=object)
     flagged[known] = _decisions(column[known], pos_label, "baseline").tolist()
     return flagged.astype(bool) if known.all() else flagged
 
@@ -298,7 +300,8 @@ def _of_scores(cert: Certificate, given: _Given, design: Design, goals: Sequence
     own_groups = given.groups if cert.rule.takes_groups or cert.rule.allows_groups else None
     rule = deciding.usable_rule(cert, own_groups is not None)
     read = new_rows.scored(cert, rule, given.y_true, given.y_score, own_groups, given.declared)
-    lower, flagged = rule.lower_is_positive, np.zeros(len(read.rows.labels), dtype=bool)
+    lower = rule.lower_is_positive
+    flagged = np.zeros(len(read.rows.labels), dtype=bool)
     if isinstance(rule, Bands | ByClass) and own_groups is None:
         options.unused("with this certificate", groups=given.groups)
     if isinstance(rule, Bands):
@@ -381,7 +384,8 @@ def _checks(
 ) -> list[Check]:
     """To hold, all must pass, which needs no split of δ. Any may be broken, which does."""
     asked = [(each, False) for each in requirements] + [(each, True) for each in margins]
-    to_break, checks = choice.share(delta, max(len(samples) * len(asked), 1)), []
+    to_break = choice.share(delta, max(len(samples) * len(asked), 1))
+    checks = []
     for sample in samples:
         for requirement, of_difference in asked:
             measures = sample.differences if of_difference else sample.measures
@@ -397,10 +401,12 @@ def _judged(
 ) -> tuple[Verdict, float]:
     if requirement.direction == ">=":
         worst, best = measure.low(to_hold), measure.high(to_break)
-        holds, broken = worst >= requirement.target, best < requirement.target
+        holds = worst >= requirement.target
+        broken = best < requirement.target
     else:
         worst, best = measure.high(to_hold), measure.low(to_break)
-        holds, broken = worst <= requirement.target, best > requirement.target
+        holds = worst <= requirement.target
+        broken = best > requirement.target
     if holds:
         return "holds", worst
     return ("broken", best) if broken else ("undecided", worst)

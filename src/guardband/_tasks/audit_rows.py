@@ -203,10 +203,8 @@ def of_sets(
         for part, (labels, scores) in zip(cert.parts, columns, strict=True):
             if part.threshold is not None:
                 own = Threshold(threshold=part.threshold, lower_is_positive=rule.lower_is_positive)
-                flagged, plain = (
-                    deciding.decide(own, scores).values,
-                    Columns(labels, scores, Counted({})),
-                )
+                flagged = deciding.decide(own, scores).values
+                plain = Columns(labels, scores, Counted({}))
                 rows = OneScore(plain, flagged, None, design, SET_METRICS, False)
                 parts.append(rows.sample(ANYWHERE, name=part.name, threshold=part.threshold))
         return Sample(counts={"rows": seen.rows}, parts=parts), seen.fingerprint

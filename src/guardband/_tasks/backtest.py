@@ -45,7 +45,8 @@ class Backtest:
     def miss_rate(self, method: str) -> float:
         """The share of all repeats in which the method gave a threshold that missed the target."""
         values = self.achieved[options.one_of(method, "method", self.achieved)]
-        sign, target = (1 if self.requirement.direction == ">=" else -1), self.requirement.target
+        sign = 1 if self.requirement.direction == ">=" else -1
+        target = self.requirement.target
         return sum(v is not None and sign * (v - target) < -1e-12 for v in values) / len(values)
 
     def __str__(self) -> str:
@@ -130,7 +131,8 @@ def backtest(
         labels, scores = columns.labels, columns.scores
     else:
         options.unused("for sets of labels", pos_label=pos_label)
-        labels, scores = as_array(y_true, "y_true"), as_array(y_score, "y_score")
+        labels = as_array(y_true, "y_true")
+        scores = as_array(y_score, "y_score")
         if scores.ndim < 2:
             raise InputError("y_score has one score a row. Use task='binary'.")
     if options.flag(lower_is_positive, "lower_is_positive"):
@@ -164,7 +166,8 @@ def _under_design(
 ) -> Backtest:
     if question.lower_is_positive:
         columns = replace(columns, scores=0 - columns.scores)
-    (goal,), weighing = question.goals, question.weighing or Weighing()
+    (goal,) = question.goals
+    weighing = question.weighing or Weighing()
     whole = weighed(columns.tally().exact_everywhere(), weighing)
     size = options.whole(min(max(whole.units // 2, 1), 2000) if n is None else n, "n", least=1)
     ignoring = replace(question, goals=goals_of(goal.requirement), design=RandomRows())
@@ -189,7 +192,8 @@ def _under_design(
 def _drawn(columns: Columns, weighing: Weighing, size: int, rng: np.random.Generator) -> Columns:
     """With replacement: units whole, each class at its own size, or else rows."""
     if columns.units is not None:
-        order, sizes = np.argsort(columns.units, kind="stable"), np.bincount(columns.units)
+        order = np.argsort(columns.units, kind="stable")
+        sizes = np.bincount(columns.units)
         chosen = rng.choice(np.flatnonzero(sizes), size)
         unit = np.repeat(np.arange(size), sizes[chosen])
         within = np.arange(len(unit)) - (sizes[chosen].cumsum() - sizes[chosen])[unit]

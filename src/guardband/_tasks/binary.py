@@ -169,11 +169,14 @@ def question_of(
     costs: Any = None,
     lower_is_positive: bool = False,
 ) -> Question:
-    cost, budget = cost_of(costs), choice.Budget.of(confidence, attempts)
-    goals, design = goals_of(require, METRICS, cost), design or RandomRows()
+    cost = cost_of(costs)
+    budget = choice.Budget.of(confidence, attempts)
+    goals = goals_of(require, METRICS, cost)
+    design = design or RandomRows()
     if isinstance(design, Weighted) and design.units is not None:
         goals = tuple(goal.for_units() for goal in goals)
-    objective, seed = objective_of(maximize, goals[0], METRICS, cost), options.whole(seed, "seed")
+    objective = objective_of(maximize, goals[0], METRICS, cost)
+    seed = options.whole(seed, "seed")
     if cost is not None and "cost" not in (objective.name, *(g.requirement.metric for g in goals)):
         options.unused("unless the cost is required or chosen by", costs=costs)
     if (

@@ -77,7 +77,8 @@ def certify_cascade(
     >>> cert.thresholds, cert.predict([0.8, 0.2]).tolist()
     ((0.6,), [0, 1])
     """
-    budget, seed = Budget.of(confidence, attempts), options.whole(seed, "seed")
+    budget = Budget.of(confidence, attempts)
+    seed = options.whole(seed, "seed")
     lower = options.flag(lower_is_positive, "lower_is_positive")
     rows, names, last_is_truth = tiers.checked(right, sure, costs)
     goal = _goal(require, rows, last_is_truth)
@@ -151,7 +152,9 @@ def _goal(require: Require, rows: tiers.TierRows, last_is_truth: bool) -> Goal:
 
 
 def _why_not(tested: cascade.Tested, goal: Goal, size: int, budget: Budget) -> tuple[Cause, str]:
-    name, first, fewest = goal.requirement.metric, int(tested.errors[0]), int(tested.errors.min())
+    name = goal.requirement.metric
+    first = int(tested.errors[0])
+    fewest = int(tested.errors.min())
     start = (
         "The last tier alone"
         if tested.method == "two_tiers"
@@ -195,5 +198,6 @@ def _curve(
         stored(risks),
         stored(upper),
     )
-    certified, fine = tested.certified[steps].tolist(), (risks <= goal.alpha).tolist()
+    certified = tested.certified[steps].tolist()
+    fine = (risks <= goal.alpha).tolist()
     return Curve(tuple(tested.costs[steps].tolist()), tuple(certified), tuple(fine), (series,))

@@ -110,7 +110,8 @@ def certify_losses(
     'mid'
     """
     options.one_of(method, "method", choice.METHODS)
-    seed, model = options.whole(seed, "seed"), options.model_name(model)
+    seed = options.whole(seed, "seed")
+    model = options.model_name(model)
     if method != "ltt":
         given = {"fwer": fwer, "starts": starts, "maximize": maximize, "p_values": p_values}
         options.unused(f"with {method.upper()}", **given, skip_missing=skip_missing or None)
@@ -157,7 +158,8 @@ def certify_losses(
 
     certified = np.zeros(size, dtype=bool)
     certified[result.candidates] = result.certified
-    requirements, scales = [risk.requirement for risk in risks], [risk.scale for risk in risks]
+    requirements = [risk.requirement for risk in risks]
+    scales = [risk.scale for risk in risks]
     if result.chosen is None:
         why = loss_reasons.diagnose(table, list(map(str, requirements)), testing, result)
         fields["cause"], fields["reason"] = why

@@ -196,7 +196,8 @@ class Monitor:
         """
         if _was_fed(batch_id, self._score_batches):
             return self.drift
-        seen, rows = self._scored_ids, _rows_in(positive_columns(y_score))
+        seen = self._scored_ids
+        rows = _rows_in(positive_columns(y_score))
         if _counts_by_id(ids, units, seen):
             seen, is_new = seen.after(ids, np.ones(rows, dtype=bool))
             if not is_new.any():

@@ -310,7 +310,8 @@ def _per_label(
         if not len(labels):
             raise InputError(f"Every cell of the label {name!r} is ignored. Leave its column out.")
         if exact and each.method.budget is not None:
-            objective, seed = Objective(maximize, METRICS[maximize]), each.method.seed
+            objective = Objective(maximize, METRICS[maximize])
+            seed = each.method.seed
             question = Question(each.goals, each.method.budget, objective, seed, each.grid)
             writeup = Writeup(Threshold(lower_is_positive=lower), {}, asked.half_type)
             part = writeup.of_counts(question, question.test(tally_of(labels, scores)), name=name)

@@ -158,7 +158,8 @@ def scored(
         labels = positives_in_batch(y_true, cert.settings.get("pos_label"))
         scores = rule.scores_of(y_score)
     same_length(y_true=labels, y_score=scores)
-    weights, units = as_weights(declared.weights, labels), as_units(declared.units, labels)
+    weights = as_weights(declared.weights, labels)
+    units = as_units(declared.units, labels)
     rows = Columns(labels, scores, Counted({}), weights, units)
     if groups is None and not isinstance(rule, ByClass):
         return ScoredRows(rows, None, in_blocks)
@@ -200,7 +201,8 @@ def _from_tiers(cert: Contents, rule: Tiers, right: Any, sure: Any) -> NewLosses
 
 def answered_by_tiers(cert: Contents, rule: Tiers, right: Any, sure: Any) -> tuple[Ints, Floats]:
     """Each row's tier, and whether it was right. One column stands for the system's own answer."""
-    scores, results = tiers.confidences(sure, rule.names[:-1], blanks=True), tiers.outcomes(right)
+    scores = tiers.confidences(sure, rule.names[:-1], blanks=True)
+    results = tiers.outcomes(right)
     same_length(right=results, sure=scores)
     tier = tiered.tiers_of(rule, scores)
     if cert.requirements[0].metric == "agreement" and results.shape[1] == len(rule.thresholds):
@@ -239,16 +241,19 @@ def _under_design(
     sampled = design.sampled if sampled is None else sampled
     if design == Weighted() and sampled is None and goal.requirement.metric != "cost":
         return _from_cells(promise, rows.labels, rows.scores, in_blocks)
-    rule, rates = deciding.usable_rule(part, False), Rates.parse(sampled or "100%")
+    rule = deciding.usable_rule(part, False)
+    rates = Rates.parse(sampled or "100%")
     if not rates.are_equal and (design.units or design.prevalence):
         raise InputError("There is no proof for sampled together with units or a prevalence.")
-    flagged, labels = deciding.decide(rule, rows.scores).values, rows.labels
+    flagged = deciding.decide(rule, rows.scores).values
+    labels = rows.labels
     hits, misses = goal.tested.counts(_cells(labels, flagged))
     seen = {"rows": len(labels), "unflagged": int((~flagged).sum())}
     if isinstance(design.prevalence, float) and goal.counted not in (POSITIVES, NEGATIVES):
         hits, misses = _paired_classes(hits, misses, labels, design.prevalence)
         return replace(_as_losses(hits, misses, goal.alpha), has_order=False, **seen)  # type: ignore[arg-type]
-    cap, weights = design.cap or 1.0, np.ones(len(labels)) if rows.weights is None else rows.weights
+    cap = design.cap or 1.0
+    weights = np.ones(len(labels)) if rows.weights is None else rows.weights
     if rows.units is not None:
         hits, misses = (np.bincount(rows.units, weights * each) for each in (hits, misses))
         scale = 1 / np.maximum(hits + misses, cap)
@@ -279,7 +284,8 @@ def _check_rates_fit(part: Contents, flagged: Bools, rates: Floats) -> None:
     """Warn if the share flagged is the certificate's only when the rates are ignored."""
     expected = part.estimates.get("flagged")
     if expected and len(flagged) >= 200 and flagged.any():
-        plain, weighted = flagged.mean(), np.average(flagged, weights=1 / rates)
+        plain = flagged.mean()
+        weighted = np.average(flagged, weights=1 / rates)
         if abs(np.log(plain / expected)) < 0.25 < abs(np.log(weighted / expected)) / 2:
             warnings.warn(
                 "These rows look like a plain sample, but were weighted as the certificate's were "
@@ -302,7 +308,8 @@ def _paired_classes(
     if not units:
         warnings.warn("A batch needs both classes to count at a declared prevalence.", stacklevel=5)
         return np.zeros(0), np.zeros(0)
-    rng, sums = generator(labels, hits, misses), np.zeros((2, units))
+    rng = generator(labels, hits, misses)
+    sums = np.zeros((2, units))
     for members, share in ((labels, prevalence), (~labels, 1 - prevalence)):
         unit = rng.permutation(int(members.sum())) % units
         for total, each in zip(sums, (hits, misses), strict=True):
@@ -317,14 +324,13 @@ def _cells(labels: Bools, flagged: Bools) -> list[Bools]:
 def _from_cells(
     promise: Promise, labels: Bools, scores: Floats, in_blocks: bool = False
 ) -> NewLosses:
-    flagged, goal = (
-        deciding.decide(deciding.usable_rule(promise.part, False), scores).values,
-        promise.goal,
-    )
+    flagged = deciding.decide(deciding.usable_rule(promise.part, False), scores).values
+    goal = promise.goal
     hits, misses = goal.tested.counts(_cells(labels, flagged))
     counted = hits + misses > 0
     look_sorted = in_blocks or _is_sorted(labels[counted]) or _is_sorted(scores[counted])
-    losses, unflagged = misses[counted].astype(np.float64), int((~flagged).sum())
+    losses = misses[counted].astype(np.float64)
+    unflagged = int((~flagged).sum())
     return NewLosses(losses, goal.alpha, look_sorted, rows=len(labels), unflagged=unflagged)
 
 

@@ -80,10 +80,8 @@ def plan(
     >>> plan("recall >= 0.9", prevalence=0.1).fewest_rows
     220
     """
-    lower, of_cases = (
-        options.flag(lower_is_positive, "lower_is_positive"),
-        None if pilot is None else prevalence,
-    )
+    lower = options.flag(lower_is_positive, "lower_is_positive")
+    of_cases = None if pilot is None else prevalence
     declared = Declared(sampled=sampled, prevalence=of_cases, weights=weights, units=units, cap=cap)
     question = question_of(
         require, confidence, None, seed, attempts, None, declared.design(), None, lower
@@ -160,7 +158,8 @@ def _from_auc(
         chances=needed.chances,
     )
     if needed.rows is None:
-        asked, how = " and ".join(map(str, result.requirements + result.keep)), "at any threshold"
+        asked = " and ".join(map(str, result.requirements + result.keep))
+        how = "at any threshold"
         if meets(curve, [*question.goals, *trials.keep]).any():
             how = f"by enough to prove with {MOST_ROWS:,} rows"
         reason = f"the assumed model does not meet {asked} {how}. Improve it, or ask for less."
@@ -246,7 +245,8 @@ def _auc_of(
         return None
     if precision is None or recall is None:
         raise InputError("Give the precision and the recall expected at the same threshold.")
-    p, r = options.share(precision, "precision"), options.share(recall, "recall")
+    p = options.share(precision, "precision")
+    r = options.share(recall, "recall")
     if p <= share:
         raise InputError(
             f"A precision of {float(p):g} is no better than guessing at a prevalence of "

@@ -76,10 +76,8 @@ def certify_selective(
     declared = Declared(
         sampled=sampled, prevalence=prevalence, weights=weights, units=units, cap=cap
     )
-    lower, goals = (
-        options.flag(lower_is_positive, "lower_is_positive"),
-        goals_of(require, SELECTIVE_METRICS),
-    )
+    lower = options.flag(lower_is_positive, "lower_is_positive")
+    goals = goals_of(require, SELECTIVE_METRICS)
     question = Question(
         goals,
         Budget.of(confidence, attempts),
@@ -124,7 +122,8 @@ def _routed(
         names = [f"{group}: {each}" for group in groups for each in classes]
         part_of = codes * len(classes) + answer
     check_group_count(len(names))
-    each, parts = replace(question, budget=question.budget.for_one_of(len(names))), []
+    each = replace(question, budget=question.budget.for_one_of(len(names)))
+    parts = []
     for position, name in enumerate(names):
         rows = np.flatnonzero(part_of == position)
         if len(rows):

@@ -130,7 +130,8 @@ class Study:
 
         None, NaN or "?" means that nobody could label the row, which then counts against the rule.
         """
-        positions, given = as_column(rows, "rows"), as_column(labels, "labels")
+        positions = as_column(rows, "rows")
+        given = as_column(labels, "labels")
         if not len(positions) and not len(given):
             return
         same_length(rows=positions, labels=given)
@@ -348,10 +349,12 @@ def _pool_of(y_score: Any, groups: Any) -> Pool:
 
 def _check_budget(state: State, mean_score: float) -> None:
     """Warn before any label is paid for, if they are unlikely to be enough."""
-    questions, (low, high) = study_result.questions_of(state), state.score_range
+    questions = study_result.questions_of(state)
+    low, high = state.score_range
     are_chances = low >= 0 and high <= 1 and not state.terms.lower_is_positive
     for arm in state.arms:
-        (goal,), level = questions[arm.requirement].goals, questions[arm.requirement].budget.level
+        (goal,) = questions[arm.requirement].goals
+        level = questions[arm.requirement].budget.level
         needed, share = binomial.rows_needed(0, goal.alpha, level), 1.0
         what, why = "labels", ""
         if goal.counted == POSITIVES:

@@ -31,14 +31,16 @@ from guardband.tables._ratio import METRICS
 
 def questions_of(state: State) -> list[Question]:
     """One for each requirement, with the share of δ that each of its arms has."""
-    terms, design = state.terms, ChosenRows(budget=state.terms.budget)
+    terms = state.terms
+    design = ChosenRows(budget=state.terms.budget)
     lower = terms.lower_is_positive
     if terms.task == "triage":
         return triage.sides_of(
             terms.requirements, terms.confidence, terms.seed, terms.attempts, design, lower
         )
     known = SELECTIVE_METRICS if terms.task == "selective" else METRICS
-    goals, budget = goals_of(terms.requirements, known), Budget.of(terms.confidence, terms.attempts)
+    goals = goals_of(terms.requirements, known)
+    budget = Budget.of(terms.confidence, terms.attempts)
     objective = objective_of(None, goals[0], known)
     return [
         Question(
@@ -122,7 +124,8 @@ def _certified(state: State, arm: Arm, question: Question) -> Floats:
         passed &= chosen_rows.ends_of_ties(scores, is_whole=True)
     else:
         passed = rounds.certified_ranks(arm, rounds.known_hits(state, arm.rows, goal), goal)
-    ranks, beyond = np.flatnonzero(passed).tolist(), [*scores[1:].tolist(), -np.inf]
+    ranks = np.flatnonzero(passed).tolist()
+    beyond = [*scores[1:].tolist(), -np.inf]
     if goal.shape is not Shape.BOTTOM:
         return np.array(
             [short_decimal(beyond[k], scores[k].item()) for k in ranks if scores[k] > -np.inf]
@@ -228,7 +231,8 @@ def _flags_alike(bins: Bins, thresholds: Floats) -> Bools:
 
 
 def _why_not(state: State, arm: Arm, question: Question, *, has_some: bool) -> tuple[Cause, str]:
-    (goal,), told = question.goals, [row for row in arm.rows if state.labels.get(row) is not None]
+    (goal,) = question.goals
+    told = [row for row in arm.rows if state.labels.get(row) is not None]
     if has_some:
         return (
             "conflict",

@@ -82,7 +82,8 @@ def certify_triage(
     declared = Declared(
         sampled=sampled, prevalence=prevalence, weights=weights, units=units, cap=cap
     )
-    lower, name = options.flag(lower_is_positive, "lower_is_positive"), options.model_name(model)
+    lower = options.flag(lower_is_positive, "lower_is_positive")
+    name = options.model_name(model)
     sides = sides_of(require, confidence, seed, attempts, declared.design(), lower)
     most_reviewed = cap_in(require)
     counted = arguments.counted(
@@ -141,8 +142,10 @@ def sides_of(
 def answer(
     sides: Sequence[Question], counted: Counted, model: str | None, cap: Requirement | None
 ) -> Certificate:
-    writeup, lower_is_positive = writeup_of(sides[0], counted), sides[0].lower_is_positive
-    tally, budget = writeup.oriented(counted.tallies[None]()), sides[0].budget
+    writeup = writeup_of(sides[0], counted)
+    lower_is_positive = sides[0].lower_is_positive
+    tally = writeup.oriented(counted.tallies[None]())
+    budget = sides[0].budget
     if sides[0].weighing is None:
         routes = [
             choice.without_grid(side.goals, budget.level, tally.bins.totals) for side in sides
@@ -150,7 +153,8 @@ def answer(
         results = bands.narrowest(tally, routes[0], routes[1], sides[0].seed)
     else:
         results = bands.narrowest_of(sides[0].test(tally), sides[1].test(tally))
-    names, parts = ("high", "low") if lower_is_positive else ("low", "high"), []
+    names = ("high", "low") if lower_is_positive else ("low", "high")
+    parts = []
     for name, side, result in zip(names, sides, results, strict=True):
         why: dict[str, Any] = {}
         if result.chosen is None and result.certified.any():
@@ -159,7 +163,8 @@ def answer(
     cert = of_sides(parts, sides[0], notes=counted.notes, model=model)
     if cap is None:
         return cert
-    cert, level = replace(cert, requirements=(*cert.requirements, cap)), budget.level_of_the_cap
+    cert = replace(cert, requirements=(*cert.requirements, cap))
+    level = budget.level_of_the_cap
     share, rows = cert.estimates.get("reviewed") or 0.0, tally.rows
     if not cert.certified or bands.reviews_at_most(round(share * rows), rows, cap.target, level):
         return cert

@@ -48,7 +48,9 @@ class Writeup:
     def of_counts(
         self, question: Question, result: TallyResult, *, with_curve: bool = True, **fields: Any
     ) -> Certificate:
-        goals, budget, objective = question.goals, question.budget, question.objective
+        goals = question.goals
+        budget = question.budget
+        objective = question.objective
         words = VOCABULARIES[self.task]
         metrics = {goal.requirement.metric: goal.metric for goal in goals}
         promised = set(metrics.values())  # abstention has two names for one metric
@@ -133,7 +135,9 @@ class Writeup:
         with_curve: bool,
     ) -> dict[str, Any]:
         """The table, the estimates, the naive threshold, the curve, and any warning or reason."""
-        goals, budget, bins = question.goals, question.budget, result.tally.bins
+        goals = question.goals
+        budget = question.budget
+        bins = result.tally.bins
         table = explain.table_at(bins, result.chosen)
         found: dict[str, Any] = {"table": table, "estimates": explain.estimates(table, metrics)}
 
@@ -172,7 +176,9 @@ class Writeup:
         with_curve: bool,
     ) -> dict[str, Any]:
         """The same under a design."""
-        units, goals, chosen = result.units, question.goals, result.chosen
+        units = result.units
+        goals = question.goals
+        chosen = result.chosen
         assert units is not None
         for edge in units.weighing.rates.edges if self.half_type else ():
             if abs((held_by(self.half_type, edge) or 0) - edge) > 1e-6 * abs(edge):

@@ -89,7 +89,8 @@ class Region:
                 break
             settled += float(fine[~unsure].sum())
             middle = (low + high)[unsure] / 2
-            low, high = np.append(low[unsure], middle), np.append(middle, high[unsure])
+            low = np.append(low[unsure], middle)
+            high = np.append(middle, high[unsure])
         return min(total, 1.0)
 
     def sample(self, size: int, rng: np.random.Generator) -> Floats:
@@ -101,7 +102,8 @@ class Region:
         edges = np.concatenate([[self.start], self._edges(), [np.inf]])
         inner = np.linspace(edges[1:-2], edges[2:-1], 64).ravel()
         x = np.unique(np.concatenate([edges, inner]))
-        j, ceiling = scipy.special.expit(x), self._chance(np.minimum(x[1:], 700))
+        j = scipy.special.expit(x)
+        ceiling = self._chance(np.minimum(x[1:], 700))
         weights = self.index.mass(j[:-1], j[1:]) * ceiling
         tables, needed = [np.empty((0, 4))], size
         while needed > 0:
@@ -109,7 +111,8 @@ class Region:
             drawn = self.index.between(j[cell], j[cell + 1], rng)
             logit = np.clip(scipy.special.logit(drawn), -700, 700)
             keep = rng.random(len(cell)) * ceiling[cell] < self._chance(logit)
-            drawn, (low, high, most) = drawn[keep], self._limits(logit[keep])
+            drawn = drawn[keep]
+            low, high, most = self._limits(logit[keep])
             split = self.split.between(low, high, rng)
             rest = self.rest.between(np.zeros_like(most), most, rng)
             wrong = rest * (1 - drawn)

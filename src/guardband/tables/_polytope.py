@@ -21,7 +21,8 @@ _UNLIMITED = 10**60
 def at_least(ratio: Ratio, value: Fraction) -> Inequality:
     """The ratio is at least this value, as an inequality in the four cells."""
     share = ratio.share(value)
-    hit, miss = share.denominator - share.numerator, -share.numerator
+    hit = share.denominator - share.numerator
+    miss = -share.numerator
     return (0, *(hit if c in ratio.hits else miss if c in ratio.misses else 0 for c in CELLS))
 
 

@@ -118,7 +118,9 @@ def monte_carlo(
     for start in range(0, draws, 1 << 18):
         tp, fp, fn, tn = rng.dirichlet(c, min(1 << 18, draws - start)).T
         wrong = (fp + fn)[(tp >= p * (tp + fp)) & (tp >= r * (tp + fn)) & (tp + tn >= a)]
-        hits, total, squares = hits + len(wrong), total + wrong.sum(), squares + (wrong**2).sum()
+        hits = hits + len(wrong)
+        total = total + wrong.sum()
+        squares = squares + (wrong**2).sum()
     chance = hits / draws
     error = math.sqrt(chance * (1 - chance) / draws)
     if hits < 2:

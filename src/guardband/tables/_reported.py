@@ -43,7 +43,8 @@ def check_reported(
     system: list[_polytope.Inequality] = []
     widths: dict[Ratio, Fraction] = {}
     for name, reported in metrics.items():
-        ratio, value = lookup(name), options.share(reported, name, closed=True)
+        ratio = lookup(name)
+        value = options.share(reported, name, closed=True)
         half = widths[ratio] = _half_unit(reported, decimals)
         system += [
             _polytope.at_least(ratio, max(value - half, Fraction(0))),
