@@ -149,10 +149,8 @@ class Writeup:
 
         if with_curve or not bins.exact:
             bins, threshold = naive()
-            found["naive_threshold"], found["naive_estimates"] = (
-                threshold,
-                naive_estimates(bins, threshold),
-            )
+            found["naive_threshold"] = threshold
+            found["naive_estimates"] = naive_estimates(bins, threshold)
             found["curve"] = (
                 explain.curve(bins, result, threshold, goals, budget) if with_curve else None
             )
