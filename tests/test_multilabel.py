@@ -76,9 +76,9 @@ def test_every_source_gives_the_same_certificate(require, tmp_path):
     expected = gb.certify_multilabel(MASKS, MAPS, require)
     assert expected.certified
     for labels, scores in sources(tmp_path):
-        # Only the spread differs: files name their images, and a flat table has none.
+        # Only the plots differ: files name their images, and a flat table has none.
         cert = gb.certify_multilabel(labels, scores, require)
-        assert replace(cert, spread=None) == replace(expected, spread=None)
+        assert replace(cert, spread=None, profile=None) == replace(expected, spread=None)
         assert cert.spread is None or cert.spread.quantiles == expected.spread.quantiles
 
 

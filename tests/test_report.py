@@ -153,3 +153,13 @@ def test_in_the_pages_of_audits_and_monitors_text_stays_text():
         assert "<script" not in page
         for picture in re.findall(r'base64,([^"]*)', page):
             assert ElementTree.fromstring(base64.b64decode(picture)).tag.endswith("svg")
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_tagger_has_a_curve_of_all_its_labels_pooled(sign):
+    labels, scores = SETS
+    cert = gb.certify_multilabel(labels, sign * scores, "recall >= 0.9", lower_is_positive=sign < 0)
+    assert cert.threshold in cert.profile.thresholds
+    for threshold, table in zip(cert.profile.thresholds, cert.profile.tables(), strict=True):
+        assert table == gb.tables.from_labels(labels.ravel(), scores.ravel() >= sign * threshold)
+    assert "the rule's point on it" in html.unescape(cert.report())

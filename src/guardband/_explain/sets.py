@@ -6,16 +6,17 @@ import numpy as np
 
 from guardband._base.positions import thin
 from guardband._base.types import Bools, Floats
-from guardband._certificate.records import Curve, Series, Spread, stored
+from guardband._certificate.records import Curve, Profile, Series, Spread, stored
 from guardband._data.design import Pooled
 from guardband._data.requirements import SET_METRICS
 from guardband._data.set_losses import SetLosses
-from guardband._data.sets import SetCounts
+from guardband._data.sets import SetCounts, Survey
 from guardband._routes.choice import LossMethod
 from guardband._routes.results import Result, StepResult
 from guardband.tables import Table
 
 CURVE_POINTS, BOUND_POINTS = 100, 12
+_PROFILE_POINTS = 24
 _WORST = 5
 _ROUNDING = 1 + 1e-12
 _OVER_CAP = (
@@ -45,6 +46,27 @@ def naive_and_curve(
 def table_of(units: SetLosses, counts: SetCounts) -> Table:
     tp, fp, fn = (int(np.sum(cell)) for cell in counts.cells[:3])
     return Table(tp, fp, fn, units.seen.cells - tp - fp - fn)
+
+
+def profile(seen: Survey, curve: Curve | None, marked: Sequence[float]) -> Profile | None:
+    """With all the labels pooled: at these thresholds, along the curve, and over all the scores."""
+    if curve is None or seen.score_range is None:
+        return None
+    along = np.array(curve.x)[thin(np.arange(len(curve.x)), _PROFILE_POINTS)]
+    low, high = seen.score_range
+    steps = np.linspace(0, 1, _PROFILE_POINTS)
+    thresholds = np.unique([*marked, *along, *(low * (1 - steps) + high * steps)])[::-1]
+    hits, predicted = np.zeros((2, len(thresholds)))
+    for batch in seen.batches:
+        for total, scores in ((hits, batch.scores[batch.labels]), (predicted, batch.scores)):
+            total += scores.size - np.searchsorted(np.sort(scores, axis=None), thresholds)
+    positives = float(seen.positives.sum())
+    return Profile(
+        thresholds=tuple(thresholds.tolist()),
+        positives=tuple(hits.tolist()),
+        negatives=tuple((predicted - hits).tolist()),
+        totals=(positives, seen.cells - positives),
+    )
 
 
 def estimates(units: SetLosses, counts: SetCounts) -> dict[str, float | None]:

@@ -29,6 +29,8 @@ def axes_of(task: str, required: Collection[str]) -> dict[str, str]:
     """The metric along x and the one along y, each with its label."""
     if task == "selective":
         return {"flagged": "Share accepted", "precision": "Accuracy among accepted answers"}
+    if task == "multilabel":
+        return {"recall": "Recall, pooled", "precision": "Precision, pooled"}
     if {"precision", "f1", "iou"}.intersection(required):
         return {"recall": "Recall", "precision": "Precision"}
     return {"fpr": "False-positive rate", "recall": "Recall"}

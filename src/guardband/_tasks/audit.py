@@ -13,7 +13,7 @@ import numpy as np
 from guardband._base import options
 from guardband._base.arrays import as_column, same_length
 from guardband._base.atomic import write_text
-from guardband._base.errors import CertificateWarning, InputError, listing, show
+from guardband._base.errors import CertificateWarning, InputError, show
 from guardband._base.groups import text_of
 from guardband._base.labels import as_labels, check_decisions
 from guardband._base.types import Bools, Floats
@@ -26,13 +26,12 @@ from guardband._data.design import ChosenRows, Design, Sets, Weighted
 from guardband._data.rates import about_scores
 from guardband._data.requirements import Goal, Require, Requirement, goals_of, listed, parsed
 from guardband._result import Certificate
-from guardband._routes import choice
 from guardband._routes.intervals import Measure, Unpaired
-from guardband._tasks import audit_rows, new_rows
+from guardband._tasks import audit_checks, audit_rows, new_rows
 from guardband._tasks.audit_rows import OneScore, Sample
 from guardband._tasks.declared import Declared
 from guardband._tasks.writeup import terms_of
-from guardband.tables._ratio import METRICS, canonical, lookup
+from guardband.tables._ratio import METRICS
 
 _USUAL = {name: ratio for name, ratio in METRICS.items() if name != "prevalence"}
 _SAME_ROWS = (
@@ -146,7 +145,8 @@ def audit(
         sample, asked, fields = _of_threshold(threshold, given, require, pos_label, lower)
         in_each = True
     judged = sample.parts if sample.parts and (in_each or not sample.measures) else [sample]
-    checks = _checks(judged, asked, _margins(margin, baseline, judged[0], fields["task"]), delta)
+    margins = audit_checks.margins(margin, baseline, judged[0], fields["task"])
+    checks = audit_checks.checks(judged, asked, margins, delta)
     if fields.get("warnings"):
         warnings.warn(_SAME_ROWS, CertificateWarning, stacklevel=2)
         checks = [replace(check, verdict="undecided") for check in checks]
@@ -337,79 +337,6 @@ def _look_the_same(cert: Certificate, sample: Sample) -> bool:
         if any(a != b for a, b in counts) or any(abs(a - b) > 1e-8 for a, b in figures):
             return False
     return True
-
-
-def _margins(margin: Any, baseline: Any, sample: Sample, task: str) -> list[Requirement]:
-    """Each as a requirement on the difference, new minus old."""
-    if baseline is None:
-        options.unused("without a baseline", margin=margin)
-    if margin is None:
-        return []
-    if isinstance(margin, str) and "=" in margin:
-        margin = options.by_name(margin, "margin")
-    if not isinstance(margin, Mapping):
-        margin = dict.fromkeys(
-            ("recall", "specificity") if task == "binary" else ("accuracy",), margin
-        )
-    found = []
-    for name, value in margin.items():
-        metric = canonical(str(name))
-        if metric not in sample.differences or metric == "flagged":
-            known = listing(each for each in sample.differences if each != "flagged")
-            raise InputError(f"margin names {show(name)}. Use one of {known}.")
-        size = float(options.share(value, "Each margin", closed=True))
-        is_ceiling = _lower_is_better(metric)
-        found.append(
-            Requirement(metric, "<=", size) if is_ceiling else Requirement(metric, ">=", -size)
-        )
-    return found
-
-
-def _lower_is_better(metric: str) -> bool:
-    if "/" not in metric:
-        return metric in ("fpr", "fnr", "error", "cost")
-    ratio, errors = lookup(metric), {"fp", "fn"}
-    if ratio.hits <= errors and not ratio.misses & errors:
-        return True
-    if ratio.misses <= errors and not ratio.hits & errors:
-        return False
-    raise InputError(f"Neither more nor less of {metric} is better, so it can have no margin.")
-
-
-def _checks(
-    samples: Sequence[Sample],
-    requirements: Sequence[Requirement],
-    margins: Sequence[Requirement],
-    delta: float,
-) -> list[Check]:
-    """To hold, all must pass, which needs no split of δ. Any may be broken, which does."""
-    asked = [(each, False) for each in requirements] + [(each, True) for each in margins]
-    to_break = choice.share(delta, max(len(samples) * len(asked), 1))
-    checks = []
-    for sample in samples:
-        for requirement, of_difference in asked:
-            measures = sample.differences if of_difference else sample.measures
-            if requirement.metric not in measures:
-                raise InputError(f"This audit measures {listing(measures)}. Require one of those.")
-            verdict, bound = _judged(measures[requirement.metric], requirement, delta, to_break)
-            checks.append(Check(requirement, of_difference, sample.name, verdict, bound))
-    return checks
-
-
-def _judged(
-    measure: Measure, requirement: Requirement, to_hold: float, to_break: float
-) -> tuple[Verdict, float]:
-    if requirement.direction == ">=":
-        worst, best = measure.low(to_hold), measure.high(to_break)
-        holds = worst >= requirement.target
-        broken = best < requirement.target
-    else:
-        worst, best = measure.high(to_hold), measure.low(to_break)
-        holds = worst <= requirement.target
-        broken = best > requirement.target
-    if holds:
-        return "holds", worst
-    return ("broken", best) if broken else ("undecided", worst)
 
 
 def _written(

@@ -296,7 +296,7 @@ class Monitor:
         standing = Standing(
             cert=self._cert,
             status="No alarm",
-            headline="so far the evidence against the promise is too little. That is not proof.",
+            headline="so far there is not enough evidence against the promise, which is not proof.",
             warnings=tuple(self._blind_spots()),
             noun=noun,
             traces=tuple(_trace(promise, watch, noun) for promise, watch in pairs),

@@ -225,6 +225,8 @@ class Asked:
                 fields["spread"] = explain.spread(self.goals[0].requirement.metric, chosen, images)
         if naive is not None:
             fields["naive_estimates"] = explain.estimates(units, counts_at[naive])
+        if not seen.has_images:  # for masks, a pass that sorts every pixel would cost too much
+            fields["profile"] = explain.profile(seen, curve, marked)
         rule = SetThreshold(classes=classes, lower_is_positive=self.lower_is_positive)
         return Writeup(rule, settings, self.half_type, "multilabel").certificate(
             threshold=result.chosen,
