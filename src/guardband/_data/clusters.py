@@ -45,7 +45,15 @@ class Clusters(Weighed):
         return WeightedBins(self.bins.high, self.bins.low, *sums)
 
     def cells(self, threshold: float) -> tuple[Floats, Floats, Floats, Floats]:
-        """Each unit's TP, FP, FN and TN. A search goes on from the last threshold asked for."""
+        """Each unit's TP, FP, FN and TN."""
+        flagged = self._flagged(threshold)
+        left = self._all - flagged
+        if self.rows.weights is not None:  # rounding may have taken it below 0
+            np.maximum(left, 0, out=left)
+        return flagged[1], flagged[0], left[1], left[0]
+
+    def _flagged(self, threshold: float) -> Floats:
+        """As `_by_class`. A search goes on from the last threshold asked for."""
         at, flagged = self._last_asked
         to = len(self.unit) - int(self.rows.scores[::-1].searchsorted(threshold))
         if to > at or self.rows.weights is None:
@@ -55,8 +63,7 @@ class Clusters(Weighed):
         elif to < at:  # subtracting weights would leave rounding errors in cells that are empty
             flagged = self._by_class(0, to)
         self._last_asked[:] = to, flagged
-        left = np.maximum(self._all - flagged, 0)
-        return flagged[1], flagged[0], left[1], left[0]
+        return np.asarray(flagged)
 
     def scales(self, counted: Floats) -> Floats:
         """min(1, cap/D), for units that have D counted."""
@@ -65,7 +72,7 @@ class Clusters(Weighed):
     def values(self, goal: Goal, threshold: float) -> tuple[Floats, Array]:
         hits, misses = self._capped(goal.tested, threshold)
         values = misses - goal.alpha * (hits + misses)
-        return values, np.ones(len(values))
+        return values, self._ones
 
     def sums(self, goal: Goal, thresholds: Floats) -> Sums:
         found = np.zeros((3, len(thresholds)))
@@ -120,13 +127,20 @@ class Clusters(Weighed):
 
     def _capped(self, ratio: Ratio, threshold: float) -> tuple[Floats, Floats]:
         hits, misses = ratio.counts(self.cells(threshold))
+        if type(ratio) is Ratio and self._largest <= self.weighing.cap:
+            return hits, misses  # each row counts at most once, so no unit is scaled down
         scales = self.scales(hits + misses)
         return hits * scales, misses * scales
 
     def _by_class(self, start: int, stop: int) -> Floats:
         """Of these rows, the weight of each unit's negatives and of its positives."""
         weights = None if self.rows.weights is None else self.rows.weights[start:stop]
-        return np.bincount(self._codes[start:stop], weights, 2 * self.units).reshape(2, -1) + 0.0
+        sums = np.bincount(self._codes[start:stop], weights, 2 * self.units)
+        return sums.reshape(2, -1).astype(np.float64, copy=False)
+
+    @cached_property
+    def _ones(self) -> Floats:
+        return np.ones(self.units)
 
     @cached_property
     def _codes(self) -> Ints:
@@ -139,6 +153,10 @@ class Clusters(Weighed):
     @cached_property
     def _all(self) -> Floats:
         return self._by_class(0, len(self.unit))
+
+    @cached_property
+    def _largest(self) -> float:
+        return float(self._all.sum(axis=0).max(initial=0))
 
     @cached_property
     def _last_asked(self) -> list[Any]:
