@@ -69,7 +69,9 @@ def sets(rows, digits, require, **options):
 
 def losses(rows, **options):
     difficulty = np.random.default_rng(rows).random((rows, 1))
-    return gb.certify_losses(difficulty ** np.linspace(1, 12, 30), 0.25, **options)
+    # A power's last bit differs between processors, and the data's hash seeds the shuffle.
+    table = (difficulty ** np.linspace(1, 12, 30)).round(6)
+    return gb.certify_losses(table, 0.25, **options)
 
 
 def cases():
