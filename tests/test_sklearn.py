@@ -111,5 +111,5 @@ def test_routed_weights_are_never_dropped():
     with sklearn.config_context(enable_metadata_routing=True):
         scaler = StandardScaler().set_fit_request(sample_weight=True)
         model = make_pipeline(scaler, CertifiedThresholdClassifier(LogisticRegression(), PRECISE))
-        with pytest.raises(gb.InputError, match="Give a cap"):
+        with pytest.raises(gb.InputError, match="sample_weight needs a cap"):
             model.fit(X, Y, sample_weight=np.ones(len(Y)))

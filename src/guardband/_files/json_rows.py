@@ -50,7 +50,7 @@ def open_json(
     path = _as_plain_file(source, encoding)
     connection = database.connect(source.stack)
     form = "format = 'array'" if is_array else "format = 'newline_delimited', ignore_errors = true"
-    objects = f"read_json_objects({database.file(path)}, {form}, compression = 'none')"
+    objects = f"read_json_objects({database.file(path)}, {form}, compression = 'uncompressed')"
 
     def keys_under(parent: Sequence[str], *, every_row: bool) -> list[str]:
         query = f"SELECT json_keys(json, {_pointer(parent)}) AS keys FROM {objects}"
