@@ -58,7 +58,7 @@ def test_in_a_browser_text_stays_text(cli, tmp_path, width):
     found = json.loads(html.unescape(re.search(r"<body>(.*)</body>", dom, re.S)[1]))
     assert found.pop("text").count(HOSTILE) >= 3
     assert found.pop("title") == "Partly certified: recall >= 0.9"
-    assert found == {"scripts": 0, "images": [True], "fetched": 0, "overflow": 0}
+    assert found == {"scripts": 0, "images": [True, True], "fetched": 0, "overflow": 0}
 
 
 @pytest.mark.slow

@@ -88,8 +88,8 @@ def count_frame(
 def _by_role(frame: Any, header: list[str], names: dict[str, str]) -> Any:
     """The named columns, under the names of their roles.
 
-    Each engine reads something into a name: Polars a pattern, Spark a dot or a variable, and Dask
-    its index. So every column is first renamed by its position.
+    Each engine reads something into a name: Polars a pattern, Spark and DuckDB a dot, and Dask its
+    index. So every column is first renamed by its position.
     """
     numbered = [f"column_{position}" for position in range(len(header))]
     native = frame.to_native()
@@ -97,6 +97,9 @@ def _by_role(frame: Any, header: list[str], names: dict[str, str]) -> Any:
         frame = nw.from_native(native.toDF(*numbered))
     elif frame.implementation.is_polars():
         frame = nw.from_native(native.rename(dict(zip(header, numbered, strict=True))))
+    elif frame.implementation.is_duckdb():
+        by_position = (f"#{place} AS {name}" for place, name in enumerate(numbered, start=1))
+        frame = nw.from_native(native.project(", ".join(by_position)))
     elif hasattr(native, "reset_index"):
         renamed = native.reset_index(drop=True)
         renamed.columns = numbered
