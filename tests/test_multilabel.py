@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import dask.array as da
 import numpy as np
 import pandas as pd
@@ -76,9 +74,8 @@ def test_every_source_gives_the_same_certificate(require, tmp_path):
     expected = gb.certify_multilabel(MASKS, MAPS, require)
     assert expected.certified
     for labels, scores in sources(tmp_path):
-        # Only the plots differ: files name their images, and a flat table has none.
         cert = gb.certify_multilabel(labels, scores, require)
-        assert replace(cert, spread=None, profile=None) == replace(expected, spread=None)
+        assert cert == expected
         assert cert.spread is None or cert.spread.quantiles == expected.spread.quantiles
 
 

@@ -88,8 +88,9 @@ class Contents:
     source: Source | None = None
     version: str = field(default=VERSION, compare=False)
     curve: Curve | None = None
-    profile: Profile | None = None
-    spread: Spread | None = None
+    # Not compared, as they follow the input's form: files name their images, and a table has none.
+    profile: Profile | None = field(default=None, compare=False)
+    spread: Spread | None = field(default=None, compare=False)
     parts: tuple["Contents", ...] = ()
 
     def __post_init__(self) -> None:
