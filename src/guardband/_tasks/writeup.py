@@ -1,8 +1,9 @@
 """A route's result as a certificate, on the scale and in the words of the caller."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from guardband._base.errors import CertificateWarning, InputError
@@ -107,24 +108,22 @@ class Writeup:
         """From fields whose thresholds are still as the routes saw them."""
         # The caller's own thresholds stay as they were given.
         half_type = None if "candidates" in fields else self.half_type
-
-        def for_the_caller(threshold: float | None) -> float | None:
-            threshold = held_by(half_type, threshold)
-            return (
-                0.0 - threshold
-                if self.rule.lower_is_positive and threshold is not None
-                else threshold
-            )
-
         naive = fields["naive_threshold"]
-        fields["threshold"] = for_the_caller(fields["threshold"])
-        fields["naive_threshold"] = (
-            (lambda: for_the_caller(naive())) if callable(naive) else for_the_caller(naive)
-        )
+        fields["threshold"] = self._for_the_caller(fields["threshold"], half_type)
+        if callable(naive):
+            fields["naive_threshold"] = partial(self._for_the_caller, naive, half_type)
+        else:
+            fields["naive_threshold"] = self._for_the_caller(naive, half_type)
         if self.rule.lower_is_positive:
             _negate(fields)
         rule = replace(self.rule, threshold=fields["threshold"])
         return Certificate(certified=rule.usable, rule=rule, task=self.task, **fields)
+
+    def _for_the_caller(
+        self, threshold: Callable[[], float | None] | float | None, half_type: HalfType | None
+    ) -> float | None:
+        held = held_by(half_type, threshold() if callable(threshold) else threshold)
+        return 0.0 - held if self.rule.lower_is_positive and held is not None else held
 
     def _around_counts(
         self,
@@ -140,23 +139,17 @@ class Writeup:
         bins = result.tally.bins
         table = explain.table_at(bins, result.chosen)
         found: dict[str, Any] = {"table": table, "estimates": explain.estimates(table, metrics)}
-
-        def naive() -> tuple[Bins, float | None]:
-            return explain.naive(result.tally, goals, question.objective)
-
-        def naive_estimates(bins: Bins, threshold: float | None) -> Mapping[str, float | None]:
-            return Frozen(explain.estimates(explain.table_at(bins, threshold), _first_two(metrics)))
-
         if with_curve or not bins.exact:
-            bins, threshold = naive()
+            bins, threshold = explain.naive(result.tally, goals, question.objective)
             found["naive_threshold"] = threshold
-            found["naive_estimates"] = naive_estimates(bins, threshold)
+            found["naive_estimates"] = _estimates_at(bins, threshold, metrics)
             found["curve"] = (
                 explain.curve(bins, result, threshold, goals, budget) if with_curve else None
             )
-        else:
-            found["naive_threshold"], found["curve"] = lambda: naive()[1], None
-            found["naive_estimates"] = lambda: naive_estimates(*naive())
+        else:  # one of many groups, whose naive threshold may never be read
+            found["naive_threshold"] = partial(_naive_threshold, result.tally, question)
+            found["naive_estimates"] = partial(_naive_estimates, result.tally, question, metrics)
+            found["curve"] = None
         if table is not None:
             found["warnings"] = tuple(filter(None, [cautions.of_scores(bins, table)]))
         else:
@@ -208,6 +201,22 @@ class Writeup:
             table = Table(*units.bins.table_at(chosen))
             found["warnings"] = tuple(filter(None, [cautions.of_scores(units.bins, table)]))
         return found
+
+
+def _naive_threshold(tally: Tally, question: Question) -> float | None:
+    return explain.naive(tally, question.goals, question.objective)[1]
+
+
+def _naive_estimates(
+    tally: Tally, question: Question, metrics: dict[str, Ratio]
+) -> Mapping[str, float | None]:
+    return _estimates_at(*explain.naive(tally, question.goals, question.objective), metrics)
+
+
+def _estimates_at(
+    bins: Bins, threshold: float | None, metrics: dict[str, Ratio]
+) -> Mapping[str, float | None]:
+    return Frozen(explain.estimates(explain.table_at(bins, threshold), _first_two(metrics)))
 
 
 def _first_two(metrics: dict[str, Ratio]) -> dict[str, Ratio]:
