@@ -102,7 +102,11 @@ def run(setup):
     yield "### Labels a row under each bound, at a mean recall of 0.9"
     names = ("bibtex", "goemotions") if setup.data else ("tags",)
     cases = [(name, rows) for name in names for rows in (200, 1000)]
-    found = in_parallel(by_bound, [(setup.data, name, rows, count) for name, rows in cases])
+    draws = setup.size(2000, 1)
+    yield paragraph(f"""
+        From {draws:,} draws. The Dirichlet test misses at nearly the rate allowed, so 200 draws, as
+        above, can show more than 10% by chance.""")
+    found = in_parallel(by_bound, [(setup.data, name, rows, draws) for name, rows in cases])
     yield table(
         ["Data", "Rows", "WSR", "Dirichlet", "CRC", "Missed: WSR", "Dirichlet"],
         [[name, f"{rows:,}", *cells] for (name, rows), cells in zip(cases, found, strict=True)],
