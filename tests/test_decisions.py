@@ -60,6 +60,16 @@ def test_triage_needs_one_requirement_for_each_side():
         gb.certify_triage(*binormal(100), ["precision >= 0.9", "fpr <= 0.1"])
 
 
+def test_a_refusal_says_which_groups_are_too_small():
+    labels, scores, groups = [1, 0, 1, 0], [0.9, 0.1, 0.8, 0.2], ["a", "a", "b", "b"]
+    reason = gb.certify(labels, scores, "precision >= 0.9", groups=groups).reason
+    assert reason.startswith("No rule for 2 groups: 'a', 'b'. All are too small.")
+
+    labels, scores, groups = labels + [1, 0] * 500, scores + [0.5] * 1000, groups + ["c"] * 1000
+    reason = gb.certify(labels, scores, "precision >= 0.9", groups=groups).reason
+    assert reason.startswith("No rule for 3 groups: 'a', 'b', 'c'. Too small: 'a', 'b'.")
+
+
 def test_groups_share_delta_and_never_decide_silently():
     labels, scores = binormal(2010)
     groups = np.repeat(["a", "b", "tiny"], [1000, 1000, 10])

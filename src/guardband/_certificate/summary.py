@@ -98,9 +98,10 @@ def promise(cert: Contents) -> str:
 def failed_parts(failed: Sequence[Contents], noun: str, lead: str = "No rule for") -> str:
     """The reason of a certificate some of whose groups, labels or sides have no rule."""
     small = [part.name for part in failed if part.cause in ("too_few_rows", "missing_class")]
-    text = f"{lead} {count(len(failed), noun)}: {listing(p.name for p in failed)}."
+    names = [part.name for part in failed]
+    text = f"{lead} {count(len(failed), noun)}: {listing(names)}."
     if small and len(failed) > 1:
-        text += f" Too small: {listing(small)}."
+        text += " All are too small." if small == names else f" Too small: {listing(small)}."
     reasons = [f"For {show(part.name)}: {part.reason}" for part in failed[:2]]
     if len(reasons) == 2:  # the sentences that both end with are said once
         first, second = (reason.split(". ") for reason in reasons)
