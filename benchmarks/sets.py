@@ -104,8 +104,8 @@ def run(setup):
     cases = [(name, rows) for name in names for rows in (200, 1000)]
     draws = setup.size(2000, 1)
     yield paragraph(f"""
-        From {draws:,} draws. The Dirichlet test misses at nearly the rate allowed, so 200 draws, as
-        above, can show more than 10% by chance.""")
+        From {draws:,} draws. The Dirichlet test misses at nearly the rate allowed, so {count}
+        draws, as above, can show more than 10% by chance.""")
     found = in_parallel(by_bound, [(setup.data, name, rows, draws) for name, rows in cases])
     yield table(
         ["Data", "Rows", "WSR", "Dirichlet", "CRC", "Missed: WSR", "Dirichlet"],
