@@ -1,10 +1,11 @@
 """A spread of inputs on every route. Run this file to write their results anew."""
 
-import json
 from functools import partial
 from itertools import product
 
 import numpy as np
+import pinned_routes
+from pins import plain, write
 from support import DATA, binormal
 
 import guardband as gb
@@ -100,6 +101,19 @@ def result(cert):
     ]
 
 
+def full_result(cert):
+    """Also the cause of a refusal, the test's p-value and the estimates, which are computed."""
+    parts = [
+        [
+            *(part.name, part.cause, part.threshold, part.naive_threshold, part.p_value),
+            *(part.candidate, part.candidates, part.counts.get("set_aside")),
+            [part.estimates[metric] for metric in sorted(part.estimates)],
+        ]
+        for part in cert.parts or [cert]
+    ]
+    return plain([cert.method, cert.certified, cert.cause, cert.threshold, cert.thresholds, *parts])
+
+
 if __name__ == "__main__":
-    lines = (f" {json.dumps(name)}: {json.dumps(result(call()))}" for name, call in cases())
-    PATH.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    results = {name: full_result(call()) for name, call in pinned_routes.cases()}
+    write(PATH, results | {name: result(call()) for name, call in cases()})
