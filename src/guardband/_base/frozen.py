@@ -18,4 +18,5 @@ class Frozen(dict[K, V]):
         return hash(frozenset(self.items()))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Frozen, (dict(self),)
+        """Pickle as a plain dict, so that no pickle names this private module."""
+        return dict, (dict(self),)

@@ -92,6 +92,8 @@ def sample(
 class MonteCarlo:
     """Estimates with their standard errors. The accuracy is None with fewer than two hits."""
 
+    __module__ = "guardband.tables"
+
     probability: float
     probability_error: float
     expected_accuracy: float | None

@@ -17,6 +17,8 @@ from guardband.tables._table import Table
 class Fit:
     """Whether any table fits, the integer tables found, and whether those are all of them."""
 
+    __module__ = "guardband.tables"
+
     feasible: bool
     tables: tuple[Table, ...]
     complete: bool

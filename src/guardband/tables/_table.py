@@ -32,6 +32,8 @@ class Table:
     None
     """
 
+    __module__ = "guardband.tables"
+
     tp: int | float
     fp: int | float
     fn: int | float
