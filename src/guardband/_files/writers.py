@@ -127,16 +127,14 @@ class Output:
                 first.columns,
             )
 
-        def new_cell(value: Any) -> str:
-            text = _inert(value)
-            special = any(character in text for character in (mark, '"', "\n", "\r"))
-            return mark + ('"' + text.replace('"', '""') + '"' if special else text)
-
         def as_lines(rows: Iterable[Sequence[str]]) -> str:
             # The writer quotes a carriage return only if that is part of its line ending.
             lines: list[str] = []
             csv.writer(SimpleNamespace(write=lines.append), delimiter=mark).writerows(rows)
             return "".join(line[:-2] + "\n" for line in lines)
+
+        def new_cell(value: Any) -> str:
+            return as_lines([["", _inert(value)]]).removesuffix("\n")
 
         encoding = "utf-8"
         top = as_lines([[*self._columns, *map(_inert, self.added)]])
