@@ -1,6 +1,7 @@
 """The two errors, a warning, and the wording that messages share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class InputError(ValueError):
@@ -17,6 +18,20 @@ class NotCertifiedError(RuntimeError):
 
 class CertificateWarning(UserWarning):
     """One that the certificate also holds, and prints before its verdict."""
+
+
+@contextmanager
+def explain_read_errors(
+    name: object, errors: tuple[type[Exception], ...], advice: str
+) -> Iterator[None]:
+    """Turn any of ``errors`` into an `InputError` that names the file and gives ``advice``."""
+    try:
+        yield
+    except InputError:
+        raise
+    except errors as error:
+        detail = getattr(error, "strerror", None) or str(error).partition("\n")[0].rstrip(".")
+        raise InputError(f"Cannot read {name}: {detail}. {advice}") from None
 
 
 def show(value: object) -> str:

@@ -6,15 +6,15 @@ import struct
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any
 
 import numpy as np
 
-from guardband._base.errors import InputError, listing, show
+from guardband._base.errors import InputError, explain_read_errors, listing, show
 from guardband._base.types import Array
 from guardband._engines import images
 
@@ -98,16 +98,7 @@ def open_npz(path: Path, name: str, stack: ExitStack) -> Array:
         return np.array(array) if size <= _LOADED_BYTES else array
 
 
-@contextmanager
-def _reading(path: Path, *others: type[Exception]) -> Iterator[None]:
-    broken: tuple[type[Exception], ...] = (*_UNREADABLE, *_MALFORMED, *others)
-    try:
-        yield
-    except InputError:
-        raise
-    except broken as error:
-        detail = getattr(error, "strerror", None) or str(error).rstrip(".")
-        raise InputError(
-            f"Cannot read {path}: {detail}. Check that it is whole and holds plain numbers; "
-            "pickled objects are never loaded."
-        ) from None
+def _reading(path: Path, *other_errors: type[Exception]) -> AbstractContextManager[None]:
+    """Turn a library's error about a damaged file into an `InputError`."""
+    advice = "Check that it is whole and holds plain numbers; pickled objects are never loaded."
+    return explain_read_errors(path, (*_UNREADABLE, *_MALFORMED, *other_errors), advice)

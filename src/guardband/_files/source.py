@@ -12,14 +12,14 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
 
-from guardband._base.errors import InputError, listing
+from guardband._base.errors import InputError, explain_read_errors, listing
 
 MOST_LINE = 16 << 20
 _BLOCK = 2 << 20
@@ -83,19 +83,10 @@ class Source:
             shutil.copyfileobj(pipe, copy)
         return source
 
-    @contextmanager
-    def reading(self, *others: type[Exception]) -> Iterator[None]:
-        """Turns what a library says of a damaged file into a message."""
-        damaged: tuple[type[Exception], ...] = (*_DAMAGED, *others)
-        try:
-            yield
-        except InputError:
-            raise
-        except damaged as error:
-            detail = getattr(error, "strerror", None) or str(error).partition("\n")[0].rstrip(".")
-            raise InputError(
-                f"Cannot read {self.name}: {detail}. Check the path, and that the file is whole."
-            ) from None
+    def reading(self, *other_errors: type[Exception]) -> AbstractContextManager[None]:
+        """Turn a library's error about a damaged file into an `InputError`."""
+        advice = "Check the path, and that the file is whole."
+        return explain_read_errors(self.name, (*_DAMAGED, *other_errors), advice)
 
     @contextmanager
     def unpacked(self) -> Iterator[IO[bytes]]:
