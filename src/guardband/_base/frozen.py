@@ -1,5 +1,6 @@
 """A mapping for immutable results."""
 
+from copy import deepcopy
 from typing import Any, NoReturn, TypeVar
 
 K = TypeVar("K")
@@ -16,6 +17,9 @@ class Frozen(dict[K, V]):
 
     def __hash__(self) -> int:  # type: ignore[override]
         return hash(frozenset(self.items()))
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Frozen[K, V]":
+        return Frozen(deepcopy(dict(self), memo))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle as a plain dict, so that no pickle names this private module."""
