@@ -1,1 +1,1 @@
-"""What every layer needs: errors, checks at the door, safe writing and progress."""
+"""What every layer needs: errors, input checks, atomic writing and a progress bar."""

@@ -1,4 +1,4 @@
-"""The caller's lists, frames and tensors as NumPy arrays, with no value changed."""
+"""Conversion of the caller's lists, frames and tensors to NumPy arrays, with no value changed."""
 
 import numbers
 import warnings
@@ -12,7 +12,7 @@ from guardband._base.types import Array, Floats
 
 
 def as_array(values: Any, name: str) -> Array:
-    """Convert without copying where possible. Masked entries become None."""
+    """Convert values to an array, without copying where possible. Masked entries become None."""
     if hasattr(values, "detach"):  # a tensor, perhaps attached to a graph
         values = values.detach().cpu()
         if "bfloat16" in str(values.dtype):
@@ -39,7 +39,7 @@ def as_array(values: Any, name: str) -> Array:
 
 
 def as_column(values: Any, name: str) -> Array:
-    """One value a row. A shape of (n, 1) is accepted; nothing is broadcast."""
+    """Return one value for each row. A shape of (n, 1) is accepted; nothing is broadcast."""
     array = as_array(values, name)
     if array.ndim == 2 and array.shape[1] == 1:
         return array[:, 0]
@@ -52,7 +52,7 @@ def as_column(values: Any, name: str) -> Array:
 
 
 def as_numbers(array: Array, name: str, *, first_row: int = 0) -> Floats:
-    """The same numbers as float32 or float64. Refuses text, and a cast that would round."""
+    """Return the same numbers as float32 or float64. Refuse text, and a cast that would round."""
     kind, size = array.dtype.kind, array.dtype.itemsize
     if kind == "f" and size <= 8:
         return array.astype(np.float64 if size == 8 else np.float32, copy=False)
@@ -62,8 +62,8 @@ def as_numbers(array: Array, name: str, *, first_row: int = 0) -> Floats:
         for position, value in enumerate(array.flat):
             if not isinstance(value, numbers.Real | Decimal | np.bool_):
                 raise InputError(
-                    f"{name} is {show(value)} in row {_row_of(array, position, first_row)}, which "
-                    "is not a number. Convert it to a number, or leave the row out."
+                    f"{name} is {show(value)} in row {_row_number(array, position, first_row)}, "
+                    "which is not a number. Convert it to a number, or leave the row out."
                 )
     result = array.astype(np.float64)
     if kind == "f":
@@ -73,34 +73,35 @@ def as_numbers(array: Array, name: str, *, first_row: int = 0) -> Floats:
         rounded[rounded] = array[rounded].astype(object) != result[rounded].astype(object)
     if rounded.any():
         position = int(rounded.argmax())
+        row = _row_number(array, position, first_row)
         raise InputError(
-            f"{name} is {show(array.flat[position])} in row {_row_of(array, position, first_row)}, "
-            "which a 64-bit float would round. Subtract an offset, or round it yourself."
+            f"{name} is {show(array.flat[position])} in row {row}, which a 64-bit float would "
+            "round. Subtract an offset, or round it yourself."
         )
     return result
 
 
 def finite_numbers(array: Array, name: str, *, first_row: int = 0) -> Floats:
-    """As `as_numbers`, and refuses NaN and infinity by their row."""
+    """Convert an array as `as_numbers` does. Refuse NaN and infinity, naming the row."""
     result = as_numbers(array, name, first_row=first_row)
     finite = np.isfinite(result)
     if not finite.all():
         position = int(finite.argmin())
         raise InputError(
-            f"{name} is {result.flat[position]} in row {_row_of(result, position, first_row)} "
+            f"{name} is {result.flat[position]} in row {_row_number(result, position, first_row)} "
             "(counting from 0). Give every row a finite number, or leave the row out."
         )
     return result
 
 
 def known_numbers(array: Array, name: str, *, first_row: int = 0, blanks: bool = False) -> Floats:
-    """As `as_numbers`, and refuses NaN by its row unless ``blanks`` are allowed.
+    """Convert an array as `as_numbers` does. Refuse NaN, naming the row, unless ``blanks`` is set.
 
     An infinite score is a score: no threshold flags −∞, and every threshold flags +∞.
     """
     result = as_numbers(array, name, first_row=first_row)
     if not blanks and result.size and np.isnan(result.min()):
-        row = _row_of(result, int(np.isnan(result).argmax()), first_row)
+        row = _row_number(result, int(np.isnan(result).argmax()), first_row)
         raise InputError(
             f"{name} is nan in row {row} (counting from 0). Give every row a number, with -inf for "
             "one that is never flagged. Leaving such rows out is safe only if they are at random."
@@ -111,7 +112,7 @@ def known_numbers(array: Array, name: str, *, first_row: int = 0, blanks: bool =
 def as_scores(
     values: Any, name: str = "y_score", *, column: int = 1, blanks: bool = False
 ) -> Floats:
-    """One score a row. Of two columns from ``predict_proba``, takes ``column``."""
+    """Return one score for each row. Of two columns from ``predict_proba``, take ``column``."""
     array = as_array(values, name)
     if array.ndim == 2 and array.shape[1] == 2:
         both = finite_numbers(array, name)
@@ -125,33 +126,37 @@ def as_scores(
 
 
 def finite_range(scores: Floats) -> tuple[float, float]:
-    """The least and the greatest finite score, or (∞, −∞) if there is none."""
-    least = scores.min(initial=np.inf)
-    most = scores.max(initial=-np.inf)
-    if not (np.isfinite(least) and np.isfinite(most)):
+    """Return the smallest and the largest finite score, or (∞, −∞) if there is none."""
+    low = scores.min(initial=np.inf)
+    high = scores.max(initial=-np.inf)
+    if not (np.isfinite(low) and np.isfinite(high)):
         finite = scores[np.isfinite(scores)]
-        least = finite.min(initial=np.inf)
-        most = finite.max(initial=-np.inf)
-    return float(least), float(most)
+        low = finite.min(initial=np.inf)
+        high = finite.max(initial=-np.inf)
+    return float(low), float(high)
 
 
 def positive_columns(values: Any) -> Any:
-    """Rows × labels from scikit-learn's list of one two-column ``predict_proba`` for each label."""
+    """Stack the positive columns of scikit-learn's multilabel ``predict_proba`` as rows × labels.
+
+    That output is a list with one two-column array for each label. Anything else is returned as it
+    is.
+    """
     if (
         isinstance(values, list)
-        and len({getattr(each, "shape", ()) for each in values}) == 1
+        and len({getattr(array, "shape", ()) for array in values}) == 1
         and getattr(values[0], "shape", ())[1:] == (2,)
-        and all(np.allclose(each.sum(axis=1), 1) for each in values)
+        and all(np.allclose(array.sum(axis=1), 1) for array in values)
     ):
-        return np.column_stack([np.asarray(each)[:, 1] for each in values])
+        return np.column_stack([np.asarray(array)[:, 1] for array in values])
     return values
 
 
 def check_same_order(y_true: Any, y_score: Any) -> None:
-    """Rows are paired by position. Warn where pandas would have paired them otherwise."""
-    if not all(type(each).__module__.startswith("pandas") for each in (y_true, y_score)):
+    """Warn if pandas would pair the rows by index differently. Here they are paired by position."""
+    if not all(type(column).__module__.startswith("pandas") for column in (y_true, y_score)):
         return
-    first, second = (getattr(each, "index", None) for each in (y_true, y_score))
+    first, second = (getattr(column, "index", None) for column in (y_true, y_score))
     if first is None or second is None:
         return
     if not first.equals(second) and first.isin(second).all():
@@ -163,7 +168,7 @@ def check_same_order(y_true: Any, y_score: Any) -> None:
 
 
 def same_length(**columns: Any) -> int:
-    """The common number of rows, which must not be zero."""
+    """Return the number of rows, which must be the same in all columns and not zero."""
     lengths = {name: len(column) for name, column in columns.items()}
     if len(set(lengths.values())) > 1:
         found = " and ".join(f"{name} has {length:,}" for name, length in lengths.items())
@@ -175,10 +180,11 @@ def same_length(**columns: Any) -> int:
 
 
 def column_names(values: Any) -> list[Any] | None:
-    """The column names of a data frame, or None for anything else."""
+    """Return the column names of a data frame, or None for anything else."""
     names = getattr(values, "column_names", None) or getattr(values, "columns", None)
     return None if names is None else list(names)
 
 
-def _row_of(array: Array, position: int, first_row: int) -> int:
+def _row_number(array: Array, position: int, first_row: int) -> int:
+    """Return the row that holds a position of the flat array, counting from ``first_row``."""
     return first_row + position // (array.size // len(array))

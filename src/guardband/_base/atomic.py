@@ -13,7 +13,7 @@ from guardband._base.errors import InputError
 
 @contextmanager
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A stream to a file beside ``path``, which replaces it only once the block has ended well."""
+    """Yield a stream to a file beside ``path``, which replaces it if the block raises no error."""
     try:
         target = Path(path)
         if target.exists() and not target.is_file():  # a device or pipe is written, not replaced
@@ -21,17 +21,17 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
                 yield stream
             return
         target = target.resolve()
-        draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
+        temporary = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
         try:
-            with draft.open("xb") as stream:
+            with temporary.open("xb") as stream:
                 if target.exists():
-                    shutil.copymode(target, draft)
+                    shutil.copymode(target, temporary)
                 yield stream
                 stream.flush()
                 os.fsync(stream.fileno())
-            draft.replace(target)
+            temporary.replace(target)
         finally:
-            draft.unlink(missing_ok=True)
+            temporary.unlink(missing_ok=True)
     except BrokenPipeError:
         raise
     except OSError as error:

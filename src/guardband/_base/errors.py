@@ -17,7 +17,7 @@ class NotCertifiedError(RuntimeError):
 
 
 class CertificateWarning(UserWarning):
-    """One that the certificate also holds, and prints before its verdict."""
+    """A warning that the certificate also stores, and prints before its verdict."""
 
 
 @contextmanager
@@ -35,7 +35,7 @@ def explain_read_errors(
 
 
 def show(value: object) -> str:
-    """A user's value, quoted, short and free of control characters."""
+    """Format a user's value for a message: quoted, short and free of control characters."""
     if getattr(value, "shape", None) == () and hasattr(value, "item"):
         value = value.item()
     text = repr(value)
@@ -43,23 +43,23 @@ def show(value: object) -> str:
 
 
 def listing(values: Iterable[object], limit: int = 12) -> str:
-    """The first few of a user's values, and how many more there are."""
+    """Format the first few of a user's values, and say how many more there are."""
     items = list(values)
     text = ", ".join(show(item) for item in items[:limit])
     return text if len(items) <= limit else f"{text} and {len(items) - limit:,} more"
 
 
 def count(number: int, noun: str) -> str:
-    """A number with its noun: '1 row', '2,000 rows'."""
+    """Format a number with its noun: '1 row', '2,000 rows'."""
     ending = "es" if noun.endswith(("ss", "ch")) else "s"
     return f"{number:,} {noun}{'' if number == 1 else ending}"
 
 
 def percent(share: float) -> str:
-    """A stated share as a percentage, with every digit that was stated."""
+    """Format a share as a percentage, keeping every digit that the user gave."""
     return f"{share * 100:.12g}%"
 
 
 def printable(text: str) -> str:
-    """Text with its control characters escaped, so that it cannot drive a terminal."""
+    """Escape the control characters in some text, so that it cannot drive a terminal."""
     return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)

@@ -48,14 +48,14 @@ _DECIMAL = re.compile(r"[+-]?\d{1,30}([.,]\d{0,30})?([eE][+-]?\d{1,2})?", re.ASC
 
 
 def is_missing(value: Any) -> bool:
-    """Whether a value is None, NaN, NaT, pandas' NA or blank text."""
+    """Return whether a value is None, NaN, NaT, pandas' NA or blank text."""
     if value is None or type(value).__name__ == "NAType":
         return True
     return not value.strip() if isinstance(value, str) else bool(value != value)
 
 
 def plain(value: Any) -> Scalar:
-    """A label or name as a value that JSON holds."""
+    """Convert a label or name to a value that JSON can hold."""
     if isinstance(value, np.generic) and value.dtype.kind != "M":
         value = value.item()
     if isinstance(value, bytes):
@@ -66,14 +66,14 @@ def plain(value: Any) -> Scalar:
 
 
 def name_key(value: Any) -> str:
-    """The text by which a group or column name is matched: 7, 7.0 and ' 7' agree."""
+    """Return the text by which a group or column name is matched: 7, 7.0 and ' 7' agree."""
     value = plain(value)
     text = str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
     return text.lower() if text.lower() in ("true", "false") else text
 
 
 def label_key(value: Any) -> str:
-    """The text by which a label is matched: case, padding and a number's spelling don't count."""
+    """Return the text by which a label is matched, ignoring case, padding and number format."""
     text = name_key(value).casefold().replace("−", "-")
     if _DECIMAL.fullmatch(text):
         return format(Decimal(text.replace(",", ".")).normalize() + 0, "f")
@@ -81,17 +81,17 @@ def label_key(value: Any) -> str:
 
 
 def stems(columns: Sequence[Any]) -> list[str]:
-    """The names without a first or last word that all share: score_cat and score_dog lose score."""
+    """Strip a first or last word that all the names share: score_cat and score_dog lose score."""
     parts = [re.split(r"([_ .])", str(column).strip()) for column in columns]
     if len(parts) > 1 and min(map(len, parts)) > 2:
         for end, rest in ((0, slice(2, None)), (-1, slice(-2))):
-            if len({own[end] for own in parts}) == 1:
-                return ["".join(own[rest]) for own in parts]
+            if len({words[end] for words in parts}) == 1:
+                return ["".join(words[rest]) for words in parts]
     return [str(column).strip() for column in columns]
 
 
 def truth(value: Any) -> bool | None:
-    """True or False for a label that plainly says so, else None."""
+    """Return True or False for a label that plainly means one of them, and otherwise None."""
     key = label_key(value)
     if key == "1" or key in _YES:
         return True
@@ -99,7 +99,7 @@ def truth(value: Any) -> bool | None:
 
 
 def is_positive(value: Any, pos_label: Any) -> bool:
-    """For one label of a column that `code_labels` has accepted."""
+    """Return whether a label is positive. `code_labels` must have accepted its column."""
     if pos_label is None:
         return bool(truth(value))
     same_meaning = truth(pos_label) is not None and truth(value) == truth(pos_label)
@@ -107,12 +107,15 @@ def is_positive(value: Any, pos_label: Any) -> bool:
 
 
 def is_undecided(value: Any, pos_label: Any) -> bool:
-    """Whether a label says only that there is none yet."""
+    """Return whether a label, such as 'pending', means that the row has no label yet."""
     return label_key(value) in _UNDECIDED and not is_positive(value, pos_label)
 
 
 def check_decisions(values: Sequence[Any], pos_label: Any) -> None:
-    """Where the positive label is 0, a decision of 1 may mean flagged, or predict a negative."""
+    """Refuse decisions that are ambiguous because the positive label is 0 or false.
+
+    Where the positive label is 0, a decision of 1 may mean flagged, or predict a negative.
+    """
     if pos_label is None or truth(pos_label) is not False:
         return
     yes, no = ("1", "0") if label_key(pos_label) == "false" else ("true", "false")
@@ -126,7 +129,7 @@ def check_decisions(values: Sequence[Any], pos_label: Any) -> None:
 
 @dataclass(frozen=True)
 class Coding:
-    """Which of a column's distinct labels are positive."""
+    """A column's distinct labels, and which of them are positive."""
 
     values: Sequence[Any]
     positive: list[bool]
@@ -146,8 +149,8 @@ def code_labels(
 ) -> Coding:
     """Decide which distinct values are positive.
 
-    ``where(i)`` says where ``values[i]`` first stands. ``complete`` is False for a batch, which
-    may well hold no positive.
+    ``where(i)`` describes where ``values[i]`` first occurs. ``complete`` is False for a batch,
+    which may well hold no positive.
     """
     for index, value in enumerate(values):
         if is_missing(value):
@@ -159,10 +162,10 @@ def code_labels(
         if None not in truths and truth(pos_label) is not None and not {"0", "-1"} <= set(keys):
             positive = [meaning == truth(pos_label) for meaning in truths]
         if not any(positive) and len(set(keys)) > 1:
-            absent = f"No label is {show(pos_label)}. The labels are {listing(values)}"
+            cause = f"No label is {show(pos_label)}. The labels are {listing(values)}"
             if complete:
-                raise InputError(f"{absent}: name one of them with {option}.")
-            warnings.warn(f"{absent}, and all count as negative. Check the spelling.", stacklevel=4)
+                raise InputError(f"{cause}: name one of them with {option}.")
+            warnings.warn(f"{cause}, and all count as negative. Check the spelling.", stacklevel=4)
         if undecided := [value for value in values if is_undecided(value, pos_label)]:
             warnings.warn(
                 f"The label {show(undecided[0])} counts as negative. If it means that the row has "
@@ -171,17 +174,17 @@ def code_labels(
             )
         return Coding(values, positive)
     if None in truths or {"0", "-1"} <= set(keys):
-        odd = truths.index(None) if None in truths else keys.index("-1")
+        unclear = truths.index(None) if None in truths else keys.index("-1")
         raise InputError(
-            f"The label {show(values[odd])} {where(odd)} is not clearly positive or negative. "
-            f"The labels are {listing(values)}. Name the positive one with {option} (all others "
-            "then count as negative), or correct the labels."
+            f"The label {show(values[unclear])} {where(unclear)} is not clearly positive or "
+            f"negative. The labels are {listing(values)}. Name the positive one with {option} "
+            "(all others then count as negative), or correct the labels."
         )
     return Coding(values, [bool(meaning) for meaning in truths])
 
 
 def factorize(column: Array, name: str) -> tuple[list[Any], Ints]:
-    """The distinct values of a column, and each row's position among them."""
+    """Return the distinct values of a column, and each row's position among them."""
     if column.dtype.kind == "i" and len(column) and 0 <= column.min() <= column.max() < len(column):
         present = np.bincount(column) > 0  # quicker than sorting
         return np.flatnonzero(present).tolist(), (np.cumsum(present) - 1)[column]
@@ -199,9 +202,9 @@ def factorize(column: Array, name: str) -> tuple[list[Any], Ints]:
 def as_labels(
     values: Any, pos_label: Any = None, name: str = "y_true", *, complete: bool = True
 ) -> tuple[Bools, Coding]:
-    """Which rows are positive."""
+    """Return which rows are positive, and the coding of their labels."""
     column = as_column(values, name)
-    distinct, codes = _two_numbers(column) or factorize(column, name)
+    distinct, codes = _factorize_two_numbers(column) or factorize(column, name)
 
     def where(index: int) -> str:
         return f"in row {int(np.argmax(codes == index))} of {name}"
@@ -213,11 +216,14 @@ def as_labels(
 
 
 def positives_in_batch(values: Any, pos_label: Any, name: str = "y_true") -> Bools:
-    """For rows that may lack positives. Beside a label like 'spam', booleans mean themselves."""
+    """Return which rows are positive, in a batch that may hold no positive.
+
+    If ``pos_label`` is a word such as 'spam', booleans are still accepted, with True as positive.
+    """
     column = as_column(values, name)
     if column.dtype == bool and truth(pos_label) is None:
         return column
-    # Numbers cannot be what a positive word was chosen among.
+    # A positive label that is a word cannot have come from a column of numbers.
     is_word = isinstance(pos_label, str) and pos_label.isalpha() and truth(pos_label) is None
     if is_word and column.dtype.kind in "iuf" and len(column):
         raise InputError(
@@ -226,8 +232,8 @@ def positives_in_batch(values: Any, pos_label: Any, name: str = "y_true") -> Boo
     return as_labels(column, pos_label, name, complete=False)[0]
 
 
-def _two_numbers(column: Array) -> tuple[list[Any], Array] | None:
-    """`factorize` for the usual column of two numbers, without sorting it."""
+def _factorize_two_numbers(column: Array) -> tuple[list[Any], Array] | None:
+    """Factorize the usual column of two distinct numbers without sorting it, or return None."""
     if column.dtype.kind not in "biuf" or not len(column):
         return None
     low, high = column.min(), column.max()
@@ -238,7 +244,7 @@ def _two_numbers(column: Array) -> tuple[list[Any], Array] | None:
 
 
 def as_groups(values: Any) -> tuple[list[Scalar], Ints]:
-    """The groups' names in a fixed order, and each row's position among them."""
+    """Return the groups' names in a fixed order, and each row's position among them."""
     distinct, codes = factorize(as_column(values, "groups"), "groups")
     for index, value in enumerate(distinct):
         if is_missing(value):
@@ -247,6 +253,6 @@ def as_groups(values: Any) -> tuple[list[Scalar], Ints]:
                 "Give such rows a group of their own, or leave them out."
             )
     names = {name_key(value): plain(value) for value in distinct}
-    place = {key: index for index, key in enumerate(sorted(names))}
-    positions = np.array([place[name_key(value)] for value in distinct], dtype=np.intp)
-    return [names[key] for key in place], positions[codes]
+    position_by_key = {key: index for index, key in enumerate(sorted(names))}
+    positions = np.array([position_by_key[name_key(value)] for value in distinct], dtype=np.intp)
+    return [names[key] for key in position_by_key], positions[codes]

@@ -6,13 +6,13 @@ from guardband._base.types import Bools, Floats, Ints
 
 
 def runs(mask: Bools) -> list[tuple[int, int]]:
-    """The start and the end, exclusive, of each run of True."""
+    """Return the start and the end, exclusive, of each run of True."""
     edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).tolist()
     return list(zip(edges[::2], edges[1::2], strict=True))
 
 
 def thin(weights: Floats | Ints, points: int, *zones: Bools) -> Ints:
-    """About ``points`` positions, evenly spread over rising weights, and the ends of the zones."""
+    """Pick about ``points`` positions, evenly spread over rising weights, and the zones' ends."""
     if len(weights) <= points:
         return np.arange(len(weights))
     chosen = [np.searchsorted(weights, np.linspace(weights[0], weights[-1], points))]

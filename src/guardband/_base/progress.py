@@ -8,7 +8,7 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-_PATIENCE_SECONDS = 1.0
+_DELAY_SECONDS = 1.0
 
 
 def track(
@@ -23,7 +23,7 @@ def track(
         for item in items:
             yield item
             done += size(item)
-            if bar is None and time.monotonic() - start > _PATIENCE_SECONDS:
+            if bar is None and time.monotonic() - start > _DELAY_SECONDS:
                 from rich import console, progress
 
                 bar = progress.Progress(
