@@ -12,7 +12,7 @@ import pyarrow as pa
 from guardband._base.errors import InputError
 from guardband._engines import array_files
 from guardband._files.sheet import Cells, Chunk, Sheet
-from guardband._files.source import Source
+from guardband._files.source import InputFile
 
 PARQUET, FEATHER = b"PAR1", b"ARROW1"
 _CHUNK_CELLS = 1 << 20
@@ -20,25 +20,29 @@ _CHUNK_CELLS = 1 << 20
 
 @dataclass(kw_only=True, eq=False)
 class ArrowSheet(Sheet):
+    """A Parquet or Feather file."""
+
     schema: Any
     is_parquet: bool = False
 
 
 @dataclass
 class ArrowChunk(Chunk):
+    """An Arrow record batch."""
+
     batch: Any
-    first: int
-    paths: Sequence[Sequence[int]]  # to each column, through any structs
+    first_row: int
+    field_paths: Sequence[Sequence[int]]  # the indices that lead to each column through structs
 
     def __len__(self) -> int:
         return len(self.batch)
 
     def line(self, row: int) -> int:
-        return self.first + row
+        return self.first_row + row
 
     def column(self, index: int) -> Cells:
-        column = self.batch.column(self.paths[index][0])
-        for field in self.paths[index][1:]:
+        column = self.batch.column(self.field_paths[index][0])
+        for field in self.field_paths[index][1:]:
             column = column.flatten()[field]
         if pa.types.is_dictionary(column.type):
             values = column.dictionary
@@ -52,23 +56,28 @@ class ArrowChunk(Chunk):
             pa.string_view(),
         ):
             return column.cast(pa.string())  # Python cannot hold every time exactly
-        typed = (pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean, pa.types.is_string)
-        return column if any(test(column.type) for test in typed) else column.to_pylist()
+        checks = pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean, pa.types.is_string
+        return column if any(check(column.type) for check in checks) else column.to_pylist()
 
 
-def open_columnar(source: Source, magic: bytes, wanted: Collection[str]) -> Sheet:
+def open_columnar(source: InputFile, magic: bytes, wanted: Collection[str]) -> Sheet:
+    """Open a Parquet or Feather file. The wanted nested fields become columns, as 'a.b'."""
     from pyarrow import parquet
 
-    path = source.unpacked_file(magic)
+    path = source.decompressed_path(magic)
     with source.reading(UnicodeError):
         if magic == PARQUET:
             schema = parquet.read_schema(path)
             rows = parquet.read_metadata(path).num_rows
         else:
             schema, rows = pa.ipc.open_file(path).schema, None
-        fields = list(_fields(schema, "", ()))
-    nested = [f for f in fields if len(f[1]) > 1 and any(fnmatchcase(f[0], w) for w in wanted)]
-    columns = [field for field in fields if len(field[1]) == 1] + nested
+        fields = list(_walk_fields(schema, "", ()))
+    nested = [
+        (name, steps)
+        for name, steps in fields
+        if len(steps) > 1 and any(fnmatchcase(name, pattern) for pattern in wanted)
+    ]
+    columns = [(name, steps) for name, steps in fields if len(steps) == 1] + nested
 
     def batches() -> Iterator[Any]:
         if magic == FEATHER:
@@ -79,12 +88,12 @@ def open_columnar(source: Source, magic: bytes, wanted: Collection[str]) -> Shee
             yield from file.iter_batches(max(_CHUNK_CELLS // max(len(schema), 4), 64))
 
     def read(*_: object) -> Iterator[Chunk]:
-        first = 1
+        first_row = 1
         with source.reading(UnicodeError):
             for batch in batches():
                 batch.validate(full=True)
-                yield ArrowChunk(batch, first, [steps for _, steps in columns])
-                first += len(batch)
+                yield ArrowChunk(batch, first_row, [steps for _, steps in columns])
+                first_row += len(batch)
 
     return ArrowSheet(
         name=source.name,
@@ -101,7 +110,7 @@ def open_columnar(source: Source, magic: bytes, wanted: Collection[str]) -> Shee
 
 
 def open_npy(name: str) -> Sheet:
-    """An array that is paired with a table. Fractions are scores, and anything else labels."""
+    """Open an array to pair with a table. Floats not all 0 or 1 are scores; all else is labels."""
     array = array_files.open_npy(Path(name))
     if array.ndim not in (1, 2) or array.dtype.kind not in "biufU":
         raise InputError(f"{name} must hold a value, or a row of them, for each row of the table.")
@@ -120,10 +129,11 @@ def open_npy(name: str) -> Sheet:
     )
 
 
-def _fields(
-    fields: Any, lead: str, steps: tuple[int, ...]
+def _walk_fields(
+    fields: Any, prefix: str, steps: tuple[int, ...]
 ) -> Iterator[tuple[str, tuple[int, ...]]]:
+    """Yield the dotted name and the index path of each field, at any depth."""
     for index, field in enumerate(fields):
-        yield lead + field.name, (*steps, index)
+        yield prefix + field.name, (*steps, index)
         if pa.types.is_struct(field.type):
-            yield from _fields(field.type, f"{lead}{field.name}.", (*steps, index))
+            yield from _walk_fields(field.type, f"{prefix}{field.name}.", (*steps, index))

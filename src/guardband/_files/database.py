@@ -9,6 +9,7 @@ from guardband._files.source import scratch_folder
 
 
 def connect(stack: ExitStack) -> Any:
+    """Open an in-memory DuckDB connection that lasts until ``stack`` closes."""
     import duckdb
 
     config: dict[str, Any] = {
@@ -22,15 +23,17 @@ def connect(stack: ExitStack) -> Any:
 
 
 def error() -> type[Exception]:
+    """Return DuckDB's base exception, importing DuckDB only now."""
     import duckdb
 
     return duckdb.Error
 
 
 def text(value: str) -> str:
-    """A literal. A bound parameter would make DuckDB import pandas."""
+    """Quote text as an SQL literal. A bound parameter would make DuckDB import pandas."""
     return "'" + value.replace("'", "''") + "'"
 
 
 def file(path: Path) -> str:
+    """Quote a path as an SQL literal that DuckDB will not expand as a glob."""
     return text(glob.escape(str(path.resolve())))

@@ -18,60 +18,70 @@ from guardband._stats.seeding import digest
 
 
 class Identity:
-    """What is known of one path, given the ids and row counts of the batches fed so far."""
+    """The history of one path, given the ids and row counts of the batches fed so far."""
 
     def __init__(self, name: str, sheet: str | None, batches: Mapping[str, int]) -> None:
         self._name, self._path = name, Path(name).resolve()
-        self._lead = f"{self._path}#{sheet}:" if sheet else f"{self._path}:"
-        own = re.compile(re.escape(self._lead) + r"\d+:\w+", re.ASCII)
-        self._earlier = {batch: rows for batch, rows in batches.items() if own.fullmatch(batch)}
-        self._ends = [int(batch.split(":")[-2]) for batch in self._earlier]
+        self._id_prefix = f"{self._path}#{sheet}:" if sheet else f"{self._path}:"
+        id_pattern = re.compile(re.escape(self._id_prefix) + r"\d+:\w+", re.ASCII)
+        self._fed_batches = {
+            batch: rows for batch, rows in batches.items() if id_pattern.fullmatch(batch)
+        }
+        self._fed_lengths = [int(batch.split(":")[-2]) for batch in self._fed_batches]
 
     def by_bytes(self) -> tuple[str | None, int]:
-        """The id, which a pipe lacks, and how many of the first rows were fed before."""
+        """Return an id from the file's bytes, and how many of its first rows were fed before.
+
+        The id of a pipe is None.
+        """
         path = self._path
         if self._name == "-" or not (path.is_file() or path.is_dir()):
             return None, 0
-        state, size, prefixes = hashlib.sha256(), 0, set()
+        hasher, size, prefix_ids = hashlib.sha256(), 0, set()
         for file in sorted(filter(Path.is_file, path.iterdir())) if path.is_dir() else [path]:
             with file.open("rb") as stream:
                 while data := stream.read(
-                    min([1 << 20, *(end - size for end in self._ends if end > size)])
+                    min([1 << 20, *(end - size for end in self._fed_lengths if end > size)])
                 ):
-                    state.update(data)
+                    hasher.update(data)
                     size += len(data)
-                    prefixes.add(f"{self._lead}{size}:{state.hexdigest()}")
-        batch = f"{self._lead}{size}:{state.hexdigest()}"
-        if path.is_dir() and self._earlier and batch not in self._earlier:
+                    prefix_ids.add(f"{self._id_prefix}{size}:{hasher.hexdigest()}")
+        batch = f"{self._id_prefix}{size}:{hasher.hexdigest()}"
+        if path.is_dir() and self._fed_batches and batch not in self._fed_batches:
             raise InputError(
                 f"{self._name} has changed since it was fed, and its old files must not count "
                 "twice. Put the new files in a folder of their own."
             )
-        return batch, self._fed(prefixes)
+        return batch, self._count_fed_rows(prefix_ids)
 
     def by_rows(self, labels: Any, scores: Any) -> tuple[str | None, int]:
-        """As `by_bytes`."""
+        """Return an id from the file's rows, and how many of its first rows were fed before.
+
+        The id of a pipe is None.
+        """
         if self._name == "-" or not self._path.is_file():
             return None, 0
 
-        def up_to(end: int) -> str:
-            own: Any = ""
+        def prefix_id(end: int) -> str:
+            known: Any = ""
             if labels is not None:
-                own = labels[:end] if labels.dtype != object else str(labels[:end].tolist())
-            return f"{self._lead}{end}:{digest(own, np.asarray(scores)[:end])}"
+                known = labels[:end] if labels.dtype != object else str(labels[:end].tolist())
+            return f"{self._id_prefix}{end}:{digest(known, np.asarray(scores)[:end])}"
 
-        return up_to(len(scores)), self._fed(map(up_to, self._ends))
+        return prefix_id(len(scores)), self._count_fed_rows(map(prefix_id, self._fed_lengths))
 
     def check_never_fed(self) -> None:
-        if self._earlier:
+        """Raise an error if this path was fed before, with no ``--id``."""
+        if self._fed_batches:
             raise InputError(
                 f"{self._name} was fed to this monitor with no --id, so its rows would now count "
                 "twice. Name a new state file, and use --id from the start."
             )
 
-    def _fed(self, prefixes: Iterable[str]) -> int:
-        fed = sum(self._earlier.get(batch, 0) for batch in set(prefixes))
-        if self._earlier and not fed:
+    def _count_fed_rows(self, prefix_ids: Iterable[str]) -> int:
+        """Count the rows of earlier batches that the file still starts with. Warn if none."""
+        fed = sum(self._fed_batches.get(batch, 0) for batch in set(prefix_ids))
+        if self._fed_batches and not fed:
             warnings.warn(
                 f"{self._name} has changed since it was fed, so all its rows count as new. Rows "
                 "that count twice can raise a false alarm: give --id, with a new state file.",

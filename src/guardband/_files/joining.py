@@ -1,4 +1,4 @@
-"""Scores in one file and labels in another, as one sheet."""
+"""Joining scores in one file and labels in another into one sheet."""
 
 import warnings
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from guardband._files.sheet import Chunk, Sheet, as_list
 
 
 def with_label_file(request: Request) -> Request:
-    """The request with a table of labels, named by --label, among its files."""
+    """Return the request with any table of labels that --label names added to its files."""
     paths = [name for name in request.named["label"] if Path(name).suffix and Path(name).is_file()]
     if not paths or all(map(holds_arrays, [*request.files, *paths])):
         return request
@@ -25,7 +25,7 @@ def with_label_file(request: Request) -> Request:
 
 
 def are_a_pair(sheets: Sequence[Sheet], request: Request) -> bool:
-    """Whether two sheets hold different columns of the same rows, as opposed to different rows."""
+    """Return whether two sheets hold different columns of the same rows, and not different rows."""
     if len(sheets) != 2 or not request.labelled:
         return False
     first, second = ({names.key(column) for column in sheet.columns} for sheet in sheets)
@@ -36,7 +36,8 @@ def are_a_pair(sheets: Sequence[Sheet], request: Request) -> bool:
 
 
 def joined(first: Sheet, second: Sheet, key: str | None) -> Sheet:
-    left, right = _whole(first), _whole(second)
+    """Join two sheets by the ``key`` column, or by position if it is None."""
+    left, right = _read_all(first), _read_all(second)
     if key is None:
         for j, name in enumerate(second.columns):
             for i in names.matches(first, name):
@@ -51,30 +52,33 @@ def joined(first: Sheet, second: Sheet, key: str | None) -> Sheet:
                 "pair them, give both the same rows, or name an id column with --key."
             )
         pairs: list[tuple[int, int]] = [(row, row) for row in range(len(left))]
-        how = "position"
+        paired_by = "position"
     else:
-        pairs, how = _by_key(first, left, second, right, key), show(key)
+        pairs, paired_by = _pair_by_key(first, left, second, right, key), show(key)
     # A row with no match gets blanks, so that it is counted, and a biased set of labels is noticed.
-    new = [j for j, name in enumerate(second.columns) if not names.matches(first, name)]
-    ours, theirs = ([[*column, None] for column in held.cells] for held in (left, right))
-    cells = [[column[row] for row, _ in pairs] for column in ours]
-    cells += [[theirs[j][row] for _, row in pairs] for j in new]
-    chunk = _Held(cells)
+    new_columns = [j for j, name in enumerate(second.columns) if not names.matches(first, name)]
+    for column in (*left.cells, *right.cells):
+        column.append(None)  # the cell of row −1
+    cells = [[column[row] for row, _ in pairs] for column in left.cells]
+    cells += [[right.cells[j][row] for _, row in pairs] for j in new_columns]
+    chunk = _MemoryChunk(cells)
     matched = sum(-1 not in pair for pair in pairs)
     return Sheet(
         name=f"{first.name} paired with {second.name}",
         path=first.path,
         kind="columnar",
-        columns=[*first.columns, *(second.columns[j] for j in new)],
+        columns=[*first.columns, *(second.columns[j] for j in new_columns)],
         width=len(cells),
         read=lambda *_: iter([chunk]),
         unit="pair",
-        notes=[*first.notes, *second.notes, f"Paired {count(matched, 'row')} by {how}."],
+        notes=[*first.notes, *second.notes, f"Paired {count(matched, 'row')} by {paired_by}."],
     )
 
 
 @dataclass
-class _Held(Chunk):
+class _MemoryChunk(Chunk):
+    """A whole table in memory, as a list of cells for each column."""
+
     cells: list[list[Any]]
 
     def __len__(self) -> int:
@@ -87,25 +91,25 @@ class _Held(Chunk):
         return row + 1
 
 
-def _whole(sheet: Sheet) -> _Held:
+def _read_all(sheet: Sheet) -> _MemoryChunk:
     cells: list[list[Any]] = [[] for _ in sheet.columns]
     for chunk in sheet.chunks(range(len(cells))):
         for index, column in enumerate(cells):
             column += as_list(sheet.cells(chunk, index))
-    return _Held(cells)
+    return _MemoryChunk(cells)
 
 
-def _by_key(
-    first: Sheet, left: _Held, second: Sheet, right: _Held, key: str
+def _pair_by_key(
+    first: Sheet, left: _MemoryChunk, second: Sheet, right: _MemoryChunk, key: str
 ) -> list[tuple[int, int]]:
-    """Every row of each, with its match or with −1."""
-    ours = _rows_by_key(first, left, key)
-    theirs = _rows_by_key(second, right, key)
-    match = {row: theirs[each] for each, row in ours.items() if each in theirs}
+    """Return the row numbers of a full outer join, with −1 for a row that has no match."""
+    left_rows = _rows_by_key(first, left, key)
+    right_rows = _rows_by_key(second, right, key)
+    match = {row: right_rows[value] for value, row in left_rows.items() if value in right_rows}
     if not match:
         raise InputError(
-            f"No {show(key)} is in both files: {first.name} has {listing(ours, 2)}, and "
-            f"{second.name} {listing(theirs, 2)}. Write them alike."
+            f"No {show(key)} is in both files: {first.name} has {listing(left_rows, 2)}, and "
+            f"{second.name} {listing(right_rows, 2)}. Write them alike."
         )
     if len(match) < max(len(left), len(right)):
         warnings.warn(
@@ -120,9 +124,10 @@ def _by_key(
     ]
 
 
-def _rows_by_key(sheet: Sheet, held: _Held, key: str) -> dict[str, int]:
+def _rows_by_key(sheet: Sheet, table: _MemoryChunk, key: str) -> dict[str, int]:
+    """Map each key to its row. Refuse a key that occurs twice."""
     rows: dict[str, int] = {}
-    for row, cell in enumerate(held.cells[names.named(sheet, key, "--key")]):
+    for row, cell in enumerate(table.cells[names.named(sheet, key, "--key")]):
         if not is_missing(cell) and rows.setdefault(name_key(cell).removesuffix(".0"), row) != row:
             raise InputError(f"{sheet.name} has the key {show(cell)} twice. Keep one row for each.")
     return rows

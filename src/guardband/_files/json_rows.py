@@ -21,39 +21,43 @@ from guardband._files import database, names
 from guardband._files.sheet import (
     Cells,
     Chunk,
-    Coded,
+    EncodedCells,
     Sheet,
     coded,
     from_numpy,
-    numbers_where,
+    parse_floats,
     to_numpy,
 )
-from guardband._files.source import MOST_LINE, Source, scratch_folder
+from guardband._files.source import MAX_LINE_LENGTH, InputFile, scratch_folder
 
-_MOST_DEPTH = 100
-# So many brackets opened and none closed, outside any strings.
-_TOO_DEEP = rf"""CASE WHEN strlen(json) <= {2 * _MOST_DEPTH} THEN false ELSE regexp_matches(
+_MAX_DEPTH = 100
+# SQL that is true where over _MAX_DEPTH brackets open with none closed, outside any strings.
+_TOO_DEEP = rf"""CASE WHEN strlen(json) <= {2 * _MAX_DEPTH} THEN false ELSE regexp_matches(
     regexp_replace(json, '"(\\.|[^"\\])*"|[^][{{}}"]+', '', 'g'),
-    '[[{{]{{{_MOST_DEPTH + 1}}}') END"""
+    '[[{{]{{{_MAX_DEPTH + 1}}}') END"""
 _CHUNK_ROWS, _ROWS_FOR_KEYS = 1 << 14, 1000
 
 
 @dataclass(kw_only=True, eq=False)
 class JsonSheet(Sheet):
+    """A file of JSON Lines, or a JSON array of objects."""
+
     is_array: bool
 
 
 def open_json(
-    source: Source, encoding: str, wanted: Collection[str], *, is_array: bool, every_key: bool
+    source: InputFile, encoding: str, wanted: Collection[str], *, is_array: bool, every_key: bool
 ) -> Sheet:
-    """The top-level keys are the columns, with any nested fields that are wanted, as 'a.b'."""
-    path = _as_plain_file(source, encoding)
+    """Open JSON rows. The columns are the top-level keys, and wanted nested fields as 'a.b'."""
+    path = _as_plain_utf8(source, encoding)
     connection = database.connect(source.stack)
-    form = "format = 'array'" if is_array else "format = 'newline_delimited', ignore_errors = true"
-    objects = f"read_json_objects({database.file(path)}, {form}, compression = 'uncompressed')"
+    layout = (
+        "format = 'array'" if is_array else "format = 'newline_delimited', ignore_errors = true"
+    )
+    objects = f"read_json_objects({database.file(path)}, {layout}, compression = 'uncompressed')"
 
     def keys_under(parent: Sequence[str], *, every_row: bool) -> list[str]:
-        query = f"SELECT json_keys(json, {_pointer(parent)}) AS keys FROM {objects}"
+        query = f"SELECT json_keys(json, {_json_pointer(parent)}) AS keys FROM {objects}"
         with source.reading(database.error()):
             lists = connection.sql(f"{query} LIMIT {_ROWS_FOR_KEYS}").fetchall()
             if every_row and len(lists) == _ROWS_FOR_KEYS:
@@ -65,35 +69,40 @@ def open_json(
         keys = keys_under((), every_row=True)
     paths = {key: [key] for key in keys}
     for *parent, last in (name.split(".") for name in wanted if "." in name and name not in keys):
-        inner = keys_under(parent, every_row=False)
-        fitting = (key for key in inner if re.fullmatch(re.escape(last).replace(r"\*", ".*"), key))
-        paths |= {".".join([*parent, key]): [*parent, key] for key in fitting}
+        pattern = re.escape(last).replace(r"\*", ".*")
+        matching = (k for k in keys_under(parent, every_row=False) if re.fullmatch(pattern, k))
+        paths |= {".".join([*parent, key]): [*parent, key] for key in matching}
 
-    filled_lines = _filled_lines(path)
+    nonempty_lines = _nonempty_lines(path)
     lines, offsets = array("q"), array("q")  # of each row, found only as far as they are needed
 
-    def line_of(row: int) -> int:
-        for number, offset in islice(filled_lines, 0 if is_array else max(row + 1 - len(lines), 0)):
+    def line_number(row: int) -> int:
+        unread = 0 if is_array else max(row + 1 - len(lines), 0)
+        for number, offset in islice(nonempty_lines, unread):
             lines.append(number)
             offsets.append(offset)
         return lines[row] if row < len(lines) else row + 1
 
-    def read_again(row: int, wanted_paths: list[list[str]]) -> dict[str, Any]:
-        """DuckDB refuses half an emoji, which text that was cut short often ends with."""
-        line = line_of(row)
+    def parse_in_python(row: int, wanted_paths: list[list[str]]) -> dict[str, Any]:
+        """Parse a row that DuckDB refused, or raise an error that names it.
+
+        DuckDB refuses half an emoji, which text that was cut short often ends with.
+        """
+        line = line_number(row)
         with suppress(ValueError, IndexError, RecursionError), path.open("rb") as stream:
             stream.seek(offsets[row])
-            fields = json.loads(text := stream.readline(MOST_LINE).decode().strip())
+            fields = json.loads(text := stream.readline(MAX_LINE_LENGTH).decode().strip())
             if isinstance(fields, dict) and re.search(r"\\u[dD][89a-fA-F]", text):
-                cells = [_at_path(fields, steps) for steps in wanted_paths]
+                cells = [_get_nested(fields, steps) for steps in wanted_paths]
                 return {"cells": list(map(json.dumps, cells)), "text": text, "bad": False}
         raise InputError(
-            f"{source.name}, {unit} {line}, is not a JSON object nested at most {_MOST_DEPTH} "
+            f"{source.name}, {unit} {line}, is not a JSON object nested at most {_MAX_DEPTH} "
             "deep. Write one whole object for each row."
         )
 
     def read(chosen: Sequence[int], to_copy: bool) -> Iterator[Chunk]:
-        pointers = ", ".join(_pointer(paths[columns[j]]) for j in chosen) or "'/'"
+        chosen_paths = [paths[columns[j]] for j in chosen]
+        pointers = ", ".join(map(_json_pointer, chosen_paths)) or "'/'"
         query = f"""
             SELECT json_extract(json, [{pointers}]) AS cells, {"json" if to_copy else "''"} AS text,
             json IS NULL OR NOT starts_with(json, '{{') OR ({_TOO_DEEP}) AS bad FROM {objects}"""
@@ -104,9 +113,11 @@ def open_json(
                 if len(bad := np.flatnonzero(to_numpy(batch["bad"]))):
                     rows = batch.to_pylist()
                     for row in bad.tolist():
-                        rows[row] = read_again(first + row, [paths[columns[j]] for j in chosen])
+                        rows[row] = parse_in_python(first + row, chosen_paths)
                     batch = pa.RecordBatch.from_pylist(rows, batch.schema)
-                yield JsonChunk(batch, chosen, keys, lambda row, first=first: line_of(first + row))
+                yield JsonChunk(
+                    batch, chosen, keys, lambda row, first=first: line_number(first + row)
+                )
                 first += len(batch)
 
     unit, columns = "object" if is_array else "line", list(paths)
@@ -127,30 +138,33 @@ def open_json(
 
 @dataclass
 class JsonChunk(Chunk):
+    """A batch from DuckDB, with the chosen cells of each object as JSON text."""
+
     batch: Any
     chosen: Sequence[int]
     keys: list[str]
-    line_of: Any
+    line_number: Any
 
     def __len__(self) -> int:
         return len(self.batch)
 
     def line(self, row: int) -> int:
-        return int(self.line_of(row))
+        return int(self.line_number(row))
 
     def column(self, index: int) -> Cells:
         position = to_numpy(self.batch["cells"].offsets)[:-1] + self.chosen.index(index)
         texts = self.batch["cells"].values.take(from_numpy(position))
         is_null = pc.starts_with(texts, "n")
         if pc.all(pc.or_(is_null, pc.match_substring(texts, "."))).as_py():
-            with suppress(pa.ArrowInvalid):  # a short cut for fractions, which are seldom equal
-                return numbers_where(texts, pc.invert(is_null))
+            with suppress(pa.ArrowInvalid):  # a fast path for fractions, which are seldom equal
+                return parse_floats(texts, pc.invert(is_null))
         distinct = coded(texts)
-        return Coded([json.loads(text or "null") for text in distinct.values], distinct.codes)
+        values = [json.loads(text or "null") for text in distinct.values]
+        return EncodedCells(values, distinct.codes)
 
     def rows(self, width: int) -> Iterator[Sequence[Any]]:
         for row, text in enumerate(self.batch["text"].to_pylist()):
-            try:  # again, as DuckDB would round long decimals
+            try:  # parse it again, as DuckDB would round long decimals
                 fields = json.loads(text, parse_float=Decimal)
             except ValueError as error:
                 raise InputError(
@@ -158,45 +172,51 @@ class JsonChunk(Chunk):
                 ) from None
             yield [fields.get(key) for key in self.keys]
 
-    def extended(self, added: Any) -> Any:
-        """Each object's own text, with the ``added`` fields before its closing brace."""
+    def append_fields(self, added: Any) -> Any:
+        """Return each object's original text, with the ``added`` fields before its last brace."""
         opened = pc.binary_slice(self.batch["text"].cast(pa.binary()), 0, -1).view(pa.string())
         comma = pc.if_else(pc.ends_with(pc.ascii_rtrim(opened, " \t\r\n"), "{"), "", ", ")
         return pc.binary_join_element_wise(opened, comma, added, "}", "")
 
 
-def _at_path(value: Any, steps: list[str]) -> Any:
+def _get_nested(value: Any, steps: list[str]) -> Any:
     for key in steps:
         value = value.get(key) if isinstance(value, dict) else None
     return value
 
 
-def _filled_lines(path: Path) -> Iterator[tuple[int, int]]:
-    """The number and the offset of each."""
+def _nonempty_lines(path: Path) -> Iterator[tuple[int, int]]:
+    """Yield the line number and the byte offset of each line that is not blank."""
     with path.open("rb") as lines:
         for number, line in enumerate(lines, 1):
             if line.strip():
                 yield number, lines.tell() - len(line)
 
 
-def _pointer(path: Sequence[str]) -> str:
+def _json_pointer(path: Sequence[str]) -> str:
+    """Return the JSON Pointer to a nested field, as an SQL literal."""
     steps = "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in path)
     return database.text(steps or "$")
 
 
-def _as_plain_file(source: Source, encoding: str) -> Path:
-    """DuckDB reads only UTF-8, and not every compression or line ending."""
+def _as_plain_utf8(source: InputFile, encoding: str) -> Path:
+    """Return the path of the file, or of an uncompressed UTF-8 copy if DuckDB needs one.
+
+    DuckDB reads only UTF-8, and not every compression or line ending.
+    """
     with source.path.open("rb") as stream:
         start = stream.read(1 << 16)
         if encoding == "utf-8" and start[:1] in b"{[ \r\n" and not re.search(rb"\r[^\n]", start):
             return source.path
     path = scratch_folder(source.stack) / "rows.json"
-    since_a_brace = 0
-    with source.unpacked() as stream, source.reading(UnicodeError), path.open("wb") as copy:
+    since_brace = 0
+    with source.decompressed() as stream, source.reading(UnicodeError), path.open("wb") as copy:
         text = io.TextIOWrapper(stream, encoding)
-        while since_a_brace <= MOST_LINE and (block := text.read(1 << 20)):
-            since_a_brace = 0 if "}" in block else since_a_brace + len(block)
+        while since_brace <= MAX_LINE_LENGTH and (block := text.read(1 << 20)):
+            since_brace = 0 if "}" in block else since_brace + len(block)
             copy.write(block.encode())
-    if since_a_brace > MOST_LINE:
-        raise InputError(f"{source.name} has an object over {MOST_LINE >> 20} MB. Shorten it.")
+    if since_brace > MAX_LINE_LENGTH:
+        raise InputError(
+            f"{source.name} has an object over {MAX_LINE_LENGTH >> 20} MB. Shorten it."
+        )
     return path

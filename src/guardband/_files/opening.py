@@ -1,4 +1,4 @@
-"""From files to open sheets, with no row twice. A file's content decides its kind."""
+"""Opening files as sheets, with no row twice. A file's content decides its kind."""
 
 import codecs
 import filecmp
@@ -14,41 +14,47 @@ from guardband._base.labels import label_key
 from guardband._files import columnar
 from guardband._files.request import Request
 from guardband._files.sheet import Sheet, at
-from guardband._files.source import Source
+from guardband._files.source import InputFile
 
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # JSON under a comment or a fence is refused as JSON, not as a table.
 _JSON_LINES = re.compile(r'\s*((```|#|//).*\n)?\{\s*["}]')
 _JSON_ARRAY = re.compile(r"\s*\[\s*[{\]]")
-_COMPARED_ROWS, _UNLIKELY_BY_CHANCE = 30, 10
+_COMPARED_ROWS, _MIN_DISTINCT_ROWS = 30, 10
 _ADDED_BY_APPLY = re.compile(r"decision(_.*)?|answer(_\d+)?")
 
 
 def open_sheets(request: Request, stack: ExitStack, *, skip_copies: bool) -> list[Sheet]:
+    """Open the request's files, skipping what `apply` wrote from one of them.
+
+    With ``skip_copies``, a copy of another file is skipped too.
+    """
     sheets = [open_sheet(name, request, stack) for name in request.files]
     if len(sheets) == 1:
         return sheets
     # A file that `apply` wrote is judged after the one that it was made from.
     distinct: dict[object, Sheet] = {}
     for sheet in sorted(sheets, key=lambda sheet: sheet.width):
-        key = _first_rows(sheet)
+        key = _first_rows_key(sheet)
         earlier = distinct.setdefault(key or sheet.name, sheet)
         if earlier is sheet:
             continue
-        # A few coarse rows could be alike by chance, so those must be the very same file.
-        is_copy = key is not None and len(set(zip(*key[1], strict=True))) >= _UNLIKELY_BY_CHANCE
+        # A few distinct rows could be alike by chance, so then the files' bytes must agree.
+        is_copy = key is not None and len(set(zip(*key[1], strict=True))) >= _MIN_DISTINCT_ROWS
         is_copy = skip_copies and (is_copy or filecmp.cmp(sheet.path, earlier.path, shallow=False))
-        if is_copy and sheet.width == earlier.width and _rows_in(sheet) > _rows_in(earlier):
+        if is_copy and sheet.width == earlier.width and _count_rows(sheet) > _count_rows(earlier):
             sheet, earlier, distinct[key] = earlier, sheet, sheet
         if is_copy or sheet.width > earlier.width:
-            how = (
+            relation = (
                 "holds the decisions that apply made for"
                 if sheet.width > earlier.width
                 else "is identical to"
             )
-            if sheet.width == earlier.width and _rows_in(sheet) < _rows_in(earlier):
-                how = "holds the first rows of"
-            warnings.warn(f"{sheet.name} {how} {earlier.name}, so it was skipped.", stacklevel=2)
+            if sheet.width == earlier.width and _count_rows(sheet) < _count_rows(earlier):
+                relation = "holds the first rows of"
+            warnings.warn(
+                f"{sheet.name} {relation} {earlier.name}, so it was skipped.", stacklevel=2
+            )
             sheets.remove(sheet)
         elif request.labelled:
             warnings.warn(
@@ -64,14 +70,15 @@ def open_sheets(request: Request, stack: ExitStack, *, skip_copies: bool) -> lis
 
 
 def open_sheet(name: str, request: Request, stack: ExitStack) -> Sheet:
+    """Open one file, of the kind that its first bytes show."""
     if name.lower().endswith(".npy"):
         return columnar.open_npy(name)
-    source = Source.of(name, stack)
-    with source.unpacked() as stream:
+    source = InputFile.from_name(name, stack)
+    with source.decompressed() as stream:
         start = stream.read(4096)
     if start.startswith(b"\x93NUMPY"):
         raise InputError(f"{name} holds arrays. Pass it alone, with a name ending .npy or .npz.")
-    if start.startswith(_WORKBOOKS):
+    if start.startswith(_WORKBOOK_MAGIC):
         from guardband._files.workbook import open_workbook
 
         sheet = open_workbook(source, request.wanted, request.sheet)
@@ -88,11 +95,12 @@ def open_sheet(name: str, request: Request, stack: ExitStack) -> Sheet:
     return sheet
 
 
-def _open_text(source: Source, start: bytes, request: Request) -> Sheet:
-    encoding = _checked(request.encoding) or source.encoding()
+def _open_text(source: InputFile, start: bytes, request: Request) -> Sheet:
+    """Open a text file as JSON or as delimited text."""
+    encoding = _check_encoding(request.encoding) or source.detect_encoding()
     wanted = request.wanted
     text = start.decode(encoding, "ignore")
-    if text.count("\0") > max(len(text) / 200, 2):  # a stray NUL in a cell is no matter
+    if text.count("\0") > max(len(text) / 200, 2):  # a stray NUL in a cell is harmless
         raise InputError(
             f"{source.name} is not a table. Save it as CSV, Parquet, JSON Lines or xlsx; or if it "
             "is text, name its --encoding."
@@ -115,7 +123,8 @@ def _open_text(source: Source, start: bytes, request: Request) -> Sheet:
     return sheet
 
 
-def _checked(encoding: str | None) -> str | None:
+def _check_encoding(encoding: str | None) -> str | None:
+    """Return the standard name of the encoding that the user gave, if any."""
     if encoding is None:
         return None
     try:
@@ -127,18 +136,25 @@ def _checked(encoding: str | None) -> str | None:
     return codecs.lookup(encoding).name
 
 
-def _rows_in(sheet: Sheet) -> int:
+def _count_rows(sheet: Sheet) -> int:
     return sheet.rows or sum(map(len, sheet.chunks([0])))
 
 
-def _first_rows(sheet: Sheet) -> tuple[object, tuple[tuple[str, ...], ...]] | None:
-    """What the first rows say, in any format and with or without decisions."""
+def _first_rows_key(sheet: Sheet) -> tuple[object, tuple[tuple[str, ...], ...]] | None:
+    """Return a key for the first rows that ignores the file's format and any added decisions.
+
+    It is None for a sheet with no rows. This also sets the sheet's ``has_rows``.
+    """
     head = sheet.head
-    own = [j for j in range(sheet.width) if not _ADDED_BY_APPLY.fullmatch(sheet.columns[j])]
+    data_columns = [
+        j for j in range(sheet.width) if not _ADDED_BY_APPLY.fullmatch(sheet.columns[j])
+    ]
     del sheet.head  # there may be thousands of files
     sheet.has_rows = head is not None
     if head is None:
         return None
-    first = np.arange(min(len(head), _COMPARED_ROWS))
-    cells = (tuple(label_key(cell or 0) for cell in at(head.column(j), first)) for j in own[:100])
+    rows = np.arange(min(len(head), _COMPARED_ROWS))
+    cells = (
+        tuple(label_key(cell or 0) for cell in at(head.column(j), rows)) for j in data_columns[:100]
+    )
     return tuple(sheet.partition.items()), tuple(cells)

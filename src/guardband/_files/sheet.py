@@ -1,4 +1,4 @@
-"""What every kind of table file looks like once it is open."""
+"""The interface that every kind of table file has once it is open."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -14,24 +14,24 @@ import pyarrow.compute as pc
 from guardband._base.errors import InputError
 from guardband._base.types import Array, Ints
 
-MOST_COLUMNS = 20_000
-MOST_EMPTY_ROWS = 2_000_000  # in a run; a whole worksheet has half as many
+MAX_COLUMNS = 20_000
+MAX_EMPTY_ROWS = 2_000_000  # consecutive ones; a whole worksheet has half as many
 
 
 @dataclass(frozen=True)
-class Coded:
-    """Cells as their distinct values, and each one's position among those."""
+class EncodedCells:
+    """Dictionary-encoded cells: their distinct values, and each cell's position among those."""
 
     values: list[Any]
     codes: Ints
 
 
-# An Arrow array of text, numbers or booleans; a list of any values; or `Coded`.
+# An Arrow array of text, numbers or booleans; a list of any values; or `EncodedCells`.
 Cells: TypeAlias = Any
 
 
 class Chunk(ABC):
-    """Consecutive rows, without the empty ones."""
+    """Consecutive rows of a sheet, without the empty ones."""
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -41,17 +41,18 @@ class Chunk(ABC):
 
     @abstractmethod
     def line(self, row: int) -> int:
-        """Where a row starts in its file."""
+        """Return the number of the line or record at which a row starts in its file."""
 
     def rows(self, width: int) -> Iterable[Sequence[Any]]:
-        """Every cell, to be written in another format."""
+        """Return every cell, row by row, to be written in another format."""
         return zip(*(as_list(self.column(index)) for index in range(width)), strict=True)
 
 
 @dataclass(kw_only=True, eq=False)
 class Sheet:
-    """An open table. Its columns are the ``width`` of its own, then nested fields and partitions.
+    """An open table.
 
+    Its first ``width`` columns are the file's top-level ones. Nested fields and partitions follow.
     ``read`` takes the columns that will be asked for, and whether the rows will be written again.
     """
 
@@ -71,33 +72,36 @@ class Sheet:
         check_width(self.name, len(self.columns))
 
     def chunks(self, needed: Sequence[int], *, to_copy: bool = False) -> Iterator[Chunk]:
+        """Read the rows a chunk at a time. Only the ``needed`` columns are sure to be there."""
         in_file = len(self.columns) - len(self.partition)
         return self.read([j for j in needed if j < in_file], to_copy)
 
     def cells(self, chunk: Chunk, column: int) -> Cells:
+        """Return one column of a chunk. A partition column repeats its folder's value."""
         if (index := column - len(self.columns) + len(self.partition)) < 0:
             return chunk.column(column)
         return pa.repeat(pa.scalar(list(self.partition.values())[index], pa.string()), len(chunk))
 
     @cached_property
     def head(self) -> Chunk | None:
-        """The first rows, if there are any."""
+        """Return the first chunk that has rows, or None if there is none."""
         return next(filter(len, self.chunks(range(len(self.columns)))), None)
 
     def sample(self, column: int, size: int) -> list[Any]:
-        """About so many cells, spread over the first rows."""
+        """Return about ``size`` cells of a column, spread over the first chunk."""
         if self.head is None:
             return []
         rows = np.arange(0, len(self.head), len(self.head) // size + 1)
         return at(self.cells(self.head, column), rows)
 
     def place(self, line: int, column: int) -> str:
+        """Describe a cell's position for an error message."""
         return f"in {self.name}, {self.unit} {line}, column {self.columns[column]!r}"
 
 
 def check_width(name: str, columns: int) -> None:
-    if columns > MOST_COLUMNS:
-        raise InputError(f"{name} has more than {MOST_COLUMNS:,} columns. Keep only those needed.")
+    if columns > MAX_COLUMNS:
+        raise InputError(f"{name} has more than {MAX_COLUMNS:,} columns. Keep only those needed.")
 
 
 def is_blank(cell: Any) -> bool:
@@ -105,40 +109,43 @@ def is_blank(cell: Any) -> bool:
 
 
 def as_list(cells: Cells) -> list[Any]:
-    if isinstance(cells, Coded):
+    if isinstance(cells, EncodedCells):
         return [cells.values[code] for code in cells.codes.tolist()]
     return cells if isinstance(cells, list) else list(cells.to_pylist())
 
 
 def at(cells: Cells, rows: Ints) -> list[Any]:
+    """Return the cells in the given rows."""
     if isinstance(cells, pa.Array):
         return as_list(cells.take(from_numpy(rows)))
     values = as_list(cells)
     return [values[row] for row in rows.tolist()]
 
 
-def coded(cells: Cells) -> Coded:
+def coded(cells: Cells) -> EncodedCells:
+    """Encode cells as their distinct values, and each cell's position among those."""
     if isinstance(cells, pa.Array):
         encoded = cells.dictionary_encode(null_encoding="encode")
-        return Coded(encoded.dictionary.to_pylist(), to_numpy(encoded.indices))
-    if isinstance(cells, Coded):
+        return EncodedCells(encoded.dictionary.to_pylist(), to_numpy(encoded.indices))
+    if isinstance(cells, EncodedCells):
         return cells
     # Lists and dicts cannot be keys, and True must not be taken for 1.
     keys = [(repr(cell),) if isinstance(cell, list | dict | bool) else cell for cell in cells]
-    places = {key: place for place, key in enumerate(dict.fromkeys(keys))}
+    code_by_key = {key: code for code, key in enumerate(dict.fromkeys(keys))}
     values = list(dict(zip(keys, cells, strict=True)).values())
-    return Coded(values, np.array([places[key] for key in keys], dtype=np.intp))
+    return EncodedCells(values, np.array([code_by_key[key] for key in keys], dtype=np.intp))
 
 
-def numbers_where(texts: Any, chosen: Any) -> Any:
-    """The chosen texts as numbers, and null for the others."""
+def parse_floats(texts: Any, chosen: Any) -> Any:
+    """Parse the chosen texts as floats, with null for the others."""
     return pc.if_else(chosen, texts, pa.nulls(len(texts), texts.type)).cast(pa.float64())
 
 
-# PyArrow's own conversions import pandas where it is installed, which doubles a command's start-up.
+# PyArrow's conversions import pandas where it is installed, which doubles a command's start-up.
 
 
 def to_numpy(array: Any, blank: float = 0) -> Array:
+    """Convert an Arrow array of numbers or booleans to NumPy, with ``blank`` for a null."""
     if pa.types.is_boolean(array.type):
         return to_numpy(array.cast(pa.uint8()), blank).view(bool)
     known = np.from_dlpack(array.drop_null())
@@ -150,5 +157,6 @@ def to_numpy(array: Any, blank: float = 0) -> Array:
 
 
 def from_numpy(values: Array) -> Any:
+    """Convert a NumPy array of numbers to Arrow."""
     buffers = [None, pa.py_buffer(np.ascontiguousarray(values))]
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)

@@ -14,33 +14,39 @@ from typing import Any, NamedTuple, TypeAlias
 
 from guardband._base.errors import InputError, listing, show
 from guardband._files import header, names
-from guardband._files.sheet import MOST_EMPTY_ROWS, Chunk, Sheet, is_blank
-from guardband._files.source import Source
+from guardband._files.sheet import MAX_EMPTY_ROWS, Chunk, Sheet, is_blank
+from guardband._files.source import InputFile
 
-_MOST_UNPACKED, _MOST_RATIO = 2 << 30, 200
+_MAX_UNPACKED_BYTES, _MAX_COMPRESSION_RATIO = 2 << 30, 200
 _CHUNK_ROWS = 4096
 
 
-class Row(NamedTuple):
+class WorksheetRow(NamedTuple):
+    """A row's number, its cells and their number formats."""
+
     number: int
     cells: Sequence[Any]
     formats: Sequence[str] = ()
     unsaved: Collection[int] = ()  # the columns whose formulas have no saved value
 
 
-# By title: whether a page is visible, and a function that gives its rows.
-Pages: TypeAlias = dict[str, tuple[bool, Callable[[], Iterator[Row]]]]
+# By title: whether a tab is visible, and a function that gives its rows.
+Tabs: TypeAlias = dict[str, tuple[bool, Callable[[], Iterator[WorksheetRow]]]]
 
 
 @dataclass(kw_only=True, eq=False)
 class Worksheet(Sheet):
-    above: list[Row]  # the rows before the header
+    """The tab of a workbook that holds the data."""
+
+    title_rows: list[WorksheetRow]  # the rows before the header
 
 
 @dataclass
-class RowChunk(Chunk):
+class WorksheetChunk(Chunk):
+    """Consecutive rows of a worksheet, with the file's name for error messages."""
+
     name: str
-    records: list[Row]
+    records: list[WorksheetRow]
 
     def __len__(self) -> int:
         return len(self.records)
@@ -57,47 +63,47 @@ class RowChunk(Chunk):
         return [row.cells[index] if index < len(row.cells) else None for row in self.records]
 
 
-def open_workbook(source: Source, wanted: Collection[str], title: str | None) -> Sheet:
-    # These libraries let through whatever a damaged part causes.
+def open_workbook(source: InputFile, wanted: Collection[str], title: str | None) -> Sheet:
+    """Open the tab with this title or, with no title, the one visible tab that holds data."""
+    # These libraries may raise any exception for a damaged file.
     with source.reading(Exception), warnings.catch_warnings(action="ignore"):
-        pages = _pages_of_xlsx(source) if _is_xlsx(source) else _other_pages(source)
-        found = []
-        for name, (visible, rows) in pages.items():
+        tabs = _open_xlsx(source) if _is_xlsx(source) else _open_with_calamine(source)
+        candidates = []
+        for name, (visible, rows) in tabs.items():
             if visible if title is None else names.key(name) == names.key(title):
                 head = list(islice(rows(), header.SAMPLE_RECORDS))
                 width = max((len(row.cells) for row in head), default=0)
                 padded = [[*row.cells, *[None] * (width - len(row.cells))] for row in head]
-                if layout := header.find(padded, wanted):
-                    found.append((name, layout, head))
-    # A cover or a page of notes has no column of numbers.
-    found = [each for each in found if each[1].has_numbers] or found
-    found = [each for each in found if each[1].hints >= 2] or found
-    if len(found) != 1:
+                if layout := header.find_layout(padded, wanted):
+                    candidates.append((name, layout, head))
+    # A cover or a tab of notes has no column of numbers.
+    candidates = [tab for tab in candidates if tab[1].has_numbers] or candidates
+    candidates = [tab for tab in candidates if tab[1].name_score >= 2] or candidates
+    if len(candidates) != 1:
         problem = f"no data in {show(title)}" if title else "no data"
         raise InputError(
-            f"{source.name} has {'several sheets with data' if found else problem}. Its sheets are "
-            f"{listing(pages)}: name one with --sheet."
+            f"{source.name} has {'several sheets with data' if candidates else problem}. Its "
+            f"sheets are {listing(tabs)}: name one with --sheet."
         )
-    name, layout, head = found[0]
+    name, layout, head = candidates[0]
     width = len(layout.columns)
 
     def read(*_: object) -> Iterator[Chunk]:
-        rows = islice(pages[name][1](), layout.skip, None)
+        rows = islice(tabs[name][1](), layout.data_start, None)
         while True:
             with source.reading(Exception), warnings.catch_warnings(action="ignore"):
-                part = list(islice(rows, _CHUNK_ROWS))
-            if not part:
+                batch = list(islice(rows, _CHUNK_ROWS))
+            if not batch:
                 return
-            for row in part:
-                if row.number > MOST_EMPTY_ROWS or not all(map(is_blank, row.cells[width:])):
+            for row in batch:
+                if row.number > MAX_EMPTY_ROWS or not all(map(is_blank, row.cells[width:])):
                     raise InputError(
                         f"{source.name}, row {row.number}, is outside the table. Clear it."
                     )
-            yield RowChunk(
-                source.name, [r for r in part if r.unsaved or not all(map(is_blank, r.cells))]
-            )
+            filled = [row for row in batch if row.unsaved or not all(map(is_blank, row.cells))]
+            yield WorksheetChunk(source.name, filled)
 
-    notes = [f"Read the sheet {show(name)}."] if len(pages) > 1 else []
+    notes = [f"Read the sheet {show(name)}."] if len(tabs) > 1 else []
     return Worksheet(
         name=source.name,
         path=source.path,
@@ -106,65 +112,70 @@ def open_workbook(source: Source, wanted: Collection[str], title: str | None) ->
         width=width,
         read=read,
         unit="row",
-        notes=notes + layout.notes(source.name, f"row {layout.skip}"),
-        above=head[: max(layout.skip - 1, 0)],
+        notes=notes + layout.notes(source.name, f"row {layout.data_start}"),
+        title_rows=head[: max(layout.data_start - 1, 0)],
     )
 
 
-def _is_xlsx(source: Source) -> bool:
+def _is_xlsx(source: InputFile) -> bool:
+    """Return whether the file is an xlsx workbook. Refuse an archive that unpacks too large."""
     if not zipfile.is_zipfile(source.path):
         return False
     with zipfile.ZipFile(source.path) as archive:
         unpacked = sum(member.file_size for member in archive.infolist())
-        if unpacked > min(_MOST_UNPACKED, max(_MOST_RATIO * source.path.stat().st_size, 1 << 26)):
+        allowed_by_ratio = max(_MAX_COMPRESSION_RATIO * source.path.stat().st_size, 1 << 26)
+        if unpacked > min(_MAX_UNPACKED_BYTES, allowed_by_ratio):
             raise InputError(f"{source.name} unpacks to {unpacked >> 20:,} MB. Save it as CSV.")
         return any(name.endswith("workbook.xml") for name in archive.namelist())
 
 
-def _other_pages(source: Source) -> Pages:
+def _open_with_calamine(source: InputFile) -> Tabs:
+    """Open the tabs of an xls or ods workbook."""
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
     with source.path.open("rb") as stream:
         book = CalamineWorkbook.from_filelike(stream)
 
-    def rows(name: str) -> Iterator[Row]:
+    def rows(name: str) -> Iterator[WorksheetRow]:
         for number, cells in enumerate(book.get_sheet_by_name(name).to_python(False), 1):
             # These formats have only one kind of number.
-            yield Row(
-                number, [int(c) if isinstance(c, float) and c.is_integer() else c for c in cells]
-            )
+            values = [int(c) if isinstance(c, float) and c.is_integer() else c for c in cells]
+            yield WorksheetRow(number, values)
 
     return {
-        page.name: (page.visible == SheetVisibleEnum.Visible, partial(rows, page.name))
-        for page in book.sheets_metadata
+        tab.name: (tab.visible == SheetVisibleEnum.Visible, partial(rows, tab.name))
+        for tab in book.sheets_metadata
     }
 
 
-def _pages_of_xlsx(source: Source) -> Pages:
+def _open_xlsx(source: InputFile) -> Tabs:
+    """Open the tabs of an xlsx workbook, finding the formulas that have no saved value."""
     import openpyxl
 
-    def opened(*, values: bool) -> Any:
+    def load_book(*, values: bool) -> Any:
         file = source.stack.enter_context(source.path.open("rb"))
         book = openpyxl.load_workbook(file, read_only=True, data_only=values, keep_links=False)
-        for page in book.worksheets:
-            page.reset_dimensions()  # the stated size is often wrong
+        for tab in book.worksheets:
+            tab.reset_dimensions()  # the stated size is often wrong
         return book
 
     def formulas(title: str) -> Iterator[tuple[int, Any]]:
-        yield from enumerate(opened(values=False)[title].iter_rows(), 1)
+        yield from enumerate(load_book(values=False)[title].iter_rows(), 1)
 
-    def rows(page: Any) -> Iterator[Row]:
-        as_typed = formulas(page.title)  # read only as far as a cell that is there but has no value
-        for number, row in enumerate(page.iter_rows(), 1):
+    def rows(tab: Any) -> Iterator[WorksheetRow]:
+        # These are read only as far as a cell that is there but has no value.
+        formula_rows = formulas(tab.title)
+        for number, row in enumerate(tab.iter_rows(), 1):
             unsaved = [
                 j
-                for j, c in enumerate(row)
-                if c.value is None and c.number_format and c.data_type == "n"
+                for j, cell in enumerate(row)
+                if cell.value is None and cell.number_format and cell.data_type == "n"
             ]
             if unsaved:
-                typed = next(cells for at, cells in as_typed if at == number)
-                unsaved = [j for j in unsaved if typed[j].data_type == "f"]
-            yield Row(number, [c.value for c in row], [c.number_format for c in row], unsaved)
+                formula_cells = next(cells for n, cells in formula_rows if n == number)
+                unsaved = [j for j in unsaved if formula_cells[j].data_type == "f"]
+            formats = [cell.number_format for cell in row]
+            yield WorksheetRow(number, [cell.value for cell in row], formats, unsaved)
 
-    pages = opened(values=True).worksheets
-    return {page.title: (page.sheet_state == "visible", partial(rows, page)) for page in pages}
+    tabs = load_book(values=True).worksheets
+    return {tab.title: (tab.sheet_state == "visible", partial(rows, tab)) for tab in tabs}

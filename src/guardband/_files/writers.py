@@ -1,4 +1,4 @@
-"""Sheets written again with columns added, and every cell as it was."""
+"""Writing sheets again with columns added, and every cell as it was."""
 
 import bz2
 import codecs
@@ -28,18 +28,18 @@ from guardband._files.columnar import ArrowChunk, ArrowSheet
 from guardband._files.delimited import TextChunk, TextSheet
 from guardband._files.json_rows import JsonChunk, JsonSheet
 from guardband._files.sheet import Chunk, Sheet, coded
-from guardband._files.workbook import RowChunk, Worksheet
+from guardband._files.workbook import Worksheet, WorksheetChunk
 
 # A chunk with its sheet, and an Arrow array for each added column.
-Decided: TypeAlias = Iterable[tuple[Sheet, Chunk, Sequence[Any]]]
+DecidedChunks: TypeAlias = Iterable[tuple[Sheet, Chunk, Sequence[Any]]]
 
-_PACKERS: dict[str, Callable[[Any], Any]] = {
+_COMPRESSORS: dict[str, Callable[[Any], Any]] = {
     ".gz": lambda stream: gzip.GzipFile("", "wb", 6, stream, 0),
     ".bz2": lambda stream: bz2.BZ2File(stream, "wb"),
     ".xz": lambda stream: lzma.LZMAFile(stream, "wb"),  # noqa: SIM115
     ".zst": lambda stream: pa.CompressedOutputStream(_KeptOpen(stream), "zstd"),
 }
-_NOT_WRITTEN = {
+_UNSUPPORTED_SUFFIXES = {
     ".zip",
     ".7z",
     ".lz4",
@@ -52,15 +52,18 @@ _NOT_WRITTEN = {
     ".orc",
     ".avro",
 }
-_NOT_WRITTEN |= {".html", ".xml", ".pdf", ".pkl", ".h5", ".db", ".sqlite", ".duckdb"}
-_SHEET_ROWS = 1_048_576
-_SHEET_COLUMNS = 16_384
-_SHEET_TEXT = 32_767
+_UNSUPPORTED_SUFFIXES |= {".html", ".xml", ".pdf", ".pkl", ".h5", ".db", ".sqlite", ".duckdb"}
+_XLSX_MAX_ROWS = 1_048_576
+_XLSX_MAX_COLUMNS = 16_384
+_XLSX_MAX_TEXT = 32_767
 
 
 @dataclass
 class Output:
-    """The sheets with ``added`` columns, in the format of ``path``. None is standard output."""
+    """A writer of sheets with ``added`` columns, in the format that ``path`` ends with.
+
+    A ``path`` of None stands for standard output.
+    """
 
     sheets: Sequence[Sheet]
     added: dict[str, Any]  # name and Arrow type
@@ -76,143 +79,150 @@ class Output:
                     f"{sheet.name} has other columns than {self._first.name}. Run each alone."
                 )
 
-    def write(self, stream: IO[bytes], decided: Decided) -> None:
-        suffixes = [
-            "",
-            "",
-            *(suffix.lower() for suffix in (self.path.suffixes if self.path else ())),
-        ]
+    def write(self, stream: IO[bytes], decided: DecidedChunks) -> None:
+        """Write the chunks and their added columns to a stream."""
+        suffixes = ["", "", *map(str.lower, self.path.suffixes if self.path else ())]
         with ExitStack() as stack:
-            if suffixes[-1] in _PACKERS:
+            if suffixes[-1] in _COMPRESSORS:
                 if suffixes[-2] == ".xlsx":
                     raise InputError("A workbook is compressed already. End its name with .xlsx.")
-                stream = stack.enter_context(_PACKERS[suffixes.pop()](stream))
+                stream = stack.enter_context(_COMPRESSORS[suffixes.pop()](stream))
             suffix, first = suffixes[-1], self._first
-            if suffix in _NOT_WRITTEN:
+            if suffix in _UNSUPPORTED_SUFFIXES:
                 raise InputError(
                     f"Cannot write {suffix}. Choose .csv, .xlsx, .parquet, .feather or .jsonl."
                 )
             if suffix in (".parquet", ".pq", ".feather", ".arrow"):
                 try:
-                    self._columnar(stream, decided, is_parquet=suffix.startswith(".p"))
+                    self._write_columnar(stream, decided, is_parquet=suffix.startswith(".p"))
                 except pa.ArrowNotImplementedError as error:
                     raise InputError(
                         f"Cannot write {suffix}: {error}. Write .csv or .jsonl."
                     ) from None
             elif suffix == ".xlsx":
-                self._workbook(stream, decided)
+                self._write_workbook(stream, decided)
             elif suffix in (".jsonl", ".ndjson", ".json") or (first.kind == "json" and not suffix):
                 as_array = first.is_array if isinstance(first, JsonSheet) else True
-                self._json(stream, decided, as_array=as_array and suffix in ("", ".json"))
+                self._write_json(stream, decided, as_array=as_array and suffix in ("", ".json"))
             else:
-                self._delimited(stream, decided, suffix)
+                self._write_delimited(stream, decided, suffix)
 
-    def _rows(self, sheet: Sheet, chunk: Chunk, new: Sequence[Any]) -> Iterator[tuple[Any, Any]]:
-        """Each row's cells in the order of the first sheet, and its new ones."""
+    def _rows(self, sheet: Sheet, chunk: Chunk, added: Sequence[Any]) -> Iterator[tuple[Any, Any]]:
+        """Yield each row's cells in the column order of the first sheet, and its added cells."""
         rows = chunk.rows(sheet.width)
         if sheet.columns[: sheet.width] != self._columns:
             order = [sheet.columns.index(name) for name in self._columns]
             rows = ([row[j] for j in order] for row in rows)
-        return zip(rows, zip(*(column.to_pylist() for column in new), strict=True), strict=True)
+        return zip(rows, zip(*(column.to_pylist() for column in added), strict=True), strict=True)
 
-    def _delimited(self, stream: IO[bytes], decided: Decided, suffix: str) -> None:
+    def _write_delimited(self, stream: IO[bytes], decided: DecidedChunks, suffix: str) -> None:
+        """Write delimited text, copying each row's original bytes where its layout is the same."""
         first = self._first
-        mark = first.separator if isinstance(first, TextSheet) else ","
+        separator = first.separator if isinstance(first, TextSheet) else ","
         if suffix == ".tsv" or (suffix == ".csv" and ".tsv" in first.name.lower()):
-            mark = "\t" if suffix == ".tsv" else ","
+            separator = "\t" if suffix == ".tsv" else ","
 
         def can_copy(sheet: Sheet) -> bool:
-            return isinstance(sheet, TextSheet) and (sheet.separator, sheet.columns) == (
-                mark,
-                first.columns,
-            )
+            same_separator = isinstance(sheet, TextSheet) and sheet.separator == separator
+            return same_separator and sheet.columns == first.columns
 
-        def as_lines(rows: Iterable[Sequence[str]]) -> str:
+        def format_rows(rows: Iterable[Sequence[str]]) -> str:
             # The writer quotes a carriage return only if that is part of its line ending.
             lines: list[str] = []
-            csv.writer(SimpleNamespace(write=lines.append), delimiter=mark).writerows(rows)
+            csv.writer(SimpleNamespace(write=lines.append), delimiter=separator).writerows(rows)
             return "".join(line[:-2] + "\n" for line in lines)
 
-        def new_cell(value: Any) -> str:
-            return as_lines([["", _inert(value)]]).removesuffix("\n")
+        def format_added_cell(value: Any) -> str:
+            return format_rows([["", _escape_formula(value)]]).removesuffix("\n")
 
         encoding = "utf-8"
-        top = as_lines([[*self._columns, *map(_inert, self.added)]])
-        risky = 0
+        preamble = format_rows([[*self._columns, *map(_escape_formula, self.added)]])
+        formulas = 0
         if isinstance(first, TextSheet) and can_copy(first):
             encoding = first.encoding if self.path else "utf-8"
-            top = first.above
+            preamble = first.preamble
             if first.has_header:
-                names = top.rstrip("\r\n")
-                top = names + "".join(map(new_cell, self.added)) + (top[len(names) :] or "\n")
+                names = preamble.rstrip("\r\n")
+                ending = preamble[len(names) :] or "\n"
+                preamble = names + "".join(map(format_added_cell, self.added)) + ending
         encoder = codecs.getincrementalencoder(encoding)("surrogateescape")
         try:
-            stream.write(encoder.encode(top))
-            for sheet, chunk, new in decided:
+            stream.write(encoder.encode(preamble))
+            for sheet, chunk, added in decided:
                 if isinstance(chunk, TextChunk) and can_copy(sheet):
-                    text = chunk.extended(_joined([_each(new_cell, column) for column in new], ""))
-                    stream.write(
-                        text
-                        if encoding == "utf-8"
-                        else encoder.encode(text.decode(errors="surrogateescape"))
-                    )
+                    new_texts = [_format_column(format_added_cell, column) for column in added]
+                    data = chunk.append_cells(pc.binary_join_element_wise(*new_texts, ""))
+                    if encoding != "utf-8":
+                        data = encoder.encode(data.decode(errors="surrogateescape"))
+                    stream.write(data)
                     continue
                 rows = [
-                    [*map(_as_text, own), *map(_inert, more)]
-                    for own, more in self._rows(sheet, chunk, new)
+                    [*map(_as_text, cells), *map(_escape_formula, new_cells)]
+                    for cells, new_cells in self._rows(sheet, chunk, added)
                 ]
-                risky += sum(
-                    cell[:1] in " =+-@" and _inert(cell) != cell for row in rows for cell in row
+                formulas += sum(
+                    cell[:1] in " =+-@" and _escape_formula(cell) != cell
+                    for row in rows
+                    for cell in row
                 )
-                stream.write(encoder.encode(as_lines(rows)))
+                stream.write(encoder.encode(format_rows(rows)))
         except UnicodeEncodeError:
             raise InputError(f"Some text cannot be written as {encoding}. Write .jsonl.") from None
-        if risky:
+        if formulas:
             self.notes.append(
-                f"A spreadsheet would run {count(risky, 'cell')} of this text file as a formula. "
-                "They are unchanged: write .xlsx to open them safely."
+                f"A spreadsheet would run {count(formulas, 'cell')} of this text file as a "
+                "formula. They are unchanged: write .xlsx to open them safely."
             )
 
-    def _json(self, stream: IO[bytes], decided: Decided, *, as_array: bool) -> None:
+    def _write_json(self, stream: IO[bytes], decided: DecidedChunks, *, as_array: bool) -> None:
+        """Write JSON Lines or a JSON array, copying each object's original text where possible."""
         names = [*self._columns, *self.added]
         if len(set(names)) < len(names):
             raise InputError("JSON cannot hold two columns of one name. Rename one, or write CSV.")
-        between, wrote = ",\n" if as_array else "\n", False
+        separator, has_objects = ",\n" if as_array else "\n", False
         stream.write(b"[\n" if as_array else b"")
-        for sheet, chunk, new in decided:
+        for sheet, chunk, added in decided:
             if isinstance(chunk, JsonChunk) and (as_array or sheet.unit == "line"):
                 fields = [
-                    _each(partial(_field, k), c) for k, c in zip(self.added, new, strict=True)
+                    _format_column(partial(_json_field, name), column)
+                    for name, column in zip(self.added, added, strict=True)
                 ]
-                objects = chunk.extended(_joined(fields, ", ")).to_pylist()
+                objects = chunk.append_fields(
+                    pc.binary_join_element_wise(*fields, ", ")
+                ).to_pylist()
             else:
-                rows = self._rows(sheet, chunk, new)
+                rows = self._rows(sheet, chunk, added)
                 objects = [
-                    _json(dict(zip(names, [*own, *more], strict=True))) for own, more in rows
+                    _to_json(dict(zip(names, [*cells, *new_cells], strict=True)))
+                    for cells, new_cells in rows
                 ]
             if objects:
-                stream.write(((between if wrote else "") + between.join(objects)).encode())
-                wrote = True
-        if as_array or wrote:
+                start = separator if has_objects else ""
+                stream.write((start + separator.join(objects)).encode())
+                has_objects = True
+        if as_array or has_objects:
             stream.write(b"\n]\n" if as_array else b"\n")
 
-    def _columnar(self, stream: IO[bytes], decided: Decided, *, is_parquet: bool) -> None:
+    def _write_columnar(
+        self, stream: IO[bytes], decided: DecidedChunks, *, is_parquet: bool
+    ) -> None:
+        """Write Parquet or Feather, keeping the columns' types if every input has them."""
         from pyarrow import parquet
 
         first = self._first
-        typed = [s.schema for s in self.sheets if isinstance(s, ArrowSheet)]
+        schemas = [s.schema for s in self.sheets if isinstance(s, ArrowSheet)]
         # From anything else the cells are text, which keeps leading zeros and long ids.
         schema = pa.schema([(name, pa.string()) for name in self._columns])
-        if len(typed) == len(self.sheets):
-            schema = typed[0]
-            if any(set(other) != set(schema) for other in typed):
+        if len(schemas) == len(self.sheets):
+            schema = schemas[0]
+            if any(set(other) != set(schema) for other in schemas):
                 raise InputError(
                     f"The files' columns differ in type from {first.name}. Run each alone."
                 )
         schema = pa.schema([*schema, *self.added.items()], schema.metadata)
         with (parquet.ParquetWriter if is_parquet else pa.ipc.new_file)(stream, schema) as writer:
-            for sheet, chunk, new in decided:
-                if isinstance(chunk, ArrowChunk) and len(typed) == len(self.sheets):
+            for sheet, chunk, added in decided:
+                if isinstance(chunk, ArrowChunk) and len(schemas) == len(self.sheets):
                     columns = chunk.batch.columns
                 elif isinstance(chunk, TextChunk):
                     columns = [chunk.column(j).fill_null("") for j in range(sheet.width)]
@@ -226,132 +236,133 @@ class Output:
                     ]
                 if sheet.columns != first.columns:
                     columns = [columns[sheet.columns.index(name)] for name in self._columns]
-                writer.write(pa.record_batch([*columns, *new], schema=schema))
+                writer.write(pa.record_batch([*columns, *added], schema=schema))
 
-    def _workbook(self, stream: IO[bytes], decided: Decided) -> None:
+    def _write_workbook(self, stream: IO[bytes], decided: DecidedChunks) -> None:
+        """Write an xlsx workbook, keeping the title rows and number formats of an input one."""
         import openpyxl
 
         too_large = InputError("The table is too large for a worksheet. Write CSV or Parquet.")
         known_rows = sum(sheet.rows or 0 for sheet in self.sheets)
-        if known_rows >= _SHEET_ROWS or len(self._columns) + len(self.added) > _SHEET_COLUMNS:
+        if known_rows >= _XLSX_MAX_ROWS or len(self._columns) + len(self.added) > _XLSX_MAX_COLUMNS:
             raise too_large
         book, written = openpyxl.Workbook(write_only=True), 0
-        page = book.create_sheet("Decisions")
+        tab = book.create_sheet("Decisions")
 
         def append(
             cells: Sequence[Any], formats: Sequence[str] = (), *, from_text: int = 0
         ) -> None:
             nonlocal written
-            if (written := written + 1) > _SHEET_ROWS:
+            if (written := written + 1) > _XLSX_MAX_ROWS:
                 raise too_large
-            row = [_cell(page, value, index < from_text) for index, value in enumerate(cells)]
+            row = [
+                _worksheet_cell(tab, value, index < from_text) for index, value in enumerate(cells)
+            ]
             for cell, style in zip(row, formats, strict=False):
                 cell.number_format = style or "General"
-            page.append(row)
+            tab.append(row)
 
         try:
-            for row in self._first.above if isinstance(self._first, Worksheet) else ():
+            for row in self._first.title_rows if isinstance(self._first, Worksheet) else ():
                 append(row.cells, row.formats)
             append([*self._columns, *self.added])
-            for sheet, chunk, new in decided:
-                for index, (own, more) in enumerate(self._rows(sheet, chunk, new)):
-                    if isinstance(chunk, RowChunk) and sheet.columns == self._first.columns:
+            for sheet, chunk, added in decided:
+                for index, (cells, new_cells) in enumerate(self._rows(sheet, chunk, added)):
+                    if isinstance(chunk, WorksheetChunk) and sheet.columns == self._first.columns:
                         while sheet is self._first and written + 1 < chunk.line(index):
                             append([])
-                        append([*own, *more], chunk.records[index].formats[: sheet.width])
+                        append([*cells, *new_cells], chunk.records[index].formats[: sheet.width])
                     else:
-                        append([*own, *more], from_text=sheet.width if sheet.kind == "text" else 0)
+                        text_columns = sheet.width if sheet.kind == "text" else 0
+                        append([*cells, *new_cells], from_text=text_columns)
         except BaseException:
-            page.close()
+            tab.close()
             raise
         book.save(stream)
 
 
-def for_people(
+def write_for_labellers(
     stream: IO[bytes], rows: Sequence[Sequence[Any]], *, as_workbook: bool, from_text: bool
 ) -> None:
-    """A small table to be opened in a spreadsheet, where no cell may run as a formula."""
+    """Write a small table to be opened in a spreadsheet, where no cell may run as a formula."""
     if not as_workbook:
         text = io.StringIO()
-        csv.writer(text).writerows([map(_inert, row) for row in rows])
-        stream.write(text.getvalue().encode("utf-8-sig", "replace"))  # Excel needs the mark
+        csv.writer(text).writerows([map(_escape_formula, row) for row in rows])
+        stream.write(text.getvalue().encode("utf-8-sig", "replace"))  # Excel needs the BOM
         return
     import openpyxl
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
     book = openpyxl.Workbook(write_only=True)
-    page = book.create_sheet("To label")
-    page.freeze_panes = "A2"
+    tab = book.create_sheet("To label")
+    tab.freeze_panes = "A2"
     for index in range(len(rows[0])):
         widest = max(len(_as_text(row[index])) for row in rows[:50])
-        page.column_dimensions[openpyxl.utils.get_column_letter(index + 1)].width = min(
-            widest + 3, 80
-        )
+        letter = openpyxl.utils.get_column_letter(index + 1)
+        tab.column_dimensions[letter].width = min(widest + 3, 80)
     for row in rows:
         legal = (
-            ILLEGAL_CHARACTERS_RE.sub(" ", c)[:_SHEET_TEXT] if isinstance(c, str) else c
+            ILLEGAL_CHARACTERS_RE.sub(" ", c)[:_XLSX_MAX_TEXT] if isinstance(c, str) else c
             for c in row
         )
-        page.append([_cell(page, value, from_text) for value in legal])
+        tab.append([_worksheet_cell(tab, value, from_text) for value in legal])
     book.save(stream)
 
 
 class _KeptOpen(io.RawIOBase):
-    """PyArrow closes the stream that it compresses into."""
+    """A wrapper that keeps a stream open, as PyArrow closes the one that it compresses into."""
 
     def __init__(self, stream: IO[bytes]) -> None:
         self.write, self.writable = stream.write, stream.writable  # type: ignore[method-assign]
 
 
-def _field(name: str, value: Any) -> str:
-    return f"{_json(name)}: {_json(value)}"
+def _json_field(name: str, value: Any) -> str:
+    return f"{_to_json(name)}: {_to_json(value)}"
 
 
-def _each(text_of: Callable[[Any], str], column: Any) -> Any:
-    """The text of each value, worked out once for equal ones."""
+def _format_column(format_value: Callable[[Any], str], column: Any) -> Any:
+    """Format each value of a column as text, only once for equal values."""
     distinct = coded(column)
-    return pa.array(map(text_of, distinct.values), pa.string()).take(distinct.codes)
+    return pa.array(map(format_value, distinct.values), pa.string()).take(distinct.codes)
 
 
-def _joined(columns: list[Any], between: str) -> Any:
-    return pc.binary_join_element_wise(*columns, between)
-
-
-def _cell(page: Any, value: Any, from_text: bool) -> Any:
-    """A worksheet cell that is never a formula, and a number only if no digit is lost."""
+def _worksheet_cell(tab: Any, value: Any, from_text: bool) -> Any:
+    """Build a worksheet cell that is never a formula, and a number only if no digit is lost."""
     from openpyxl.cell import WriteOnlyCell
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
     if value is None or value == "" or isinstance(value, bool | date | time | timedelta):
-        return WriteOnlyCell(page, None if value == "" else value)
+        return WriteOnlyCell(tab, None if value == "" else value)
     text = _as_text(value)
-    if len(text) > _SHEET_TEXT or ILLEGAL_CHARACTERS_RE.search(text):
+    if len(text) > _XLSX_MAX_TEXT or ILLEGAL_CHARACTERS_RE.search(text):
         raise InputError("A cell is too long for a worksheet or has control characters. Write CSV.")
-    cell = WriteOnlyCell(page, text)
-    short = re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d*[1-9])?", text, re.A) and len(text) <= 16
-    typed = isinstance(value, float) and math.isfinite(value)
-    cell.data_type = "n" if typed or (short and (from_text or not isinstance(value, str))) else "s"
+    cell = WriteOnlyCell(tab, text)
+    is_short = re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d*[1-9])?", text, re.A) and len(text) <= 16
+    is_float = isinstance(value, float) and math.isfinite(value)
+    cell.data_type = (
+        "n" if is_float or (is_short and (from_text or not isinstance(value, str))) else "s"
+    )
     return cell
 
 
 def _as_text(cell: Any) -> str:
     if isinstance(cell, list | dict):
-        return _json(cell)
+        return _to_json(cell)
     return "" if cell is None else str(cell)
 
 
-def _inert(cell: Any) -> str:
-    """Text that a spreadsheet will not take for a formula."""
+def _escape_formula(cell: Any) -> str:
+    """Return a cell as text that a spreadsheet will not take for a formula."""
     text = _as_text(cell)
     return f"'{text}" if text.lstrip()[:1] in tuple("=+-@") and not is_number(text) else text
 
 
-def _json(value: Any) -> str:
-    """JSON that keeps every digit of a decimal."""
+def _to_json(value: Any) -> str:
+    """Encode a value as JSON, keeping every digit of a decimal."""
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{_json(str(k))}: {_json(v)}" for k, v in value.items()) + "}"
+        return "{" + ", ".join(f"{_to_json(str(k))}: {_to_json(v)}" for k, v in value.items()) + "}"
     if isinstance(value, list | tuple):
-        return "[" + ", ".join(map(_json, value)) + "]"
+        return "[" + ", ".join(map(_to_json, value)) + "]"
     if isinstance(value, float) and not math.isfinite(value):
         return json.dumps(str(value))
     return str(value) if isinstance(value, Decimal) else json.dumps(value, default=str)
