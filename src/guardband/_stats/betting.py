@@ -19,7 +19,7 @@ _CHUNK = 4096
 
 @dataclass(frozen=True)
 class Wealth:
-    """The rows seen, and the logarithm of what the started bets on each alternative now hold."""
+    """The number of rows seen, and the log wealth of the started bets on each alternative."""
 
     rows: int = 0
     logs: tuple[float, ...] = ()
@@ -31,10 +31,10 @@ class Wealth:
     def after(
         self, losses: Floats, alpha: float, *, as_one_step: bool = False
     ) -> tuple["Wealth", Floats]:
-        """The wealth after these losses, and the logarithm of the total after each.
+        """Return the wealth after these losses, and the logarithm of the total after each.
 
-        As one step, the bets that would start among them all start before the first. Then their
-        order does not matter, and only the total after the last has a meaning.
+        With ``as_one_step``, the bets that would start among the losses all start before the first.
+        Then their order does not matter, and only the total after the last has a meaning.
         """
         if as_one_step and len(losses):
             wealth, total = self.after_one_step(*np.unique(losses, return_counts=True), alpha)
@@ -55,7 +55,7 @@ class Wealth:
         return wealth, np.concatenate(totals)
 
     def after_one_step(self, losses: Floats, counts: Ints, alpha: float) -> tuple["Wealth", float]:
-        """As `after`, for some distinct losses and how many rows have each."""
+        """Take one step of `after`, given distinct losses and how many rows have each."""
         rows = self.rows + int(counts.sum())
         before, after = _log_reserve(np.array([self.rows, rows]))
         started = before + np.log(-np.expm1(after - before) * _SHARES)
@@ -65,9 +65,13 @@ class Wealth:
 
 
 def _stakes(alpha: float) -> Floats:
+    """Return the bet size for each alternative."""
     return np.asarray((_ODDS - 1) / (1 + alpha * (_ODDS - 1)))
 
 
 def _log_reserve(rows: np.ndarray) -> Floats:
-    """The wealth kept for bets that start later. It falls slowly, so late changes are caught."""
+    """Return the logarithm of the wealth kept for bets that start after so many rows.
+
+    It falls slowly, so that late changes are caught.
+    """
     return np.asarray(-0.25 * np.log1p(rows / 10))

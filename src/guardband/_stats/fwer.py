@@ -12,17 +12,17 @@ PROCEDURES = ("holm", "bonferroni", "fixed_sequence")
 
 @dataclass(frozen=True)
 class Procedure:
-    """One of `PROCEDURES`. A fixed sequence walks upward from each of ``starts``."""
+    """One of `PROCEDURES`. A fixed sequence tests upward from each of ``starts``."""
 
     name: str
     starts: Sequence[int] = (0,)
 
     def first_level(self, size: int, delta: float) -> float:
-        """The level that the first of ``size`` hypotheses must meet."""
+        """Return the level that the first of ``size`` hypotheses must meet."""
         return delta / (len(self.starts) if self.name == "fixed_sequence" else size)
 
     def certify(self, p_values: Floats, delta: float) -> Bools:
-        """Which hypotheses are rejected, and their candidates thereby certified."""
+        """Return which hypotheses are rejected, and so which candidates are certified."""
         size = len(p_values)
         if self.name == "bonferroni":
             return p_values <= delta / size
@@ -42,7 +42,7 @@ FIXED_SEQUENCE = Procedure("fixed_sequence")
 
 
 def until_failure(passes: Iterable[bool], size: int) -> Bools:
-    """A fixed sequence of ``size`` tests, none of which is run after the first failure."""
+    """Run a fixed sequence of ``size`` tests up to its first failure, and return which passed."""
     certified = np.zeros(size, dtype=bool)
     for index, passed in enumerate(passes):
         if not passed:

@@ -10,7 +10,10 @@ from guardband._base.types import Floats
 
 
 def rows_for_chance(risk: Any, alpha: float, level: float, chance: float = 0.8) -> Floats:
-    """The sample with which a binomial test passes with this chance. Infinite from risk α up."""
+    """Return the sample size at which a binomial test has the power ``chance``.
+
+    It is infinite where the risk is α or more.
+    """
     gap = np.maximum(alpha - risk, 0)
     null = -scipy.special.ndtri(level) * math.sqrt(alpha * (1 - alpha))
     spread = np.maximum(null + scipy.special.ndtri(chance) * np.sqrt(risk * (1 - risk)), 0)
@@ -19,15 +22,15 @@ def rows_for_chance(risk: Any, alpha: float, level: float, chance: float = 0.8) 
 
 
 def with_luck_to_spare(rows: float, noise: float) -> int:
-    """From the rows that pass half the time, those that pass four times in five.
+    """Convert the sample size for 50% power into that for 80% power.
 
     ``noise`` is the standard deviation of a loss, divided by how far its mean is below α.
     """
-    spare = float(scipy.special.ndtri(0.8)) * noise
-    return math.ceil(rows + spare * (2 * math.sqrt(rows) + spare))
+    margin = float(scipy.special.ndtri(0.8)) * noise
+    return math.ceil(rows + margin * (2 * math.sqrt(rows) + margin))
 
 
 def roughly(number: float) -> int:
-    """Rounded up to two significant digits."""
+    """Round a number up to two significant digits."""
     unit = 10 ** max(len(str(math.ceil(number))) - 2, 0)
     return int(math.ceil(number / unit) * unit)

@@ -9,7 +9,7 @@ from guardband._base.types import Array
 
 
 class Key:
-    """The digest of some parts, worked out only if something is drawn. It is its own text."""
+    """A lazy digest of some parts, computed only if something is drawn. ``str`` returns it."""
 
     def __init__(self, *parts: "Part") -> None:
         self._parts, self._text = parts, ""
@@ -23,19 +23,19 @@ Part: TypeAlias = int | str | Array | Key
 
 
 def digest(*parts: Part) -> str:
-    """The SHA-256 of numbers, text and arrays, as hexadecimal text."""
-    state = hashlib.sha256()
+    """Return the SHA-256 of numbers, text and arrays, as hexadecimal text."""
+    hasher = hashlib.sha256()
     for part in parts:
         if isinstance(part, np.ndarray):
-            state.update(part.astype(part.dtype.newbyteorder("<"), order="C", copy=False).data)
+            hasher.update(part.astype(part.dtype.newbyteorder("<"), order="C", copy=False).data)
         else:
-            state.update(str(part).encode("utf-8", "backslashreplace"))
-        state.update(b"|")
-    return state.hexdigest()
+            hasher.update(str(part).encode("utf-8", "backslashreplace"))
+        hasher.update(b"|")
+    return hasher.hexdigest()
 
 
 def generator(*parts: Part) -> np.random.Generator:
-    """A generator seeded by the caller's seed together with the data.
+    """Return a random generator seeded by the caller's seed together with the data.
 
     One constant shuffle of sorted rows is as bad as none, so the data must be among the parts.
     """
