@@ -13,13 +13,13 @@ from guardband.tables._ratio import CELLS, Ratio
 # (c, a₁, a₂, ...) stands for c + a₁x₁ + a₂x₂ + ... ≥ 0.
 Inequality: TypeAlias = tuple[int, ...]
 
-_BLOCK = 1 << 16
+_BLOCK_SIZE = 1 << 16
 # Stands in for "any number of rows": so large that one row is no constraint.
 _UNLIMITED = 10**60
 
 
 def at_least(ratio: Ratio, value: Fraction) -> Inequality:
-    """The ratio is at least this value, as an inequality in the four cells."""
+    """Return the inequality in the four cells that says the ratio is at least this value."""
     share = ratio.share(value)
     hit = share.denominator - share.numerator
     miss = -share.numerator
@@ -27,26 +27,28 @@ def at_least(ratio: Ratio, value: Fraction) -> Inequality:
 
 
 def at_most(ratio: Ratio, value: Fraction) -> Inequality:
+    """Return the inequality in the four cells that says the ratio is at most this value."""
     return tuple(-term for term in at_least(ratio, value))
 
 
 def defined(ratio: Ratio) -> Inequality:
+    """Return the inequality that says the ratio's denominator has at least one row."""
     return (-1, *(int(cell in ratio.hits | ratio.misses) for cell in CELLS))
 
 
 def feasible(system: Sequence[Inequality]) -> bool:
-    """Whether a table of any size satisfies the inequalities."""
-    return _solvable(_stages(system, _UNLIMITED, (0, 1, 2, 3), integral=False)[0])
+    """Return whether a table of any size satisfies the inequalities."""
+    return _solvable(_project(system, _UNLIMITED, (0, 1, 2, 3), integral=False)[0])
 
 
 def integer_tables(
     system: Sequence[Inequality], rows: int, order: Sequence[int]
 ) -> Iterator[tuple[int, ...]]:
-    """Every table of this many rows, choosing its cells in the given order."""
-    stages = _stages(system, rows, order, integral=True)
+    """Yield every table of this many rows that fits, choosing its cells in the given order."""
+    stages = _project(system, rows, order, integral=True)
     if not _solvable(stages[0]):
         return
-    for block in _extend(np.empty((1, 0), dtype=np.int64), stages, rows):
+    for block in _enumerate_points(np.empty((1, 0), dtype=np.int64), stages, rows):
         for chosen in block.tolist():
             by_cell = dict(zip(order, [*chosen, rows - sum(chosen)], strict=True))
             cells = tuple(by_cell[index] for index in range(4))
@@ -58,24 +60,27 @@ def integer_tables(
                 yield cells
 
 
-def _stages(
+def _project(
     system: Sequence[Inequality], rows: int, order: Sequence[int], *, integral: bool
 ) -> list[list[Inequality]]:
-    """The system in the first one, two and three cells of ``order``. The fourth is what is left."""
-    signs = [(0, *(int(i == j) for j in range(4))) for i in range(4)]
+    """Project the system onto the first one, two and three cells of ``order``.
+
+    The fourth cell holds the rows that are left.
+    """
+    non_negative = [(0, *(int(i == j) for j in range(4))) for i in range(4)]
     last = 1 + order[3]
     current: Iterable[Inequality] = [
         (row[0] + row[last] * rows, *(row[1 + cell] - row[last] for cell in order[:3]))
-        for row in [*system, *signs]
+        for row in [*system, *non_negative]
     ]
     stages: list[list[Inequality]] = []
     for _ in range(3):
-        stages.insert(0, sorted({_reduced(row, integral) for row in current}))
+        stages.insert(0, sorted({_divide_by_gcd(row, integral) for row in current}))
         current = _eliminate_last(stages[0])
     return stages
 
 
-def _reduced(row: Inequality, integral: bool) -> Inequality:
+def _divide_by_gcd(row: Inequality, integral: bool) -> Inequality:
     divisor = math.gcd(*(row[1:] if integral else row)) or 1
     return tuple(term // divisor for term in row)
 
@@ -90,14 +95,14 @@ def _eliminate_last(system: list[Inequality]) -> Iterator[Inequality]:
 
 
 def _solvable(system: list[Inequality]) -> bool:
-    """Whether inequalities in one variable have a solution."""
+    """Return whether inequalities in one variable have a solution."""
     if any(a == 0 and c < 0 for c, a in system):
         return False
     low = max((Fraction(-c, a) for c, a in system if a > 0), default=0)
     return low <= min((Fraction(-c, a) for c, a in system if a < 0), default=low)
 
 
-def _extend(points: Ints, stages: list[list[Inequality]], rows: int) -> Iterator[Ints]:
+def _enumerate_points(points: Ints, stages: list[list[Inequality]], rows: int) -> Iterator[Ints]:
     """Add to each point every value of the next cell that its stage allows, a block at a time."""
     if not stages:
         yield points
@@ -115,8 +120,8 @@ def _extend(points: Ints, stages: list[list[Inequality]], rows: int) -> Iterator
                 high = np.minimum(high, np.floor(limit + slack))
     counts = np.maximum(high - low + 1, 0).astype(np.int64)
     ends = np.cumsum(counts)
-    for start in range(0, int(ends[-1]), _BLOCK):
-        index = np.arange(start, min(start + _BLOCK, int(ends[-1])))
-        owner = np.searchsorted(ends, index, side="right")
-        value = high[owner].astype(np.int64) - (ends[owner] - 1 - index)
-        yield from _extend(np.column_stack([points[owner], value]), stages[1:], rows)
+    for start in range(0, int(ends[-1]), _BLOCK_SIZE):
+        index = np.arange(start, min(start + _BLOCK_SIZE, int(ends[-1])))
+        parent = np.searchsorted(ends, index, side="right")
+        value = high[parent].astype(np.int64) - (ends[parent] - 1 - index)
+        yield from _enumerate_points(np.column_stack([points[parent], value]), stages[1:], rows)

@@ -16,7 +16,7 @@ from guardband.tables._solve import Share, shares
 
 _UNIFORM = (1, 1, 1, 1)
 # Below this a probability has lost its digits to underflow.
-_SMALLEST = 1e-280
+_MIN_PROBABILITY = 1e-280
 
 
 def probability(
@@ -25,17 +25,21 @@ def probability(
     accuracy: Share = 0,
     dirichlet: Iterable[float] = _UNIFORM,
 ) -> float:
-    """The chance that a random table over (TP, FP, FN, TN) reaches all three minimums.
+    """Return the chance that a random table over (TP, FP, FN, TN) reaches all three minimums.
 
     With ``dirichlet=table.posterior()`` this is a Bayesian statement, not a certificate.
 
     >>> probability(precision=0.2, recall=0.25)
     0.675
     """
-    least, c = _checked(precision, recall, accuracy, dirichlet)
-    if 1 in least:
+    minimums, c = _check_arguments(precision, recall, accuracy, dirichlet)
+    if 1 in minimums:
         return 0.0
-    return float(_uniform.probability(*least)) if c == _UNIFORM else _region(least, c).probability()
+    return (
+        float(_uniform.probability(*minimums))
+        if c == _UNIFORM
+        else _region(minimums, c).probability()
+    )
 
 
 def expected_accuracy(
@@ -44,23 +48,23 @@ def expected_accuracy(
     accuracy: Share = 0,
     dirichlet: Iterable[float] = _UNIFORM,
 ) -> float | None:
-    """The mean accuracy of the random tables that reach the minimums.
+    """Return the mean accuracy of the random tables that reach the minimums.
 
     It is undefined, and None, where their probability is 0 or below 1e-280.
 
     >>> round(expected_accuracy(precision=0.2, recall=0.25), 6)
     0.588194
     """
-    least, c = _checked(precision, recall, accuracy, dirichlet)
-    if 1 in least:
+    minimums, c = _check_arguments(precision, recall, accuracy, dirichlet)
+    if 1 in minimums:
         return None
     if c == _UNIFORM:
-        return float(_uniform.expected_accuracy(*least))
-    chance = _region(least, c).probability()
-    if chance < _SMALLEST:
+        return float(_uniform.expected_accuracy(*minimums))
+    chance = _region(minimums, c).probability()
+    if chance < _MIN_PROBABILITY:
         return None
-    more_tp = _region(least, (c[0] + 1, *c[1:])).probability()
-    more_tn = _region(least, (*c[:3], c[3] + 1)).probability()
+    more_tp = _region(minimums, (c[0] + 1, *c[1:])).probability()
+    more_tn = _region(minimums, (*c[:3], c[3] + 1)).probability()
     return min((c[0] * more_tp + c[3] * more_tn) / (sum(c) * chance), 1.0)
 
 
@@ -73,19 +77,19 @@ def sample(
     *,
     seed: int = 0,
 ) -> Floats:
-    """Random tables that reach the minimums: ``size`` rows of (TP, FP, FN, TN), each summing to 1.
+    """Draw tables that reach the minimums: ``size`` rows of (TP, FP, FN, TN), each summing to 1.
 
     >>> sample(3, precision=0.999, recall=0.999, accuracy=0.999).shape
     (3, 4)
     """
-    least, c = _checked(precision, recall, accuracy, dirichlet)
+    minimums, c = _check_arguments(precision, recall, accuracy, dirichlet)
     size = options.whole(size, "size", most=10**8)
     rng = np.random.default_rng(options.whole(seed, "seed"))
-    if not any(least):
+    if not any(minimums):
         return rng.dirichlet(c, size)
-    if probability(least[0], least[1], least[2], c) < _SMALLEST:
+    if probability(minimums[0], minimums[1], minimums[2], c) < _MIN_PROBABILITY:
         raise InputError("A random table has no chance of reaching these minimums. Lower them.")
-    return _region(least, c).sample(size, rng)
+    return _region(minimums, c).sample(size, rng)
 
 
 @dataclass(frozen=True)
@@ -111,9 +115,9 @@ def monte_carlo(
     draws: int = 1_000_000,
     seed: int = 0,
 ) -> MonteCarlo:
-    """Estimate `probability` and `expected_accuracy` by plain draws, with no formula shared."""
-    least, c = _checked(precision, recall, accuracy, dirichlet)
-    p, r, a = map(float, least)
+    """Estimate `probability` and `expected_accuracy` by plain draws, without their formulas."""
+    minimums, c = _check_arguments(precision, recall, accuracy, dirichlet)
+    p, r, a = map(float, minimums)
     draws = options.whole(draws, "draws", least=1, most=10**10)
     rng = np.random.default_rng(options.whole(seed, "seed"))
     hits, total, squares = 0, 0.0, 0.0
@@ -133,9 +137,10 @@ def monte_carlo(
     )
 
 
-def _checked(
+def _check_arguments(
     precision: Share, recall: Share, accuracy: Share, dirichlet: Iterable[float]
 ) -> tuple[list[Fraction], tuple[float, ...]]:
+    """Return the three minimums as fractions, and the Dirichlet parameters c."""
     values = list(dirichlet) if isinstance(dirichlet, Iterable) else []
     c = tuple(options.positive(value, "Each Dirichlet parameter") for value in values)
     if len(c) != 4 or min(c) < 1e-3 or max(c) > 1e12:
@@ -146,5 +151,5 @@ def _checked(
     return shares(precision=precision, recall=recall, accuracy=accuracy), c
 
 
-def _region(least: list[Fraction], c: tuple[float, ...]) -> Region:
-    return Region(float(least[0]), float(least[1]), float(least[2]), c)
+def _region(minimums: list[Fraction], c: tuple[float, ...]) -> Region:
+    return Region(float(minimums[0]), float(minimums[1]), float(minimums[2]), c)

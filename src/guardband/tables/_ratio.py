@@ -13,7 +13,7 @@ from guardband._base.errors import InputError, show
 from guardband._base.types import Floats
 
 CELLS = ("tp", "fp", "fn", "tn")
-_SUM = r"(tp|fp|fn|tn|\((?:tp|fp|fn|tn)(?:\+(?:tp|fp|fn|tn))*\))"
+_CELL_SUM = r"(tp|fp|fn|tn|\((?:tp|fp|fn|tn)(?:\+(?:tp|fp|fn|tn))*\))"
 
 
 @dataclass(frozen=True)
@@ -25,52 +25,55 @@ class Ratio:
     harmonic: bool = False
 
     def counts(self, cells: Sequence[Any]) -> tuple[Any, Any]:
-        """The hits and misses among counts of (TP, FP, FN, TN)."""
+        """Return the hits and the misses among counts of (TP, FP, FN, TN)."""
         return total(self.hits, cells), total(self.misses, cells)
 
     def of_counts(self, hits: Any, misses: Any) -> Floats:
-        """The metric, with NaN where it is undefined."""
+        """Return the metric of these hits and misses, with NaN where it is undefined."""
         weighted = np.multiply(hits, 2.0 if self.harmonic else 1.0)
         with np.errstate(invalid="ignore"):
             return np.asarray(weighted / (weighted + misses))
 
     def values(self, cells: Sequence[Any]) -> Floats:
+        """Return the metric of many tables, with NaN where it is undefined."""
         return self.of_counts(*self.counts(cells))
 
     def value(self, cells: Sequence[float]) -> float | None:
-        """The metric of one table, or None where it is undefined."""
+        """Return the metric of one table, or None where it is undefined."""
         hits, misses = self.counts(cells)
         hits *= 2 if self.harmonic else 1
         return float(hits / (hits + misses)) if hits + misses else None
 
     def share(self, value: Fraction) -> Fraction:
-        """The unweighted share of hits at which the metric takes this value."""
+        """Return the unweighted share of hits at which the metric takes this value."""
         return value / (2 - value) if self.harmonic else value
 
     def opposite(self) -> "Ratio":
-        """The unweighted share of misses."""
+        """Return the ratio that is the unweighted share of misses."""
         return Ratio(self.misses, self.hits)
 
     def linear(self) -> "Ratio":
-        """The same metric, with any doubling of the hits done in `counts`."""
+        """Return the same metric, with any doubling of the hits done in `counts`."""
         if not self.harmonic:
             return self
-        to_hits = tuple(2.0 * (cell in self.hits) for cell in CELLS)
-        to_misses = tuple(1.0 * (cell in self.misses) for cell in CELLS)
-        return Linear(self.hits, self.misses, False, to_hits, to_misses)
+        hit_weights = tuple(2.0 * (cell in self.hits) for cell in CELLS)
+        miss_weights = tuple(1.0 * (cell in self.misses) for cell in CELLS)
+        return Linear(self.hits, self.misses, False, hit_weights, miss_weights)
 
 
 @dataclass(frozen=True)
 class Linear(Ratio):
     """A ratio in which a row of each cell adds some amount to the hits, and some to the misses."""
 
-    to_hits: tuple[float, ...] = ()
-    to_misses: tuple[float, ...] = ()
+    hit_weights: tuple[float, ...] = ()
+    miss_weights: tuple[float, ...] = ()
     scale: float = 1.0  # of the metric
 
     def counts(self, cells: Sequence[Any]) -> tuple[Any, Any]:
-        hits = sum(amount * cell for amount, cell in zip(self.to_hits, cells, strict=True))
-        return hits, sum(amount * cell for amount, cell in zip(self.to_misses, cells, strict=True))
+        hits = sum(amount * cell for amount, cell in zip(self.hit_weights, cells, strict=True))
+        return hits, sum(
+            amount * cell for amount, cell in zip(self.miss_weights, cells, strict=True)
+        )
 
     def of_counts(self, hits: Any, misses: Any) -> Floats:
         return self.scale * super().of_counts(hits, misses)
@@ -80,20 +83,20 @@ class Linear(Ratio):
         return None if share is None else self.scale * share
 
     def opposite(self) -> Ratio:
-        return Linear(self.misses, self.hits, False, self.to_misses, self.to_hits)
+        return Linear(self.misses, self.hits, False, self.miss_weights, self.hit_weights)
 
 
 def mean_cost(miss: float, false_alarm: float) -> Linear:
-    """The mean cost of a row, as a share of the larger cost that is then scaled back."""
-    most = max(miss, false_alarm)
-    shares = (0.0, false_alarm / most, miss / most, 0.0)
+    """Return the mean cost of a row, as a share of the larger cost that is then scaled back."""
+    larger_cost = max(miss, false_alarm)
+    shares = (0.0, false_alarm / larger_cost, miss / larger_cost, 0.0)
     wrong, right = frozenset({"fp", "fn"}), frozenset({"tp", "tn"})
-    return Linear(wrong, right, False, shares, tuple(1 - share for share in shares), most)
+    return Linear(wrong, right, False, shares, tuple(1 - share for share in shares), larger_cost)
 
 
 def total(names: frozenset[str], cells: Sequence[Any]) -> Any:
-    """The sum of the named cells."""
-    first, *others = _positions(names)
+    """Return the sum of the named cells."""
+    first, *others = _cell_positions(names)
     summed = cells[first]
     for position in others:
         summed = summed + cells[position]
@@ -101,11 +104,12 @@ def total(names: frozenset[str], cells: Sequence[Any]) -> Any:
 
 
 @cache
-def _positions(names: frozenset[str]) -> tuple[int, ...]:
+def _cell_positions(names: frozenset[str]) -> tuple[int, ...]:
     return tuple(position for position, name in enumerate(CELLS) if name in names)
 
 
 def ratio(hits: str, misses: str, *, harmonic: bool = False) -> Ratio:
+    """Build a ratio from the names of its cells, separated by spaces."""
     return Ratio(frozenset(hits.split()), frozenset(misses.split()), harmonic)
 
 
@@ -141,7 +145,7 @@ _SYNONYMS = {
 
 
 def canonical(name: str) -> str:
-    """A metric's usual name, or its formula without spaces."""
+    """Return a metric's usual name, or its formula without spaces."""
     text = name.strip().lower()
     if "/" in text:
         return "".join(text.split())
@@ -150,18 +154,22 @@ def canonical(name: str) -> str:
 
 
 def lookup(name: str, known: Mapping[str, Ratio] = METRICS) -> Ratio:
-    """The ratio behind a name or, where all of `METRICS` are known, a formula."""
+    """Return the ratio for a name. A formula is accepted too if ``known`` is `METRICS`."""
     text = canonical(name)
     if text in known:
         return known[text]
-    formula = re.fullmatch(f"{_SUM}/{_SUM}", text) if known is METRICS else None
+    formula = re.fullmatch(f"{_CELL_SUM}/{_CELL_SUM}", text) if known is METRICS else None
     if formula is None:
-        own = ", or a ratio of cells such as tp/(tp+fp+fn)" if known is METRICS else ""
-        raise InputError(f"Unknown metric {show(name)}. Use one of {', '.join(known)}{own}.")
-    above, below = (part.strip("()").split("+") for part in formula.groups())
-    if len(set(above)) < len(above) or len(set(below)) < len(below) or not set(above) < set(below):
+        hint = ", or a ratio of cells such as tp/(tp+fp+fn)" if known is METRICS else ""
+        raise InputError(f"Unknown metric {show(name)}. Use one of {', '.join(known)}{hint}.")
+    numerator, denominator = (part.strip("()").split("+") for part in formula.groups())
+    if (
+        len(set(numerator)) < len(numerator)
+        or len(set(denominator)) < len(denominator)
+        or not set(numerator) < set(denominator)
+    ):
         raise InputError(
             f"Cannot use {show(name)}. Name each cell once, and let the denominator hold the "
             "numerator's cells and at least one more, as in tp/(tp+fp+fn)."
         )
-    return Ratio(frozenset(above), frozenset(below) - frozenset(above))
+    return Ratio(frozenset(numerator), frozenset(denominator) - frozenset(numerator))

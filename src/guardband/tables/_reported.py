@@ -63,7 +63,7 @@ def check_reported(
 
 
 def _half_unit(reported: Share, decimals: int | None) -> Fraction:
-    """Half a unit in the last place."""
+    """Return half a unit in the last reported digit."""
     if decimals is not None:
         return Fraction(1, 2 * 10 ** options.whole(decimals, "decimals", most=30))
     text = str(reported).strip()
@@ -75,7 +75,7 @@ def _half_unit(reported: Share, decimals: int | None) -> Fraction:
 
 
 def _cell_order(tightest: Ratio) -> list[int]:
-    """Choose first the two cells that settle the tightest metric, so few branches are in vain."""
+    """Put first the two cells that settle the tightest metric, so that few branches are wasted."""
     used = tightest.hits | tightest.misses
     if len(used) == 2:
         first = used

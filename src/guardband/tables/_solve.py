@@ -1,4 +1,4 @@
-"""From metrics back to the table, in exact arithmetic."""
+"""Recovering a table from its metrics, in exact arithmetic."""
 
 import math
 from fractions import Fraction
@@ -15,7 +15,7 @@ _TOLERANCE = Fraction(1, 10**14)
 
 
 class NoSingleTableError(InputError):
-    """Well-formed metrics that fit no table, or ``many``."""
+    """An error for well-formed metrics that fit no table or, if ``many`` is set, several."""
 
     def __init__(self, message: str, many: bool = False) -> None:
         super().__init__(message)
@@ -23,20 +23,22 @@ class NoSingleTableError(InputError):
 
 
 def shares(**values: Share) -> list[Fraction]:
+    """Check that each named value is from 0 to 1, and return them as exact fractions."""
     return [options.share(value, name, closed=True) for name, value in values.items()]
 
 
 def jaccard(p: Fraction, r: Fraction) -> Fraction:
+    """Return the Jaccard index of a table with precision p and recall r."""
     return p * r / (p + r * (1 - p)) if p and r else Fraction(0)
 
 
 def min_accuracy(*, precision: Share, recall: Share) -> float:
-    """The lowest accuracy of any table with this precision and recall: its Jaccard index."""
+    """Return the lowest accuracy of any table with this precision and recall: its Jaccard index."""
     return float(jaccard(*shares(precision=precision, recall=recall)))
 
 
 def from_metrics(*, precision: Share, recall: Share, accuracy: Share) -> Table:
-    """The table, summing to 1, with exactly these metrics.
+    """Return the table, summing to 1, that has exactly these metrics.
 
     Raises an `InputError` that explains when there is none, or more than one.
 
@@ -76,7 +78,7 @@ def from_metrics(*, precision: Share, recall: Share, accuracy: Share) -> Table:
 
 
 def from_rates(*, recall: Share, fpr: Share, prevalence: Share) -> Table:
-    """The table of a rule with this recall and false-positive rate, at this prevalence.
+    """Return the table of a rule with this recall and false-positive rate, at this prevalence.
 
     >>> round(from_rates(recall=0.9, fpr=0.05, prevalence=0.01).precision, 3)
     0.154
@@ -86,7 +88,7 @@ def from_rates(*, recall: Share, fpr: Share, prevalence: Share) -> Table:
 
 
 def feasible_probability(accuracy: Share | None = None) -> float:
-    """The chance that a uniform precision and recall admit a table of this accuracy.
+    """Return the chance that a uniform precision and recall admit a table of this accuracy.
 
     With no argument the accuracy is uniform too, and the chance is 4 − π²/3.
 

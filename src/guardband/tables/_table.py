@@ -15,7 +15,7 @@ from guardband._base.labels import as_labels
 from guardband.tables._ratio import CELLS, lookup
 
 
-def _metric(name: str, definition: str) -> property:
+def _metric_property(name: str, definition: str) -> property:
     return property(lambda table: table.metric(name), doc=f"{definition}, or None if undefined.")
 
 
@@ -41,7 +41,7 @@ class Table:
 
     def __post_init__(self) -> None:
         for name, cell in zip(CELLS, self, strict=True):
-            if type(cell) is int and cell >= 0:  # a short cut
+            if type(cell) is int and cell >= 0:  # a fast path
                 continue
             if not isinstance(cell, numbers.Real) or not 0 <= cell < math.inf:
                 raise InputError(f"{name} must be a finite number from 0 up, not {show(cell)}.")
@@ -51,32 +51,32 @@ class Table:
     def __iter__(self) -> Iterator[float]:
         return iter((self.tp, self.fp, self.fn, self.tn))
 
-    precision = _metric("precision", "TP / (TP + FP)")
-    recall = _metric("recall", "TP / (TP + FN)")
-    specificity = _metric("specificity", "TN / (TN + FP)")
-    fpr = _metric("fpr", "FP / (TN + FP)")
-    npv = _metric("npv", "TN / (TN + FN)")
-    accuracy = _metric("accuracy", "(TP + TN) / total")
-    f1 = _metric("f1", "2 TP / (2 TP + FP + FN)")
-    flagged = _metric("flagged", "(TP + FP) / total")
-    prevalence = _metric("prevalence", "(TP + FN) / total")
+    precision = _metric_property("precision", "TP / (TP + FP)")
+    recall = _metric_property("recall", "TP / (TP + FN)")
+    specificity = _metric_property("specificity", "TN / (TN + FP)")
+    fpr = _metric_property("fpr", "FP / (TN + FP)")
+    npv = _metric_property("npv", "TN / (TN + FN)")
+    accuracy = _metric_property("accuracy", "(TP + TN) / total")
+    f1 = _metric_property("f1", "2 TP / (2 TP + FP + FN)")
+    flagged = _metric_property("flagged", "(TP + FP) / total")
+    prevalence = _metric_property("prevalence", "(TP + FN) / total")
 
     @property
     def total(self) -> float:
         return sum(self)
 
     def metric(self, name: str) -> float | None:
-        """Any metric that `certify` takes, by name or as a formula such as ``"tp/(tp+fn)"``."""
+        """Return any metric that `certify` takes, by name or as a formula like ``"tp/(tp+fn)"``."""
         return lookup(name).value(tuple(self))
 
     def normalized(self) -> "Table":
-        """The same table with cells that sum to 1."""
+        """Return the same table with cells that sum to 1."""
         if not self.total:
             raise InputError("An empty table cannot be normalised. Give it at least one row.")
         return Table(*(cell / self.total for cell in self))
 
     def posterior(self, prior: float = 1.0) -> tuple[float, ...]:
-        """The Dirichlet parameters after these counts, to pass as ``dirichlet=``.
+        """Return the Dirichlet parameters after these counts, to pass as ``dirichlet=``.
 
         What follows from them is Bayesian: it depends on the prior, and is not a certificate.
         """

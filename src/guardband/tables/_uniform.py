@@ -9,18 +9,18 @@ _NEAR_ZERO = Fraction(1, 10**30)
 
 
 def probability(p: Fraction, r: Fraction, a: Fraction) -> Fraction:
-    """φ(J) − φ(p) − φ(r), for minimums below 1."""
-    j, p, r = _points(p, r)
+    """Return φ(J) − φ(p) − φ(r), the chance of reaching minimums that are below 1."""
+    j, p, r = _evaluation_points(p, r)
     return _phi(j, a) - _phi(p, a) - _phi(r, a)
 
 
 def expected_accuracy(p: Fraction, r: Fraction, a: Fraction) -> Fraction:
-    """a + (ψ(J) − ψ(p) − ψ(r)) / P, for minimums below 1."""
-    j, p, r = _points(p, r)
+    """Return a + (ψ(J) − ψ(p) − ψ(r)) / P, the mean accuracy given minimums that are below 1."""
+    j, p, r = _evaluation_points(p, r)
     return a + (_psi(j, a) - _psi(p, a) - _psi(r, a)) / probability(p, r, a)
 
 
-def _points(p: Fraction, r: Fraction) -> tuple[Fraction, Fraction, Fraction]:
+def _evaluation_points(p: Fraction, r: Fraction) -> tuple[Fraction, Fraction, Fraction]:
     p, r = p or _NEAR_ZERO, r or _NEAR_ZERO
     return jaccard(p, r), p, r
 
