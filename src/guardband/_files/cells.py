@@ -209,8 +209,8 @@ class Categories:
         """Encode the cells of one chunk. ``place(row)`` describes a row for an error message."""
         distinct = coded(cells)
         first_rows = np.zeros(len(distinct.values), dtype=np.intp)
-        rows = np.arange(len(distinct.codes))
-        first_rows[distinct.codes[::-1]] = rows[::-1]  # the last write stays
+        # In reverse, so that the last write for each value is its first row.
+        first_rows[distinct.codes[::-1]] = np.arange(len(distinct.codes))[::-1]
         pairs = zip(distinct.values, first_rows.tolist(), strict=True)
         codes = [self._code(_nested_as_json(cell), place, row) for cell, row in pairs]
         return np.array(codes, dtype=np.int32)[distinct.codes]
