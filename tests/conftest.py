@@ -2,9 +2,9 @@ import os
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 from support import binormal
-from typer.testing import CliRunner
 
 from guardband._cli import application
 
@@ -18,7 +18,6 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
-APP = application()
 
 
 @pytest.fixture
@@ -37,7 +36,8 @@ def cli(tmp_path, monkeypatch):
                 if isinstance(part, Path)
                 else part
             )
-        result = CliRunner().invoke(APP, list(map(str, words)), stdin, catch_exceptions=False)
+        words = list(map(str, words))
+        result = CliRunner().invoke(application, words, stdin, catch_exceptions=False)
         assert status is None or result.exit_code == status, result.output
         return result
 

@@ -98,7 +98,9 @@ def test_recall_is_an_order_statistic():
     assert 5 < gb.certify([1] * 100, range(1, 101), "recall >= 0.9").threshold <= 6
     assert gb.certify(LABELS, SCORES, "recall >= 0.9").table == gb.tables.Table(100, 0, 0, 100)
     assert gb.certify([1] * 22, range(22), "recall >= 0.9").certified
-    assert "22 positives" in gb.certify([1] * 21, range(21), "recall >= 0.9").reason
+    short = gb.certify([1] * 21, range(21), "recall >= 0.9")
+    assert short.cause == "too_few_rows"
+    assert " 22 " in short.reason
 
 
 def test_a_candidate_that_flags_nothing_just_fails():

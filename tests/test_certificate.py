@@ -37,13 +37,18 @@ def test_saving_loses_nothing(kind, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["cert.json"]
 
 
+def assert_nothing_is_lost(path, cert):
+    stored, again = json.loads(path.read_text()), json.loads(cert.to_json())
+    for old, new in zip([stored, *stored["parts"]], [again, *again["parts"]], strict=True):
+        for key in old.keys() - {"format_version", "checksum", "parts"}:
+            assert new[key] == old[key]
+
+
 @pytest.mark.parametrize("kind", json.loads((STORED / "decisions.json").read_text()))
 def test_files_of_format_1_open_whole(kind):
     cert = gb.load(STORED / f"{kind}.json")
     assert decisions(cert) == json.loads((STORED / "decisions.json").read_text())[kind]
-    stored, again = json.loads((STORED / f"{kind}.json").read_text()), json.loads(cert.to_json())
-    for key in stored.keys() - {"format_version", "checksum"}:
-        assert again[key] == stored[key]
+    assert_nothing_is_lost(STORED / f"{kind}.json", cert)
     assert (cert.version, cert.design, type(cert.rule)) == (
         "0.1.0",
         made(kind).design,
@@ -56,9 +61,7 @@ def test_files_of_format_2_open_whole(kind):
     path = DATA / "format_2" / f"{kind}.json"
     cert = gb.load(path)
     assert decisions(cert) == json.loads((path.parent / "decisions.json").read_text())[kind]
-    stored, again = json.loads(path.read_text()), json.loads(cert.to_json())
-    for key in stored.keys() - {"format_version", "checksum"}:
-        assert again[key] == stored[key]
+    assert_nothing_is_lost(path, cert)
 
 
 def test_pickles_from_the_release_of_format_1_open():
@@ -71,7 +74,7 @@ def test_the_same_input_gives_the_same_json():
     for kind, make in MAKERS.items():
         assert make().to_json() == made(kind).to_json()
     fields = json.loads(made("binary").to_json())
-    assert (fields["format_version"], fields["version"]) == (2, gb.__version__)
+    assert (fields["format_version"], fields["version"]) == (3, gb.__version__)
     assert fields["design"] == {"kind": "random_rows"}
     assert fields["rule"]["threshold"] == fields["threshold"]
 
@@ -175,7 +178,7 @@ def test_a_reformatted_file_opens(tmp_path):
         (lambda f: json.dumps(f | {"threshold": float("nan")}), "not a finite number"),
         (lambda f: json.dumps(f | {"format_version": 99}), "newer.*Upgrade"),
         (lambda f: resealed(f | {"threshold": None}), "threshold and the verdict disagree"),
-        (lambda f: resealed(f | {"threshold": 0.1}), "rule and the other fields disagree"),
+        (lambda f: resealed(f | {"threshold": 0.1}), "disagree with the rule"),
         (lambda f: resealed(f | {"threshold": "0.5"}), "damaged.*threshold"),
     ],
 )

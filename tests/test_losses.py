@@ -55,7 +55,9 @@ def test_crc_says_that_it_has_no_confidence_level():
     cert = gb.certify_losses(np.zeros((9, 1)), 0.1, method="crc")
     assert (cert.certified, cert.confidence) == (True, None)
     assert "no confidence level" in " ".join(str(cert).split())
-    assert "9 rows" in gb.certify_losses(np.zeros((8, 1)), 0.1, method="crc").reason
+    short = gb.certify_losses(np.zeros((8, 1)), 0.1, method="crc")
+    assert short.cause == "too_few_rows"
+    assert " 9 " in short.reason
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,6 @@ import inspect
 import subprocess
 import sys
 
-import typer
 from support import DATA, ROOT
 
 import guardband as gb
@@ -44,7 +43,8 @@ def python_surface(module, prefix):
 
 
 def flags():
-    for name, command in typer.main.get_command(application()).commands.items():
+    for name in application.list_commands(None):
+        command = application.get_command(None, name)
         yield from (f"guardband {name} {flag}" for each in command.params for flag in each.opts)
 
 
@@ -66,7 +66,7 @@ def test_the_reference_names_everything():
 def test_the_import_loads_nothing_heavy():
     program = "import sys, guardband; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
-    heavy = {"matplotlib", "duckdb", "pyarrow", "sklearn", "typer", "narwhals", "scipy.special"}
+    heavy = {"matplotlib", "duckdb", "pyarrow", "sklearn", "click", "narwhals", "scipy.special"}
     assert not loaded & heavy
 
 

@@ -160,6 +160,10 @@ def test_a_tagger_has_a_curve_of_all_its_labels_pooled(sign):
     labels, scores = SETS
     cert = gb.certify_multilabel(labels, sign * scores, "recall >= 0.9", lower_is_positive=sign < 0)
     assert cert.threshold in cert.profile.thresholds
-    for threshold, table in zip(cert.profile.thresholds, cert.profile.tables(), strict=True):
-        assert table == gb.tables.from_labels(labels.ravel(), scores.ravel() >= sign * threshold)
+    profile = cert.profile
+    for threshold, *flagged in zip(
+        profile.thresholds, profile.positives, profile.negatives, strict=True
+    ):
+        table = gb.tables.from_labels(labels.ravel(), scores.ravel() >= sign * threshold)
+        assert flagged == [table.tp, table.fp]
     assert "the rule's point on it" in html.unescape(cert.report())

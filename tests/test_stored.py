@@ -124,16 +124,10 @@ def test_a_pickle_opens_and_does_what_it_did(name, version):
         assert not differences(found, RECORDED[version][f"pickles/{name}"], ROOTS)
 
 
-def can_be_saved():
-    with_parts = ("groups", "triage", "each label")
-    fault = pytest.mark.xfail(raises=KeyError, strict=True, reason="Its parts lack `attempts`.")
-    for name, version in PICKLES:
-        if name.startswith(("certificate", "monitor")):
-            fails = version == 1 and name.endswith(with_parts)
-            yield pytest.param(name, version, marks=[fault] if fails else [])
+CAN_BE_SAVED = [each for each in PICKLES if each[0].startswith(("certificate", "monitor"))]
 
 
-@pytest.mark.parametrize(("name", "version"), list(can_be_saved()))
+@pytest.mark.parametrize(("name", "version"), CAN_BE_SAVED)
 def test_what_was_pickled_can_be_saved(name, version, tmp_path):
     thing, path = unpickled(name, version), tmp_path / "saved.json"
     thing.save(path)

@@ -1,51 +1,53 @@
 """Turn a model's scores into a decision rule with a statistical guarantee."""
 
-import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from guardband._base.errors import InputError, NotCertifiedError
-from guardband._base.version import VERSION
-from guardband._data.requirements import Requirement
-from guardband._result import Certificate, load
+from guardband._certificate.migrations import pickles
+from guardband._core.errors import InputError, NotCertifiedError
+from guardband._core.version import VERSION
 
 if TYPE_CHECKING:
     from guardband import bounds, plots, tables
-    from guardband._explain.plan import Plan
-    from guardband._tasks.audit import Audit, audit
-    from guardband._tasks.backtest import Backtest, backtest
+    from guardband._core.requirements import Requirement
+    from guardband._pipeline.certificate import Certificate, load
     from guardband._tasks.binary import certify
     from guardband._tasks.cascade import certify_cascade
     from guardband._tasks.losses import certify_losses
-    from guardband._tasks.monitor import Monitor
     from guardband._tasks.multilabel import certify_multilabel
-    from guardband._tasks.planning import plan
     from guardband._tasks.selective import certify_selective
-    from guardband._tasks.study import Study
     from guardband._tasks.triage import certify_triage
+    from guardband._workflows.audit.api import audit
+    from guardband._workflows.audit.result import Audit
+    from guardband._workflows.backtest import Backtest, backtest
+    from guardband._workflows.monitor.api import Monitor
+    from guardband._workflows.plan.api import plan
+    from guardband._workflows.plan.result import Plan
+    from guardband._workflows.study.api import Study
 
 # Where each of those names is. They load on first use, so that a command loads only its own.
 _MODULES = {
-    "Audit": "_tasks.audit",
-    "Backtest": "_tasks.backtest",
-    "Monitor": "_tasks.monitor",
-    "Plan": "_explain.plan",
-    "Study": "_tasks.study",
-    "audit": "_tasks.audit",
-    "backtest": "_tasks.backtest",
+    "Audit": "_workflows.audit.result",
+    "Backtest": "_workflows.backtest",
+    "Certificate": "_pipeline.certificate",
+    "Monitor": "_workflows.monitor.api",
+    "Plan": "_workflows.plan.result",
+    "Requirement": "_core.requirements",
+    "Study": "_workflows.study.api",
+    "audit": "_workflows.audit.api",
+    "backtest": "_workflows.backtest",
     "certify": "_tasks.binary",
     "certify_cascade": "_tasks.cascade",
     "certify_losses": "_tasks.losses",
     "certify_multilabel": "_tasks.multilabel",
     "certify_selective": "_tasks.selective",
     "certify_triage": "_tasks.triage",
-    "plan": "_tasks.planning",
+    "load": "_pipeline.certificate",
+    "plan": "_workflows.plan.api",
 }
 
 __version__ = VERSION
-
-# Pickles from version 0.1.0 name the module that held `Certificate` there.
-sys.modules["guardband._certificate.model"] = sys.modules[Certificate.__module__]
+pickles.register_old_modules()
 
 __all__ = [
     "Audit",

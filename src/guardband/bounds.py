@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from guardband._base import options
-from guardband._base.types import Floats
-from guardband._data import losses as checked
+from guardband._core import validate
+from guardband._core.types import Floats
+from guardband._evidence.loss_table import scaled_alpha, scaled_losses
 from guardband._stats import bounds
 
 __all__ = ["p_value", "upper_bound"]
@@ -42,8 +42,8 @@ def upper_bound(losses: Any, delta: float, *, bound: str, max_loss: float = 1.0)
     >>> round(upper_bound([1] * 10 + [0] * 90, 0.1, bound="binomial"), 4)
     0.1499
     """
-    level = float(options.share(delta, "delta"))
-    scale = options.positive(max_loss, "max_loss")
+    level = float(validate.share(delta, "delta"))
+    scale = validate.positive(max_loss, "max_loss")
     return _each(losses, bound, scale, lambda x: scale * bounds.upper_bound(x, level, bound))
 
 
@@ -69,15 +69,15 @@ def p_value(
     >>> round(p_value([1] * 5 + [0] * 95, 0.1, bound="binomial"), 4)
     0.0576
     """
-    level = float(options.share(delta, "delta"))
-    scale = options.positive(max_loss, "max_loss")
-    limit = checked.scaled_alpha(alpha, scale)
+    level = float(validate.share(delta, "delta"))
+    scale = validate.positive(max_loss, "max_loss")
+    limit = scaled_alpha(alpha, scale)
     return _each(losses, bound, scale, lambda x: bounds.p_value(x, limit, bound, level))
 
 
 def _each(losses: Any, bound: str, scale: float, statistic: Callable[[Floats], float]) -> Any:
-    options.one_of(bound, "bound", bounds.BOUNDS)
-    array = checked.scaled_losses(losses, scale, bound)
+    validate.one_of(bound, "bound", bounds.BOUNDS)
+    array = scaled_losses(losses, scale, bound)
     if array.ndim == 1:
         return statistic(array)
     return np.array([statistic(column) for column in array.T])

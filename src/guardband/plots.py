@@ -7,17 +7,17 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentFormatter
 
-from guardband._base import options
-from guardband._base.arrays import as_array
-from guardband._base.errors import InputError, percent
-from guardband._certificate.vocabulary import name_of
-from guardband._data.batches import Rows
-from guardband._data.design import Sets
-from guardband._explain.plan import Plan
+from guardband._core import validate
+from guardband._core.arrays import as_array
+from guardband._core.errors import InputError, percent
+from guardband._core.vocabulary import metric_name
+from guardband._pipeline.certificate import Certificate
 from guardband._report import style
 from guardband._report.certificate_plots import risk, zones
-from guardband._result import Certificate
-from guardband._tasks.backtest import Backtest
+from guardband._tasks.multilabel.batches import Rows
+from guardband._tasks.multilabel.design import SetDesign
+from guardband._workflows.backtest import Backtest
+from guardband._workflows.plan.result import Plan
 from guardband.tables import feasible_probability
 
 __all__ = ["backtest", "chance", "feasible_region", "mask", "risk", "zones"]
@@ -53,7 +53,7 @@ def backtest(result: Backtest, ax: Axes | None = None) -> Axes:
     ax.axvline(alpha, color=style.INK, ls="--", lw=1, label=f"α = {alpha:.4g}")
     ax.set_yticks(range(len(names)), names)
     ax.set_ylim(len(names) - 0.5, -0.5)
-    metric = "1 − " * floor + style.literal(name_of(result.requirement.metric))
+    metric = "1 − " * floor + style.literal(metric_name(result.requirement.metric))
     ax.set_xlabel(f"Achieved risk ({metric}), calibrated on {result.n:,} rows")
     style.legend_below(ax)
     return ax
@@ -61,7 +61,7 @@ def backtest(result: Backtest, ax: Axes | None = None) -> Axes:
 
 def feasible_region(accuracy: float, ax: Axes | None = None) -> Axes:
     """The precisions and recalls that some table with this accuracy has."""
-    a = float(options.share(accuracy, "accuracy"))
+    a = float(validate.share(accuracy, "accuracy"))
     ax = style.axes_for(ax)
     precision = np.append(0, np.linspace(a, 1, 200))
     recall = np.append(1, a * precision[1:] / ((1 + a) * precision[1:] - a))
@@ -110,7 +110,7 @@ def mask(cert: Certificate, y_true: Any, y_score: Any, ax: Axes | None = None) -
     """One image, or one slice of a volume, with the pixels that the rule caught and missed."""
     labels = as_array(y_true, "y_true")
     scores = as_array(y_score, "y_score")
-    if scores.ndim != 2 or not isinstance(cert.design, Sets):
+    if scores.ndim != 2 or not isinstance(cert.design, SetDesign):
         raise InputError("Pass a certificate for masks, and one image's labels and scores in 2-D.")
     (batch,) = Rows(lambda: [(labels[None], scores[None])], cert.design.ignore)
     counted = np.ones(scores.size, dtype=bool) if batch.ignored is None else ~batch.ignored[0]

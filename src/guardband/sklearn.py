@@ -6,16 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from guardband._base import options
-from guardband._base.arrays import as_column, same_length
-from guardband._base.errors import InputError, listing, show
-from guardband._data.columns import as_units
-from guardband._data.rates import Rates
-from guardband._data.requirements import Require
-from guardband._result import Certificate
+from guardband._certificate.migrations import pickles
+from guardband._core import validate
+from guardband._core.arrays import as_column, same_length
+from guardband._core.errors import InputError, listing, show
+from guardband._core.requirements import Require
+from guardband._evidence.designs.declared import declared_design
+from guardband._evidence.rates import Rates
+from guardband._evidence.rows import as_units
+from guardband._evidence.source import Inputs
+from guardband._pipeline.certificate import Certificate
 from guardband._stats.seeding import digest, generator
 from guardband._tasks.binary import certify
-from guardband._tasks.declared import Declared
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
@@ -53,7 +55,7 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
     ----------
     estimator
         A classifier with ``predict_proba`` or ``decision_function``.
-    require, confidence, maximize, seed
+    require, confidence, maximize, attempts, seed
         As for `guardband.certify`.
     pos_label
         The positive class; by default ``classes_[1]``.
@@ -80,10 +82,6 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
 
     # Routed weights and units must reach `fit`, or a pipeline would drop them unseen.
     __metadata_request__fit = {"sample_weight": True, "groups": True}  # noqa: RUF012
-    # For an estimator that was pickled before it had these.
-    sampled: str | None = None
-    prevalence: float | None = None
-    cap: float | None = None
 
     def __init__(
         self,
@@ -99,6 +97,7 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
         sampled: str | None = None,
         prevalence: float | None = None,
         cap: float | None = None,
+        attempts: int = 1,
         seed: int = 0,
     ) -> None:
         self.estimator = estimator
@@ -112,16 +111,17 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
         self.sampled = sampled
         self.prevalence = prevalence
         self.cap = cap
+        self.attempts = attempts
         self.seed = seed
 
     def fit(self, X: Any, y: Any, **params: Any) -> "CertifiedThresholdClassifier":
         """Fit the model unless it is fitted already, then certify on rows it has not seen."""
         by_row = {"weights": params.pop("sample_weight", None), "units": params.pop("groups", None)}
-        options.unused("here, where only sample_weight and groups do", **params)
+        validate.unused("here, where only sample_weight and groups do", **params)
         design = {"sampled": self.sampled, "prevalence": self.prevalence, "cap": self.cap}
         if by_row["weights"] is not None and self.cap is None:
             raise InputError("sample_weight needs a cap: the most that one row may count for.")
-        Declared.among(design | by_row).design()  # checked before a long fit
+        declared_design(design, Inputs.from_arguments(None, None, by_row))  # before a long fit
         y = column_or_1d(y, warn=True)
         check_classification_targets(y)
         X, y = all_rows = indexable(X, y)
@@ -153,6 +153,7 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
             "require": self.require,
             "confidence": self.confidence,
             "maximize": self.maximize,
+            "attempts": self.attempts,
             "seed": self.seed,
             **design,
             "model": f"{type(model).__name__}.{method}, for the class {show(positive)}",
@@ -200,6 +201,9 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
         margins[flagged & (margins == 0)] = np.finfo(np.float64).tiny
         return margins if column == 1 else -margins
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(pickles.estimator_state(state))
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
@@ -211,13 +215,13 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
         """Which rows certify. They are drawn unit by unit, seeded by all the data."""
         unit = np.arange(len(codes)) if units is None else as_units(units, codes)
         assert unit is not None
-        size = max(round((int(unit.max()) + 1) * options.share(self.holdout, "holdout")), 1)
-        rng = generator(options.whole(self.seed, "seed"), codes, _digest_of(X))
+        size = max(round((int(unit.max()) + 1) * validate.share(self.holdout, "holdout")), 1)
+        rng = generator(validate.whole(self.seed, "seed"), codes, _digest_of(X))
         return np.isin(unit, rng.permutation(int(unit.max()) + 1)[:size])
 
     def _method_of(self, model: Any) -> str:
         known = ("predict_proba", "decision_function")
-        asked = options.one_of(self.response_method, "response_method", ("auto", *known))
+        asked = validate.one_of(self.response_method, "response_method", ("auto", *known))
         for method in known if asked == "auto" else [asked]:
             if hasattr(model, method):
                 return method

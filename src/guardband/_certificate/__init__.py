@@ -1,1 +1,1 @@
-"""What a certificate holds, how its rule decides, how it reads and how it is stored."""
+"""The fields of a certificate, and the formats in which guardband stores things."""

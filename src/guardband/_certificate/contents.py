@@ -2,16 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeVar
 
-from guardband._base.frozen import Frozen
-from guardband._base.types import Scalar
-from guardband._base.version import VERSION
-from guardband._certificate.records import Curve, Profile, Source, Spread
-from guardband._certificate.rules import Rule
-from guardband._certificate.vocabulary import Task
-from guardband._data.design import Design
-from guardband._data.requirements import Requirement
+from guardband._core.errors import NotCertifiedError
+from guardband._core.frozen import Frozen
+from guardband._core.records import Curve, Profile, Provenance, Spread
+from guardband._core.requirements import Requirement
+from guardband._core.types import Scalar
+from guardband._core.version import VERSION
+from guardband._evidence.design import Design
+from guardband._rules.base import Rule
 from guardband.tables import Table
 
 Cause: TypeAlias = Literal[
@@ -45,31 +45,21 @@ class _WhenRead:
         if instance is None:
             return self._default
         if callable(instance.__dict__[self._name]):
-            instance.__dict__[self._name] = instance.__dict__[self._name]()
+            self.__set__(instance, instance.__dict__[self._name]())
         return instance.__dict__[self._name]
 
     def __set__(self, instance: object, value: object) -> None:
-        instance.__dict__[self._name] = Frozen(value) if isinstance(value, Mapping) else value
+        instance.__dict__[self._name] = Frozen(value) if isinstance(value, dict) else value
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Contents:
-    """All that wording, storing and drawing need. `Certificate` adds the public methods."""
+class Finding:
+    """The fields that a task supplies: the rule, and what the rows show around it."""
 
-    certified: bool
-    threshold: float | None = None
     rule: Rule
-    task: Task
-    requirements: tuple[Requirement, ...]
-    confidence: float | None
-    attempts: int = 1
-    design: Design
     method: str
     reason: str | None = _WhenRead()  # type: ignore[assignment]
     cause: Cause | None = None
-    name: Scalar | None = None
-    model: str | None = None
-    seed: int
     settings: Mapping[str, Scalar | None] = field(default_factory=dict)
     counts: Mapping[str, int]
     score_range: tuple[float, float] | None = None
@@ -85,18 +75,45 @@ class Contents:
     warnings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     terms: Mapping[str, str] = field(default_factory=dict, compare=False)
-    source: Source | None = None
-    version: str = field(default=VERSION, compare=False)
     curve: Curve | None = None
     # Not compared, as they follow the input's form: files name their images, and a table has none.
     profile: Profile | None = field(default=None, compare=False)
     spread: Spread | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Contents(Finding):
+    """A finding with what was asked. `Certificate` adds the public methods."""
+
+    certified: bool
+    threshold: float | None = None
+    task: str
+    requirements: tuple[Requirement, ...]
+    confidence: float | None
+    attempts: int = 1
+    design: Design
+    name: Scalar | None = None
+    model: str | None = None
+    seed: int
+    source: Provenance | None = None
+    call: str | None = field(default=None, compare=False)
+    version: str = field(default=VERSION, compare=False)
     parts: tuple["Contents", ...] = ()
 
     def __post_init__(self) -> None:
         for name in ("settings", "counts", "estimates", "terms"):
             object.__setattr__(self, name, Frozen(getattr(self, name)))
 
-    def __getstate__(self) -> dict[str, Any]:
-        """Every field, worked out."""
-        return {name: getattr(self, name) for name in vars(self)}
+
+F = TypeVar("F", bound=Finding)
+
+
+def amended(finding: F, **changes: Any) -> F:
+    """Copy with changes, as `dataclasses.replace` does, but leave deferred fields deferred."""
+    return type(finding)(**vars(finding) | changes)
+
+
+def usable_rule(cert: Contents) -> Rule:
+    if not cert.rule.usable:
+        raise NotCertifiedError(f"Nothing was certified, so there is no rule. {cert.reason}")
+    return cert.rule

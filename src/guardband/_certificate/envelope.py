@@ -5,15 +5,16 @@ import json
 import math
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
-from guardband._base.errors import InputError, printable, show
+from guardband._core.errors import InputError, printable, show
 
 T = TypeVar("T")
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MOST_BYTES = 64 << 20
 MOST_DEPTH = 40
 
@@ -27,6 +28,11 @@ def seal(kind: str, fields: dict[str, Any]) -> str:
     if len(text) > MOST_BYTES:
         raise InputError(f"This {kind} exceeds {MOST_BYTES >> 20} MB. Use fewer candidates.")
     return text
+
+
+def pickled(fields: dict[str, Any]) -> dict[str, Any]:
+    """Return the state to pickle, which names no private class."""
+    return {"format_version": FORMAT_VERSION, "fields": fields}
 
 
 def read_json(path: str | os.PathLike[str], kind: str) -> tuple[int, dict[str, Any]]:
@@ -58,31 +64,53 @@ def read_json(path: str | os.PathLike[str], kind: str) -> tuple[int, dict[str, A
     return version, fields
 
 
-def convert(
-    fields: Any, kind: type[T], name: str, hook: Callable[[type, Any], Any] | None = None
+def to_values(record: Any) -> Any:
+    """Turn dataclasses into JSON values."""
+    import msgspec
+
+    return msgspec.to_builtins(record, str_keys=True)
+
+
+def from_values(
+    fields: Any,
+    kind: type[T],
+    name: str,
+    harmless: tuple[str, ...] = (),
+    convert_other: Callable[[type, Any], Any] | None = None,
 ) -> T:
-    """Build a dataclass from JSON values, checking every type. ``hook`` builds custom ones."""
+    """Build a dataclass from JSON values, checking every type and refusing unknown fields."""
     import msgspec
 
     try:
-        return msgspec.convert(fields, kind, str_keys=True, dec_hook=hook)
+        record = msgspec.convert(fields, kind, str_keys=True, dec_hook=convert_other)
     except (msgspec.ValidationError, UnicodeError) as error:
         raise damaged(name, str(error)) from None
+    _refuse_unread(fields, to_values(record), name, harmless)
+    return record
 
 
-def refuse_unread(given: Any, read: Any, name: str, harmless: tuple[str, ...] = ()) -> None:
+def _refuse_unread(given: Any, read: Any, name: str, harmless: tuple[str, ...]) -> None:
     """Refuse a field that ``read``, the same record written out again, does not have.
 
     It might change the promise. Nothing is looked for within the fields named in ``harmless``.
     """
     if isinstance(given, list):
         for each, again in zip(given, read, strict=True):
-            refuse_unread(each, again, name, harmless)
+            _refuse_unread(each, again, name, harmless)
     elif isinstance(given, dict):
         for key in given.keys() - set(harmless):
             if key not in read:
                 raise too_new(name, f"the field {show(key)}")
-            refuse_unread(given[key], read[key], name, harmless)
+            _refuse_unread(given[key], read[key], name, harmless)
+
+
+@contextmanager
+def checking_fields(name: str) -> Iterator[None]:
+    """Report a file as damaged if its fields cannot be looked through."""
+    try:
+        yield
+    except (AttributeError, LookupError, TypeError, ValueError):
+        raise damaged(name, "a field is missing or has the wrong type") from None
 
 
 def too_new(name: str, what: str) -> InputError:

@@ -3,39 +3,27 @@
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, Annotated
+from typing import IO
 
-import typer
+from guardband._certificate.contents import usable_rule
+from guardband._cli import terminal
+from guardband._cli.command import CERT, FILES, command
+from guardband._core.atomic import atomic_write
+from guardband._core.errors import InputError
+from guardband._core.options import FILE_FORMAT, OPTIONS, Options
+from guardband._pipeline.certificate import load
+from guardband._pipeline.task import task_named
 
-from guardband._base.atomic import atomic_write
-from guardband._base.errors import InputError
-from guardband._certificate import tiered
-from guardband._certificate.deciding import usable_rule
-from guardband._certificate.rules import Tiers
-from guardband._cli import flags, terminal
-from guardband._result import load
 
-
-def apply(
-    context: typer.Context,
-    cert: flags.Cert,
-    files: flags.Files,
-    output: Annotated[
-        Path | None,
-        flags.option(
-            "--output", "-o", help="Its ending sets the format. Default: standard output."
-        ),
-    ] = None,
-    score: flags.Score = None,
-    group: flags.Group = None,
-    missing: flags.Missing = None,
-    decimal: flags.Decimal = None,
-    sheet: flags.Sheet = None,
-    encoding: flags.Encoding = None,
-) -> None:
+@command(
+    OPTIONS["output"].with_help("Its ending sets the format. Default: standard output."),
+    *("score", "groups", *FILE_FORMAT),
+    arguments=[CERT, FILES],
+)
+def apply(cert_path: Path, names: Sequence[str], options: Options) -> None:
     """Add a certified decision to every row.
 
     The new column holds 1 or 0, for triage reject, review or accept, or for a cascade the tier. It
@@ -48,32 +36,29 @@ def apply(
       guardband apply cert.json "logs/*.parquet" --score p_fraud -o decided.parquet
       guardband apply cert.json scores.npy -o masks.npy
     """
-    from guardband._files import deciding, labelled
-    from guardband._files.reader import open_reader
-    from guardband._files.request import request_for
-    from guardband._files.writers import Output
+    from guardband._io.files import FileSource
+    from guardband._io.request import request_for
+    from guardband._io.writers import Output
+    from guardband._workflows.apply import TableDecider, write_array
 
-    saved = load(cert)
-    rule = (
-        tiered.usable(saved, group)
-        if isinstance(saved.rule, Tiers)
-        else usable_rule(saved, group is not None or saved.rule.takes_groups)
-    )
-    request = request_for(files, context.params, like=saved, labelled=False)
-    terminal.check_outputs([output], [cert, *request.files])
+    cert, output = load(cert_path), options["output"]
+    has_groups = options["groups"] is not None or cert.rule.takes_groups  # it knows their column
+    usable_rule(cert).check_applies(has_groups=has_groups)
+    request = request_for(names, options, task_named(cert.task).layout, like=cert, labelled=False)
+    terminal.check_outputs([output], [cert_path, *request.files])
     with ExitStack() as stack:
-        if labelled.are_arrays(request):
+        files = FileSource(request, stack)
+        if files.are_arrays:
             if output is None or output.suffix != ".npy":
                 raise InputError("Decisions for an array are an array. Name an .npy file with -o.")
             with atomic_write(output) as stream:
-                deciding.write_array(saved, labelled.from_arrays(request, stack).y_score, stream)
+                write_array(cert, files.load().y_score, stream)
             return
-        reader = open_reader(request, stack)
-        decider = deciding.Decider(saved, rule, reader)
-        table = Output(reader.sheets, decider.added, output)
+        decider = TableDecider(cert, files.reader)
+        table = Output(files.reader.sheets, decider.added, output)
         with _whole_to_standard_output() if output is None else atomic_write(output) as target:
             table.write(target, decider)
-    terminal.note(*reader.notes, *decider.notes(), *table.notes)
+    terminal.note(*files.remarks, *decider.notes(), *table.notes)
 
 
 @contextmanager

@@ -2,27 +2,25 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
 
-from guardband._cli import flags, terminal
-from guardband._result import load
+from guardband._cli import terminal
+from guardband._cli.command import CERT, command
+from guardband._core.options import OPTIONS, Options
+from guardband._pipeline.certificate import load
 
 
-def report(
-    cert: flags.Cert,
-    output: Annotated[
-        Path | None,
-        flags.option(
-            "--output", "-o", help="Default: standard output if redirected, else CERT.html."
-        ),
-    ] = None,
-) -> None:
+@command(
+    OPTIONS["output"].with_help("Default: standard output if redirected, else CERT.html."),
+    arguments=[CERT],
+)
+def report(cert: Path, options: Options) -> None:
     """Write a certificate as one self-contained HTML page.
 
     \b
     Example:
       guardband report cert.json -o report.html
     """
+    output = options["output"]
     if output is None and sys.stdout.isatty():
         output = cert.with_suffix(".html")
     terminal.check_outputs([output], [cert])

@@ -1,70 +1,44 @@
 """guardband sample"""
 
 import shlex
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
-from guardband._base import options
-from guardband._base.errors import InputError, count, listing
-from guardband._certificate.records import Source
-from guardband._cli import flags, terminal
-from guardband._cli.flags import option
+from guardband._certificate.contents import amended
+from guardband._cli import terminal
+from guardband._cli.command import command
+from guardband._core import options as option_table
+from guardband._core import validate
+from guardband._core.errors import InputError, count, listing
+from guardband._core.options import FILE_FORMAT, OPTIONS, Options
+from guardband._core.records import Provenance
 from guardband._stats.seeding import digest
-from guardband._study.state import State, Terms
-from guardband._tasks import study as studies
+from guardband._workflows.study import api as studies
+from guardband._workflows.study.state import StudyState, StudyTerms
 
 if TYPE_CHECKING:
-    from guardband._files.reader import Reader
+    from guardband._io.reader import Reader
 
-_READING = ("score", "group", "missing", "decimal", "encoding", "sheet")
+_TERMS = ("require", "budget", "confidence", "pos_label", "lower_is_positive", "attempts", "seed")
+# The options for reading the pool, by the name under which the state keeps each.
+_READING = {"score": "score", "group": "groups"} | {name: name for name in FILE_FORMAT}
 _SAVED_AS = (".csv", ".xlsx", ".ods", ".xls", ".tsv")
 
 
-def sample(
-    context: typer.Context,
-    state: Annotated[Path, option("--state", help="Holds the plan and every label. Keep it.")],
-    files: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="POOL", help="Scores for the unlabelled rows.", show_default=False),
-    ] = None,
-    require: Annotated[
-        list[str] | None,
-        option("--require", "-r", metavar="TEXT", help='Such as "precision>=0.9".'),
-    ] = None,
-    budget: Annotated[
-        int | None, option("--budget", metavar="N", help="The most labels to ask for.")
-    ] = None,
-    labels: Annotated[
-        list[str] | None,
-        option("--labels", metavar="FILE", help="A sheet that came back under another name."),
-    ] = None,
-    format: Annotated[
-        str | None, option("--format", metavar="KIND", help="Of the sheets: csv (default) or xlsx.")
-    ] = None,
-    finish: Annotated[
-        bool, option("--finish", help="Certify now. Missing labels count against the rule.")
-    ] = False,
-    output: Annotated[
-        Path | None, option("--output", "-o", help="The certificate; by default beside the state.")
-    ] = None,
-    confidence: flags.Confidence = None,
-    score: flags.Score = None,
-    positive: flags.Positive = None,
-    group: flags.Group = None,
-    lower_is_positive: flags.LowerIsPositive = False,
-    attempts: flags.Attempts = 1,
-    missing: flags.Missing = None,
-    decimal: flags.Decimal = None,
-    sheet: flags.Sheet = None,
-    encoding: flags.Encoding = None,
-    model: flags.Model = None,
-    seed: flags.Seed = 0,
-) -> None:
+@command(
+    OPTIONS["state"].with_help("Holds the plan and every label. Keep it."),
+    *(*_TERMS, "model", "labels", "format", "finish", *_READING.values()),
+    OPTIONS["output"].with_help("The certificate; by default beside the state."),
+    arguments=[click.Argument(["files"], metavar="[POOL]...", nargs=-1)],
+    required="state",
+)
+def sample(files: Sequence[str], options: Options) -> int:
     """Choose which rows to label, a round at a time, and certify from their labels.
 
     Each round writes a sheet. Fill in its label column, with ? for a row that nobody can label,
@@ -75,128 +49,107 @@ def sample(
       guardband sample pool.csv -r "precision>=0.9" --budget 500 --state study.json
       guardband sample --state study.json
     """
-    from guardband._files import label_sheets
-    from guardband._files.reader import open_reader
-    from guardband._files.request import request_for
+    from guardband._io.reader import open_reader
+    from guardband._io.request import request_for
+    from guardband._workflows.study import sheets
 
-    terminal.check_outputs([state, output], files or ())
-    with terminal.alone_with(state), ExitStack() as stack:
-        saved = studies.read_state(state) if state.exists() else None
-        terms = _terms(context, saved, state)
-        command = _command(context.params, saved)
-        flags_given = {
-            name: command[name] if name in ("score", "missing") else command[name][0]
-            for name in _READING
-            if name in command
+    path = options["state"]
+    terminal.check_outputs([path, options["output"]], files)
+    with terminal.alone_with(path), ExitStack() as stack:
+        state = studies.read_state(path) if path.exists() else None
+        if state is None and not (files and options["require"] and options["budget"] is not None):
+            raise InputError(
+                f"There is no study in {path} yet. To begin one, give a pool, --require and "
+                "--budget."
+            )
+        terms, settings = _terms(options, state), _file_settings(files, options, state)
+        reading = {
+            option: settings[name] if OPTIONS[option].repeatable else settings[name][0]
+            for name, option in _READING.items()
+            if name in settings
         }
-        reader = open_reader(request_for(command["files"], flags_given, labelled=False), stack)
-        pool = label_sheets.pool_of(reader)
-        if saved is None:
+        request = request_for(settings["files"], option_table.checked(reading), labelled=False)
+        reader = open_reader(request, stack)
+        pool = sheets.pool_of(reader)
+        if state is None:
             terminal.note(*reader.notes)
-            saved = studies.started(terms, pool)
-        study = studies.resumed(saved, pool, str(state))
-        saved.command = command | {"score": reader.columns["score"]}
-        saved.command.setdefault("label", [label_sheets.label_column(reader)])
-        _take_in(saved, state, labels or [], reader)
-        study.save(state)  # before anything else can go wrong
-        if not finish and len(rows := study.ask()):
-            study.save(state)
+            state = studies.start_study(terms, pool)
+        study = studies.resumed(state, pool, str(path))
+        state.command = settings | {"score": reader.columns["score"]}
+        state.command.setdefault("label", [sheets.label_column(reader)])
+
+        _take_in(state, path, options["labels"] or [], reader)
+        study.save(path)  # before anything else can go wrong
+        if not options["finish"] and len(rows := study.ask()):
+            study.save(path)
             terminal.say(study)
-            _hand_out(studies.state_of(study), state, rows.tolist(), reader)
-            return
-        cert = study.certificate()
-        path = output or state.with_name(f"{state.stem}_certificate.json")
-        columns = {role: tuple(own) for role, own in reader.columns.items()}
-        words = ("guardband", "sample", "--state", str(state), "--finish")
-        cert = replace(cert, source=Source(tuple(map(_short, command["files"])), columns, words))
-        terminal.check_outputs([path], [state, *reader.request.files])
-        terminal.keep_a_good_one(path, cert)
-        cert.save(path)
+            _hand_out(studies.state_of(study), path, rows.tolist(), reader)
+            return 0
+        output = options["output"] or path.with_name(f"{path.stem}_certificate.json")
+        source = Provenance(
+            files=tuple(Path(name).name for name in settings["files"]),
+            columns={role: tuple(names) for role, names in reader.columns.items()},
+            command=("guardband", "sample", "--state", str(path), "--finish"),
+        )
+        cert = amended(study.certificate(), source=source)
+        terminal.check_outputs([output], [path, *reader.request.files])
+        terminal.keep_a_good_one(output, cert)
+        cert.save(output)
     terminal.say(cert)
     if cert.rule.usable:
-        terminal.note(
-            f"Saved as {path}. Next: guardband apply {shlex.quote(str(path))} new.csv -o "
-            "decided.csv"
-        )
-    raise typer.Exit(0 if cert.certified else terminal.NO)
+        saved = shlex.quote(str(output))
+        terminal.note(f"Saved as {output}. Next: guardband apply {saved} new.csv -o decided.csv")
+    return 0 if cert.certified else terminal.NO
 
 
-def _terms(context: typer.Context, saved: State | None, path: Path) -> Terms:
-    """Those given, which for a study that has begun must be its own."""
-    given = context.params
-    if saved is None and not (given["files"] and given["require"] and given["budget"] is not None):
-        raise InputError(
-            f"There is no study in {path} yet. To begin one, give a pool, --require and --budget."
-        )
-    own = (
-        {}
-        if saved is None
-        else {
-            **vars(saved.terms),
-            "require": saved.terms.requirements,
-            "positive": saved.terms.pos_label,
-        }
+def _terms(options: Options, state: StudyState | None) -> StudyTerms:
+    """Check the terms given, which for a study that has begun must be its own."""
+    given = {n: options[n] for n in (*_TERMS, "model") if OPTIONS[n].is_given(options[n])}
+    if state is None:
+        return studies.checked_terms(given)
+    terms = studies.checked_terms(
+        {**state.terms.as_options(), "budget": state.terms.budget, **given}
     )
-    defaults = {parameter.name: parameter.default for parameter in context.command.params}
-    names = (
-        "require",
-        "budget",
-        "confidence",
-        "positive",
-        "lower_is_positive",
-        "attempts",
-        "seed",
-        "model",
-    )
-    chosen = {
-        n: own.get(n, given[n]) if given[n] in (defaults[n], (), None) else given[n] for n in names
-    }
-    chosen["confidence"] = chosen["confidence"] or 0.9
-    terms = studies.terms_of(*chosen.values())
-    if saved is not None and saved.terms.pos_label is None and not saved.labels:
-        saved.terms = replace(
-            saved.terms, pos_label=terms.pos_label
-        )  # labellers may choose the words
-    if saved is not None and terms != saved.terms:
+    if state.terms.pos_label is None and not state.labels:  # labellers may choose the words
+        state.terms = replace(state.terms, pos_label=terms.pos_label)
+    if terms != state.terms:
         raise InputError(
-            f"{path} began with other settings, which cannot change once rows are drawn. Leave "
-            "them out to go on, or name a new state file."
+            f"{options['state']} began with other settings, which cannot change once rows are "
+            "drawn. Leave them out to go on, or name a new state file."
         )
     return terms
 
 
-def _command(given: dict[str, Any], saved: State | None) -> dict[str, list[str]]:
-    """How to read the pool and write the sheets: as given now, or else as before."""
-    command = dict(saved.command) if saved else {}
-    for name in (*_READING, "format"):
-        if given[name]:
-            command[name] = [given[name]] if isinstance(given[name], str) else list(given[name])
-    if given["files"]:
-        if "-" in given["files"]:
-            raise InputError("A study reads its pool again in every round. Save it as a file.")
-        command["files"] = [str(Path(name).absolute()) for name in given["files"]]
-    if "files" not in command:
+def _file_settings(
+    files: Sequence[str], options: Options, state: StudyState | None
+) -> dict[str, list[str]]:
+    """Say how to read the pool and write the sheets: as given now, or else as before."""
+    settings = dict(state.command) if state else {}
+    for name, option in {**_READING, "format": "format"}.items():
+        if value := options[option]:
+            settings[name] = [value] if isinstance(value, str) else list(value)
+    if "-" in files:
+        raise InputError("A study reads its pool again in every round. Save it as a file.")
+    if files:
+        settings["files"] = [str(Path(name).absolute()) for name in files]
+    if "files" not in settings:
         raise InputError("This study began in Python. Give the file that holds its pool.")
-    options.one_of(command.setdefault("format", ["csv"])[0], "--format", ("csv", "xlsx"))
-    return command
+    validate.one_of(settings.setdefault("format", ["csv"])[0], "--format", ("csv", "xlsx"))
+    return settings
 
 
-def _short(name: str) -> str:
-    return Path(name).name
-
-
-def _sheets(state: State, path: Path) -> list[Path]:
+def _sheets(state: StudyState, path: Path) -> list[Path]:
     """Where this round's sheet may have been saved, starting with where it is written."""
     suffixes = dict.fromkeys([f".{state.command['format'][0]}", *_SAVED_AS])
     return [path.with_name(f"{path.stem}_round{len(state.rounds)}{suffix}") for suffix in suffixes]
 
 
-def _key(state: State) -> str:
+def _key(state: StudyState) -> str:
     return digest(state.pool, state.terms.seed)
 
 
-def _take_in(state: State, path: Path, named: list[str], reader: "Reader") -> None:
-    from guardband._files import label_sheets
+def _take_in(state: StudyState, path: Path, named: list[str], reader: "Reader") -> None:
+    from guardband._workflows.study import sheets as label_sheets
 
     def called(name: str, row: int) -> str:
         return f"In {name}, {label_sheets.id_of(row, _key(state))}"
@@ -211,9 +164,9 @@ def _take_in(state: State, path: Path, named: list[str], reader: "Reader") -> No
             terminal.note(f"Read {count(new, 'new label')} from {name}.")
 
 
-def _hand_out(state: State, path: Path, rows: list[int], reader: "Reader") -> None:
+def _hand_out(state: StudyState, path: Path, rows: list[int], reader: "Reader") -> None:
     """A sheet that exists is never written over, as it may hold labels that are being typed."""
-    from guardband._files import label_sheets
+    from guardband._workflows.study import sheets as label_sheets
 
     sheets, column = _sheets(state, path), state.command["label"][0]
     sheet = next((each for each in sheets if each.exists()), sheets[0])

@@ -1,17 +1,16 @@
 """guardband table"""
 
 from dataclasses import asdict
-from typing import Annotated, Any, TypeAlias
-
-import typer
+from typing import Any, TypeAlias
 
 from guardband import tables
-from guardband._base import options
-from guardband._base.errors import InputError, count
-from guardband._certificate.vocabulary import name_of
-from guardband._cli import flags, terminal
-from guardband._cli.flags import option
-from guardband.tables._ratio import CELLS
+from guardband._cli import terminal
+from guardband._cli.command import command
+from guardband._core import validate
+from guardband._core.errors import InputError, count
+from guardband._core.metrics import CELLS
+from guardband._core.options import OPTIONS, Option, Options, switch
+from guardband._core.vocabulary import metric_name
 from guardband.tables._solve import NoSingleTableError
 
 # The lines to print, and the same as JSON. Its "feasible" sets the exit status.
@@ -19,49 +18,21 @@ Answer: TypeAlias = tuple[list[str], dict[str, Any]]
 
 _SHOWN = ("precision", "recall", "accuracy", "f1", "specificity", "fpr", "npv", "prevalence")
 _MINIMUMS = ("precision", "recall", "accuracy")
-Cell = Annotated[int | None, option(metavar="N", help="A count in the table.")]
-Metric = Annotated[str | None, option(metavar="SHARE", help="Such as 0.85, 85% or 8/9.")]
 
 
-def table(
-    context: typer.Context,
-    tp: Cell = None,
-    fp: Cell = None,
-    fn: Cell = None,
-    tn: Cell = None,
-    precision: Metric = None,
-    recall: Metric = None,
-    accuracy: Metric = None,
-    f1: Metric = None,
-    specificity: Metric = None,
-    fpr: Metric = None,
-    npv: Metric = None,
-    prevalence: Metric = None,
-    n: Annotated[
-        int | None,
-        option("--n", "-n", metavar="ROWS", help="List the tables of this size that fit."),
-    ] = None,
-    rounded: Annotated[
-        bool, option("--rounded", help="The metrics are rounded; --n implies it.")
-    ] = False,
-    limit: Annotated[
-        int, option("--limit", metavar="N", help="The most tables listed; 20 by default.")
-    ] = 20,
-    at_least: Annotated[
-        bool, option("--at-least", help="The metrics are minimums for a random table.")
-    ] = False,
-    dirichlet: Annotated[
-        str | None, option("--dirichlet", metavar="A,B,C,D", help="Its prior; 1,1,1,1 by default.")
-    ] = None,
-    monte_carlo: Annotated[
-        int | None, option("--monte-carlo", metavar="DRAWS", help="Cross-check by simulation.")
-    ] = None,
-    sample: Annotated[
-        int | None, option("--sample", metavar="N", help="Print random tables, as CSV.")
-    ] = None,
-    seed: flags.Seed = 0,
-    json: flags.Json = False,
-) -> None:
+@command(
+    *(Option(cell, "N", "A count in the table.", type=int) for cell in CELLS),
+    *(Option(metric, "SHARE", "Such as 0.85, 85% or 8/9.") for metric in _SHOWN),
+    OPTIONS["n"].with_help("List the tables of this size that fit."),
+    switch("rounded", "The metrics are rounded; --n implies it."),
+    Option("limit", "N", "The most tables listed; 20 by default.", type=int),
+    switch("at_least", "The metrics are minimums for a random table."),
+    Option("dirichlet", "A,B,C,D", "Its prior; 1,1,1,1 by default."),
+    Option("monte_carlo", "DRAWS", "Cross-check by simulation.", type=int),
+    Option("sample", "N", "Print random tables, as CSV.", type=int),
+    *("seed", "json"),
+)
+def table(options: Options) -> int:
     """Work out which confusion tables are possible, and how likely.
 
     \b
@@ -78,29 +49,28 @@ def table(
       guardband table --at-least --precision 0.2 --recall 0.25 --monte-carlo 1000000
       guardband table --at-least --precision 0.75 --tp 40 --fp 10 --fn 5 --tn 45
     """
-    metrics = {name: context.params[name] for name in _SHOWN if context.params[name] is not None}
-    cells = [tp, fp, fn, tn]
+    metrics = {name: options[name] for name in _SHOWN if options[name] is not None}
+    cells, n = [options[cell] for cell in CELLS], options["n"]
     if cells.count(None) not in (0, 4):
         raise InputError("Give all four counts: --tp, --fp, --fn and --tn.")
-    counts = None if tp is None else tables.Table(*(cell or 0 for cell in cells))
-    if at_least or (dirichlet, monte_carlo, sample) != (None, None, None):
-        options.unused("with random tables", **{"--n": n, "--rounded": rounded or None})
-        lines, result = _random(metrics, counts, dirichlet, monte_carlo, sample, seed)
+    counts = None if None in cells else tables.Table(*cells)
+    random = [options[name] for name in ("dirichlet", "monte_carlo", "sample")]
+    if options["at_least"] or random.count(None) < len(random):
+        validate.unused("with random tables", **{"--n": n, "--rounded": options["rounded"] or None})
+        lines, result = _random(metrics, counts, random[0], random[1], random[2], options["seed"])
     elif counts is not None:
-        options.unused(
-            "with counts, except under --at-least",
-            **{f"--{k}": v for k, v in {**metrics, "n": n}.items()},
-        )
+        flags = {f"--{name}": value for name, value in {**metrics, "n": n}.items()}
+        validate.unused("with counts, except under --at-least", **flags)
         lines, result = _described(counts)
-    elif n is not None or rounded:
-        lines, result = _reported(metrics, n, limit)
+    elif n is not None or options["rounded"]:
+        lines, result = _reported(metrics, n, 20 if options["limit"] is None else options["limit"])
     else:
         lines, result = _solved(metrics)
-    if json:
+    if options["json"]:
         terminal.say_json(result)
     else:
         terminal.say("\n".join(lines))
-    raise typer.Exit(0 if result.get("feasible", True) else terminal.NO)
+    return 0 if result.get("feasible", True) else terminal.NO
 
 
 def _described(table: tables.Table) -> Answer:
@@ -110,7 +80,7 @@ def _described(table: tables.Table) -> Answer:
     values = {name: table.metric(name) for name in _SHOWN}
     lines = [f"{'':<12}{'positive':>17}{'negative':>19}", f"flagged     TP {tp}  FP {fp}"]
     lines += [f"not flagged FN {fn}  TN {tn}", ""]
-    lines += [f"{name_of(name):<27}{_number(value)}" for name, value in values.items()]
+    lines += [f"{metric_name(name):<27}{_number(value)}" for name, value in values.items()]
     return lines, {"feasible": True, **asdict(table), **values}
 
 
@@ -128,7 +98,7 @@ def _solved(metrics: dict[str, str]) -> Answer:
             }
     if given == {"recall", "specificity", "prevalence"}:
         metrics["fpr"] = str(
-            1 - options.share(metrics.pop("specificity"), "specificity", closed=True)
+            1 - validate.share(metrics.pop("specificity"), "specificity", closed=True)
         )
     if set(metrics) == {"recall", "fpr", "prevalence"}:
         return _described(tables.from_rates(**metrics))
@@ -166,14 +136,14 @@ def _random(
     size: int | None,
     seed: int,
 ) -> Answer:
-    options.unused(
+    validate.unused(
         "as a minimum", **{f"--{k}": v for k, v in metrics.items() if k not in _MINIMUMS}
     )
-    prior = [float(options.exact(c, "--dirichlet")) for c in (dirichlet or "1,1,1,1").split(",")]
+    prior = [float(validate.exact(c, "--dirichlet")) for c in (dirichlet or "1,1,1,1").split(",")]
     if counts is not None and len(prior) == 4:
         prior = [own + cell for own, cell in zip(prior, counts, strict=True)]
     if size is not None:
-        options.unused("with --sample", **{"--monte-carlo": draws})
+        validate.unused("with --sample", **{"--monte-carlo": draws})
         rows = tables.sample(size, **metrics, dirichlet=prior, seed=seed).tolist()
         return [",".join(map(str, row)) for row in (CELLS, *rows)], {"tables": rows}
     result: dict[str, Any] = {

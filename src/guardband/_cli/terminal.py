@@ -3,25 +3,21 @@
 import itertools
 import json
 import os
-import re
 import signal
 import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from functools import wraps
 from pathlib import Path
 from typing import Any, NoReturn, TextIO
 
-import typer
-
-from guardband._base.atomic import write_text
-from guardband._base.errors import InputError, NotCertifiedError, printable
-from guardband._result import Certificate, load
+from guardband._core.atomic import write_text
+from guardband._core.errors import InputError, NotCertifiedError, printable
+from guardband._core.options import as_flags
+from guardband._pipeline.certificate import Certificate, load
 
 NO, BAD_INPUT, BUG = 1, 2, 70
-_NOT_REPRODUCED = ("files", "output", "report", "json")
 
 
 def say(text: object) -> None:
@@ -37,17 +33,6 @@ def say_json(value: Any) -> None:
 def note(*texts: object) -> None:
     for text in texts:
         _write(sys.stderr, str(text))
-
-
-def command_in(context: typer.Context) -> tuple[str, ...]:
-    """The words of a command that gives the same result, and writes nothing."""
-    words = ["guardband", str(context.command.name), *context.params["files"]]
-    for parameter in context.command.params:
-        value = context.params.get(parameter.name or "")
-        if parameter.name not in _NOT_REPRODUCED and value not in (None, parameter.default):
-            for each in value if isinstance(value, list | tuple) else [value]:
-                words += [parameter.opts[0]] if each is True else [parameter.opts[0], str(each)]
-    return tuple(words)
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path]) -> None:
@@ -86,42 +71,32 @@ def keep_a_good_one(path: Path, new: Certificate) -> None:
         note(f"{path} held a certified rule, which is kept as {kept}.")
 
 
-def guarded(command: Callable[..., None]) -> Callable[..., None]:
-    """The command, with every failure turned into one message and an exit status."""
-
-    @wraps(command)
-    def run(*args: Any, **kwargs: Any) -> None:
-        try:
-            with _warnings_as_notes(), _cleaning_up_when_stopped():
-                command(*args, **kwargs)
-        except typer.Exit:
+def run_guarded(command: Callable[..., int | None], **given: Any) -> NoReturn:
+    """Run a command, turning every failure into one message and an exit status."""
+    try:
+        with _warnings_as_notes(), _cleaning_up_when_stopped():
+            status = command(**given)
+    except NotCertifiedError as error:
+        _fail(str(error), NO)
+    except InputError as error:
+        _fail(as_flags(str(error)), BAD_INPUT)
+    except BrokenPipeError:
+        _discard_output()
+        status = 128 + 13
+    except KeyboardInterrupt:
+        _fail("Interrupted. Nothing was left half written.", 128 + signal.SIGINT)
+    except OSError as error:
+        _discard_output()
+        where = f" ({error.filename})" if error.filename else ""
+        advice = "Check the path, and that its disk and TMPDIR have room."
+        _fail(f"{error.strerror or error}{where}. {advice}", BAD_INPUT)
+    except MemoryError:
+        _fail("Out of memory. Use fewer rows, or Parquet or NPY files, which stream.", BAD_INPUT)
+    except Exception as error:
+        if os.environ.get("GUARDBAND_TRACEBACK"):
             raise
-        except NotCertifiedError as error:
-            _fail(str(error), NO)
-        except InputError as error:
-            _fail(
-                re.sub(r"\b(method|bound|average|fwer)='(\w+)'", r"--\1 \2", str(error)), BAD_INPUT
-            )
-        except BrokenPipeError:
-            _discard_output()
-            raise typer.Exit(128 + 13) from None
-        except KeyboardInterrupt:
-            _fail("Interrupted. Nothing was left half written.", 128 + signal.SIGINT)
-        except OSError as error:
-            _discard_output()
-            where = f" ({error.filename})" if error.filename else ""
-            advice = "Check the path, and that its disk and TMPDIR have room."
-            _fail(f"{error.strerror or error}{where}. {advice}", BAD_INPUT)
-        except MemoryError:
-            _fail(
-                "Out of memory. Use fewer rows, or Parquet or NPY files, which stream.", BAD_INPUT
-            )
-        except Exception as error:
-            if os.environ.get("GUARDBAND_TRACEBACK"):
-                raise
-            _fail(f"A bug in guardband: {error!r}. GUARDBAND_TRACEBACK=1 shows where.", BUG)
-
-    return run
+        _fail(f"A bug in guardband: {error!r}. GUARDBAND_TRACEBACK=1 shows where.", BUG)
+    sys.exit(status or 0)
 
 
 def _same(first: Path, second: Path) -> bool:
@@ -138,7 +113,7 @@ def _write(stream: TextIO, text: str) -> None:
 
 def _fail(message: str, status: int) -> NoReturn:
     note(f"Error: {message}")
-    raise typer.Exit(status)
+    sys.exit(status)
 
 
 def _discard_output() -> None:

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 import scipy  # loads scipy.special on first use
 
-from guardband._base.types import Floats, Ints
-from guardband._data.bins import Bins
+from guardband._core.types import Floats, Ints
+from guardband._evidence.bins import Bins
 
 # Quantiles that resolve the middle and both tails.
 _LEVELS = np.union1d(1 / (1 + np.exp(np.linspace(-13, 13, 180))), np.linspace(0, 1, 82)[1:-1])
@@ -74,14 +74,14 @@ def auc_through(recall: float, fpr: float) -> float:
 
 
 @dataclass(frozen=True)
-class Sample:
+class PilotSample:
     """Labelled rows, placed by rank in the cells of a population."""
 
     shares: Floats  # of each cell
     counts: Ints  # (positives, negatives) × cells
 
     @classmethod
-    def of(cls, bins: Bins) -> "Sample":
+    def from_bins(cls, bins: Bins) -> "PilotSample":
         """A heavy tie stays one cell. Other scores stand for continuous ones."""
         rows, ends = sum(bins.totals), np.cumsum(bins.sizes)
         # Equal scores are taken for a tie that would persist only if chance hardly explains it.

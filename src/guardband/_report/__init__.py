@@ -1,1 +1,1 @@
-"""Plots and the HTML report. Presentation only: no statistics."""
+"""Results as documents, which are rendered as text or HTML, and their plots."""

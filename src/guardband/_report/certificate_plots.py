@@ -1,27 +1,23 @@
 """A certificate's curve: the metric with its zones, and the risk with its upper bound."""
 
-import numbers
 from collections.abc import Sequence
 from itertools import cycle
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from guardband._base.errors import InputError, percent
-from guardband._base.positions import runs
-from guardband._base.types import Floats
-from guardband._certificate import summary
 from guardband._certificate.contents import Contents
-from guardband._certificate.records import Curve
-from guardband._certificate.rules import Candidate, ScoreRule, Tiers
-from guardband._certificate.vocabulary import name_of
-from guardband._data.design import Pooled, RowMean, Sets, Weighted
-from guardband._data.requirements import Requirement
+from guardband._certificate.task_info import methods_used
+from guardband._core.errors import InputError, percent
+from guardband._core.positions import runs
+from guardband._core.records import Curve
+from guardband._core.requirements import Requirement
+from guardband._core.types import Floats
+from guardband._core.vocabulary import Nouns, metric_name
 from guardband._report import style
+from guardband._report.document import SHOWN_PARTS
+from guardband._report.style import Axes
 
-SHOWN_PARTS = 30
 _FINE, _SAFE = "Looks fine on these rows", "Certified"
 
 
@@ -34,16 +30,16 @@ def zones(cert: Contents, ax: Axes | None = None) -> Axes:
     drawn = curves_of(cert)
     if not drawn:
         return _nothing(ax)
-    if summary.lists_its_parts(cert):
+    if cert.rule.lists_parts:
         return _overview(ax, drawn[:SHOWN_PARTS], len(drawn))
-    shares = cert.design.measures_shares
+    shares = all(cert.design.is_share(each.metric) for each in cert.requirements)
     for part, curve in drawn:
         _bands(ax, part, curve)
         for requirement, series in zip(part.requirements, curve.series, strict=True):
             colour = _colour(requirement.metric, cert)
             name = _title(requirement.metric, cert)
             target = percent(requirement.target) if shares else f"{requirement.target:g}"
-            _line(ax, part, curve, series.values, color=colour, label=f"{name}{_how(part)}")
+            _line(ax, part, curve, series.values, color=colour, label=f"{name}{_averaging(part)}")
             label = f"{name} target, {target}"
             ax.axhline(
                 requirement.target, color=colour, ls=_dashes(requirement, cert), lw=1, label=label
@@ -52,7 +48,7 @@ def zones(cert: Contents, ax: Axes | None = None) -> Axes:
     names = {_title(each.metric, cert) for each in cert.requirements}
     if shares:
         ax.set_ylabel(names.pop() if len(names) == 1 else "Metric")
-        ax.yaxis.set_major_formatter(PercentFormatter(1))
+        style.as_percentages(ax.yaxis)
     else:
         ax.set_ylabel("Mean loss")
     return _finished(ax, drawn)
@@ -66,7 +62,7 @@ def risk(cert: Contents | Sequence[Contents], ax: Axes | None = None) -> Axes:
     """
     certs = list(cert) if isinstance(cert, Sequence) else [cert]
     drawn = [each for one in certs for each in curves_of(one)]
-    if any(summary.lists_its_parts(one) for one in certs):
+    if any(one.rule.lists_parts for one in certs):
         raise InputError("Each group or label has its own risk. Pass one of cert.parts.")
     ax = style.axes_for(ax)
     if not drawn:
@@ -79,7 +75,7 @@ def risk(cert: Contents | Sequence[Contents], ax: Axes | None = None) -> Axes:
                 colour, plain = next(colours), style.GREY
             of = ""
             if len(certs[0].requirements) > 1:
-                of = f", {style.literal(name_of(requirement.metric, part.terms))}"
+                of = f", {style.literal(metric_name(requirement.metric, part.terms))}"
             _line(ax, part, curve, series.risks, color=plain, alpha=0.35, label=f"Risk seen{of}")
             _line(ax, part, curve, series.bounds, color=colour, label=f"{_bound_name(part)}{of}")
             ax.axhline(
@@ -90,9 +86,9 @@ def risk(cert: Contents | Sequence[Contents], ax: Axes | None = None) -> Axes:
                 label=f"α = {series.alpha:.4g}{of}",
             )
             _tested(ax, part, curve)
-            if (chosen := _chosen(part)) is not None:
-                height = np.interp(chosen, *_known(curve, series.bounds))
-                ax.plot(chosen, height, "o", color=colour, mec="white", ms=9, zorder=5)
+            if chosen := _chosen(part, curve):
+                height = np.interp(chosen[0], *_known(curve, series.bounds))
+                ax.plot(chosen[0], height, "o", color=colour, mec="white", ms=9, zorder=5)
                 ax.plot([], [], "o", color=style.GREY, label="Chosen")
     # Far above α the curve says nothing, and would flatten the part that matters.
     every = [(curve, series) for _, curve in drawn for series in curve.series]
@@ -121,23 +117,31 @@ def _dashes(requirement: Requirement, cert: Contents) -> Any:
     return (4, (4, 4))
 
 
-def _how(cert: Contents) -> str:
-    """How a metric is taken over the rows in hand."""
-    row = cert.terms.get("row", "row")
-    if isinstance(cert.design, RowMean):
-        return f", mean per {row}"
-    return {Pooled: ", pooled", Weighted: ", weighted"}.get(type(cert.design), f" on these {row}s")
+def tested_thresholds(cert: Contents) -> list[float]:
+    """Return the caller's own thresholds, as far as the curve has them."""
+    if cert.curve is None or cert.settings.get("fwer") in (None, "pilot") or cert.rule.curve_axis:
+        return []
+    verdicts = zip(cert.curve.x, cert.curve.certified, strict=True)
+    return [threshold for threshold, verdict in verdicts if verdict is not None]
+
+
+def _averaging(cert: Contents) -> str:
+    nouns = Nouns.from_terms(cert.terms)
+    averaging = cert.design.averaging(nouns)
+    return f" on these {nouns.row}s" if averaging is None else f", {averaging}"
 
 
 def _bound_name(cert: Contents) -> str:
-    if cert.method == "crc":
+    if cert.confidence is None:
         return "CRC's adjusted risk"
+    if cert.settings.get("bound") in (None, "dirichlet") and cert.design.has_approximate_curve:
+        return "Approximate upper bound"
     name = str(cert.settings.get("bound") or "binomial").replace("_", "-").title()
     return f"{name.replace('Wsr', 'WSR')} upper bound"
 
 
 def _title(metric: str, cert: Contents) -> str:
-    name = style.literal(name_of(metric, cert.terms))
+    name = style.literal(metric_name(metric, cert.terms))
     return name if "/" in name else name[:1].upper() + name[1:]
 
 
@@ -151,20 +155,16 @@ def _line(
 ) -> None:
     """Steps between few scores, dots for candidates in no order, and otherwise a line."""
     x, y = _known(curve, values)
-    if isinstance(cert.rule, Candidate):
-        look |= {"marker": "o", "ms": 4, "ls": "-" if _on_a_scale(cert, curve) else "none"}
-    elif len(x) < 4 or (len(x) < 30 and cert.certified and not isinstance(cert.design, Sets)):
-        steps = "steps-post" if _lower_is_positive(cert) else "steps-pre"
+    if cert.candidate is not None or not _is_ordered(cert, curve):
+        look |= {"marker": "o", "ms": 4, "ls": "-" if _is_ordered(cert, curve) else "none"}
+    elif len(x) < 4 or (len(x) < 30 and cert.certified and not cert.rule.decides_cells):
+        steps = "steps-post" if cert.rule.lower_is_positive else "steps-pre"
         look |= {"drawstyle": steps, "marker": "." if len(x) == 1 else None}
     ax.plot(x, y, lw=1.8, **look)
 
 
-def _lower_is_positive(cert: Contents) -> bool:
-    return isinstance(cert.rule, ScoreRule) and cert.rule.lower_is_positive
-
-
-def _on_a_scale(cert: Contents, curve: Curve) -> bool:
-    return cert.method != "ltt" or any(x % 1 for x in curve.x)
+def _is_ordered(cert: Contents, curve: Curve) -> bool:
+    return methods_used(cert)[0].needs_monotone_loss or cert.rule.has_ordered_curve(curve)
 
 
 def _spans(curve: Curve, flags: Sequence[bool | None]) -> list[tuple[float, float]]:
@@ -177,12 +177,12 @@ def _bands(ax: Axes, cert: Contents, curve: Curve, bottom: float = 0, top: float
     safe, fine = (_spans(curve, flags) for flags in (curve.certified, curve.looks_fine))
     if cert.candidates:
         safe = [(x, x) for x, certified in zip(curve.x, curve.certified, strict=True) if certified]
-    if isinstance(cert.rule, Candidate) and not _on_a_scale(cert, curve):
+    if not _is_ordered(cert, curve):
         fine, safe = (
             [(x - 0.3, x + 0.3) for x, flag in zip(curve.x, flags, strict=True) if flag]
             for flags in (curve.looks_fine, curve.certified)
         )
-    piloted = cert.method in ("pilot", "ltt") and not cert.candidates
+    piloted = methods_used(cert)[0].tests_few_candidates and not cert.candidates
     name = "Span of the certified candidates" if piloted else _SAFE
     for spans, fill, label in ((fine, style.NAIVE_FILL, _FINE), (safe, style.CERTIFIED_FILL, name)):
         for left, right in spans:
@@ -190,26 +190,14 @@ def _bands(ax: Axes, cert: Contents, curve: Curve, bottom: float = 0, top: float
             ax.axvspan(left, right, bottom, top, color=fill, lw=width, label=label, zorder=0)
 
 
-def _chosen(cert: Contents) -> float | None:
-    """Where the chosen threshold or candidate lies on the curve."""
-    if isinstance(cert.rule, Tiers) and cert.certified and cert.curve is not None:
-        return min(
-            x for x, passed in zip(cert.curve.x, cert.curve.certified, strict=True) if passed
-        )
-    if not isinstance(cert.rule, Candidate) or not cert.certified or cert.curve is None:
-        return cert.threshold
-    curve = cert.curve
-    mean = next(iter(cert.estimates.values()), None) or 0.0
-    if isinstance(cert.candidate, numbers.Real) and cert.candidate in curve.x:
-        return float(cert.candidate)
-    x, values = _known(curve, curve.series[0].values)
-    return float(x[np.where(curve.certified, np.abs(values - mean), np.inf).argmin()])  # type: ignore[arg-type]
+def _chosen(cert: Contents, curve: Curve) -> tuple[float, str] | None:
+    return cert.rule.mark_on(curve, next(iter(cert.estimates.values()), None))
 
 
 def _tested(ax: Axes, cert: Contents, curve: Curve, height: float | None = None) -> None:
     """The caller's thresholds that failed. ``height`` is that of their group's line, if any."""
     passed = {x for x, verdict in zip(curve.x, curve.certified, strict=True) if verdict}
-    failed = [x for x in summary.tested_thresholds(cert) if x not in passed]
+    failed = [x for x in tested_thresholds(cert) if x not in passed]
     colour, label = style.MISSED, "Tested, not certified"
     if not failed:
         return
@@ -224,12 +212,9 @@ def _tested(ax: Axes, cert: Contents, curve: Curve, height: float | None = None)
 def _marks(ax: Axes, cert: Contents, curve: Curve) -> None:
     _tested(ax, cert, curve)
     side = f" {cert.name}" if cert.name in ("low", "high") else ""
-    if (chosen := _chosen(cert)) is not None:
-        shown = style.literal(
-            cert.candidate if isinstance(cert.rule, Candidate) else repr(chosen), 24
-        )
-        shown = f"a cost of {chosen:.3g}" if isinstance(cert.rule, Tiers) else shown
-        ax.axvline(chosen, color=style.CERTIFIED, lw=2, label=f"Chosen{side}: {shown}")
+    if chosen := _chosen(cert, curve):
+        label = f"Chosen{side}: {style.literal(chosen[1], 24)}"
+        ax.axvline(chosen[0], color=style.CERTIFIED, lw=2, label=label)
     if cert.naive_threshold is not None:
         label = f"Naive{side}: {cert.naive_threshold!r}"
         ax.axvline(cert.naive_threshold, color=style.NAIVE, lw=1.5, ls=":", label=label)
@@ -254,15 +239,13 @@ def _overview(ax: Axes, drawn: list[tuple[Contents, Curve]], parts: int) -> Axes
 
 def _finished(ax: Axes, drawn: list[tuple[Contents, Curve]]) -> Axes:
     points = np.concatenate([curve.x for _, curve in drawn])
-    if isinstance(drawn[0][0].rule, Tiers):
-        ax.set_xlabel("Mean cost of a row")
-    elif isinstance(drawn[0][0].rule, Candidate):
-        by_position = not (points % 1).any()
-        ax.set_xlabel("Candidate, or its position")
-        ax.xaxis.set_major_locator(MaxNLocator("auto", integer=bool(by_position)))
+    rule = drawn[0][0].rule
+    if rule.curve_axis is not None:
+        ax.set_xlabel(rule.curve_axis)
+        ax.locator_params(axis="x", integer=not (points % 1).any())
     else:
         marks = (t for part, _ in drawn for t in (part.threshold, part.naive_threshold))
-        label = "Threshold, lower is positive" if _lower_is_positive(drawn[0][0]) else "Threshold"
+        label = "Threshold, lower is positive" if rule.lower_is_positive else "Threshold"
         style.threshold_axis(ax, points, [t for t in marks if t is not None], label)
     style.legend_below(ax)
     return ax

@@ -1,17 +1,18 @@
 """What the model does on the rows in hand: its ROC or precision-recall curve, and its spread."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 
-from guardband._certificate.records import Profile, Spread
-from guardband._certificate.vocabulary import name_of
+from guardband._core.metrics import METRICS
+from guardband._core.records import Profile, Spread
+from guardband._core.vocabulary import Vocabulary, metric_name
 from guardband._report import style
+from guardband._report.document import Picture
+from guardband._report.style import Axes
 from guardband.tables import Table
-from guardband.tables._ratio import METRICS
 
 SHOWN_CURVES = 8
 
@@ -21,30 +22,36 @@ class Operating:
     """One curve, with the table at each threshold that is marked on it."""
 
     name: str | None
-    profile: Profile
+    profile: Profile | None
     tables: Sequence[Table]
 
 
-def axes_of(task: str, required: Collection[str]) -> dict[str, str]:
-    """The metric along x and the one along y, each with its label."""
-    if task == "selective":
-        return {"flagged": "Share accepted", "precision": "Accuracy among accepted answers"}
-    if task == "multilabel":
-        return {"recall": "Recall, pooled", "precision": "Precision, pooled"}
+def operating_picture(
+    parts: Sequence[Operating], words: Vocabulary, required: Collection[str], caption: str
+) -> Picture | None:
+    """Draw a curve for each named part. Unnamed ones, as triage has, are points on one curve."""
+    curves = [part for part in parts if part.profile is not None and part.profile.thresholds]
+    if not curves:
+        return None
+    if curves[0].name is None:
+        curves = [Operating(None, curves[0].profile, [t for c in curves for t in c.tables])]
+    axes = {"fpr": "False-positive rate", "recall": "Recall"}
     if {"precision", "f1", "iou"}.intersection(required):
-        return {"recall": "Recall", "precision": "Precision"}
-    return {"fpr": "False-positive rate", "recall": "Recall"}
+        axes = {"recall": "Recall", "precision": "Precision"}
+    draw = partial(operating, curves, words.curve_axes or axes)
+    return Picture(draw, "The model's curve, with the rule's point on it", caption)
 
 
-def operating(curves: Sequence[Operating], axes: dict[str, str], ax: Axes | None = None) -> Axes:
+def operating(curves: Sequence[Operating], axes: Mapping[str, str], ax: Axes | None = None) -> Axes:
     ax = style.axes_for(ax)
     across, up = (METRICS[name] for name in axes)
     for index, curve in enumerate(curves[:SHOWN_CURVES]):
+        assert curve.profile is not None
         colour = style.LINES[index]
         # The marked tables lie on the curve, but need not be among its stored points.
-        tables = [*curve.profile.tables(), *curve.tables]
-        tables.sort(key=lambda table: table.tp + table.fp)
-        cells = list(np.array([tuple(table) for table in tables], dtype=np.float64).T)
+        tables = [*curve.profile.cells().values(), *map(tuple, curve.tables)]
+        tables.sort(key=lambda table: table[0] + table[1])
+        cells = list(np.array(tables, dtype=np.float64).T)
         label = "On these rows" if curve.name is None else style.literal(curve.name, 24)
         ax.plot(across.values(cells), up.values(cells), color=colour, lw=1.6, label=label)
         for table in curve.tables:
@@ -56,18 +63,18 @@ def operating(curves: Sequence[Operating], axes: dict[str, str], ax: Axes | None
     x_label, y_label = axes.values()
     ax.set(xlabel=x_label, ylabel=y_label, xlim=(0, 1), ylim=(max(ax.get_ylim()[0], 0), 1.005))
     for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_formatter(PercentFormatter(1))
+        style.as_percentages(axis)
     style.legend_below(ax)
     return ax
 
 
 def over_images(spread: Spread, target: float, name: str, ax: Axes | None = None) -> Axes:
     ax, colour = style.axes_for(ax), style.colour_of(spread.metric)
-    name = style.literal(name or name_of(spread.metric))
+    name = style.literal(name or metric_name(spread.metric))
     ax.plot(np.linspace(0, 1, 101), spread.quantiles, color=colour, lw=1.8, label="One image")
     ax.axhline(target, color=colour, ls="--", lw=1, label="Target, for all images together")
     ax.set(xlabel="Images, from worst to best", ylabel=name[0].upper() + name[1:], xlim=(0, 1))
     for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_formatter(PercentFormatter(1))
+        style.as_percentages(axis)
     style.legend_below(ax)
     return ax

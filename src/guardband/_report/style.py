@@ -1,11 +1,18 @@
 """The look that all plots share. It is set on each axes, never in Matplotlib's global settings."""
 
-import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.ticker import FixedFormatter, FixedLocator, NullLocator
+from typing import TYPE_CHECKING, Any
 
-from guardband._base.errors import printable
-from guardband._base.types import Floats
+import numpy as np
+
+from guardband._core.errors import printable
+from guardband._core.types import Floats
+
+__all__ = ["Axes"]
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+else:  # Matplotlib loads only when something is drawn
+    Axes = object
 
 INK, GREY = "#1c2733", "#66727f"
 CERTIFIED, CERTIFIED_FILL = "#00695c", "#8fd3c7"
@@ -39,6 +46,12 @@ def axes_for(ax: Axes | None, height: float = SIZE[1]) -> Axes:
         ax = pyplot.subplots(figsize=(SIZE[0], height), layout="constrained")[1]
     ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def as_percentages(axis: Any) -> None:
+    from matplotlib.ticker import PercentFormatter
+
+    axis.set_major_formatter(PercentFormatter(1))
 
 
 def literal(text: object, longest: int = 40) -> str:
@@ -88,9 +101,8 @@ def threshold_axis(ax: Axes, points: Floats, marks: list[float], label: str) -> 
     ax.set_xlim(x[0], x[-1])
     chosen = np.linspace(1, len(x) - 2, 5).astype(int)
     ticks = [_short(*x[index - 1 : index + 2]) for index in chosen]
-    ax.xaxis.set_major_locator(FixedLocator(ticks))
-    ax.xaxis.set_major_formatter(FixedFormatter([f"{tick:.15g}" for tick in ticks]))
-    ax.xaxis.set_minor_locator(NullLocator())
+    ax.set_xticks(ticks, [f"{tick:.15g}" for tick in ticks])
+    ax.minorticks_off()
     ax.set_xlabel(f"{label} (stretched where scores are dense)")
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from guardband._base.types import Floats, Ints
+from guardband._core.types import Floats, Ints
 
 # Each alternative multiplies the odds of a loss by this factor, and gets this share of the wealth.
 _ODDS = np.array([1.3, 2.25, 5.0, 20.0])

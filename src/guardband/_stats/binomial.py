@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy  # loads scipy.special on first use
 
-from guardband._base.types import Floats, Ints
+from guardband._core.types import Floats, Ints
 
 
 def p_value(errors: Any, size: Any, alpha: Any) -> Floats:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy  # loads scipy.special on first use
 
-from guardband._base.types import Floats
+from guardband._core.types import Floats
 from guardband._stats import binomial, dirichlet, wsr
 from guardband._stats.power import with_luck_to_spare
 

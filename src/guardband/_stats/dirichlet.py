@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 import scipy  # loads scipy.special on first use
 
-from guardband._base.types import Array, Floats
+from guardband._core.types import Array, Floats
 from guardband._stats import binomial
 
 _RELATIVE_TOLERANCE = 1e-7  # among three successive halvings of the step

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from guardband._base.types import Bools, Floats
+from guardband._core.types import Bools, Floats
 
 PROCEDURES = ("holm", "bonferroni", "fixed_sequence")
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy  # loads scipy.special on first use
 
-from guardband._base.types import Floats
+from guardband._core.types import Floats
 
 
 def rows_for_chance(risk: Any, alpha: float, level: float, chance: float = 0.8) -> Floats:

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from guardband._base.types import Array
+from guardband._core.types import Array
 
 
 class Key:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from guardband._base.types import Floats
+from guardband._core.types import Floats
 
 
 def p_value(losses: Floats, alpha: float, delta: float) -> float:

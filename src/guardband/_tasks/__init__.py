@@ -1,1 +1,1 @@
-"""One file for each thing a user asks: certify, plan, monitor, backtest."""
+"""One folder for each kind of model. `_core/registry.py` lists them."""

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import scipy  # loads scipy.special on first use
 
-from guardband._base.types import Floats
+from guardband._core.types import Floats
 
 _TAIL_MASSES = np.array([1e-12, 1e-4, 0.5])
 

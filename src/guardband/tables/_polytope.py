@@ -7,8 +7,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from guardband._base.types import Floats, Ints
-from guardband.tables._ratio import CELLS, Ratio
+from guardband._core.metrics import CELLS, Ratio
+from guardband._core.types import Floats, Ints
 
 # (c, a₁, a₂, ...) stands for c + a₁x₁ + a₂x₂ + ... ≥ 0.
 Inequality: TypeAlias = tuple[int, ...]

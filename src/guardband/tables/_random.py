@@ -7,9 +7,9 @@ from fractions import Fraction
 
 import numpy as np
 
-from guardband._base import options
-from guardband._base.errors import InputError, show
-from guardband._base.types import Floats
+from guardband._core import validate
+from guardband._core.errors import InputError, show
+from guardband._core.types import Floats
 from guardband.tables import _uniform
 from guardband.tables._dirichlet import Region
 from guardband.tables._solve import Share, shares
@@ -83,8 +83,8 @@ def sample(
     (3, 4)
     """
     minimums, c = _check_arguments(precision, recall, accuracy, dirichlet)
-    size = options.whole(size, "size", most=10**8)
-    rng = np.random.default_rng(options.whole(seed, "seed"))
+    size = validate.whole(size, "size", most=10**8)
+    rng = np.random.default_rng(validate.whole(seed, "seed"))
     if not any(minimums):
         return rng.dirichlet(c, size)
     if probability(minimums[0], minimums[1], minimums[2], c) < _MIN_PROBABILITY:
@@ -118,8 +118,8 @@ def monte_carlo(
     """Estimate `probability` and `expected_accuracy` by plain draws, without their formulas."""
     minimums, c = _check_arguments(precision, recall, accuracy, dirichlet)
     p, r, a = map(float, minimums)
-    draws = options.whole(draws, "draws", least=1, most=10**10)
-    rng = np.random.default_rng(options.whole(seed, "seed"))
+    draws = validate.whole(draws, "draws", least=1, most=10**10)
+    rng = np.random.default_rng(validate.whole(seed, "seed"))
     hits, total, squares = 0, 0.0, 0.0
     for start in range(0, draws, 1 << 18):
         tp, fp, fn, tn = rng.dirichlet(c, min(1 << 18, draws - start)).T
@@ -142,7 +142,7 @@ def _check_arguments(
 ) -> tuple[list[Fraction], tuple[float, ...]]:
     """Return the three minimums as fractions, and the Dirichlet parameters c."""
     values = list(dirichlet) if isinstance(dirichlet, Iterable) else []
-    c = tuple(options.positive(value, "Each Dirichlet parameter") for value in values)
+    c = tuple(validate.positive(value, "Each Dirichlet parameter") for value in values)
     if len(c) != 4 or min(c) < 1e-3 or max(c) > 1e12:
         raise InputError(
             "dirichlet must be four numbers from 0.001 to 1e12, for TP, FP, FN and TN, "

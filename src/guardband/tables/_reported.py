@@ -5,10 +5,10 @@ from decimal import Decimal, InvalidOperation
 from fractions import Fraction
 from itertools import islice
 
-from guardband._base import options
-from guardband._base.errors import InputError
+from guardband._core import validate
+from guardband._core.errors import InputError
+from guardband._core.metrics import CELLS, Ratio, lookup
 from guardband.tables import _polytope
-from guardband.tables._ratio import CELLS, Ratio, lookup
 from guardband.tables._solve import Share
 from guardband.tables._table import Table
 
@@ -41,12 +41,12 @@ def check_reported(
     """
     if not metrics:
         raise InputError("Give at least one reported metric, such as precision='0.80'.")
-    limit = options.whole(limit, "limit", least=1, most=10**6)
+    limit = validate.whole(limit, "limit", least=1, most=10**6)
     system: list[_polytope.Inequality] = []
     widths: dict[Ratio, Fraction] = {}
     for name, reported in metrics.items():
         ratio = lookup(name)
-        value = options.share(reported, name, closed=True)
+        value = validate.share(reported, name, closed=True)
         half = widths[ratio] = _half_unit(reported, decimals)
         system += [
             _polytope.at_least(ratio, max(value - half, Fraction(0))),
@@ -56,7 +56,7 @@ def check_reported(
     if n is None:
         fits = _polytope.feasible(system)
         return Fit(fits, (), not fits)
-    rows = options.whole(n, "n", least=1, most=10**8)
+    rows = validate.whole(n, "n", least=1, most=10**8)
     order = _cell_order(min(widths, key=widths.__getitem__))
     found = list(islice(_polytope.integer_tables(system, rows, order), limit + 1))
     return Fit(bool(found), tuple(Table(*t) for t in sorted(found[:limit])), len(found) <= limit)
@@ -65,7 +65,7 @@ def check_reported(
 def _half_unit(reported: Share, decimals: int | None) -> Fraction:
     """Return half a unit in the last reported digit."""
     if decimals is not None:
-        return Fraction(1, 2 * 10 ** options.whole(decimals, "decimals", most=30))
+        return Fraction(1, 2 * 10 ** validate.whole(decimals, "decimals", most=30))
     text = str(reported).strip()
     try:
         exponent = int(Decimal(text.removesuffix("%")).as_tuple().exponent)

@@ -4,8 +4,8 @@ import math
 from fractions import Fraction
 from typing import TypeAlias
 
-from guardband._base import options
-from guardband._base.errors import InputError
+from guardband._core import validate
+from guardband._core.errors import InputError
 from guardband.tables._table import Table
 
 Share: TypeAlias = float | Fraction | str
@@ -24,7 +24,7 @@ class NoSingleTableError(InputError):
 
 def shares(**values: Share) -> list[Fraction]:
     """Check that each named value is from 0 to 1, and return them as exact fractions."""
-    return [options.share(value, name, closed=True) for name, value in values.items()]
+    return [validate.share(value, name, closed=True) for name, value in values.items()]
 
 
 def jaccard(p: Fraction, r: Fraction) -> Fraction:

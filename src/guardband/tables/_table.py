@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from guardband._base import options
-from guardband._base.arrays import same_length
-from guardband._base.errors import InputError, show
-from guardband._base.labels import as_labels
-from guardband.tables._ratio import CELLS, lookup
+from guardband._core import validate
+from guardband._core.arrays import same_length
+from guardband._core.errors import InputError, show
+from guardband._core.labels import as_labels
+from guardband._core.metrics import CELLS, lookup
 
 
 def _metric_property(name: str, definition: str) -> property:
@@ -80,7 +80,7 @@ class Table:
 
         What follows from them is Bayesian: it depends on the prior, and is not a certificate.
         """
-        return tuple(cell + options.positive(prior, "prior") for cell in self)
+        return tuple(cell + validate.positive(prior, "prior") for cell in self)
 
 
 def from_labels(y_true: Any, y_pred: Any, *, pos_label: Any = None) -> Table:

@@ -123,17 +123,18 @@ def pickles():
     yield "table", gb.tables.Table(40, 5, 10, 145)
 
 
-with tempfile.TemporaryDirectory() as folder:
-    os.chdir(folder)
-    for name, thing in pickles():
-        place("pickles", name, "pickle").write_bytes(pickle.dumps(thing, protocol=4))
-        results[f"pickles/{name}"] = stored.of_pickle(thing, name, VERSION)
-    if VERSION == 2:
-        for name, cert in certificates():
-            cert.save(place("certificates", name, "json"))
-            results[f"certificates/{name}"] = stored.of_certificate(cert, name)
-        for name in stored.MONITORS:
-            (monitor := half_way(name)).save(place("monitors", name, "json"))
-            results[f"monitors/{name}"] = stored.monitor_goes_on(monitor, name)
-        save_studies()
-write(HERE / "results.json", results)
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        for name, thing in pickles():
+            place("pickles", name, "pickle").write_bytes(pickle.dumps(thing, protocol=4))
+            results[f"pickles/{name}"] = stored.of_pickle(thing, name, VERSION)
+        if VERSION == 2:
+            for name, cert in certificates():
+                cert.save(place("certificates", name, "json"))
+                results[f"certificates/{name}"] = stored.of_certificate(cert, name)
+            for name in stored.MONITORS:
+                (monitor := half_way(name)).save(place("monitors", name, "json"))
+                results[f"monitors/{name}"] = stored.monitor_goes_on(monitor, name)
+            save_studies()
+    write(HERE / "results.json", results)

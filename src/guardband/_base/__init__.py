@@ -1,1 +1,0 @@
-"""What every layer needs: errors, input checks, atomic writing and a progress bar."""

@@ -1,3 +1,0 @@
-"""The version of guardband, which every certificate records."""
-
-VERSION = "0.2.0"

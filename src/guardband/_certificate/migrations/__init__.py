@@ -1,0 +1,1 @@
+"""Opening what earlier releases stored. The code that writes never imports this folder."""

@@ -1,0 +1,57 @@
+"""Matching the columns of two tables by their names."""
+
+import re
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from guardband._core.errors import InputError, listing
+from guardband._core.labels import label_key, stems
+
+
+def tag_key(name: Any) -> str:
+    """Return the text by which a label or class is matched with a column."""
+    return " ".join(label_key(name).replace("_", " ").split())
+
+
+def order_by_name(given: Sequence[Any], wanted: Sequence[Any]) -> list[int] | None:
+    """Return the position of each wanted name among the given ones.
+
+    A name matches as it is, or as cat matches score_cat. Return None if the names cannot tell: one
+    side is only numbered, or the two have no name in common. Names that agree in part are an error.
+    """
+    forms = [(given, wanted), (stems(given), wanted), (given, stems(wanted))]
+    forms.append((stems(given), stems(wanted)))
+    keyed = [([tag_key(n) for n in first], [tag_key(n) for n in second]) for first, second in forms]
+    for given_keys, wanted_keys in keyed:
+        if sorted(given_keys) == sorted(wanted_keys) and len(set(given_keys)) == len(given_keys):
+            return [given_keys.index(key) for key in wanted_keys]
+    if _only_numbered(given) or _only_numbered(wanted):
+        return None
+    for given_keys, wanted_keys in keyed:
+        if set(given_keys) != set(wanted_keys) and not set(given_keys).isdisjoint(wanted_keys):
+            raise InputError(
+                f"The columns are for {listing(given)}, but they must be for {listing(wanted)}. "
+                "Give one for each of those, under its name."
+            )
+    if len(given) == len(wanted) and list(given) != list(wanted):
+        warnings.warn(
+            f"No name agrees, so the columns {listing(given, 4)} are taken in order for "
+            f"{listing(wanted, 4)}. Rename them to be sure.",
+            stacklevel=2,
+        )
+    return None
+
+
+def check_in_order(given: Sequence[Any] | None, wanted: Sequence[Any]) -> None:
+    """Raise an error if named score columns are not the wanted ones, in their order."""
+    order = order_by_name(given, wanted) if given and wanted else None
+    if order is not None and order != sorted(order):
+        raise InputError(f"Put the score columns in the order {listing(wanted)}.")
+
+
+def _only_numbered(names: Sequence[Any]) -> bool:
+    """Return whether the names are only positions, as 0, 1, 2 and p1, p2, p3 are."""
+    prefix = re.sub(r"\d+$", "", str(names[0]))
+    texts = [str(name) for name in names]
+    return any(texts == [f"{prefix}{start + i}" for i in range(len(names))] for start in (0, 1))

@@ -1,0 +1,299 @@
+"""Requirements as the user states them, and as the tests see them."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from guardband._core import validate
+from guardband._core.errors import InputError, show
+from guardband._core.metrics import METRICS, Linear, Ratio, lookup, mean_cost
+from guardband._core.metrics import canonical as canonical_metric
+from guardband._core.types import Array, Bools, Floats
+
+FLAGGED = frozenset({"tp", "fp"})
+UNFLAGGED = frozenset({"fn", "tn"})
+POSITIVES = frozenset({"tp", "fn"})
+NEGATIVES = frozenset({"fp", "tn"})
+
+# Synonyms that are words in their own right, and how they are written.
+_TERMS = {
+    "sensitivity": "sensitivity",
+    "dice": "Dice",
+    "jaccard": "Jaccard index",
+    "positive_predictive_value": "positive predictive value",
+    **{short: short.upper() for short in ("ppv", "tpr", "tnr")},
+}
+_NO_COSTS = "To use the cost, give costs for a miss and a false alarm, as in miss=50,false_alarm=1."
+
+
+@dataclass(frozen=True)
+class Requirement:
+    """A floor or a ceiling on a metric: the typed form of text such as ``"recall >= 0.95"``.
+
+    ``metric`` is a name, or a ratio of table cells such as ``"tp/(tp+fp+fn)"``.
+
+    >>> Requirement.parse("FPR <= 1%")
+    Requirement(metric='fpr', direction='<=', target=0.01)
+    """
+
+    __module__ = "guardband"
+
+    metric: str
+    direction: Literal[">=", "<="]
+    target: float
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.metric, str):
+            raise InputError(f"metric must be a name or a formula, not {show(self.metric)}.")
+        validate.one_of(self.direction, "direction", (">=", "<="))
+        object.__setattr__(self, "target", float(validate.exact(self.target, "The target")))
+
+    @classmethod
+    def parse(cls, text: str) -> "Requirement":
+        """Read text of the form ``metric >= target`` or ``metric <= target``."""
+        match = re.fullmatch(r"([^<>=≥≤]+)(>=?|<=?|≥|≤)([^<>=≥≤]+)", text.strip())
+        if match is None:
+            raise InputError(
+                f'Cannot read the requirement {show(text)}. Write one such as "precision >= 0.9" '
+                'or "fpr <= 1%", each on its own. In a shell, keep the quotes.'
+            )
+        metric, sign, target = match.groups()
+        number = validate.exact(target.strip().replace(",", "."), "The target")
+        return cls(canonical_metric(metric), ">=" if sign[0] in ">≥" else "<=", float(number))
+
+    def __str__(self) -> str:
+        return f"{self.metric} {self.direction} {self.target:.15g}"
+
+
+Require: TypeAlias = str | Requirement | Iterable[str | Requirement]
+
+
+class Shape(Enum):
+    """How a goal's risk can vary with the threshold. It decides which arguments apply."""
+
+    SAFE_LOW = auto()  # it only rises with the threshold, as for recall
+    SAFE_HIGH = auto()  # it only falls, as for the false-positive rate
+    TOP = auto()  # a share of the flagged rows, such as precision
+    BOTTOM = auto()  # a share of the unflagged rows, such as NPV
+    OTHER = auto()
+
+
+@dataclass(frozen=True)
+class Goal:
+    """A requirement as a test: among the rows that ``tested`` counts, misses are at most α."""
+
+    requirement: Requirement
+    metric: Ratio
+    tested: Ratio
+    alpha: float
+    term: str | None = field(default=None, compare=False)  # the caller's word, if it was a synonym
+
+    @cached_property
+    def in_words(self) -> str:
+        return str(replace(self.requirement, metric=self.term or self.requirement.metric))
+
+    @cached_property
+    def shape(self) -> Shape:
+        if self.counted == FLAGGED:
+            return Shape.TOP
+        if self.counted == UNFLAGGED:
+            return Shape.BOTTOM
+        # As the threshold rises past a row, a positive goes from TP to FN, and a negative from FP
+        # to TN. The risk is monotone if neither move lowers the row's X, or neither raises it.
+        changes = [self._harm("fn") - self._harm("tp"), self._harm("tn") - self._harm("fp")]
+        if min(changes) >= 0:
+            return Shape.SAFE_LOW
+        if max(changes) <= 0:
+            return Shape.SAFE_HIGH
+        return Shape.OTHER
+
+    @property
+    def is_ranked(self) -> bool:
+        """Whether it counts only the rows at one end of the ranking, as precision and NPV do."""
+        return self.shape in (Shape.TOP, Shape.BOTTOM)
+
+    @cached_property
+    def monotone(self) -> bool:
+        return self.shape in (Shape.SAFE_LOW, Shape.SAFE_HIGH)
+
+    @cached_property
+    def counted(self) -> frozenset[str]:
+        """The cells whose rows count toward it."""
+        return self.tested.hits | self.tested.misses
+
+    @cached_property
+    def harms(self) -> tuple[float, ...]:
+        """X = miss − α·counted, for a row of weight 1 in each of TP, FP, FN and TN."""
+        hits, misses = self.tested.counts(list(np.eye(4)))
+        return tuple((misses * (1 - self.alpha) - self.alpha * hits).tolist())
+
+    def with_linear_metric(self) -> "Goal":
+        """Under a cap, F1 is no longer a function of the Jaccard index, so it is tested itself."""
+        if not self.metric.harmonic:
+            return self
+        metric = self.metric.linear()
+        target = validate.exact(self.requirement.target, "target")
+        if self.requirement.direction == ">=":
+            return replace(self, metric=metric, tested=metric, alpha=float(1 - target))
+        return replace(self, metric=metric, tested=metric.opposite(), alpha=float(target))
+
+    def flipped(self) -> "Goal":
+        """The same test once the classes are swapped and the scores negated. Only routes use it."""
+        opposite = {"tp": "tn", "fp": "fn", "fn": "fp", "tn": "tp"}
+        hits = frozenset(opposite[cell] for cell in self.tested.hits)
+        misses = frozenset(opposite[cell] for cell in self.tested.misses)
+        return replace(self, tested=Ratio(hits, misses))
+
+    def _harm(self, cell: str) -> int:
+        """The sign of X: 1 for a miss, −1 for a hit, and 0 for a row that does not count."""
+        return (cell in self.tested.misses) - (cell in self.tested.hits)
+
+    def value_at(self, risk: float) -> float:
+        """The metric when this share of the tested rows are misses."""
+        floor = self.requirement.direction == ">="
+        return float(self.metric.of_counts(*((1 - risk, risk) if floor else (risk, 1 - risk))))
+
+
+@dataclass(frozen=True)
+class Objective:
+    """The metric by which one of the certified thresholds is chosen."""
+
+    name: str
+    ratio: Ratio
+    shown: Ratio | None = None  # the metric to report, if a lower one is better
+
+    @classmethod
+    def least_safe(cls, *, is_safe_low: bool) -> "Objective":
+        """For a monotone goal: the certified threshold that lies farthest from its safe end."""
+        flagged = METRICS["flagged"]
+        return cls("flagged", flagged.opposite() if is_safe_low else flagged)
+
+    def best_of(self, cells: Sequence[Array], allowed: Bools) -> int | None:
+        """The position of the allowed table with the highest objective."""
+        (index,) = allowed.nonzero()
+        if not len(index):
+            return None
+        values = self.of_counts(*(counts[index] for counts in self.ratio.counts(cells)))
+        best = values[values.argmax()]
+        index = index[values == best]
+        flagged = cells[0][index] + cells[1][index]
+        if self.prefers_more_flagged(best):
+            return int(index[flagged.argmax()])
+        return int(index[flagged.argmin()])
+
+    def values(self, cells: Sequence[Array]) -> Floats:
+        """The objective of each table, which is lowest where it is undefined."""
+        return self.of_counts(*self.ratio.counts(cells))
+
+    def of_counts(self, hits: Array, misses: Array) -> Floats:
+        return np.asarray(np.fmax(self.ratio.of_counts(hits, misses), -1))
+
+    def prefers_more_flagged(self, value: float) -> bool:
+        """How ties are broken. On new data, recall keeps rising where it is flat on these rows."""
+        return self.ratio.hits <= FLAGGED and self.ratio.misses <= UNFLAGGED and value < 1
+
+
+def parsed(item: object) -> Requirement:
+    return item if isinstance(item, Requirement) else Requirement.parse(str(item))
+
+
+def listed(require: Require) -> list[Any]:
+    single = isinstance(require, str) or not isinstance(require, Iterable)
+    return [require] if single else list(require)  # type: ignore[arg-type]
+
+
+def parse_costs(costs: Any) -> Linear | None:
+    """The mean cost, from a dict, a pair or text that gives those of a miss and a false alarm."""
+    if costs is None:
+        return None
+    given = validate.by_name(costs, "costs") if isinstance(costs, str) else costs
+    if isinstance(given, Sequence) and len(given) == 2:
+        given = dict(zip(("miss", "false_alarm"), given, strict=True))
+    if isinstance(given, Mapping):
+        names = {"fn": "miss", "fp": "false_alarm"}
+        given = {names.get(key := canonical_metric(str(k)), key): v for k, v in given.items()}
+    if not isinstance(given, Mapping) or set(given) != {"miss", "false_alarm"}:
+        raise InputError(f"costs must be like {{'miss': 50, 'false_alarm': 1}}, not {show(costs)}.")
+    each = (float(validate.exact(given[name], "Each cost")) for name in ("miss", "false_alarm"))
+    return mean_cost(*(validate.positive(cost, "Each cost") for cost in each))
+
+
+def parse_goals(
+    require: Require, known: Mapping[str, Ratio] = METRICS, cost: Linear | None = None
+) -> tuple[Goal, ...]:
+    """Check one requirement or several, and turn each into a goal."""
+    items = listed(require)
+    if not items:
+        raise InputError('Give at least one requirement, such as "precision >= 0.9".')
+    return tuple(dict.fromkeys(_goal(item, known, cost) for item in items))
+
+
+def choose_objective(
+    maximize: str | None, goal: Goal, known: Mapping[str, Ratio], cost: Linear | None = None
+) -> Objective:
+    """What to choose by: the caller's metric, the cost, or what the first goal trades against."""
+    if maximize in ("cost", "-cost", "savings") or (maximize is None and cost is not None):
+        if cost is None:
+            raise InputError(_NO_COSTS)
+        return Objective("cost", cost.opposite(), shown=cost)
+    if maximize is not None:
+        if not isinstance(maximize, str):
+            raise InputError(f"maximize must name a metric such as 'recall', not {show(maximize)}.")
+        return Objective(canonical_metric(maximize), lookup(maximize, known))
+    if goal.shape is Shape.OTHER and goal.requirement.direction == ">=":
+        name = goal.requirement.metric
+    elif goal.shape is Shape.OTHER:
+        above, below = sorted(goal.tested.hits), sorted(goal.counted)
+        name = f"({'+'.join(above)})/({'+'.join(below)})"
+    elif goal.shape in (Shape.SAFE_HIGH, Shape.TOP):
+        name = "recall"
+    else:
+        name = "specificity" if known is METRICS else "precision"
+    return Objective(name, lookup(name, known))
+
+
+def _cost_goal(requirement: Requirement, cost: Linear | None) -> Goal:
+    if cost is None:
+        raise InputError(_NO_COSTS)
+    if requirement.direction != "<=" or not 1e-12 <= requirement.target / cost.scale <= 1 - 1e-12:
+        raise InputError(
+            f"Cannot certify {requirement}. Cap the mean cost of a row, above 0 and below "
+            f"{cost.scale:g}."
+        )
+    return Goal(
+        replace(requirement, metric="cost"), cost, cost.opposite(), requirement.target / cost.scale
+    )
+
+
+def _goal(item: object, known: Mapping[str, Ratio], cost: Linear | None) -> Goal:
+    requirement = parsed(item)
+    name = canonical_metric(requirement.metric)
+    if name in ("cost", "mean_cost") and known is METRICS:
+        return _cost_goal(requirement, cost)
+    metric = lookup(name, known)
+    written = item.metric if isinstance(item, Requirement) else re.split("[<>≥≤]", str(item))[0]
+    term = _TERMS.get("_".join(written.lower().split()))
+    if requirement.target in (0, 1):
+        raise InputError(
+            f"Cannot certify {requirement}: no sample proves perfection, and the other extreme "
+            "needs no proof. Choose a target above 0 and below 1."
+        )
+    share = metric.share(validate.share(requirement.target, f"The target for {name}"))
+    requirement = Requirement(name, requirement.direction, requirement.target)
+    if requirement.direction == ">=":
+        goal = Goal(requirement, metric, Ratio(metric.hits, metric.misses), float(1 - share), term)
+    else:
+        goal = Goal(requirement, metric, Ratio(metric.misses, metric.hits), float(share), term)
+    if not 1e-12 <= goal.alpha <= 1 - 1e-12:
+        raise InputError(f"Cannot certify {requirement}. Keep the target 1e-12 away from 0 and 1.")
+    return goal
+
+
+def terms_in(goals: Sequence[Goal]) -> dict[str, str]:
+    """Return the caller's own word for each metric that was named by a synonym."""
+    return {goal.requirement.metric: goal.term for goal in goals if goal.term}

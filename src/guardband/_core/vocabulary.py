@@ -1,0 +1,99 @@
+"""The words for metrics, tests and rows, and how figures are written."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from guardband._core.requirements import FLAGGED, NEGATIVES, POSITIVES, UNFLAGGED
+
+BOUND_NAMES = {
+    "dirichlet": "the Dirichlet test",
+    "wsr": "the Waudby-Smith-Ramdas bound",
+    "hoeffding": "Hoeffding's bound",
+    "bernstein": "the empirical Bernstein bound",
+    "hoeffding_bentkus": "the Hoeffding-Bentkus bound",
+    "binomial": "exact binomial tests",
+}
+PROCEDURE_NAMES = {
+    "holm": "Holm's procedure",
+    "bonferroni": "Bonferroni's correction",
+    "fixed_sequence": "a fixed sequence",
+    "pilot": "an order learned on a pilot share",
+}
+_METRIC_NAMES = {
+    "fpr": "false-positive rate",
+    "fnr": "false-negative rate",
+    "npv": "negative predictive value",
+    "f1": "F1",
+    "cost": "mean cost",
+    "saving": "saving against the last tier alone",
+    "iou": "IoU",
+    "flagged": "share flagged",
+    "accepted": "share accepted",
+    "reviewed": "share reviewed",
+    "rejected": "share rejected",
+    "set_size": "labels a row",
+}
+AMOUNTS = ("cost", "set_size")  # the metrics that are not shares
+
+
+class MethodInfo(NamedTuple):
+    """How a certificate names and describes a method."""
+
+    name: str
+    description: str
+    uses_seed: bool = False
+    tests_few_candidates: bool = False  # as opposed to every threshold
+    needs_monotone_loss: bool = False
+
+
+class Nouns(NamedTuple):
+    """What the rows and their labels are called, such as image and pixel."""
+
+    row: str
+    label: str
+
+    @classmethod
+    def from_terms(cls, terms: Mapping[str, str]) -> "Nouns":
+        return cls(terms.get("row", "row"), terms.get("label", "label"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Vocabulary:
+    """The words in which tasks differ. The defaults are those for flagging rows."""
+
+    subjects: Mapping[str, str] = field(default_factory=dict)  # in the headline; {} is the metric
+    positives: str = "positive"  # as in "40 of them positive"
+    table_columns: tuple[str, str] = ("Positive", "Negative")
+    table_rows: tuple[str, str] = ("Flagged", "Not flagged")
+    # The metric along x and the one along y of the model's curve, if not ROC or precision-recall.
+    curve_axes: Mapping[str, str] | None = None
+    # An audit shows these only where they are required, as they follow from others.
+    implied_metrics: tuple[str, ...] = ("fpr", "fnr", "iou", "error")
+    margin_metrics: tuple[str, ...] = ("recall", "specificity")  # that one margin applies to
+    # What one row is called, among the rows in these cells of the table.
+    rows_in: Mapping[frozenset[str], str] = field(
+        default_factory=lambda: {
+            FLAGGED: "flagged row",
+            UNFLAGGED: "unflagged row",
+            POSITIVES: "positive row",
+            NEGATIVES: "negative row",
+            FLAGGED | POSITIVES: "positive or flagged row",
+        }
+    )
+
+    def subject(self, metric: str, terms: Mapping[str, str]) -> str:
+        return self.subjects.get(metric, "{}").format(metric_name(metric, terms))
+
+
+def metric_name(metric: str, terms: Mapping[str, str] | None = None) -> str:
+    """Return a metric in words: the caller's own, if they are among a certificate's ``terms``."""
+    return (terms or {}).get(metric) or _METRIC_NAMES.get(metric, metric)
+
+
+def rounded_percent(share: float) -> str:
+    """Write an estimated share as a percentage, with enough digits to tell it from 0% and 100%."""
+    nearest, digits = min(abs(share), 1 - share), 1
+    while 0 < nearest < 10.0 ** -(digits + 1) and digits < 5:
+        digits += 1
+    return f"{share:.{digits}%}"

@@ -1,1 +1,0 @@
-"""Counting inside the caller's engine, so that only tallies come back."""

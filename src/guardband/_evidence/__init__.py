@@ -1,0 +1,1 @@
+"""The labelled rows in the forms that the tests need, and the sampling designs."""

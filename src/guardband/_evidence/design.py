@@ -1,0 +1,95 @@
+"""The sampling design: how the rows came to be, how they count, and what that assumes."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Self
+
+from guardband._core.errors import percent
+from guardband._core.requirements import Goal, Requirement
+from guardband._core.types import Scalar
+from guardband._core.vocabulary import AMOUNTS, Nouns, rounded_percent
+from guardband.tables import Table
+
+
+class Design:
+    """What a promise rests on. Each subclass is a dataclass, whose fields are stored.
+
+    The defaults here are those of a plain random sample.
+    """
+
+    kind: str
+    # What a user can declare about the sampling. `weights` and `units` name those columns.
+    sampled: str | None = None
+    prevalence: float | Mapping[str, float] | None = None
+    weights: str | None = None
+    units: str | None = None
+
+    _measures_shares: ClassVar[bool] = True  # as opposed to mean losses on a scale of their own
+    has_approximate_curve: ClassVar[bool] = False  # its plotted bounds use the normal approximation
+    qualifies_all_alike: ClassVar[bool] = False  # so an audit says it once for all its metrics
+    risk_note: ClassVar[str] = ""  # how to read the plot of the risk
+    groups_add_up: ClassVar[bool] = True  # the groups' tables sum to that of the population
+    # Whether the rows are spread like those that the rule will meet, as a drift reference must be.
+    mirrors_population: ClassVar[bool] = False
+
+    @classmethod
+    def matches(cls, fields: Mapping[str, Any]) -> bool:
+        """Whether stored fields describe a design of this class."""
+        return bool(fields["kind"] == cls.kind)
+
+    def for_group(self, name: Scalar | None) -> Self:
+        """Return the design of one group's rows, or with None of rows that have no groups."""
+        return self
+
+    def as_tested(self, goals: Sequence[Goal]) -> tuple[Goal, ...]:
+        """Return the goals in the form in which this design tests them."""
+        return tuple(goals)
+
+    def is_share(self, metric: str) -> bool:
+        return self._measures_shares and metric not in AMOUNTS
+
+    def figure(self, metric: str, value: float | None) -> str:
+        """Write an estimate of a metric."""
+        if value is None:
+            return "undefined"
+        if self.is_share(metric):
+            return rounded_percent(value)
+        return f"{value:,.1f}" if value >= 100 else f"{value:.4g}"
+
+    def claim(self, subject: str, requirement: Requirement, nouns: Nouns) -> str:
+        """Write a requirement as a clause of the headline. ``subject`` is its metric in words."""
+        side = "at least" if requirement.direction == ">=" else "at most"
+        target = requirement.target
+        amount = percent(target) if self.is_share(requirement.metric) else f"{target:.12g}"
+        return f"{self.qualified(subject, requirement.metric, nouns)} is {side} {amount}"
+
+    def qualified(self, subject: str, metric: str, nouns: Nouns) -> str:
+        """Add to the subject of a claim how it is averaged or weighted."""
+        return subject
+
+    def averaging(self, nouns: Nouns) -> str | None:
+        """Say in a few words how estimates are averaged, if rows do not simply count alike."""
+        return None
+
+    def independent_draws(self, nouns: Nouns) -> str:
+        """Name what must be independent draws, as the subject of a sentence."""
+        return f"The {nouns.row}s"
+
+    def assumptions(self, nouns: Nouns) -> list[str]:
+        """List what is assumed beyond independent draws."""
+        return []
+
+    def table_note(self, table: Table, nouns: Nouns, *, is_adjusted: bool) -> str:
+        """Say what the cells of a confusion table count, if not one for each row.
+
+        ``is_adjusted`` is whether the table allows for a cap on units, or a declared prevalence.
+        """
+        return ""
+
+    def describe_mean_loss(self, goal: Goal, subject: str, mean_loss: float) -> str:
+        """Write a monitor's mean loss in terms of the metric, where one gives the other."""
+        return f"{subject} at {self.figure(goal.requirement.metric, goal.value_at(mean_loss))}"
+
+    @property
+    def safest_has_loss(self) -> bool:
+        """Whether even the safest candidate can have a loss, so that CRC may certify nothing."""
+        return False

@@ -1,0 +1,1 @@
+"""One file for each way in which rows with one score can be sampled and counted."""

@@ -1,0 +1,110 @@
+"""Choosing a design from the options that say how the rows came to be."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from guardband._core import validate
+from guardband._core.arrays import as_column, finite_numbers
+from guardband._core.errors import InputError
+from guardband._core.labels import factorize, name_key
+from guardband._core.metrics import Linear
+from guardband._core.options import Options
+from guardband._core.requirements import Goal
+from guardband._evidence.designs.base import DeclaredDesign, ScoreDesign
+from guardband._evidence.designs.case_control import CaseControl
+from guardband._evidence.designs.chosen_rows import ChosenRows
+from guardband._evidence.designs.random_rows import RandomRows
+from guardband._evidence.designs.units import Units
+from guardband._evidence.designs.weighted_rows import WeightedRows
+from guardband._evidence.rates import Rates
+from guardband._evidence.source import Source
+
+_DECLARED: tuple[type[DeclaredDesign], ...] = (CaseControl, Units, WeightedRows)  # first that fits
+SCORE_DESIGNS: tuple[type[ScoreDesign], ...] = (RandomRows, ChosenRows, *_DECLARED)
+
+
+def declared_design(
+    options: Options, source: Source, like: ScoreDesign | None = None
+) -> ScoreDesign:
+    """Check the sampling options, and return the design that they declare.
+
+    New rows for a certificate are ``like`` its own, unless the options say otherwise.
+    """
+    fields: dict[str, Any] = {name: options.get(name) for name in ("sampled", "prevalence", "cap")}
+    for option, unnamed in (("weights", "weight"), ("units", "unit")):
+        name, earlier = source.column_name(option), getattr(like, option, None)
+        if earlier and name is None:
+            raise InputError(f"This certificate counts rows by their {option}. Give those too.")
+        fields[option] = None if name is None else earlier or name or unnamed
+    if like is not None:
+        fields["cap"] = fields["cap"] or like.cap
+        if fields["sampled"] is None and fields["prevalence"] is None:
+            fields |= {"sampled": like.sampled, "prevalence": like.prevalence}
+    design = next((each for each in _DECLARED if each.matches({"kind": each.kind} | fields)), None)
+    if design is not None:
+        _check_has_proof(design, fields)
+    if fields["weights"] is None and fields["units"] is None:
+        validate.unused("without weights or units", cap=fields["cap"])
+    elif fields["cap"] is None:
+        raise InputError(_why_a_cap(source))
+    else:
+        fields["cap"] = validate.positive(fields["cap"], "cap")
+    fields["prevalence"] = _checked_prevalence(fields["prevalence"])
+    return RandomRows() if design is None else design(**fields)
+
+
+def simplest_design(design: ScoreDesign, goals: Sequence[Goal]) -> ScoreDesign:
+    """Return the design under which these goals are tested.
+
+    Rows that were all sampled at one rate are plain after all. But a cost weighs even plain rows.
+    """
+    if design.prevalence or design.cap or not design.limits(False).rates.are_equal:
+        return design
+    return WeightedRows() if any(isinstance(g.tested, Linear) for g in goals) else RandomRows()
+
+
+def _check_has_proof(design: type[DeclaredDesign], fields: dict[str, Any]) -> None:
+    if fields["sampled"] is not None:
+        rates = Rates.parse(fields["sampled"])
+        if "sampled" in design.refuses and rates == Rates():  # every row was kept
+            fields["sampled"] = None
+    for option, why in design.refuses.items():
+        if fields[option] is not None:
+            pair = " together with ".join(sorted([option, design.declared_by[0]]))
+            raise InputError(f"There is no proof for {pair}: {why}.")
+
+
+def _checked_prevalence(prevalence: Any) -> Any:
+    if isinstance(prevalence, str) and "=" in prevalence:
+        prevalence = validate.by_name(prevalence, "prevalence")
+    if isinstance(prevalence, Mapping):
+        return {name_key(k): float(validate.share(v, "prevalence")) for k, v in prevalence.items()}
+    return None if prevalence is None else float(validate.share(prevalence, "prevalence"))
+
+
+def _why_a_cap(source: Source) -> str:
+    columns = source.load().columns
+    weights, units = columns.get("weights"), columns.get("units")
+    noun = "row" if units is None else "unit"
+    text = (
+        f"Give a cap too: the most that one {noun} may count for. It is part of the promise, since "
+        f"one huge {noun} that was never drawn could otherwise decide the metric. "
+    )
+    if weights is None:
+        text += "A cap of 1 averages over units, and one that no unit reaches pools all rows. "
+        text += "For F1, a true positive counts as two rows. "
+    text += "A lower cap needs fewer labels."
+    sizes: Any = weights
+    if weights is not None:
+        sizes = finite_numbers(as_column(weights, "weights"), "weights")
+    if units is not None:
+        sizes = np.bincount(factorize(as_column(units, "units"), "units")[1], sizes)
+    if not len(sizes):
+        return text
+    median, high, most = np.quantile(sizes, [0.5, 0.99, 1], method="higher")
+    return (
+        f"{text} Here the median size is {median:,.6g}, 99% are at most {high:,.6g}, and the "
+        f"largest is {most:,.6g}."
+    )

@@ -1,0 +1,280 @@
+"""Independent units of several rows, such as a patient's images. None counts beyond the cap."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from guardband._core.metrics import CELLS, Ratio
+from guardband._core.requirements import Goal, Shape
+from guardband._core.types import Array, Bools, Floats, Ints
+from guardband._core.vocabulary import Nouns
+from guardband._evidence.bins import Bins, WeightedBins
+from guardband._evidence.designs.base import (
+    Decided,
+    DeclaredDesign,
+    UnitTables,
+    hits_and_misses_by_row,
+    row_weights,
+)
+from guardband._evidence.outcomes import NewLosses
+from guardband._evidence.rows import ScoredRows
+from guardband._evidence.score_sample import ScoreSample, Sums, WeightLimits, describe_cap
+from guardband._evidence.tally import SortedRows, Tally
+from guardband._stats.intervals import Measure
+from guardband._stats.seeding import Key
+from guardband.tables import Table
+
+_MOST_IN_A_PILOT = 2000
+# Units are counted again at each threshold, so explanations look at fewer the more units there are.
+_FEWEST_POINTS, _MOST_POINTS, _UNITS_TIMES_POINTS = 20, 120, 3_000_000
+
+
+@dataclass(frozen=True)
+class UnitSample(ScoreSample):
+    bins: Bins
+    limits: WeightLimits
+    rows: SortedRows
+    random_ranks: Ints | None = None  # of the units, if their random order is already drawn
+
+    is_additive = False
+    pilot_share = 0.1
+
+    @cached_property
+    def size(self) -> int:
+        return int(self.unit.max(initial=-1)) + 1
+
+    @property
+    def counts(self) -> Mapping[str, int]:
+        return {**super().counts, "units": self.size}
+
+    @property
+    def unit(self) -> Ints:
+        """Each row's unit."""
+        assert self.rows.units is not None
+        return self.rows.units
+
+    @property
+    def pilot_size(self) -> int:
+        return min(round(self.pilot_share * self.size), _MOST_IN_A_PILOT)
+
+    @cached_property
+    def weighted(self) -> Bins:
+        """All rows pooled, with no cap."""
+        if self.rows.weights is None:
+            return self.bins
+        starts = self.bins.sizes.cumsum() - self.bins.sizes
+        positives = np.add.reduceat(self._weights * self.rows.labels, starts)
+        negatives = np.add.reduceat(self._weights * ~self.rows.labels, starts)
+        return WeightedBins(self.bins.high, self.bins.low, positives, negatives)
+
+    def limit(self, goal: Goal, threshold: float) -> float:
+        return (1 - goal.alpha) * self.limits.cap
+
+    def values(self, goal: Goal, threshold: float) -> tuple[Floats, Array]:
+        hits, misses = self._capped(goal.tested, threshold)
+        return misses - goal.alpha * (hits + misses), self._ones
+
+    def sums(self, goal: Goal, thresholds: Floats) -> Sums:
+        sums = np.zeros((3, len(thresholds)))
+        for index in np.argsort(-thresholds).tolist():
+            hits, misses = self._capped(goal.tested, thresholds[index])
+            values = misses - goal.alpha * (hits + misses)
+            sums[:, index] = hits.sum(), misses.sum(), np.einsum("i,i", values, values)
+        return Sums(sums[0], sums[1], sums[2], self.limit_at_each(goal, thresholds))
+
+    def hits_and_misses(self, goal: Goal, thresholds: Floats) -> tuple[Array, Array]:
+        sums = self.sums(goal, thresholds)
+        return sums.hits, sums.misses
+
+    def table(self, ratio: Ratio, threshold: float) -> tuple[float, ...]:
+        cells = self._cells(threshold)
+        scales = _scales(np.add(*ratio.linear().counts(cells)), self.limits.cap)
+        return tuple(float(np.einsum("i,i", cell, scales)) for cell in cells)
+
+    def spread_thresholds(self, points: int) -> Floats:
+        affordable = min(max(_UNITS_TIMES_POINTS // self.size, _FEWEST_POINTS), _MOST_POINTS)
+        return super().spread_thresholds(min(points, affordable))
+
+    def cap_note(self, goal: Goal, threshold: float, weight_name: str | None) -> str:
+        sizes = np.add(*goal.tested.counts(self._cells(threshold)))
+        what = f"{weight_name or 'rows'} that the metric counts"
+        return describe_cap(sizes, 1.0, self.limits.cap, "unit", what)
+
+    def split(self, key: Key) -> tuple[ScoreSample, ScoreSample]:
+        ranks = self.random_ranks
+        if ranks is None:
+            ranks = self.pilot_generator(key).permutation(self.size)
+        in_pilot = ranks < self.pilot_size
+        return self.only(in_pilot), self.only(~in_pilot)
+
+    def only(self, units: Bools) -> "UnitSample":
+        kept, weights = units[self.unit], self.rows.weights
+        rows = SortedRows(
+            self.rows.scores[kept],
+            self.rows.labels[kept],
+            None if weights is None else weights[kept],
+            (units.cumsum() - 1)[self.unit[kept]],
+        )
+        return UnitSample(rows.bins(), self.limits, rows)
+
+    def as_rows(self, goal: Goal) -> Tally:
+        """Make one row for each unit, whose X is at no threshold lower than the unit's own.
+
+        The goal is a share of the flagged rows, or of the unflagged ones. The row has the score at
+        which its unit begins to count. It is a miss, with all their weight, if the unit has any row
+        that could be one. For a unit of one row, it is that row.
+        """
+        rows, order = self.rows, np.arange(len(self.unit))
+        first = np.zeros(self.size, dtype=np.intp)
+        if goal.shape is Shape.TOP:
+            order = order[::-1]
+        first[self.unit[order]] = order  # the last write stays
+        misses_are_positive = bool(goal.tested.misses & {"tp", "fn"})
+        could_miss = np.bincount(self.unit, rows.labels == misses_are_positive) > 0
+        weights = np.where(could_miss, self._totals[int(misses_are_positive)], self._weights[first])
+        labels = could_miss == misses_are_positive
+        return SortedRows.from_columns(labels, rows.scores[first], weights, None).tally()
+
+    def _cells(self, threshold: float) -> tuple[Floats, Floats, Floats, Floats]:
+        """Return each unit's TP, FP, FN and TN."""
+        flagged = self._flagged(threshold)
+        left = self._totals - flagged
+        if self.rows.weights is not None:  # rounding may have taken it below 0
+            np.maximum(left, 0, out=left)
+        return flagged[1], flagged[0], left[1], left[0]
+
+    def _flagged(self, threshold: float) -> Floats:
+        """Return `_by_class` for the flagged rows, going on from the last threshold asked for."""
+        before, flagged = self._last_asked
+        now = len(self.unit) - int(self.rows.scores[::-1].searchsorted(threshold))
+        if now >= before:
+            flagged = flagged + self._by_class(before, now)
+        elif self.rows.weights is None:
+            flagged = flagged - self._by_class(now, before)
+        else:  # subtracting weights would leave rounding errors in cells that are empty
+            flagged = self._by_class(0, now)
+        self._last_asked[:] = now, flagged
+        return np.asarray(flagged)
+
+    def _capped(self, ratio: Ratio, threshold: float) -> tuple[Floats, Floats]:
+        hits, misses = ratio.counts(self._cells(threshold))
+        if type(ratio) is Ratio and self._largest <= self.limits.cap:
+            return hits, misses  # each row counts at most once, so no unit is scaled down
+        scales = _scales(hits + misses, self.limits.cap)
+        return hits * scales, misses * scales
+
+    def _by_class(self, start: int, stop: int) -> Floats:
+        """Sum the weights of each unit's negatives and of its positives, among these rows."""
+        weights = None if self.rows.weights is None else self.rows.weights[start:stop]
+        sums = np.bincount(self._codes[start:stop], weights, 2 * self.size)
+        return sums.reshape(2, -1).astype(np.float64, copy=False)
+
+    @cached_property
+    def _ones(self) -> Floats:
+        return np.ones(self.size)
+
+    @cached_property
+    def _codes(self) -> Ints:
+        return self.unit + self.size * self.rows.labels
+
+    @cached_property
+    def _weights(self) -> Floats:
+        return np.ones(len(self.unit)) if self.rows.weights is None else self.rows.weights
+
+    @cached_property
+    def _totals(self) -> Floats:
+        return self._by_class(0, len(self.unit))
+
+    @cached_property
+    def _largest(self) -> float:
+        return float(self._totals.sum(axis=0).max(initial=0))
+
+    @cached_property
+    def _last_asked(self) -> list[Any]:
+        return [0, np.zeros((2, self.size))]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Units(DeclaredDesign):
+    declared_by = ("units",)
+    refuses: ClassVar[Mapping[str, str]] = {
+        "sampled": "a unit that is labelled in part has no known weight. Sample whole units",
+    }
+    sample_class = UnitSample
+    has_ranks = False
+    groups_add_up = False  # a unit may be in several, and is capped in each
+
+    def as_tested(self, goals: Sequence[Goal]) -> tuple[Goal, ...]:
+        return tuple(goal.with_linear_metric() for goal in goals)
+
+    def sample(self, tally: Tally, limits: WeightLimits) -> ScoreSample:
+        assert tally.sorted_rows is not None
+        return UnitSample(tally.bins, limits, tally.sorted_rows)
+
+    def resample(self, rows: ScoredRows, size: int, rng: np.random.Generator) -> ScoredRows:
+        assert rows.units is not None
+        sizes = np.bincount(rows.units)
+        chosen = rng.choice(np.flatnonzero(sizes), size)
+        unit = np.repeat(np.arange(size), sizes[chosen])
+        within = np.arange(len(unit)) - (sizes[chosen].cumsum() - sizes[chosen])[unit]
+        by_unit = np.argsort(rows.units, kind="stable")
+        drawn = by_unit[(sizes.cumsum() - sizes)[chosen][unit] + within]
+        return replace(rows.take(drawn), units=unit)
+
+    def measure(self, tables: UnitTables, ratio: Ratio) -> Measure:
+        return super().measure(tables, ratio.linear())
+
+    def new_losses(
+        self, rows: ScoredRows, limits: WeightLimits, rule: Decided, goal: Goal
+    ) -> NewLosses:
+        assert rows.units is not None
+        by_row = hits_and_misses_by_row(rows.labels, rule.flagged, goal)
+        hits, misses = (np.bincount(rows.units, row_weights(rows) * each) for each in by_row)
+        scale = 1 / np.maximum(hits + misses, limits.cap)
+        losses = NewLosses.from_weights(hits * scale, misses * scale, goal.alpha)
+        return replace(losses, has_order=False)  # large units tend to appear first
+
+    def qualified(self, subject: str, metric: str, nouns: Nouns) -> str:
+        twice = " and a true positive twice" if metric == "f1" else ""
+        limit = f"each {self.units} counting for at most {self.cap:,.12g}"
+        if self.weights is not None:
+            return f"{subject} by {self.weights}, {limit}{twice},"
+        if (self.cap or 0) <= 1:
+            return f"{subject}, averaged with each {self.units} counting once,"
+        return f"{subject}, {limit} {nouns.row}s{twice},"
+
+    def independent_draws(self, nouns: Nouns) -> str:
+        return "The units" if self.units == "unit" else f"The units, one for each {self.units},"
+
+    def assumptions(self, nouns: Nouns) -> list[str]:
+        return [f"All of a unit's {nouns.row}s are here."]
+
+    def table_note(self, table: Table, nouns: Nouns, *, is_adjusted: bool) -> str:
+        cells = "count rows" if self.weights is None else f"add up {self.weights}"
+        if is_adjusted:
+            return f"The cells {cells}, with the cap on each unit."
+        return (
+            f"The cells {cells}, without the cap on each unit. The metrics allow for the cap, "
+            "toward which F1 counts a true positive twice."
+        )
+
+    def _hits_and_misses(self, tables: UnitTables, ratio: Ratio) -> tuple[Floats, Floats]:
+        hits, misses = ratio.counts(tables.cells)
+        cap = tables.heaviest_in(CELLS)
+        scales = _scales(hits + misses, cap)
+        return np.minimum(hits * scales, cap), np.minimum(misses * scales, cap)
+
+    def _distinct_units(
+        self, rows: ScoredRows, limits: WeightLimits, rules: Sequence[Decided]
+    ) -> tuple[Ints, Floats, Array]:
+        assert rows.units is not None
+        names, unit = np.unique(rows.units, return_inverse=True)
+        return unit, row_weights(rows), np.ones(len(names))
+
+
+def _scales(counted: Floats, cap: float) -> Floats:
+    """Return min(1, cap/D), for units that have D counted."""
+    return cap / np.maximum(counted, cap)

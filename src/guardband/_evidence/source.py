@@ -1,0 +1,106 @@
+"""Where the rows come from. Arrays, frames and files all reach the pipeline as a `Source`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from guardband._core.errors import InputError
+from guardband._core.options import Options
+from guardband._core.types import Bools, Floats, Ints, Scalar
+from guardband._evidence.tally import Tallies
+
+ROW_COLUMNS = ("groups", "weights", "units", "baseline", "ids")  # options with a value a row
+
+
+class Layout(NamedTuple):
+    """Which columns a task needs in a file."""
+
+    several_columns: bool = False  # of scores, and of labels
+    has_sets: bool = False  # a row may have any number of labels, none included
+    has_tiers: bool = False  # the label columns list models in order, and the scores follow them
+
+
+class UnusedColumn(NamedTuple):
+    """A column that was not used, though its name suits the option ``weights`` or ``units``."""
+
+    name: str
+    option: str
+    sizes: Ints  # how many rows have each value
+    is_numeric: bool
+
+
+class Labelling(NamedTuple):
+    """The scores of all the rows, or of a random share of them, and which have a label."""
+
+    scores: Floats  # rows × columns
+    is_labelled: Bools
+    group_names: Sequence[Any]
+    group_codes: Ints
+
+
+@dataclass(frozen=True, kw_only=True)
+class SampleRecord:
+    """What the input shows about the sample, beyond the rows and columns that were used."""
+
+    left_out: int | None = None  # rows with a blank cell, if the source can leave any out
+    blank_scores: int = 0  # of those, the labelled rows with no score
+    blank_positives: int | None = None  # of those, the positives, where a row has one score
+    unused_columns: Sequence[UnusedColumn] = ()
+    labelling: Labelling | None = None  # if some labels are blank
+
+
+class Source(ABC):
+    @abstractmethod
+    def load(self) -> "Inputs":
+        """Return the rows in memory."""
+
+    @abstractmethod
+    def column_name(self, option: str) -> str | None:
+        """Return the name of the column given for an option: '' if unnamed, None if not given."""
+
+    def count(self, *, sampled: bool) -> Tallies | None:
+        """Tally one score a row without holding the rows, or return None to have them loaded."""
+        return None
+
+    def record(self) -> SampleRecord:
+        """Describe the sample, once it has been loaded or counted."""
+        return SampleRecord()
+
+
+@dataclass(frozen=True)
+class Inputs(Source):
+    """Rows in memory, not yet checked."""
+
+    y_true: Any
+    y_score: Any
+    columns: Mapping[str, Any] = field(default_factory=dict)  # those given, by option
+    pos_label: Any = None  # None if a file's reader has already turned the labels into booleans
+    settings: Mapping[str, Scalar | None] = field(default_factory=dict)  # how it did so
+    notes: tuple[str, ...] = ()
+    blank_is_negative: bool = False  # a reader gave rows with no score the most negative one
+
+    @classmethod
+    def from_arguments(cls, y_true: Any, y_score: Any, options: Options) -> "Inputs":
+        columns = {name: options[name] for name in ROW_COLUMNS if options.get(name) is not None}
+        if any(isinstance(column, str) for column in columns.values()):
+            raise InputError("Pass the values of each column, or with certify its name and data=.")
+        return cls(y_true, y_score, columns, options.get("pos_label"))
+
+    def load(self) -> "Inputs":
+        return self
+
+    def column_name(self, option: str) -> str | None:
+        if option not in self.columns:
+            return None
+        name = getattr(self.columns[option], "name", "")
+        return name if isinstance(name, str) else ""
+
+    def mapped(self, change: Callable[[Any], Any]) -> "Inputs":
+        """Apply one change, such as picking rows, to every column."""
+        return replace(
+            self,
+            y_true=None if self.y_true is None else change(self.y_true),
+            y_score=None if self.y_score is None else change(self.y_score),
+            columns={name: change(column) for name, column in self.columns.items()},
+        )

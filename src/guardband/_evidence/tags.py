@@ -1,0 +1,59 @@
+"""Which score column each label belongs to, where rows and columns name their labels."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from guardband._core.errors import InputError, listing, show
+from guardband._core.labels import stems, truth
+from guardband._core.pairing import order_by_name, tag_key
+from guardband._core.types import Array, Bools
+
+_COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
+
+
+def aligned(labels: Array, own: list[Any], wanted: list[Any]) -> tuple[Array, list[Any]]:
+    """Label columns in the order of the score columns: by name, or as label_cat to score_cat."""
+    order = order_by_name(own, wanted)
+    if order is None:
+        return labels, own
+    same_names = sorted(map(tag_key, own)) == sorted(map(tag_key, wanted))
+    if not same_names and sorted(map(tag_key, stems(own))) != sorted(map(tag_key, wanted)):
+        wanted = stems(wanted)
+    return labels[:, order], wanted
+
+
+def are_tags(rows: Any) -> bool:
+    """Whether each row lists its labels by name, as opposed to marking every column."""
+    if not isinstance(rows, list | tuple) and getattr(rows, "dtype", None) != np.dtype(object):
+        return False
+    first = next((row for row in rows if not isinstance(row, _COLLECTIONS) or len(row)), None)
+    if isinstance(first, set | frozenset):
+        return True
+    return isinstance(first, _COLLECTIONS) and all(
+        isinstance(tag, str) and truth(tag) is None for tag in first
+    )
+
+
+def indicators(
+    rows: Sequence[Iterable[Any]], columns: Sequence[Any], where: Callable[[int], str]
+) -> tuple[Bools, list[Any]]:
+    """Rows × columns from each row's tags, and the tag that each column stands for."""
+    for index, row in enumerate(rows):
+        if not isinstance(row, _COLLECTIONS):
+            raise InputError(f"The tags {where(index)} are {show(row)}. Give a list, [] for none.")
+    keys = [[tag_key(tag) for tag in row] for row in rows]
+    used = set().union(*keys)
+    names = stems(columns) if used.isdisjoint(map(tag_key, columns)) else list(columns)
+    place = {tag_key(name): index for index, name in enumerate(names)}
+    marks = np.zeros((len(rows), len(names)), dtype=bool)
+    for index, row in enumerate(rows):
+        for tag, key in zip(row, keys[index], strict=True):
+            if key not in place:
+                raise InputError(
+                    f"The tag {show(tag)} {where(index)} has no score column; there are "
+                    f"{listing(names)}. Name a column after each tag, as in score_cat."
+                )
+            marks[index, place[key]] = True
+    return marks, names

@@ -1,0 +1,218 @@
+"""Why no threshold was certified for one score a row, under any design, and what would help."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from guardband._certificate.contents import Cause
+from guardband._core.requirements import NEGATIVES, POSITIVES, Goal, Shape
+from guardband._core.types import Floats
+from guardband._core.vocabulary import Vocabulary, metric_name
+from guardband._evidence.evidence import looks_fine
+from guardband._evidence.score_sample import ScoreSample
+from guardband._explain import cautions
+from guardband._explain.approximation import INSPECTED_THRESHOLDS, Approximation
+from guardband._explain.attempts import cost_of_another
+from guardband._explain.diagnosis import (
+    HINT_CHANCE,
+    Diagnosis,
+    GoalStatus,
+    Refusal,
+    describe_further,
+    describe_total,
+)
+from guardband._methods.choice import method_for
+from guardband._methods.spec import ScoreSpec
+from guardband._stats import binomial
+
+_A_STUDY = "If you have unlabelled scores, a study (guardband sample, or Study) may need far fewer."
+_A_PLAN = "A plan with these rows as its pilot estimates how many more would do."
+_MOST_PARTS_SIMULATED = 10
+# Rows cannot show that precision is low at a threshold that flags hardly any of them. So a verdict
+# on it covers the thresholds that keep at least this share of the class.
+_LEAST_KEPT = 0.05
+
+
+@dataclass(frozen=True)
+class ScoreDiagnoser:
+    sample: ScoreSample
+    spec: ScoreSpec
+    words: Vocabulary
+
+    def refusal(self) -> tuple[Cause, Callable[[], str]]:
+        """Return the cause, and a function for the reason, whose figures may take a simulation."""
+        closing = cost_of_another(self.spec.budget)
+        if settled := self._unsampled() or self._about_the_classes() or self.shown_impossible():
+            return settled.cause, lambda: f"{settled.reason} {closing}"
+        cause, opening = self._heavy_unit() or self._at_candidates.undecided()
+        return cause, lambda: f"{opening} {self._hint()} {closing}"
+
+    def shown_impossible(self) -> Refusal | None:
+        """Say that more rows will not help, if these rows show it at the stated confidence."""
+        if not len(self._thresholds):
+            reason = "Every score is -inf, so no threshold flags a row. Check the scores."
+            return Refusal("weak_model", reason)
+        weak = next(filter(None, map(self._too_weak, self.spec.goals)), None)
+        if refusal := weak or self._at_thresholds.conflict(self._best_with_the_rest_met):
+            return refusal
+        if self.spec.grid is None or not self._at_candidates.all_refuted:
+            return None
+        asked = " and ".join(goal.in_words for goal in self.spec.goals)
+        return Refusal(
+            "weak_thresholds",
+            f"These {self._noun}s show that no given threshold meets {asked}. That says nothing "
+            "about other thresholds: leave these out to search them all.",
+        )
+
+    @property
+    def _noun(self) -> str:
+        return "row" if self.spec.design.units is None else "unit"
+
+    @property
+    def _level(self) -> float:
+        return self.spec.budget.delta / len(self.spec.goals)
+
+    @cached_property
+    def _thresholds(self) -> Floats:
+        """All that a rule could use, where those are quick to go through."""
+        if self.sample.is_binomial:
+            return self.sample.bins.low[self.sample.bins.possible]
+        return self.sample.spread_thresholds(INSPECTED_THRESHOLDS)
+
+    @cached_property
+    def _at_thresholds(self) -> Diagnosis:
+        goals = [self._status(goal, self._thresholds) for goal in self.spec.goals]
+        return Diagnosis(goals, self._noun, "threshold")
+
+    @cached_property
+    def _at_candidates(self) -> Diagnosis:
+        if self.spec.grid is None:
+            return self._at_thresholds
+        goals = [self._status(goal, self.spec.grid.candidates) for goal in self.spec.goals]
+        return Diagnosis(goals, self._noun, "given threshold")
+
+    def _status(self, goal: Goal, thresholds: Floats) -> GoalStatus:
+        bins = self.sample.bins
+        if self.spec.grid is not None or goal.monotone:
+            counted = int(np.add(*goal.tested.counts(bins.cells_at(thresholds))).max())
+        else:  # as many as could count if the model made no error
+            classes = zip(bins.totals, (POSITIVES, NEGATIVES), strict=True)
+            counted = sum(size for size, cells in classes if goal.tested.hits & cells)
+        return GoalStatus(
+            goal.in_words,
+            refuted=self.sample.refuted(goal, thresholds, self._level),
+            looks_fine=looks_fine(*self.sample.hits_and_misses(goal, thresholds), goal.alpha),
+            counted=counted,
+            fewest=method_for(self.spec, bins.totals).need(goal).fewest,
+            counted_noun=self.words.rows_in.get(goal.counted, "row"),
+        )
+
+    def _too_weak(self, goal: Goal) -> Refusal | None:
+        hits, misses = self.sample.hits_and_misses(goal, self._thresholds)
+        covered, among, level = np.ones(len(hits), dtype=bool), "", self._level
+        if goal.is_ranked:
+            # A tenth of the level allows for a threshold keeping fewer rows here than it should.
+            size = int(goal.tested.counts(self.sample.bins.cells_at(self._thresholds))[0].max())
+            kept = max(_LEAST_KEPT, math.ceil(100 * (1 - (level / 10) ** (1 / max(size, 1)))) / 100)
+            if kept > 0.5:
+                return None
+            covered = hits * size > binomial.errors_allowed(size, kept, level / 10) * hits.max()
+            rows = "positives" if goal.tested.hits <= POSITIVES else "negatives"
+            among, level = f" that keeps {kept:.0%} or more of the {rows}", 0.9 * level
+        if (misses <= goal.alpha * (hits + misses))[covered].any():  # a short cut
+            return None
+        if not self.sample.refuted(goal, self._thresholds[covered], level).all():
+            return None
+        # The most dependable cut has the lowest risk once a margin for its size is added.
+        best = int(((misses + 2 * np.sqrt(misses + 1) + 2) / (hits + misses + 4)).argmin())
+        seen = goal.value_at(misses[best] / (hits[best] + misses[best] or 1))
+        detail = f"At its most dependable, {_name(goal)} is about {seen:.1%} (an estimate). "
+        if goal.requirement.metric == "accuracy" and goal.shape is Shape.OTHER:
+            detail += "To promise accuracy among confident answers alone, use the selective task. "
+        return Diagnosis((), self._noun, "threshold").too_weak(goal.in_words, among, detail)
+
+    def _best_with_the_rest_met(self) -> str:
+        met = [status.looks_fine for status in self._at_thresholds.goals]
+        for index, goal in reversed(list(enumerate(self.spec.goals))):
+            others = np.all(met[:index] + met[index + 1 :], axis=0)
+            if others.any():
+                shares = goal.tested.of_counts(*self.sample.hits_and_misses(goal, self._thresholds))
+                best = goal.value_at(1 - float(np.nan_to_num(shares)[others].max()))
+                return f"With the rest met, {_name(goal)} is at best {best:.1%} (an estimate). "
+        return ""
+
+    def _about_the_classes(self) -> Refusal | None:
+        for goal in self.spec.goals:
+            for size, cells in zip(self.sample.bins.totals, (POSITIVES, NEGATIVES), strict=True):
+                if size == 0 and goal.tested.hits <= cells:
+                    return Refusal(
+                        "missing_class",
+                        f"There is no {self.words.rows_in[cells]} among the labels, so "
+                        f"{_name(goal)} cannot be shown. Label more rows, and check which label "
+                        "is the positive one.",
+                    )
+        reversal = cautions.reversed_scores(self.sample.bins)
+        return None if reversal is None else Refusal("reversed_scores", reversal)
+
+    def _unsampled(self) -> Refusal | None:
+        thresholds = self._thresholds if self.spec.grid is None else self.spec.grid.candidates
+        for goal in () if self.sample.limits.rates.cover_all else self.spec.goals:
+            if len(thresholds) and np.isinf(self.sample.limit_at_each(goal, thresholds)).all():
+                side = "flagged" if goal.tested.misses <= {"tp", "fp"} else "not flagged"
+                rows = f"rows that would be {side}" if len(goal.tested.misses) == 1 else "rows"
+                return Refusal(
+                    "unsampled_rows",
+                    f"A miss for {goal.in_words} could lie among {rows} but have a sampling rate "
+                    "of 0. Label a random share of those too, and give that rate in sampled.",
+                )
+        return None
+
+    def _heavy_unit(self) -> Refusal | None:
+        design = self.spec.design
+        remedies = {
+            "a higher rate for the rows that are sampled least": design.sampled,
+            "a lower cap": design.cap,
+            "more controls": design.prevalence,
+        }
+        helps = ", ".join(remedy for remedy, applies in remedies.items() if applies)
+        if self.sample.is_binomial or not helps or not self._forecast.is_stopped_by_the_limit():
+            return None
+        return Refusal(
+            "heavy_unit",
+            f"The heaviest possible {self._noun} is what prevents a certificate: the test must "
+            "allow for one that was not drawn, and it would outweigh many of these. What would "
+            f"help is {helps} or more {self._noun}s.",
+        )
+
+    @cached_property
+    def _forecast(self) -> Approximation:
+        return Approximation(self.sample, self.spec)
+
+    def _hint(self) -> str:
+        if not self.sample.is_binomial:
+            needed = self._forecast.rows_needed(HINT_CHANCE)
+            return describe_total(needed, self.sample.size, self._noun)
+        goal, *others = self.spec.goals
+        hint = (
+            self._simulated_hint() if self.spec.budget.parts <= _MOST_PARTS_SIMULATED else _A_PLAN
+        )
+        return f"{hint} {_A_STUDY}" if goal.is_ranked and not others else hint
+
+    def _simulated_hint(self) -> str:
+        from guardband._explain.populations import PilotSample
+        from guardband._explain.simulation import Simulation
+
+        spec, pilot = self.spec, PilotSample.from_bins(self.sample.bins)
+        if spec.grid is not None:
+            tp, fp, _, _ = self.sample.bins.cells_at(spec.grid.candidates)
+            on_the_curves = pilot.scores_flagging((tp + fp) / pilot.rows)
+            spec = replace(spec, grid=replace(spec.grid, candidates=on_the_curves))
+        simulation = Simulation.from_pilot(pilot, spec, adds_to_pilot=True)
+        return describe_further(simulation.rows_needed(HINT_CHANCE))
+
+
+def _name(goal: Goal) -> str:
+    return goal.term or metric_name(goal.requirement.metric)

@@ -1,1 +1,0 @@
-"""The one reader behind every command, and the writers behind ``apply``."""

@@ -1,0 +1,1 @@
+"""Reading and writing files, and counting inside the caller's data-frame engine."""

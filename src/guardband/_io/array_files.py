@@ -1,0 +1,109 @@
+"""Arrays on disk: NPY, NPZ and folders of masks. Nothing is ever unpickled."""
+
+import os
+import shutil
+import struct
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, ExitStack
+from pathlib import Path
+from tokenize import TokenError
+from typing import Any
+
+import numpy as np
+
+from guardband._core.errors import InputError, explain_read_errors, listing, show
+from guardband._core.types import Array
+from guardband._io import images
+
+SUFFIXES = (".npy", ".npz")
+IN_FOLDERS = (".npy", ".png", ".tif", ".tiff", ".bmp")
+_MAX_BYTES_IN_MEMORY = 1 << 26  # a larger member of an NPZ file is unpacked to disk and mapped
+_MAX_BYTES = 1 << 36
+_UNREADABLE = (OSError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
+_MALFORMED = (ValueError, SyntaxError, TokenError, OverflowError)
+
+
+class ArrayFolder(Sequence[Array]):
+    """A sequence of one array for each file. A file is read when its array is asked for."""
+
+    def __init__(self, paths: list[Path], *, holds_masks: bool) -> None:
+        self.paths, self._holds_masks = paths, holds_masks
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def __getitem__(self, index: Any) -> Any:
+        path = self.paths[index]
+        if path.suffix.lower() == ".npy":
+            return np.array(open_npy(path))
+        from PIL.Image import DecompressionBombError
+
+        with _reading(path, DecompressionBombError, IndexError, KeyError, struct.error):
+            return images.read(path, is_mask=self._holds_masks)
+
+
+def open_pair(labels: Any, scores: Any) -> tuple[Any, Any]:
+    """Open the labels and the scores if they are paths. Files in two folders are paired by name."""
+    if isinstance(labels, str | os.PathLike):
+        labels = open_path(Path(labels), holds_masks=True)
+    if isinstance(scores, str | os.PathLike):
+        scores = open_path(Path(scores))
+    if isinstance(labels, ArrayFolder) and isinstance(scores, ArrayFolder):
+        first, second = ([path.stem for path in folder.paths] for folder in (labels, scores))
+        if first != second:
+            unpaired = listing(sorted(set(first) ^ set(second)))
+            raise InputError(
+                f"Only one of the two folders has {unpaired}. Give each mask a score file."
+            )
+    return labels, scores
+
+
+def file_names(images: Any) -> list[str]:
+    """Return the images' file names if they come from a folder, and otherwise an empty list."""
+    return [path.name for path in images.paths] if isinstance(images, ArrayFolder) else []
+
+
+def open_path(path: Path, *, holds_masks: bool = False) -> Any:
+    """Open an NPY file, or a folder with one file for each image."""
+    if not path.is_dir():
+        return open_npy(path)
+    with _reading(path):
+        files = [f for f in path.iterdir() if f.suffix.lower() in IN_FOLDERS]
+    files = sorted((f for f in files if not f.name.startswith(".")), key=lambda f: f.stem)
+    if not files or len({file.stem for file in files}) < len(files):
+        raise InputError(f"{path} must hold one NPY, PNG, TIFF or BMP file for each name.")
+    return ArrayFolder(files, holds_masks=holds_masks)
+
+
+def open_npy(path: Path) -> Array:
+    """Open an NPY file as a read-only memory map."""
+    with _reading(path):
+        return np.lib.format.open_memmap(path, mode="r")
+
+
+def npz_names(path: Path) -> list[str]:
+    """Return the names of the arrays in an NPZ file."""
+    with _reading(path), zipfile.ZipFile(path) as archive:
+        return [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
+
+
+def open_npz(path: Path, name: str, stack: ExitStack) -> Array:
+    """Open one array of an NPZ file. A large one is valid only until ``stack`` closes."""
+    with _reading(path), zipfile.ZipFile(path) as archive:
+        size = archive.getinfo(f"{name}.npy").file_size
+        if size > _MAX_BYTES:
+            raise InputError(f"{show(name)} in {path} exceeds 64 GB. Save it as an NPY file.")
+        folder = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+        with archive.open(f"{name}.npy") as member, (Path(folder) / "array").open("wb") as copy:
+            shutil.copyfileobj(member, copy)
+        array = np.lib.format.open_memmap(copy.name, mode="r")
+        return np.array(array) if size <= _MAX_BYTES_IN_MEMORY else array
+
+
+def _reading(path: Path, *other_errors: type[Exception]) -> AbstractContextManager[None]:
+    """Turn a library's error about a damaged file into an `InputError`."""
+    advice = "Check that it is whole and holds plain numbers; pickled objects are never loaded."
+    return explain_read_errors(path, (*_UNREADABLE, *_MALFORMED, *other_errors), advice)

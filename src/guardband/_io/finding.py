@@ -1,0 +1,102 @@
+"""Expanding the names, globs and folders that were typed into files, and reporting any skipped."""
+
+import glob
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import unquote
+
+import pyarrow as pa
+
+from guardband._core.errors import InputError, count, listing
+from guardband._io import array_files
+
+_TABLE_SUFFIXES = {".csv", ".tsv", ".parquet", ".pq", ".jsonl", ".ndjson", ".feather", ".arrow"}
+_TABLE_SUFFIXES |= {".xlsx", ".xls", ".ods", ".gz", ".bz2", ".xz", ".zst"}
+# Beside real tables these are usually something else, such as settings or a backup.
+_AMBIGUOUS_SUFFIXES = {".json", ".zip"}
+
+
+@dataclass
+class FoundFiles:
+    """The files to read, each with the values that Hive folders like region=eu give its rows."""
+
+    files: dict[str, dict[str, str | None]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+def find(patterns: Sequence[str], *, of_sets: bool) -> FoundFiles:
+    """Expand names, globs and folders into the files to read.
+
+    A folder of masks stays a folder. ``of_sets`` says whether one is to be expected.
+    """
+    found, resolved, skipped = FoundFiles(), set(), []
+    for pattern in patterns:
+        path = Path(pattern)
+        if path.is_dir():
+            present = sorted(str(file) for file in path.rglob("*") if file.is_file())
+            chosen = _list_tables(path)
+            arrays = [f for f in path.iterdir() if f.suffix.lower() in array_files.IN_FOLDERS]
+            if arrays and (not chosen or (of_sets and len(arrays) > len(chosen))):
+                present = chosen = [pattern]
+        elif pattern == "-" or path.exists():
+            present = chosen = [pattern]
+        else:
+            present = sorted(glob.glob(pattern, recursive=True))  # noqa: PTH207
+            chosen = [
+                f for f in present if not any(p[0] == "_" for p in _folders_below(f, pattern))
+            ]
+        if not chosen:
+            raise InputError(f"No table file was found at {pattern}. Check the path.")
+        skipped += sorted(set(present) - set(chosen))
+        for name in chosen:
+            if os.path.realpath(name) not in resolved:
+                resolved.add(os.path.realpath(name))
+                found.files[name] = _partition_values(_folders_below(name, pattern))
+    if skipped:
+        found.notes.append(
+            f"Skipped {count(len(skipped), 'file')}, as hidden or no table: {listing(skipped)}."
+        )
+    return found
+
+
+def holds_arrays(name: str) -> bool:
+    """Return whether a path is a folder, an NPY file or an NPZ file."""
+    return Path(name).is_dir() or Path(name).suffix.lower() in array_files.SUFFIXES
+
+
+def _list_tables(folder: Path) -> list[str]:
+    """Return the table files in a folder, at any depth."""
+    from pyarrow import dataset
+
+    listed = dataset.dataset(folder.resolve(), pa.schema([]), "ipc").files
+    files = [folder / Path(name).relative_to(folder.resolve()) for name in sorted(listed)]
+    files = [file for file in files if file.stat().st_size and not file.name.startswith("~$")]
+    ambiguous = [f for f in files if f.suffix.lower() in _AMBIGUOUS_SUFFIXES]
+    ambiguous = [f for f in ambiguous if not _is_guardband_json(f)]
+    tables = [
+        f
+        for f in files
+        if f.suffix.lower() in _TABLE_SUFFIXES or (f in ambiguous and f.name.startswith("part-"))
+    ]
+    return list(map(str, tables or ambiguous))
+
+
+def _is_guardband_json(file: Path) -> bool:
+    with file.open("rb") as stream:
+        return b'"format": "guardband' in stream.read(100)
+
+
+def _folders_below(name: str, pattern: str) -> list[str]:
+    """Return the folders in a file's path that the pattern does not name."""
+    return [part for part in Path(name).parent.parts if part not in Path(pattern).parts]
+
+
+def _partition_values(folders: list[str]) -> dict[str, str | None]:
+    """Parse folder names such as region=eu into values.
+
+    The values stay text: PyArrow would infer types, and turn the branch 007 into 7.
+    """
+    pairs = (unquote(folder).split("=", 1) for folder in folders if "=" in folder[1:])
+    return {key: None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in pairs}

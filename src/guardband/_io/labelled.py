@@ -1,0 +1,157 @@
+"""Files read whole, as the arrays that the functions take."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from itertools import compress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from guardband._core import validate
+from guardband._core.errors import InputError, count, listing, show
+from guardband._core.labels import code_labels, label_key
+from guardband._evidence.classes import class_columns
+from guardband._evidence.rows import describe_labels
+from guardband._evidence.source import Inputs
+from guardband._evidence.tags import indicators
+from guardband._io import array_files, names
+from guardband._io.cells import tags_in
+from guardband._io.reader import Block, Reader
+from guardband._io.request import Request
+
+_ARRAY_ROLES = {
+    "score": names.SCORE_WORDS | names.PREDICTED_WORDS,
+    "label": names.LABEL_WORDS | {"mask", "masks"},
+}
+
+
+def from_table(reader: Reader, ignore: object) -> Inputs:
+    """Labels become booleans, unless one column of them names classes among several scores."""
+    positive = reader.request.positive
+    if "label" not in reader.columns:
+        every = Block.joined(reader.blocks())
+        block = every.take(np.all([every.has(role) for role in every], axis=0))
+        reader.left_out = every.rows - block.rows
+        reader.finish(block.rows)
+        return _inputs(None, reader, block)
+    if len(reader.columns["score"]) > len(reader.columns["label"]) == 1:
+        validate.unused("when the label names a class", **{"--positive": positive})
+        return _by_name(reader, ignore)
+    block = Block.joined(reader.complete(reader.blocks()))
+    kept = [ignore is None or label_key(v) != label_key(ignore) for v in reader.labels.values]
+    values, places = (
+        list(compress(reader.labels.values, kept)),
+        list(compress(reader.labels.places, kept)),
+    )
+    is_complete = not reader.request.is_fresh
+    coding = code_labels(
+        values, positive, places.__getitem__, option="--positive", complete=is_complete
+    )
+    meanings = np.array(coding.positive, dtype=bool)
+    if ignore is not None:
+        meanings = np.full(len(kept), ignore, dtype=np.float64)
+        meanings[kept] = coding.positive
+    labels = meanings[block["label"] if block["label"].shape[1] > 1 else block["label"][:, 0]]
+    settings, notes = describe_labels(coding, positive)
+    return replace(_inputs(labels, reader, block), settings=settings, notes=notes)
+
+
+def _inputs(labels: Any, reader: Reader, block: Block) -> Inputs:
+    scores = block["score"][:, 0]
+    if block["score"].shape[1] > 1:
+        scores = pa.table(list(block["score"].T), names=reader.classes)
+    return Inputs(labels, scores, reader.other_columns(block))
+
+
+def _by_name(reader: Reader, ignore: object) -> Inputs:
+    """Read one label column beside several scores. It has each row's class, or lists its tags."""
+    block = Block.joined(reader.blocks())
+    known = {label_key(name) for name in reader.classes}
+    values = reader.labels.values
+    listed = [[value] if label_key(value) in known else tags_in(value) for value in values]
+    blanks = int((block["label"] < 0).sum())
+    if all(list(map(str, tags)) == [str(v)] for tags, v in zip(listed, values, strict=True)):
+        if not (reader.request.layout.has_sets and blanks):
+            block = Block.joined(reader.complete([block]))
+            _check_classes(reader, ignore)
+            return _inputs(np.array(values, dtype=object)[block["label"][:, 0]], reader, block)
+        if known.isdisjoint(map(label_key, values)) and all(label_key(v).isdigit() for v in values):
+            _check_classes(reader, None)
+            columns, _ = class_columns(np.array(values, dtype=object), len(known), None, None)
+            listed = [[reader.classes[column]] for column in columns]
+    # Leaving out the rows with no tag would flatter precision.
+    notes = (f"A blank list of tags means that there are none ({count(blanks, 'row')}).",)
+    block["label"][block["label"] < 0] = len(values)
+    block = Block.joined(reader.complete([block]))
+    marks, _ = indicators([*listed, []], reader.classes, reader.labels.places.__getitem__)
+    inputs = _inputs(marks[block["label"][:, 0]], reader, block)
+    return replace(inputs, notes=notes) if blanks else inputs
+
+
+def _check_classes(reader: Reader, ignore: object) -> None:
+    """Each class must name a score column, or count them from 0."""
+    keys = [label_key(value) for value in reader.labels.values]
+    known = {label_key(name) for name in reader.classes}
+    if known.isdisjoint(keys):
+        known = {str(index) for index in range(len(reader.classes))}
+    for key, value, place in zip(keys, reader.labels.values, reader.labels.places, strict=True):
+        if key not in known and (ignore is None or key != label_key(ignore)):
+            raise InputError(
+                f"The label {show(value)} {place} is none of the classes "
+                f"{listing(reader.classes)}. Name each score column after its class, as in "
+                "score_cat, and choose them with --score 'score_*'."
+            )
+
+
+def from_arrays(request: Request, stack: ExitStack) -> tuple[Inputs, dict[str, list[str]]]:
+    """Open one NPZ file, or NPY files or folders. Also return what was read for each role."""
+    given: dict[str, Any] = {
+        **request.named,
+        "decimal": request.decimal,
+        "sheet": request.sheet,
+        "key": request.key,
+    }
+    given |= {"missing": request.missing, "encoding": request.encoding}
+    scores, labels = request.named["score"], request.named["label"]
+    del given["score"], given["label"]
+    validate.unused("with arrays", **{f"--{name}": value or None for name, value in given.items()})
+    if not request.is_fresh and not np.isnan(request.blank_score):
+        raise InputError(
+            "--blank-is-negative is for tables. In an array, put -inf for such a score."
+        )
+    asked = {"score": scores} | ({"label": labels} if request.labelled else {})
+    first = Path(next(iter(request.files)))
+    if first.suffix.lower() == ".npz" and len(request.files) == 1:
+        members = array_files.npz_names(first)
+        chosen = {role: _member(members, role, own, str(first)) for role, own in asked.items()}
+        arrays = {role: array_files.open_npz(first, name, stack) for role, name in chosen.items()}
+        inputs = Inputs(arrays.get("label"), arrays["score"], pos_label=request.positive)
+        return inputs, {role: [name] for role, name in chosen.items()}
+    paths = list(dict.fromkeys([*request.files, *scores, *labels]))
+    if len(paths) != len(asked):
+        more = " with --label and the labels' path" if request.labelled else ""
+        raise InputError(f"Pass one NPZ file, or the scores' NPY file or folder{more}.")
+    if not request.labelled:
+        return Inputs(None, array_files.open_path(Path(paths[0]))), {"score": paths}
+    label = _member([path for path in paths if path not in scores], "label", labels, "These files")
+    score = paths[1 - paths.index(label)]
+    y_true, y_score = array_files.open_pair(label, score)
+    return Inputs(y_true, y_score, pos_label=request.positive), {"score": [score], "label": [label]}
+
+
+def _member(members: list[str], role: str, asked: Sequence[str], source: str) -> str:
+    words = {name: names.words(Path(name).stem) for name in members}
+    other = _ARRAY_ROLES["label" if role == "score" else "score"]
+    own = [name for name in members if words[name] & _ARRAY_ROLES[role] - {"y"}]
+    found = [name for name in members if name in asked] if asked else own
+    if not asked and len(found) != 1:
+        found = [name for name in own or members if not words[name] & other - {"y"}]
+    if len(found) != 1:
+        raise InputError(
+            f"{source}: cannot tell which of {listing(members)} holds the {role}s. Name it with "
+            f"--{role}."
+        )
+    return found[0]

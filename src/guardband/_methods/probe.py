@@ -1,0 +1,98 @@
+"""Precision on scores that may be coarse. The argument is "The probe" in docs/mathematics.md.
+
+With a handful of distinct scores, the rank walk spends its level inside the top tie, where no
+threshold can cut. A fixed sequence over whole ties does better, but needs a starting score that
+is independent of the rows it tests. A few rows, set aside, choose between the two.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from guardband._core.requirements import NEGATIVES, Goal
+from guardband._core.types import Bools, Ints
+from guardband._core.vocabulary import MethodInfo
+from guardband._evidence.score_sample import ScoreSample
+from guardband._methods import rank_walk
+from guardband._methods.results import SampleSizeNeed
+from guardband._methods.zones import Zone
+from guardband._stats import binomial
+from guardband._stats.seeding import Key, generator
+
+METHOD = MethodInfo(
+    "probed_sequence",
+    "exact binomial tests in a fixed sequence over the distinct scores",
+    uses_seed=True,
+)
+
+# With fewer rows the probe costs too much; with more, the walk has nothing to gain from it.
+PROBED_ROWS = range(250, 20_001)
+_FIRST_LOOK, SECOND_LOOK = 8, 16
+
+
+@dataclass(frozen=True)
+class ProbedWalk:
+    """The rank walk, or a fixed sequence where a probe finds the scores coarse."""
+
+    goal: Goal
+    delta: float
+
+    @property
+    def goals(self) -> Sequence[Goal]:
+        return [self.goal]
+
+    def zone(self, sample: ScoreSample, key: Key) -> Zone:
+        bins = sample.bins
+        errors = bins.negatives if self.goal.tested.misses <= NEGATIVES else bins.positives
+        blocks = rank_walk.Blocks(bins.sizes, errors, bins.coarse, self.goal.alpha, key)
+        if sum(bins.totals) not in PROBED_ROWS:
+            passed, unknown = blocks.walk(self.delta)
+            return Zone.from_runs(bins, passed, rank_walk.METHOD.name).also_unknown(unknown)
+
+        places, wrong = _probe(blocks)
+        taken = np.bincount(places, minlength=len(errors))
+        taken_errors = np.bincount(places[wrong], minlength=len(errors))
+        rest = rank_walk.Blocks(
+            bins.sizes - taken, errors - taken_errors, bins.coarse, blocks.alpha, key
+        )
+        if finds_coarse(places, wrong):
+            method, start = METHOD.name, int(places.min())
+            passed = np.zeros_like(bins.coarse)
+            p = binomial.p_value(rest.errors_so_far[start:], rest.ranks[start:], rest.alpha)
+            passed[start:] = np.logical_and.accumulate(p <= self.delta)
+        else:  # so few rows are never binned, so nothing is left unknown
+            method, (passed, _) = rank_walk.METHOD.name, rest.walk(self.delta)
+        # The backstop: with the probe's rows put back, each must still pass.
+        if passed.any():
+            p = binomial.p_value(blocks.errors_so_far[passed], blocks.ranks[passed], blocks.alpha)
+            passed[passed] = p <= self.delta
+        return replace(Zone.from_runs(bins, passed, method), set_aside=len(places))
+
+    def need(self, goal: Goal, rows: int) -> SampleSizeNeed:
+        return rank_walk.need(rows, goal.alpha, self.delta)
+
+
+def _probe(blocks: rank_walk.Blocks) -> tuple[Ints, Bools]:
+    """The block of each row set aside, and whether that row is an error."""
+    drawn = generator(blocks.key, "probe").choice(blocks.ranks[-1], SECOND_LOOK, replace=False)
+    places = blocks.ranks.searchsorted(drawn, side="right")
+    wrong = blocks.ranks[places] - drawn <= blocks.errors[places]  # a block's errors count last
+    looked = rows_to_look_at(places, wrong)
+    return places[:looked], wrong[:looked]
+
+
+def rows_to_look_at(places: Ints, wrong: Bools) -> int:
+    """It takes a second look if two of the first rows tie, and one is right."""
+    tied = len(set(places[:_FIRST_LOOK].tolist())) < _FIRST_LOOK
+    return SECOND_LOOK if tied and not wrong[:_FIRST_LOOK].all() else _FIRST_LOOK
+
+
+def finds_coarse(places: Ints, wrong: Bools) -> bool:
+    """Few scores seen only once means few unseen.
+
+    Right rows must be common too, or the best score of so small a probe would lie far below the
+    good thresholds.
+    """
+    seen_once = np.count_nonzero(np.unique(places, return_counts=True)[1] == 1)
+    return bool(len(places) == SECOND_LOOK and seen_once <= 6 and (~wrong).sum() >= 3)

@@ -1,0 +1,150 @@
+"""A certificate as a document, for the terminal, the notebook and the report alike."""
+
+import shlex
+from collections.abc import Mapping
+from functools import partial
+
+from guardband._certificate.contents import Contents
+from guardband._certificate.task_info import task_info
+from guardband._core.errors import count
+from guardband._core.vocabulary import Nouns, metric_name, rounded_percent
+from guardband._report import certificate_plots, certificate_tables, certificate_text, model_plots
+from guardband._report.document import (
+    Code,
+    Content,
+    Document,
+    Facts,
+    Figures,
+    Picture,
+    Section,
+    file_facts,
+    in_a_sentence,
+)
+
+
+def certificate_document(cert: Contents) -> Document:
+    row = Nouns.from_terms(cert.terms).row
+    size = count(cert.counts["rows"], f"labelled {row}")
+    if "units" in cert.counts:
+        size += f" in {count(cert.counts['units'], 'unit')}"
+    assumptions = certificate_text.assumptions(cert)
+    return Document(
+        status=certificate_text.status(cert),
+        headline=certificate_text.headline(cert),
+        subject=" and ".join(map(str, cert.requirements)),
+        tone="good" if cert.certified else "open",
+        warnings=cert.warnings,
+        model=cert.model,
+        size=f"{size}." if cert.counts["rows"] else "",
+        sections=[
+            Section("Why not", "", [cert.reason], is_in_header=True),
+            Section("Rule" if cert.rule.usable else None, "", _rule(cert, row), is_in_header=True),
+            Section(
+                "Evidence", "Evidence", [certificate_text.describe_evidence(cert), _risk(cert)]
+            ),
+            Section("Estimates", f"On these {row}s", _estimates(cert, row)),
+            Section("Spread", "From image to image", _spread(cert)),
+            Section("Naive", "", [_naive(cert, row)]),
+            Section("Notes", "Notes", cert.notes),
+            Section("Assumes" if cert.rule.usable else None, "Assumptions", assumptions),
+            Section(None, "How to reproduce it", _provenance(cert)),
+        ],
+    )
+
+
+def _rule(cert: Contents, row: str) -> list[Content]:
+    contents: list[Content] = [*certificate_text.describe_rule(cert)]
+    if cert.rule.lists_parts:
+        contents.append(certificate_tables.overview(cert, f"{_measured(cert.parts[0], row)}."))
+    if certificate_plots.curves_of(cert):
+        picture = Picture(
+            partial(certificate_plots.zones, cert),
+            "The metric, the target and the certified zone at each threshold",
+            f"Amber meets the target on these {row}s, which may be luck. Green, if any, is "
+            "certified to meet it on new data.",
+        )
+        contents.append(picture)
+    return contents
+
+
+def _risk(cert: Contents) -> Picture | None:
+    if cert.rule.lists_parts or not certificate_plots.curves_of(cert):
+        return None
+    bounds = (
+        "Each bound is for one threshold fixed in advance; the method also pays for the search."
+    )
+    caption = [
+        "The risk is the mean loss that the requirement limits to α.",
+        cert.design.risk_note,
+        "CRC adds one row at the worst loss." if cert.confidence is None else bounds,
+    ]
+    alt = "The risk and its upper bound at each threshold"
+    return Picture(partial(certificate_plots.risk, cert), alt, " ".join(filter(None, caption)))
+
+
+def _estimates(cert: Contents, row: str) -> list[Content]:
+    curves = [
+        model_plots.Operating(
+            str(part.name) if cert.rule.lists_parts else None,
+            part.profile,
+            list(filter(None, [certificate_tables.marked_table(part)])),
+        )
+        for part in cert.parts[: model_plots.SHOWN_CURVES] or [cert]
+    ]
+    required = [each.metric for each in cert.requirements]
+    caption = f"What every threshold gives on these {row}s. It is an estimate."
+    return [
+        Figures(_measured(cert, row), _figures(cert, cert.estimates)) if cert.estimates else None,
+        *certificate_tables.confusion_tables(cert),
+        model_plots.operating_picture(curves, task_info(cert.task).words, required, caption),
+    ]
+
+
+def _spread(cert: Contents) -> list[Content]:
+    if (spread := cert.spread) is None:
+        return []
+    name = metric_name(spread.metric, cert.terms)
+    target = next(each.target for each in cert.requirements if each.metric == spread.metric)
+    tenth, half = (rounded_percent(spread.quantiles[at]) for at in (10, 50))
+    worst = ", ".join(f"{image} ({rounded_percent(value)})" for image, value in spread.worst)
+    return [
+        Picture(
+            partial(model_plots.over_images, spread, target, name),
+            "The metric in each image, from worst to best",
+            "The promise is not about any one image. Some fall far short of it.",
+        ),
+        f"In half of these images {name} is {half} or less, and in a tenth {tenth} or less. The "
+        f"worst are {worst}.",
+    ]
+
+
+def _naive(cert: Contents, row: str) -> str | None:
+    if cert.naive_threshold is None:
+        return None
+    return (
+        f"Read straight off these {row}s, the threshold would be {cert.naive_threshold!r}, with "
+        f"no guarantee (estimates: {in_a_sentence(_figures(cert, cert.naive_estimates))})."
+    )
+
+
+def _provenance(cert: Contents) -> list[Content]:
+    command = shlex.join(cert.source.command if cert.source else ()) or cert.call
+    facts = file_facts(cert.source)
+    if cert.score_range:
+        facts.append(("Scores seen", "{:g} to {:g}".format(*cert.score_range)))
+    facts += [
+        ("Seed", str(cert.seed)),
+        ("Certified by", f"guardband {cert.version}"),
+        ("Fingerprint", cert.fingerprint),
+    ]
+    code = Code(command) if command else "This is one part of a larger certificate."
+    return [code, Facts(facts), "The same data gives the same fingerprint."]
+
+
+def _measured(cert: Contents, row: str) -> str:
+    averaging = cert.design.averaging(Nouns.from_terms(cert.terms))
+    return f"Measured on these {row}s{f', {averaging}' if averaging else ''}, not guaranteed"
+
+
+def _figures(cert: Contents, values: Mapping[str, float | None]) -> list[tuple[str, str]]:
+    return [(metric_name(k, cert.terms), cert.design.figure(k, v)) for k, v in values.items()]

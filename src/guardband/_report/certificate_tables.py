@@ -1,0 +1,83 @@
+"""The tables of a certificate's document, each with a caption that says what it counts."""
+
+from guardband._certificate.contents import Contents
+from guardband._certificate.task_info import task_info
+from guardband._core.errors import show
+from guardband._core.vocabulary import Nouns, metric_name
+from guardband._report.certificate_plots import tested_thresholds
+from guardband._report.document import SHOWN_PARTS, Grid, confusion_grid
+from guardband.tables import Table
+
+_LISTED_PARTS = 300
+
+
+def overview(cert: Contents, caption: str) -> Grid:
+    """List each group, class or label with its threshold and main estimates."""
+    parts = cert.parts[:_LISTED_PARTS]
+    metrics = list(next((part for part in parts if part.certified), parts[0]).estimates)[:2]
+    positives = task_info(cert.task).words.table_columns[0]
+    counted = {"units": "Units", "rows": "Rows", "positives": positives}
+    counted = {key: name for key, name in counted.items() if key in parts[0].counts}
+    header = [str(cert.rule.part_noun).capitalize(), "Threshold", *counted.values()]
+    lines = [header + [metric_name(metric, cert.terms) for metric in metrics]]
+    for part in parts:
+        line = [str(part.name), repr(part.threshold) if part.certified else "no rule"]
+        line += [f"{part.counts.get(key, 0):,}" for key in counted]
+        for metric in metrics:
+            figure = part.design.figure(metric, part.estimates.get(metric))
+            line.append(figure if part.certified else "")
+        lines.append(line)
+    if len(cert.parts) > SHOWN_PARTS:
+        caption += f" The saved certificate has all {len(cert.parts):,}."
+    return Grid(lines, caption)
+
+
+def confusion_tables(cert: Contents) -> list[Grid]:
+    """Return the confusion table of each part, or of the whole if it has none."""
+    task, grids = task_info(cert.task), []
+    for part in cert.parts[:SHOWN_PARTS] or [cert]:
+        heading, rows = "", task.words.table_rows
+        if cert.rule.lists_parts:
+            heading = f"{str(cert.rule.part_noun).capitalize()} {show(part.name)}"
+        elif cert.parts:
+            heading, rows = task.name_side(cert, part)
+        table, caption = _table_to_show(part)
+        if table is not None:
+            nouns, is_adjusted = Nouns.from_terms(part.terms), table is part.table
+            caption += " " + part.design.table_note(table, nouns, is_adjusted=is_adjusted)
+            look = {"caption": caption.strip(), "heading": heading, "is_in_text": False}
+            grids.append(confusion_grid(table, task.words.table_columns, rows, **look))
+        elif cert.rule.lists_parts:
+            grids.append(Grid([], caption, heading, is_in_text=False))
+    return grids
+
+
+def marked_table(cert: Contents) -> Table | None:
+    """Return the table at the certified threshold, or else at the only one that was tested."""
+    tested = tested_thresholds(cert)
+    if cert.table is not None or cert.profile is None or len(tested) != 1:
+        return cert.table
+    cells = cert.profile.cells().get(tested[0])
+    return cells and Table(*cells)
+
+
+def _table_to_show(cert: Contents) -> tuple[Table | None, str]:
+    if cert.table is not None:
+        return cert.table, f"At the certified threshold, {cert.threshold!r}."
+    if cert.certified or cert.profile is None or not cert.profile.thresholds:
+        rows, positives = cert.counts["rows"], cert.counts.get("positives", 0)
+        return None, f"No table: {rows:,} rows, {positives:,} of them positive."
+    tables = {threshold: Table(*cells) for threshold, cells in cert.profile.cells().items()}
+    if marked_table(cert) is not None:
+        threshold, which = tested_thresholds(cert)[0], "the threshold that was tested"
+    elif cert.naive_threshold in tables:
+        threshold, which = cert.naive_threshold, "the naive threshold"
+    else:
+        threshold = max(tables, key=lambda each: _separation(tables[each]))
+        which = "the threshold that best parts the classes here"
+    return tables[threshold], f"Not certified. At {which}, {threshold!r}."
+
+
+def _separation(table: Table) -> float:
+    """Return Youden's index, times the sizes of both classes."""
+    return table.tp * table.tn - table.fp * table.fn

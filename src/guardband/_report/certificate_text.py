@@ -1,0 +1,141 @@
+"""A certificate's headline, evidence and assumptions, in plain sentences."""
+
+from collections.abc import Mapping
+
+from guardband._certificate.contents import Contents
+from guardband._certificate.task_info import methods_used, task_info
+from guardband._core.errors import count, percent
+from guardband._core.vocabulary import BOUND_NAMES, PROCEDURE_NAMES, Nouns, Vocabulary
+
+
+def status(cert: Contents) -> str:
+    if cert.certified:
+        return "Certified"
+    return "Partly certified" if cert.rule.usable else "Not certified"
+
+
+def headline(cert: Contents) -> str:
+    """Say what was, or was not, shown to hold."""
+    claims = _claims(cert)
+    if not cert.rule.usable:
+        level = f"with {percent(cert.confidence)} confidence" if cert.confidence else "on average"
+        return f"these {Nouns.from_terms(cert.terms).row}s do not show, {level}, that {claims}."
+    data = "new data"
+    if cert.counts.get("blank_scores"):
+        data = "new rows that have a score"
+    if cert.counts.get("not_run"):
+        data = "new rows like those that it was run on"
+    if cert.confidence is not None:
+        tries = f" over {cert.attempts} declared attempts" if cert.attempts > 1 else ""
+        return f"on {data}, {claims}, with {percent(cert.confidence)} confidence{tries}."
+    average = "on average over calibrations"
+    if cert.design.safest_has_loss or _has_grid(cert):
+        average += ", where one that certifies nothing counts as having no loss"
+    return f"on {data}, {claims}, {average}. CRC has no confidence level."
+
+
+def describe_rule(cert: Contents) -> list[str]:
+    if not cert.rule.usable:
+        return []
+    blanks = ["A blank score counts as the most negative of all."] * cert.rule.blank_is_negative
+    return [cert.rule.describe(), *blanks]
+
+
+def describe_sample(counts: Mapping[str, int], nouns: Nouns, words: Vocabulary) -> str:
+    """Say how many rows and units were labelled, with no full stop."""
+    text = count(counts["rows"], f"labelled {nouns.row}")
+    if "empty_rows" in counts:
+        text += f" with {count(counts.get('positives', 0), f'true {nouns.label}')} in all"
+        text += f"; {counts['empty_rows']:,} of the {nouns.row}s have none"
+    elif "positives" in counts:
+        text += f", {counts['positives']:,} of them {words.positives}"
+    return f"{text}, in {count(counts['units'], 'unit')}" if "units" in counts else text
+
+
+def describe_evidence(cert: Contents) -> str:
+    counts, nouns = cert.counts, Nouns.from_terms(cert.terms)
+    sample = describe_sample(counts, nouns, task_info(cert.task).words)
+    if "units" in counts and cert.rule.part_noun == "group":
+        sample += " (one that is in two groups counts twice)"
+    if "pool" in counts:
+        sample += f", chosen from a pool of {counts['pool']:,}"
+    sentences = [f"{sample}." if counts["rows"] else "Your own p-values."]
+    if unlabelled := counts.get("unlabelled"):
+        sentences.append(f"With no label, and counted against the rule: {unlabelled:,} more.")
+    if "rows_without_prediction" in counts:
+        without = count(counts["rows_without_prediction"], nouns.row)
+        sentences.append(f"With no prediction: {without}.")
+    if counts.get("not_run"):
+        sentences.append(f"The chosen candidate has no result for {counts['not_run']:,} of them.")
+    if counts.get("left_out"):
+        sentences.append(f"Left out for a blank cell: {count(counts['left_out'], 'more row')}.")
+    sentences.append(f"Method: {_describe_method(cert)}.")
+    if counts.get("set_aside") and "pool" in counts:
+        sentences.append(f"{count(counts['set_aside'], 'label')} were used to plan the test.")
+    elif counts.get("set_aside"):
+        sentences.append(
+            f"{counts['set_aside']:,} of the {'unit' if 'units' in counts else nouns.row}s, "
+            "picked at random, were set aside to choose the order of the tests."
+        )
+    if cert.p_value is not None:
+        sentences.append(f"The p-value is {cert.p_value:.3g}.")
+    return " ".join(sentences)
+
+
+def assumptions(cert: Contents) -> list[str]:
+    nouns = Nouns.from_terms(cert.terms)
+    rows = f"{nouns.row}s"
+    kind = "exchangeable with" if cert.confidence is None else "independent draws like"
+    lines = [
+        f"{cert.design.independent_draws(nouns)} are {kind} those the rule will meet, and the "
+        "model never saw them. The promise is about the long-run rate, not each batch."
+    ]
+    if cert.confidence is not None:
+        draws = f"these {rows} and of seed {cert.seed}" if _uses_seed(cert) else f"these {rows}"
+        tries = "the only try" if cert.attempts == 1 else f"one of at most {cert.attempts} tries"
+        lines.append(
+            f"The confidence is over the draw of {draws}, with this as {tries}. Any further one, "
+            f"with more {rows} or other settings, lowers it."
+        )
+    if _has_grid(cert):
+        lines.append(f"The candidates were fixed without looking at these {rows}.")
+    lines += cert.design.assumptions(nouns)
+    if cert.rule.curve_axis and methods_used(cert)[0].needs_monotone_loss:
+        lines.append("On any row, the loss never rises from one candidate to the next.")
+    return lines
+
+
+def _claims(cert: Contents) -> str:
+    requirements, is_partial = cert.requirements, cert.rule.usable and not cert.certified
+    if is_partial and not cert.rule.lists_parts:  # each side has a requirement of its own
+        requirements = next(part.requirements for part in cert.parts if part.certified)
+    task, nouns = task_info(cert.task), Nouns.from_terms(cert.terms)
+    claims = " and ".join(
+        cert.design.claim(task.subject(cert, each.metric), each, nouns) for each in requirements
+    )
+    if not cert.rule.lists_parts:
+        return claims
+    claims += f" {cert.rule.scope(is_partial=is_partial)}"
+    return claims if cert.confidence is None else f"{claims}, all at once"
+
+
+def _describe_method(cert: Contents) -> str:
+    method = " and ".join(method.description for method in methods_used(cert))
+    bound = BOUND_NAMES.get(str(cert.settings.get("bound")))
+    procedure = PROCEDURE_NAMES.get(str(cert.settings.get("fwer")))
+    tools = " and ".join(filter(None, (bound, procedure)))
+    return f"{method}, with {tools}" if tools else method
+
+
+def _has_grid(cert: Contents) -> bool:
+    return any(part.candidates for part in (cert, *cert.parts))
+
+
+def _uses_seed(cert: Contents) -> bool:
+    """Whether the seed can matter: for the order within a tie, a shuffle or rows set aside."""
+    return (
+        any(method.uses_seed for method in methods_used(cert))
+        or any(part.settings.get("fwer") == "pilot" for part in (cert, *cert.parts))
+        or cert.settings.get("bound") == "wsr"
+        or "pool" in cert.counts
+    )

@@ -1,0 +1,179 @@
+"""A certificate's rule as SQL. It decides as `predict` does, and gives null where that raises."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from guardband._core import validate
+from guardband._core.errors import InputError, show
+from guardband._core.groups import PADDING
+from guardband._rules.base import Rule
+
+
+class _Ansi:
+    """DuckDB and PostgreSQL. The other dialects say where they differ."""
+
+    double = "DOUBLE PRECISION"
+
+    def column(self, name: str) -> str:
+        return '"' + name.replace('"', '""') + '"'
+
+    def text(self, value: str) -> str:
+        return "'" + value.replace("'", "''") + "'"
+
+    def number(self, value: float) -> str:
+        return f"CAST('{value!r}' AS {self.double})"  # a bare literal would be a decimal
+
+    def score(self, column: str) -> str:
+        return f"CAST({column} AS {self.double})"
+
+    def is_number(self, column: str) -> str:
+        """These engines rank NaN above every number, so it would otherwise be flagged.
+
+        A plain comparison would not do: DuckDB settles that from Parquet's statistics, which leave
+        NaN out. So both tests are on the result of arithmetic.
+        """
+        score = self.score(column)
+        infinity = f"CAST('Infinity' AS {self.double})"
+        return f"({score} - {score} = 0 OR ABS({score}) + 1 = {infinity})"
+
+    def group(self, column: str) -> str:
+        return f"TRIM(CAST({column} AS VARCHAR), {self.text(PADDING)})"
+
+
+class _Spark(_Ansi):
+    double = "DOUBLE"
+
+    def column(self, name: str) -> str:
+        if "${" in name:
+            raise InputError(f"Spark's SQL would substitute {show(name)}. Use cert.expression.")
+        return _in_backticks(name)
+
+    def text(self, value: str) -> str:
+        return _escaped(value, r"['\\$]|[^\S ]")  # it substitutes ${...} inside literals too
+
+    def group(self, column: str) -> str:
+        return f"BTRIM(CAST({column} AS STRING), {self.text(PADDING)})"
+
+
+class _BigQuery(_Ansi):
+    double = "FLOAT64"
+
+    def column(self, name: str) -> str:
+        return "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`"
+
+    def text(self, value: str) -> str:
+        return _escaped(value, r"['\\]|[^\S ]")
+
+    def is_number(self, column: str) -> str:
+        return f"NOT IS_NAN({self.score(column)})"
+
+    def group(self, column: str) -> str:
+        return f"TRIM(CAST({column} AS STRING), {self.text(PADDING)})"
+
+
+class _Sqlite(_Ansi):
+    """Any column may hold text, and a cast makes 0 of text that is no number."""
+
+    double = "REAL"
+
+    def column(self, name: str) -> str:
+        return _in_backticks(name)  # in double quotes, a misspelt name would be taken for text
+
+    def is_number(self, column: str) -> str:
+        # Compared with a number, text is converted only if all of it is one.
+        return f"{self.score(column)} = {column}"
+
+    def group(self, column: str) -> str:
+        return f"TRIM(CAST({column} AS TEXT), {self.text(PADDING)})"
+
+
+class _MySql(_Ansi):
+    """Text is compared as bytes, since its collations ignore case and accents."""
+
+    double = "DOUBLE"
+
+    def column(self, name: str) -> str:
+        return _in_backticks(name)
+
+    def text(self, value: str) -> str:
+        if re.fullmatch(r"[\w .:+-]*", value, re.ASCII):
+            return f"'{value}'"
+        # What a backslash means depends on the server's mode. Hexadecimal does not.
+        return f"_utf8mb4 X'{value.encode('utf-8', 'backslashreplace').hex()}'"
+
+    def is_number(self, column: str) -> str:
+        number = "'^ *[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]+)? *$'"
+        return f"CAST({column} AS CHAR) REGEXP {number}"
+
+    def group(self, column: str) -> str:
+        ends = self.text(f"\\A[{PADDING}]+|[{PADDING}]+\\z")
+        return f"CAST(REGEXP_REPLACE(CONVERT({column} USING utf8mb4), {ends}, '') AS BINARY)"
+
+
+DIALECTS = {
+    "ansi": _Ansi(),
+    "spark": _Spark(),
+    "sqlite": _Sqlite(),
+    "mysql": _MySql(),
+    "bigquery": _BigQuery(),
+}
+
+
+def expression(
+    rule: Rule,
+    scores: Sequence[str],
+    group: str | None,
+    dialect: str,
+    *,
+    group_in_utc: bool = False,
+) -> str:
+    words = DIALECTS[validate.one_of(dialect, "dialect", DIALECTS)]
+    group_column = words.column(group or "") + " AT TIME ZONE 'UTC'" * group_in_utc
+    blank = rule.least_positive if rule.blank_is_negative else None
+    return str(
+        rule.write(_SqlLanguage(words, list(map(words.column, scores)), group_column, blank))
+    )
+
+
+@dataclass(frozen=True)
+class _SqlLanguage:
+    dialect: _Ansi
+    score_columns: Sequence[str]
+    group_column: str
+    blank: float | None  # the score that a blank stands for, if any
+
+    def number(self, value: float) -> str:
+        return self.dialect.number(value)
+
+    def constant(self, decision: str | int) -> str:
+        return self.dialect.text(decision) if isinstance(decision, str) else str(decision)
+
+    def by_group(self, thresholds: Mapping[str, float]) -> str:
+        cases = (
+            f"WHEN {self.dialect.text(k)} THEN {self.number(t)}" for k, t in thresholds.items()
+        )
+        return f"CASE {self.dialect.group(self.group_column)} {' '.join(cases)} END"
+
+    def score_is(self, comparison: str, threshold: str, column: int = 0) -> str:
+        name = self.score_columns[column]
+        score = self.dialect.score(name)
+        if self.blank is not None:
+            score = self.choose(self.dialect.is_number(name), score, self.number(self.blank))
+        return f"{score} {comparison} {threshold}"
+
+    def choose(self, condition: str, then: str, otherwise: str) -> str:
+        return f"CASE WHEN {condition} THEN {then} ELSE {otherwise} END"
+
+    def if_scored(self, decision: str, column: int = 0) -> str:
+        if self.blank is not None:
+            return f"({decision})"
+        return f"CASE WHEN {self.dialect.is_number(self.score_columns[column])} THEN {decision} END"
+
+
+def _in_backticks(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"
+
+
+def _escaped(value: str, special: str) -> str:
+    return "'" + re.sub(special, lambda found: f"\\u{ord(found[0]):04x}", value) + "'"

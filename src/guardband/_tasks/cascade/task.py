@@ -1,0 +1,137 @@
+"""The cascade task."""
+
+from collections.abc import Iterable
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from guardband._certificate.contents import Contents, Finding, usable_rule
+from guardband._core import options as option_table
+from guardband._core import validate
+from guardband._core.arrays import same_length
+from guardband._core.errors import InputError
+from guardband._core.metrics import METRICS, lookup
+from guardband._core.options import SAMPLING, Options
+from guardband._core.requirements import parse_goals
+from guardband._core.types import Bools
+from guardband._core.vocabulary import Vocabulary
+from guardband._evidence.designs.random_rows import RandomRows
+from guardband._evidence.outcomes import MeanOutcomes, Outcomes, is_sorted
+from guardband._evidence.source import Inputs, Layout, Source
+from guardband._methods import pilot
+from guardband._methods.budget import ErrorBudget
+from guardband._methods.spec import Spec
+from guardband._pipeline.task import Task, Tested
+from guardband._tasks.cascade import method
+from guardband._tasks.cascade.explain import explain_cascade
+from guardband._tasks.cascade.rows import CascadeInput, read_results, read_tiers
+from guardband._tasks.cascade.rule import Tiers
+
+if TYPE_CHECKING:
+    from guardband._io.files import FileSource
+
+
+class CascadeTask(Task[Spec, CascadeInput]):
+    name = "cascade"
+    function = "certify_cascade"
+    arguments = ("right", "sure")
+    options = ("require", "lower_is_positive", "costs", "fwer")
+    layout = Layout(several_columns=True, has_tiers=True)
+    rules = (Tiers,)
+    designs = (RandomRows,)
+    methods = (method.TWO_TIERS, pilot.METHOD)
+    # Every row is answered, so it counts as flagged, and as a positive if the answer is right.
+    metrics: ClassVar = {
+        "accuracy": METRICS["precision"],
+        "error": lookup("fp/(tp+fp)"),
+        "agreement": METRICS["precision"],
+    }
+    words = Vocabulary(
+        subjects={
+            "accuracy": "overall {}",
+            "error": "overall {}",
+            "agreement": "{} with the last tier",
+        }
+    )
+
+    def specify(self, options: Options, source: Source) -> Spec:
+        goal, *others = parse_goals(options["require"], self.metrics)
+        if others or (goal.requirement.direction == ">=") == (goal.requirement.metric == "error"):
+            raise InputError('A cascade takes one requirement, such as "accuracy >= 0.85".')
+        validate.one_of(options["fwer"] or "pilot", "fwer", ("pilot",))
+        budget, seed = ErrorBudget.from_options(options), options["seed"]
+        return Spec(goals=[goal], design=RandomRows(), budget=budget, seed=seed, options=options)
+
+    def read(self, source: Source, spec: Spec, stack: ExitStack) -> CascadeInput:
+        inputs = source.load()
+        costs = inputs.columns.get("costs", spec.options["costs"])
+        data = read_tiers(inputs.y_true, inputs.y_score, costs, spec.lower_is_positive)
+        if _is_about_agreement(spec) and data.rows.wrong[:, -1].any():
+            raise InputError(
+                "For agreement, right must say whether each earlier tier agrees with the last."
+            )
+        if data.last_is_truth and not _is_about_agreement(spec):
+            raise InputError(
+                "Every tier that has a result has a confidence too. The last tier answers whatever "
+                "is left, so leave its confidence out. Or, if the results say whether each tier "
+                'agrees with a further one that is taken as the truth, require "agreement >= ...".'
+            )
+        return data
+
+    def test(self, spec: Spec, data: CascadeInput) -> Iterable[Tested]:
+        alpha, delta = spec.goals[0].alpha, spec.budget.level
+        if spec.options["fwer"] is None and len(data.names) == 2:
+            return [Tested(spec, method.two_tiers(data.rows, alpha, delta))]
+        seeds = spec.seed, data.fingerprint
+        return [Tested(spec, method.after_a_pilot(data.rows, alpha, delta, *seeds))]
+
+    def explain(self, tested: Tested, data: CascadeInput) -> Finding:
+        assert isinstance(tested.result, method.CascadeResult)
+        return explain_cascade(tested.spec, tested.result, data)
+
+    def read_files(self, files: "FileSource", options: Options, cert: Contents | None) -> Inputs:
+        from guardband._tasks.cascade import tables
+
+        if cert is None:
+            return tables.every_tier(files)
+        return tables.tiers_reached(files, needs_result=not _is_about_agreement(cert))
+
+    def outcomes(self, cert: Contents, source: Source, options: Options) -> Outcomes:
+        """One column of results stands for the answer of the whole system."""
+        option_table.refuse(options, (*SAMPLING, "groups", "baseline"), "for a cascade")
+        rule, inputs = usable_rule(cert), source.load()
+        assert isinstance(rule, Tiers)
+        scores, results = rule.read_scores(inputs.y_score), read_results(inputs.y_true)
+        same_length(right=results, sure=scores)
+        if _is_about_agreement(cert) and results.shape[1] == len(rule.thresholds):
+            results = np.column_stack([results, np.ones(len(results))])
+        if results.shape[1] not in (1, len(rule.names)):
+            raise InputError(
+                "Say whether the system's answer was right, or give a column for each of the "
+                f"{len(rule.names)} tiers."
+            )
+        tiers = rule.answering_tiers(scores)
+        right = results[np.arange(len(tiers)), tiers if results.shape[1] > 1 else 0]
+        if np.isnan(right).any():
+            row = int(np.isnan(right).argmax())
+            raise InputError(f"Row {row} lacks the result of the tier that answered it.")
+        values = {"accuracy": right, "error": 1 - right}
+        if _is_about_agreement(cert):
+            values = {"agreement": right}
+        values |= {f"answered by tier {n}": (tiers == i) + 0.0 for i, n in enumerate(rule.names)}
+        return MeanOutcomes(
+            design=cert.design,
+            counts={"rows": len(tiers)},
+            values=values,
+            rows_look_sorted=is_sorted(tiers) or is_sorted(scores[:, 0]),
+        )
+
+    def has_label(self, cert: Contents, inputs: Inputs) -> Bools:
+        """Any result will do, and a row that the last tier answers agrees with it unlabelled."""
+        has_result = ~np.isnan(read_results(inputs.y_true)).all(axis=1)
+        return np.asarray(has_result | _is_about_agreement(cert))
+
+
+def _is_about_agreement(asked: Spec | Contents) -> bool:
+    return asked.requirements[0].metric == "agreement"

@@ -1,0 +1,45 @@
+"""What a promise about the caller's own loss rests on."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from guardband._core.frozen import Frozen
+from guardband._core.requirements import Goal
+from guardband._core.vocabulary import Nouns
+from guardband._evidence.design import Design
+
+
+class OwnLoss(Design):
+    _measures_shares = False
+
+    def qualified(self, subject: str, metric: str, nouns: Nouns) -> str:
+        return f"the mean {metric}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class BoundedLosses(OwnLoss):
+    """``limits`` has the most that each loss could be on any row."""
+
+    kind: str = "bounded_losses"
+    limits: Mapping[str, float]
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "limits", Frozen(self.limits))
+
+    @property
+    def safest_has_loss(self) -> bool:
+        return True
+
+    def assumptions(self, nouns: Nouns) -> list[str]:
+        limits = " and ".join(f"{limit:g} for {name}" for name, limit in self.limits.items())
+        return [f"On any row, seen or not, the limit is {limits}."]
+
+    def describe_mean_loss(self, goal: Goal, subject: str, mean_loss: float) -> str:
+        return f"a mean of {mean_loss * self.limits[goal.requirement.metric]:.3g}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class GivenPValues(OwnLoss):
+    """The caller's own p-values, from rows that were never shown."""
+
+    kind: str = "given_p_values"

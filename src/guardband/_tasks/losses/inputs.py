@@ -1,0 +1,128 @@
+"""The caller's losses, limits and candidates, checked."""
+
+import numbers
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from guardband._core.arrays import (
+    as_array,
+    as_column,
+    as_numbers,
+    column_names,
+    finite_numbers,
+    same_length,
+)
+from guardband._core.errors import InputError, show
+from guardband._core.options import Options
+from guardband._core.types import Floats
+from guardband._evidence.evidence import CheckedInput
+from guardband._evidence.loss_table import LossTable, scaled_losses
+from guardband._methods.loss_spec import LossSpec
+from guardband._stats.seeding import digest
+
+
+@dataclass(frozen=True)
+class LossInput(CheckedInput):
+    """Either a table of losses or a p-value for each candidate."""
+
+    candidates: list[Any]
+    preference: Floats  # the certified candidate with the highest is chosen
+    table: LossTable | None = None
+    p_values: Floats | None = None
+    is_zero_one: bool = False  # by the losses' type, so whatever rows were drawn
+    rows_are_paired: bool = True  # a row is the same question for every candidate
+    warnings: tuple[str, ...] = ()
+
+
+def tables_by_name(losses: Any, alpha: Any) -> dict[str, Any]:
+    if isinstance(losses, Mapping) and losses:
+        return {str(name): table for name, table in losses.items()}
+    if isinstance(alpha, Sequence | np.ndarray) and not isinstance(alpha, str):
+        if not isinstance(losses, Sequence | np.ndarray) or not 0 < len(losses) == len(alpha):
+            raise InputError("With a list for alpha, pass a list of as many tables of losses.")
+        return {f"loss {index + 1}": table for index, table in enumerate(losses)}
+    return {"loss": losses}
+
+
+def for_each_loss(value: Any, names: list[str]) -> list[Any]:
+    """Give each loss its setting, from one for all, a dict or a list."""
+    if isinstance(value, numbers.Number | str):
+        return [value] * len(names)
+    if isinstance(value, Mapping) and sorted(map(str, value)) == sorted(names):
+        return [{str(key): each for key, each in value.items()}[name] for name in names]
+    if isinstance(value, Sequence | np.ndarray) and len(value) == len(names):
+        return list(value)
+    raise InputError(f"Give alpha and max_loss once, or once for each of {names}: {show(value)}.")
+
+
+def read_losses(
+    given: Mapping[str, Any], limits: Mapping[str, float], spec: LossSpec, options: Options
+) -> LossInput:
+    tables, is_zero_one = [], set(limits.values()) == {1}
+    for name, values in given.items():
+        array = as_array(values, "losses")
+        is_zero_one &= array.dtype == bool
+        gaps = np.isnan(as_numbers(array, "losses")) if options["skip_missing"] else np.False_
+        array = np.where(gaps, 0.0, array) if gaps.any() else array
+        table = scaled_losses(array, limits[name], spec.bound, "losses" if name == "loss" else name)
+        table = np.where(gaps, np.nan, table) if gaps.any() else table
+        tables.append(table.reshape(len(table), -1))
+    if len({table.shape for table in tables}) > 1:
+        raise InputError("Every risk needs losses for the same rows and the same candidates.")
+    has_gaps = options["skip_missing"] and any(np.isnan(table).any() for table in tables)
+    if has_gaps and any(np.isnan(table).all(axis=0).any() for table in tables):
+        raise InputError("A candidate has no result on any row. Leave it out.")
+    rows, size = tables[0].shape
+    named = options["candidates"]
+    candidates = _candidates(
+        column_names(next(iter(given.values()))) if named is None else named, size
+    )
+    preference = _preference(
+        options, candidates, (np.nanmean if has_gaps else np.mean)(tables[0], 0)
+    )
+    alphas = [goal.alpha for goal in spec.goals]
+    loss_table = LossTable(tables, alphas, digest(rows, *tables), preference, has_gaps=has_gaps)
+    return LossInput(candidates, preference, loss_table, is_zero_one=is_zero_one)
+
+
+def read_p_values(options: Options) -> LossInput:
+    p = finite_numbers(as_column(options["p_values"], "p_values"), "p_values").astype(np.float64)
+    if not len(p) or p.min() < 0 or p.max() > 1:
+        raise InputError(
+            "p_values must hold one number from 0 to 1 for each candidate. For several risks, "
+            "pass each candidate's largest."
+        )
+    candidates = _candidates(options["candidates"], len(p))
+    notes = ("The guarantee is only as valid as the p-values that were given.",)
+    return LossInput(candidates, _preference(options, candidates, p), p_values=p, notes=notes)
+
+
+def procedure_name(options: Options) -> str:
+    return str(options["fwer"] or ("holm" if options["starts"] is None else "fixed_sequence"))
+
+
+def _candidates(given: Any, size: int) -> list[Any]:
+    if given is None:
+        return list(range(size))
+    candidates = list(given.tolist() if hasattr(given, "tolist") else given)
+    if len(candidates) != size:
+        raise InputError(
+            f"There are {size:,} columns but {len(candidates):,} candidates. Match them."
+        )
+    return candidates
+
+
+def _preference(options: Options, candidates: list[Any], risks: Floats) -> Floats:
+    """Prefer by the caller's objective, or else the later in a sequence, or the lower risk."""
+    maximize = options["maximize"]
+    if maximize is None and procedure_name(options) == "fixed_sequence":
+        return np.arange(len(candidates), dtype=np.float64)
+    if maximize is None:
+        return -risks
+    values = list(map(maximize, candidates)) if callable(maximize) else maximize
+    objective = finite_numbers(as_column(values, "maximize"), "maximize")
+    same_length(maximize=objective, candidates=candidates)
+    return objective

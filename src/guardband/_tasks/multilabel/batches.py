@@ -1,0 +1,162 @@
+"""Rows of labels or masks, checked and flattened a batch at a time."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from guardband._core.arrays import (
+    as_array,
+    as_numbers,
+    known_numbers,
+    same_length,
+)
+from guardband._core.errors import InputError, show
+from guardband._core.labels import factorize, truth
+from guardband._core.progress import track
+from guardband._core.scale import HalfType
+from guardband._core.types import Array, Bools, Floats, Scalar
+from guardband._evidence.classes import class_columns
+
+Pairs: TypeAlias = Callable[[], Iterable[tuple[Any, Any]]]
+
+_MARKS = (1, 255, 65535)  # what marks a labelled cell, in a matrix or an 8-bit or 16-bit mask
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Rows × cells, from row ``start`` on. An ignored cell has no label and the score −∞."""
+
+    start: int
+    labels: Bools
+    scores: Floats
+    ignored: Bools | None = None
+    is_image: bool = False  # its rows had several axes, and were flattened
+    one_class_a_row: bool = False  # its labels were given as one class for each row
+
+    @property
+    def rows(self) -> slice:
+        return slice(self.start, self.start + len(self.labels))
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Labels and scores that are converted and checked anew on every pass."""
+
+    pairs: Pairs
+    ignore: Any = None
+    names: tuple[Scalar, ...] = ()
+    total: int | None = None
+    half_type: HalfType | None = None
+    lower_is_positive: bool = False  # then the batches hold the scores negated
+
+    def __iter__(self) -> Iterator[Batch]:
+        start = 0
+        marks: set[float] = set()  # the numbers that have meant "labelled" in this pass
+        for labels, scores in track(self.pairs(), "Reading", rows_in, self.total):
+            pair = as_array(labels, "y_true"), as_array(scores, "y_score")
+            batch = self._checked(start, *pair, marks)
+            start = batch.rows.stop
+            yield batch
+        if start == 0:
+            same_length(y_score=())
+        if self.total not in (None, start):
+            raise InputError("The rows changed between two passes. Pass data that stays fixed.")
+
+    def _checked(self, start: int, labels: Array, scores: Array, marks: set[float]) -> Batch:
+        if scores.ndim < 2 or scores.size == 0:
+            raise InputError(
+                f"y_score must be rows × labels, or images × pixels, but has shape {scores.shape}. "
+                "For one score a row use certify."
+            )
+        is_image, ignored = scores.ndim > 2, None
+        by_class = scores.shape[1] > 1 and squeezed(labels) == squeezed(scores[:, 0])
+        if by_class and len(labels) == len(scores):
+            labels, ignored = self._by_class(labels, scores.shape, start)
+        elif len(labels) != len(scores) or squeezed(labels) != squeezed(scores):
+            raise InputError(
+                f"From row {start}, y_true has shape {labels.shape} and y_score {scores.shape}. "
+                "Give each label or pixel one score, or one for each class along the second axis."
+            )
+        elif self.ignore is not None:
+            ignored = self._ignored(labels).reshape(len(labels), -1)
+        labels = labels.reshape(len(labels), -1)
+        scores = scores.reshape(len(scores), -1)
+        if ignored is not None:  # whatever score such a cell has does not matter
+            labels = np.where(ignored, False, labels)
+            scores = np.where(ignored, 0, as_numbers(scores, "y_score", first_row=start))
+        scores = known_numbers(scores, "y_score", first_row=start)
+        if self.lower_is_positive:
+            scores = 0 - scores
+        if ignored is not None:
+            scores[ignored] = -np.inf
+        on = _labelled(labels, start, marks)
+        return Batch(start, on, scores, ignored, is_image, by_class and not is_image)
+
+    def _by_class(
+        self, indices: Array, shape: tuple[int, ...], start: int
+    ) -> tuple[Bools, Bools | None]:
+        """The true and the ignored cells, from one class index for each row or pixel."""
+        rows, classes = shape[:2]
+        indices = indices.reshape(rows, 1, -1)
+        if indices.dtype.kind not in "biuf":
+            found, _ = class_columns(indices.ravel(), classes, range(classes), None)
+            indices = found.reshape(indices.shape)
+        labels = indices == np.arange(classes)[:, None]
+        ignored = self._ignored(indices)
+        if (stray := ~labels.any(axis=1, keepdims=True) & ~ignored).any():
+            row, _, cell = np.unravel_index(stray.argmax(), stray.shape)
+            raise InputError(
+                f"y_true has {show(indices[row, 0, cell])} in row {start + row}, which is none of "
+                f"the classes 0 to {classes - 1}. Correct it, or set ignore to it."
+            )
+        if self.ignore is None:
+            return labels, None
+        return labels, np.broadcast_to(ignored, labels.shape).reshape(rows, -1)
+
+    def _ignored(self, labels: Array) -> Bools:
+        if self.ignore is None:
+            return np.zeros(labels.shape, dtype=bool)
+        is_nan = self.ignore != self.ignore
+        return np.asarray(labels != labels if is_nan else labels == self.ignore)
+
+
+def _labelled(labels: Array, start: int, marks: set[float]) -> Bools:
+    """Which cells are labelled, given booleans, 0/1, 0/255, or words like yes and no."""
+    if labels.dtype == bool:
+        return labels
+    if labels.dtype.kind in "iuf":
+        on, top = labels != 0, labels.max().item()
+        wrong = on & (labels != top) if top in _MARKS else on
+        if top in _MARKS:
+            marks.add(top)
+        if wrong.any():
+            marks.update(mark for mark in _MARKS if np.any(labels == np.float64(mark)))
+        if len(marks) > 1:
+            raise InputError(
+                f"y_true has both {min(marks):g} and {max(marks):g}. If {max(marks):g} means "
+                f"unlabelled, set ignore to {max(marks):g}."
+            )
+    else:
+        values, codes = factorize(labels.ravel(), "y_true")
+        meanings = np.array([truth(value) for value in values])[codes].reshape(labels.shape)
+        on = meanings.astype(bool)
+        wrong = np.equal(meanings, np.array(None))
+    if wrong.any():
+        if labels.dtype.kind in "iuf":
+            wrong &= ~np.isin(labels, _MARKS)
+        row, cell = np.unravel_index(wrong.argmax(), wrong.shape)
+        raise InputError(
+            f"y_true has {show(labels[row, cell])} in row {start + row}. Use 0 and 1, "
+            "0 and 255, or booleans, and set ignore to the value that marks an unlabelled cell."
+        )
+    return np.asarray(on)
+
+
+def squeezed(array: Array) -> list[int]:
+    return [size for size in array.shape[1:] if size != 1]
+
+
+def rows_in(pair: tuple[Any, Any]) -> int:
+    return int(pair[1].shape[0])

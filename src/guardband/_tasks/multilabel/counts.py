@@ -1,0 +1,200 @@
+"""Rows of labels or masks, surveyed once and then reduced to counts for each row."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from guardband._core.arrays import finite_range
+from guardband._core.errors import InputError
+from guardband._core.types import Bools, Floats, Ints
+from guardband._tasks.multilabel.batches import Batch, Rows
+from guardband.tables import Table
+
+_HELD_CELLS = 1 << 23
+_HELD_POSITIVES = 1 << 22
+_HELD_COUNT_BYTES = 1 << 26
+_WIDE = 1024
+
+
+class SetCounts(NamedTuple):
+    """For each row at one threshold: its true labels included, all included, and all true."""
+
+    hits: Ints
+    predicted: Ints
+    positives: Ints
+
+    def take(self, rows: Ints | slice) -> "SetCounts":
+        return SetCounts(self.hits[rows], self.predicted[rows], self.positives[rows])
+
+    @property
+    def cells(self) -> tuple[Ints, Ints, Ints, int]:
+        """TP, FP, FN and TN. No metric of a set counts TN."""
+        return self.hits, self.predicted - self.hits, self.positives - self.hits, 0
+
+    def table(self, cells: int) -> Table:
+        """Pool all the rows, which have so many cells between them."""
+        tp, fp, fn = (int(np.sum(cell)) for cell in self.cells[:3])
+        return Table(tp, fp, fn, cells - tp - fp - fn)
+
+
+@dataclass(frozen=True)
+class SetSurvey:
+    """What one pass over the rows shows. ``sample`` has every ``stride``-th true label's score."""
+
+    batches: Iterable[Batch]  # held if they are small, and otherwise read again
+    positives: Ints
+    sample: Floats
+    stride: int
+    widths: frozenset[int]
+    cells: int  # that are not ignored
+    score_range: tuple[float, float] | None  # of the finite scores
+    fingerprint: str
+    has_images: bool
+    one_class_a_row: bool
+
+    @property
+    def rows(self) -> int:
+        return len(self.positives)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        empty = int(np.count_nonzero(self.positives == 0))
+        return {"rows": self.rows, "positives": int(self.positives.sum()), "empty_rows": empty}
+
+    def columns(self) -> Iterator[tuple[Bools, Floats]]:
+        """Each label's column without its ignored cells, reading a block of columns in a pass."""
+        step = max(_HELD_CELLS // self.rows, 1)
+        for start in range(0, max(self.widths), step):
+            block = slice(start, start + step)
+            parts = [_block_of(batch, block) for batch in self.batches]
+            labels, scores, ignored = (np.concatenate(each).T for each in zip(*parts, strict=True))
+            for on, values, skipped in zip(labels, scores, ignored, strict=True):
+                yield on[~skipped], values[~skipped]
+
+
+def _block_of(batch: Batch, block: slice) -> tuple[Bools, Floats, Bools]:
+    """Copies, so that the rest of the batch can be let go."""
+    labels = batch.labels[:, block].copy()
+    scores = batch.scores[:, block].copy()
+    ignored = np.zeros_like(labels) if batch.ignored is None else batch.ignored[:, block].copy()
+    return labels, scores, ignored
+
+
+def survey(batches: Iterable[Batch]) -> SetSurvey:
+    label_hash, score_hash = hashlib.sha256(), hashlib.sha256()
+    counts, widths, low, high = [], set(), np.inf, -np.inf
+    held: list[Batch] = []
+    sample: list[Floats] = []
+    stride, true_labels, cells, ignored = 1, 0, 0, 0
+    has_images, one_class_a_row = False, True
+    for batch in batches:
+        labels = batch.labels
+        scores = np.ascontiguousarray(batch.scores)
+        label_hash.update(np.ascontiguousarray(np.packbits(labels, axis=1)).data)
+        score_hash.update(scores.data)
+        counts.append(_count(labels))
+        widths.add(scores.shape[1])
+        has_images |= batch.is_image
+        one_class_a_row &= batch.one_class_a_row
+        cells += scores.size
+        held.append(batch)
+        if cells > _HELD_CELLS:
+            held.clear()
+        if batch.ignored is not None:
+            ignored += int(np.count_nonzero(batch.ignored))
+        least, most = finite_range(scores)
+        low, high = min(low, least), max(high, most)
+        true_scores = np.compress(labels.ravel(), scores)
+        sample.append(true_scores[-true_labels % stride :: stride].copy())
+        true_labels += len(true_scores)
+        while true_labels > stride * _HELD_POSITIVES:
+            sample = [np.concatenate(sample)[::2].copy()]
+            stride = stride * 2
+    if ignored == cells:
+        raise InputError("Every label is ignored. Check the value given for ignore.")
+    positives = np.concatenate(counts).astype(np.int64)
+    if isinstance(batches, Rows):  # later passes must find as many rows
+        batches = replace(batches, total=len(positives))
+    return SetSurvey(
+        batches=held or batches,
+        positives=positives,
+        sample=np.concatenate(sample),
+        stride=stride,
+        widths=frozenset(widths),
+        cells=cells - ignored,
+        score_range=(low, high) if low <= high else None,
+        fingerprint=hashlib.sha256(label_hash.digest() + score_hash.digest()).hexdigest(),
+        has_images=has_images,
+        one_class_a_row=one_class_a_row,
+    )
+
+
+class SetCounter:
+    """Counts every row's set at any thresholds, a block of them in each pass over the rows.
+
+    The last block is remembered, so that a test and then its curve need only one pass.
+    """
+
+    def __init__(self, batches: Iterable[Batch], positives: Ints, width: int) -> None:
+        self._batches, self.positives = batches, positives
+        self._kind = np.min_scalar_type(width)
+        self._block: dict[float, tuple[Ints, Ints]] = {}
+
+    @classmethod
+    def from_survey(cls, seen: SetSurvey) -> "SetCounter":
+        return cls(seen.batches, seen.positives, max(seen.widths))
+
+    def at(self, thresholds: Floats) -> Iterator[SetCounts]:
+        size = max(_HELD_COUNT_BYTES // (2 * self._kind.itemsize * len(self.positives)), 1)
+        for index, threshold in enumerate(thresholds.tolist()):
+            if threshold not in self._block:
+                self._count_block(np.unique(thresholds[index : index + size]))
+            hits, predicted = self._block[threshold]
+            yield SetCounts(hits.astype(np.int32), predicted.astype(np.int32), self.positives)
+
+    def _count_block(self, rising: Floats) -> None:
+        self._block = {}
+        hits, predicted = np.empty((2, len(rising), len(self.positives)), dtype=self._kind)
+        for batch in self._batches:
+            hits[:, batch.rows], predicted[:, batch.rows] = _batch_counts(batch, rising)
+        self._block = dict(zip(rising.tolist(), zip(hits, predicted, strict=True), strict=True))
+
+
+def _batch_counts(batch: Batch, rising: Floats) -> tuple[Ints, Ints]:
+    scores = batch.scores
+    labels = batch.labels
+    rows, width = batch.scores.shape
+    # The least number of the scores' own type that reaches each threshold decides just as it does.
+    with np.errstate(over="ignore"):
+        edges = rising.astype(scores.dtype)
+        edges = np.where(edges < rising, np.nextafter(edges, np.inf), edges)
+    if len(edges) <= 3:
+        sets = [scores >= edge for edge in edges]
+        return np.array([_count(s & labels) for s in sets]), np.array([_count(s) for s in sets])
+    if width >= _WIDE:
+
+        def reaching(values: Floats) -> Ints:
+            return len(values) - np.searchsorted(np.sort(values), edges)
+
+        hits = [reaching(row[on]) for row, on in zip(scores, labels, strict=True)]
+        return np.transpose(hits), np.transpose([reaching(row) for row in scores])
+    # Each cell is counted at the highest threshold that it reaches, and then at all lower ones.
+    cells = np.flatnonzero(scores >= edges[0])
+    slots = (np.searchsorted(edges, scores.ravel()[cells], "right") - 1) * rows + cells // width
+
+    def total(chosen: Ints) -> Ints:
+        table = np.bincount(chosen, minlength=len(edges) * rows).reshape(len(edges), rows)
+        for index in range(len(edges) - 1, 0, -1):
+            table[index - 1] += table[index]
+        return table
+
+    return total(slots[labels.ravel()[cells]]), total(slots)
+
+
+def _count(cells: np.ndarray) -> Ints:
+    if cells.shape[1] >= _WIDE:
+        return np.array([np.count_nonzero(row) for row in cells])
+    return np.asarray(np.einsum("ij->i", cells.view(np.uint8), dtype=np.uint16))

@@ -1,0 +1,204 @@
+"""Arrays, frames, collections and loaders of labels or masks, as rows that can be read again."""
+
+import math
+import mmap
+import tempfile
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from itertools import groupby, islice, pairwise, zip_longest
+from typing import IO, Any
+
+import numpy as np
+
+from guardband._core.arrays import (
+    as_array,
+    as_numbers,
+    check_same_order,
+    column_names,
+    positive_columns,
+    same_length,
+)
+from guardband._core.errors import InputError, show
+from guardband._core.labels import plain
+from guardband._core.progress import track
+from guardband._core.scale import half_type
+from guardband._core.types import Array, Scalar
+from guardband._evidence import tags
+from guardband._evidence.classes import class_columns
+from guardband._tasks.multilabel.batches import Rows, rows_in, squeezed
+
+_BATCH_CELLS = 1 << 18
+
+
+def read_rows(
+    y_true: Any, y_score: Any, ignore: Any, stack: ExitStack, classes: Sequence[Scalar] = ()
+) -> Rows:
+    """Rows from two arrays, two collections of rows, or one iterable of batches."""
+    if y_score is None:
+        return _spilled(_unpacked(y_true), ignore, stack)
+    if _is_loader(y_true) or _is_loader(y_score):
+        return _spilled(_unpacked(_side_by_side(y_true, y_score)), ignore, stack)
+    check_same_order(y_true, y_score)
+    y_score = positive_columns(y_score)
+    half = half_type(y_score)
+    labels = _sliceable(y_true, "y_true")
+    scores = _sliceable(y_score, "y_score")
+    label_names = column_names(y_true)
+    score_names = column_names(y_score)
+    if not label_names and len(getattr(scores, "shape", ())) == 2 and tags.are_tags(labels):
+        columns = score_names or classes or range(scores.shape[1])
+        labels, score_names = tags.indicators(labels, columns, "in row {} of y_true".format)
+    if not (hasattr(labels, "shape") and hasattr(scores, "shape")):
+        if all(isinstance(each, Sequence) or hasattr(each, "shape") for each in (labels, scores)):
+            return Rows(lambda: _stacked(labels, scores), ignore, half_type=half)
+        return _spilled(_one_at_a_time(labels, scores), ignore, stack)
+    total = same_length(y_true=range(labels.shape[0]), y_score=range(scores.shape[0]))
+    names: Sequence[Any] = score_names or label_names or ()
+    if len(labels.shape) == 1 and len(scores.shape) == 2 and scores.shape[1] > 1:
+        labels, names = class_columns(labels, scores.shape[1], classes or None, score_names, ignore)
+        ignore = None if ignore is None else -1
+    elif label_names and score_names:
+        labels, names = tags.aligned(labels, label_names, score_names)
+    return Rows(lambda: _sliced(labels, scores), ignore, tuple(map(plain, names)), total, half)
+
+
+def _is_loader(values: Any) -> bool:
+    """Whether it yields batches of rows, as a PyTorch DataLoader does."""
+    if hasattr(values, "shape") or not isinstance(values, Iterable):
+        return False
+    return any(getattr(values, name, None) is not None for name in ("batch_size", "batch_sampler"))
+
+
+def _side_by_side(labels: Any, scores: Any) -> Iterator[tuple[Any, Any]]:
+    """The batches of two loaders, in pairs."""
+    for each in (labels, scores):
+        if not _is_loader(each) or "Random" in type(getattr(each, "sampler", None)).__name__:
+            raise InputError(
+                "Two loaders can be paired only if both yield batches and neither shuffles. Pass "
+                "one iterable of (y_true, y_score) batches instead."
+            )
+    for pair in zip_longest(labels, scores):
+        if any(batch is None for batch in pair):
+            raise InputError("One loader has more batches than the other. Give both the same rows.")
+        # A dataset of one tensor yields it in a list.
+        first, second = (b[0] if isinstance(b, list | tuple) and len(b) == 1 else b for b in pair)
+        yield first, second
+
+
+def _one_at_a_time(labels: Any, scores: Any) -> Iterator[tuple[Array, Array]]:
+    """Two streams of single rows. Volumes cannot be told from batches of images, so it says so."""
+    for index, pair in enumerate(_stacked(labels, scores)):
+        if index == 0 and len(squeezed(pair[0])) > 2:
+            warnings.warn(
+                f"Each item of shape {pair[0].shape[1:]} counts as one image. If these are "
+                "batches, pass zip(y_true, y_score) as the first argument, and no y_score.",
+                stacklevel=2,
+            )
+        yield pair
+
+
+def _sliceable(values: Any, name: str) -> Any:
+    """Leave large array types as they are, and collections of arrays too."""
+    if hasattr(values, "tocsr"):
+        return values.tocsr()
+    if hasattr(values, "compute_chunk_sizes") and np.isnan(values.shape).any():
+        return values.copy().compute_chunk_sizes()  # the values of a Dask frame
+    if column_names(values) is not None or hasattr(values, "to_numpy"):
+        values = as_array(values, name)
+    if isinstance(values, np.ndarray) and values.dtype == object and values.ndim == 1:
+        values = values.tolist()
+    if isinstance(values, list | tuple | range) and not any(
+        getattr(first, "ndim", 0) for first in values[:1]
+    ):
+        with suppress(InputError):  # rows of different sizes stay a list
+            return as_array(values, name)
+    if not isinstance(values, Iterable) or getattr(values, "shape", None) == ():
+        raise InputError(f"{name} must be an array or a collection of rows, not {show(values)}.")
+    return values
+
+
+def _sliced(labels: Any, scores: Any) -> Iterator[tuple[Any, Any]]:
+    if hasattr(scores, "dask"):  # compute each chunk once
+        for start, stop in pairwise([0, *np.cumsum(scores.chunks[0]).tolist()]):
+            pair = (as_array(each[start:stop], "A chunk") for each in (labels, scores))
+            yield from _sliced(*pair)
+        return
+    step = max(_BATCH_CELLS // max(math.prod(scores.shape[1:]), 1), 1)
+    for start in range(0, scores.shape[0], step):
+        yield labels[start : start + step], scores[start : start + step]
+        for each in (labels, scores):
+            _release(each)
+
+
+def _release(array: Any) -> None:
+    """Let go of the pages of a memory map, which would otherwise count as memory in use."""
+    if isinstance(array, np.memmap) and array.mode != "c" and hasattr(mmap, "MADV_DONTNEED"):
+        base: Any = array
+        while isinstance(base, np.ndarray):
+            base = base.base
+        if isinstance(base, mmap.mmap):
+            base.madvise(mmap.MADV_DONTNEED)
+
+
+def _stacked(labels: Iterable[Any], scores: Iterable[Any]) -> Iterator[tuple[Array, Array]]:
+    """Single rows, gathered into batches while their shapes agree."""
+
+    def each_row() -> Iterator[tuple[Array, Array]]:
+        end, remaining = object(), iter(scores)
+        for label in labels:
+            if (score := next(remaining, end)) is end:
+                raise InputError("y_true has more rows than y_score. Pass one of each a row.")
+            pair = np.array(label) if np.isscalar(label) else as_array(label, "y_true")
+            yield pair.copy(), as_array(score, "Each row of y_score").copy()
+        if next(remaining, end) is not end:
+            raise InputError("y_score has more rows than y_true. Pass one of each a row.")
+
+    for (_, shape), run in groupby(each_row(), lambda pair: (pair[0].shape, pair[1].shape)):
+        while part := list(islice(run, max(_BATCH_CELLS // max(math.prod(shape), 1), 1))):
+            yield np.stack([pair[0] for pair in part]), np.stack([pair[1] for pair in part])
+
+
+def _unpacked(batches: Any) -> Iterator[tuple[Any, Any]]:
+    for batch in batches if isinstance(batches, Iterable) else [None]:
+        if not isinstance(batch, list | tuple) or len(batch) != 2:
+            raise InputError(
+                "Without y_score, the first argument must yield (y_true, y_score) pairs, each a "
+                "batch with its rows on the first axis."
+            )
+        labels = _sliceable(batch[0], "y_true")
+        scores = _sliceable(batch[1], "y_score")
+        if hasattr(labels, "shape") and hasattr(scores, "shape"):
+            if labels.shape[0] or scores.shape[0]:
+                same_length(y_true=range(labels.shape[0]), y_score=range(scores.shape[0]))
+                yield from _sliced(labels, scores)
+        else:
+            yield from _stacked(labels, scores)
+
+
+def _spilled(pairs: Iterable[tuple[Any, Any]], ignore: Any, stack: ExitStack) -> Rows:
+    """Read once into a temporary file. A loader may shuffle or augment, so it is never re-read."""
+    file: IO[bytes] = stack.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
+    batches, half = 0, None
+    for labels, scores in track(pairs, "Collecting", rows_in):
+        first = as_array(labels, "y_true")
+        second = as_array(scores, "y_score")
+        half = half_type(scores)
+        if first.dtype.kind in "iuf" and ((first == 0) | (first == 1)).all():
+            first = first.astype(np.uint8)
+        try:
+            np.save(file, first.astype(str) if first.dtype == object else first)
+            np.save(file, as_numbers(second, "y_score") if second.dtype == object else second)
+        except OSError as error:
+            raise InputError(
+                f"Cannot hold the batches in {tempfile.gettempdir()}: {error.strerror or error}. "
+                "Set TMPDIR to a folder with more room, or pass memory maps."
+            ) from None
+        batches += 1
+
+    def read() -> Iterator[tuple[Array, Array]]:
+        file.seek(0)
+        for _ in range(batches):
+            yield np.load(file, allow_pickle=False), np.load(file, allow_pickle=False)
+
+    return Rows(read, ignore, half_type=half)

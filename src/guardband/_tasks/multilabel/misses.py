@@ -1,0 +1,118 @@
+"""The recall loss of every row at every threshold, as a staircase over the true labels' scores."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from guardband._core.requirements import Goal
+from guardband._core.types import Floats, Ints
+from guardband._evidence.staircase import Staircase, StaircaseTest
+from guardband._tasks.multilabel.counts import SetCounts, SetSurvey
+from guardband._tasks.multilabel.design import OneThresholdDesign
+
+_BINS = 512
+_SKETCH = 4096
+_EVERYWHERE, _NOWHERE = (-np.inf, np.inf), (np.inf, -np.inf)
+
+
+@dataclass(frozen=True)
+class Misses:
+    """The rows that count toward recall, in the order in which they are tested."""
+
+    seen: SetSurvey
+    alpha: float
+    base: Floats  # by place in that order: the loss when nothing is missed
+    costs: Floats  # by place
+    places: Ints  # by row
+
+    @classmethod
+    def from_survey(
+        cls, seen: SetSurvey, design: OneThresholdDesign, goal: Goal, order: Ints | None
+    ) -> "Misses":
+        order = np.arange(seen.rows) if order is None else order
+        if design.skips_empty_rows:
+            order = order[seen.positives[order] > 0]
+        places = np.zeros(seen.rows, dtype=np.intp)
+        places[order] = np.arange(len(order))
+        positives = seen.positives[order]
+        base = design.losses(goal, SetCounts(positives, positives, positives))
+        return cls(seen, design.alpha(goal), base, design.miss_costs(positives), places)
+
+    def test(self, last_passing: StaircaseTest) -> tuple[Staircase, int]:
+        """Build as much of the staircase as a test needs, and return it with the test's answer.
+
+        At first it ends a little past the loss α, and may be coarse. It is extended if every state
+        passes, and made exact around the stop if that is a coarse step.
+        """
+        top = self._score_at(self.alpha + 0.6 * abs(self.alpha - float(self.base.mean())))
+        exact, width = _NOWHERE, 4
+        while True:
+            stairs = self._staircase(top, exact)
+            state = last_passing(stairs)
+            if state == stairs.steps and top < np.inf:
+                top, exact = np.inf, _NOWHERE
+            elif 0 <= state < stairs.steps and stairs.coarse[state]:
+                edges = np.append(self._edges(top), np.inf)
+                first = int(np.searchsorted(edges, stairs.scores[state]))
+                low = edges[max(first - 1, 0)]
+                high = edges[min(first + width, len(edges) - 1)]
+                exact = (min(exact[0], low), max(exact[1], high))
+                width = 2 * width
+            else:  # the state past the last step has no highest threshold
+                return stairs, min(state, stairs.steps - 1)
+
+    def _score_at(self, mean_loss: float) -> float:
+        """Roughly the threshold at which the mean loss gets this high."""
+        step = max(len(self.seen.sample) // _SKETCH, 1)
+        scores = self.seen.sample[::step]
+        weight = step * self.seen.stride
+        order = np.argsort(scores)
+        costs = self.costs[self.places[self._rows_of(order * weight)]]
+        total = self.base.sum() + np.cumsum(costs) * weight
+        index = np.searchsorted(total, mean_loss * len(self.base)) + 2
+        return float(scores[order[index]]) if index < len(scores) else np.inf
+
+    def _staircase(self, top: float, exact: tuple[float, float]) -> Staircase:
+        """The steps at scores up to ``top``.
+
+        With more true labels than can be held, only the steps within the range ``exact`` are
+        kept apart. The rest are merged into bins.
+        """
+        if self.seen.stride == 1:
+            index = np.flatnonzero(self.seen.sample <= np.float64(top))
+            missed = np.ones(len(index), dtype=np.intp)
+            return self._steps(self.seen.sample[index], self._rows_of(index), missed, _EVERYWHERE)
+        edges = self._edges(top)
+        keys, owners, counts = [], [], []
+        for batch in self.seen.batches:
+            cells = np.flatnonzero(batch.labels & (batch.scores <= np.float64(top)))
+            scores = batch.scores.ravel()[cells].astype(np.float64)
+            rows = batch.start + cells // batch.scores.shape[1]
+            inside = (scores >= exact[0]) & (scores < exact[1])
+            # A complex number holds a score with its row, so that one sort counts each such pair.
+            single, repeats = np.unique(scores[inside] + 1j * rows[inside], return_counts=True)
+            # Likewise, one integer holds a row with its bin.
+            bins = np.searchsorted(edges, scores[~inside], "right") - 1
+            merged, sizes = np.unique(rows[~inside] * len(edges) + bins, return_counts=True)
+            keys += [single.real, edges[merged % len(edges)]]
+            owners += [single.imag.astype(np.int64), merged // len(edges)]
+            counts += [repeats, sizes]
+        return self._steps(
+            np.concatenate(keys), np.concatenate(owners), np.concatenate(counts), exact
+        )
+
+    def _edges(self, top: float) -> Floats:
+        """The lower edges of bins that hold about equally many of the scores up to ``top``."""
+        scores = np.sort(self.seen.sample[self.seen.sample <= np.float64(top)])
+        marks = scores[:: max(len(scores) // _BINS, 1)].astype(np.float64)
+        return np.union1d(marks, [-np.inf])
+
+    def _rows_of(self, index: Ints) -> Ints:
+        """The rows of these true labels, which are numbered through all the rows."""
+        return np.searchsorted(np.cumsum(self.seen.positives), index, side="right")
+
+    def _steps(
+        self, keys: Floats, rows: Ints, missed: Ints, exact: tuple[float, float]
+    ) -> Staircase:
+        stairs = Staircase.from_misses(keys, self.places[rows], missed, self.base, self.costs)
+        return replace(stairs, coarse=(stairs.scores < exact[0]) | (stairs.scores >= exact[1]))

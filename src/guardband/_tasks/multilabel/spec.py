@@ -1,0 +1,108 @@
+"""What is asked of sets or masks, and the loss that follows from it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from guardband._core import options as option_table
+from guardband._core import validate
+from guardband._core.errors import InputError
+from guardband._core.labels import plain
+from guardband._core.options import Options
+from guardband._core.requirements import Goal, Objective, choose_objective
+from guardband._methods.grid import Grid, threshold_grid
+from guardband._methods.loss_spec import LOSS_METHODS, LossSpec
+from guardband._stats.fwer import FIXED_SEQUENCE
+from guardband._tasks.multilabel.counts import SetSurvey
+from guardband._tasks.multilabel.design import (
+    AVERAGES,
+    EMPTIES,
+    SET_METRICS,
+    EachLabel,
+    OneThresholdDesign,
+    Pooled,
+    RowMean,
+    SetDesign,
+)
+from guardband._tasks.multilabel.losses import SetLosses
+
+
+@dataclass(frozen=True, kw_only=True)
+class SetSpec(LossSpec):
+    objective: Objective
+
+    @classmethod
+    def from_goals(cls, goals: Sequence[Goal], options: Options) -> Self:
+        if any(goal.requirement.direction == "<=" for goal in goals):
+            raise InputError('Requirements on sets are floors. Write one such as "recall >= 0.9".')
+        method = options["method"] or ("rcps" if _is_recall(goals) else "ltt")
+        is_monotone = validate.one_of(method, "method", LOSS_METHODS) != "ltt"
+        if is_monotone and not _is_recall(goals):
+            raise InputError(
+                f"{method.upper()} needs one monotone loss, and only recall is. Use method='ltt'."
+            )
+        if is_monotone:
+            option_table.refuse(options, ("maximize", "fwer", "starts"), f"with {method.upper()}")
+        grid = threshold_grid(options)
+        if grid is not None and is_monotone:
+            grid = Grid(np.unique(grid.candidates), FIXED_SEQUENCE)
+        objective = choose_objective(options["maximize"], goals[0], SET_METRICS)
+        return cls.from_options(
+            method, options, goals=goals, design=_design(options), grid=grid, objective=objective
+        )
+
+    def prepare(self, seen: SetSurvey) -> tuple[Self, SetLosses]:
+        """Return the rows as losses, with the cap and the bound that suit their shape."""
+        design, is_by_row = self.design, isinstance(self.design, RowMean)
+        if isinstance(design, Pooled):
+            design = replace(design, most=self._largest_row(seen, design.most))
+        assert isinstance(design, OneThresholdDesign)
+        is_zero_one = is_by_row and seen.one_class_a_row and _is_recall(self.goals)
+        if self.bound == "binomial" and not (is_zero_one or (is_by_row and seen.widths == {1})):
+            raise InputError(
+                "The binomial bound needs a loss that can only be 0 or 1, as recall is with one "
+                "class a row. Use bound='dirichlet'."
+            )
+        spec = replace(self.for_zero_one_losses() if is_zero_one else self, design=design)
+        objective = None if self.needs_monotone_loss else self.objective
+        return spec, SetLosses.from_survey(seen, design, self.goals, objective)
+
+    def _largest_row(self, seen: SetSurvey, cap: int) -> int:
+        """Return M. It is never read off the labels, as a larger row might not have been drawn."""
+        if self.options["cap"] is None:
+            if len(seen.widths) > 1:
+                raise InputError(
+                    "Rows differ in size, so pooling needs a cap: the most labels or pixels that "
+                    "any row, seen or not, can have."
+                )
+            return min(seen.widths)
+        if seen.positives.max() > cap and any("fn" in goal.tested.misses for goal in self.goals):
+            row = int(seen.positives.argmax())
+            raise InputError(
+                f"Row {row} has {seen.positives[row]:,} labels. Raise the cap of {cap:,}."
+            )
+        return cap
+
+
+def _design(options: Options) -> SetDesign:
+    average, cap = validate.one_of(options["average"], "average", AVERAGES), options["cap"]
+    ignore = None if options["ignore"] is None else plain(options["ignore"])
+    if average != "row":
+        validate.unused("unless average is 'row'", empty=options["empty"])
+    if average != "pooled":
+        validate.unused("unless average is 'pooled'", cap=cap)
+    if average == "row":
+        empty = validate.one_of(options["empty"] or "skip", "empty", EMPTIES)
+        return RowMean(empty=empty, ignore=ignore)
+    if average == "label":
+        return EachLabel(ignore=ignore)
+    cap = int(cap) if isinstance(cap, float) and cap.is_integer() else cap
+    # With no cap, `prepare` puts in the number of labels.
+    most = 1 if cap is None else validate.whole(cap, "cap", least=1, most=2**31 - 1)
+    return Pooled(most=most, ignore=ignore)
+
+
+def _is_recall(goals: Sequence[Goal]) -> bool:
+    return [goal.requirement.metric for goal in goals] == ["recall"]

@@ -1,0 +1,1 @@
+"""What is done around a certificate: apply, audit, backtest, monitor, plan and study."""

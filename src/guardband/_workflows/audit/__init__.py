@@ -1,0 +1,1 @@
+"""Intervals and verdicts for a rule that was fixed beforehand."""

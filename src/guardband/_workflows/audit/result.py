@@ -1,0 +1,107 @@
+"""An audit as users hold it."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from guardband._certificate import envelope, storage
+from guardband._certificate.migrations import pickles
+from guardband._core import validate
+from guardband._evidence.design import Design
+from guardband._stats.intervals import Measure, Unpaired
+from guardband._workflows.audit import document, plots
+from guardband._workflows.audit.findings import Findings
+from guardband._workflows.audit.verdicts import Check, Measured, Verdict
+
+_WORST_FIRST: tuple[Verdict, ...] = ("broken", "undecided", "holds")
+_IN_JSON = (
+    *("name", "verdict", "confidence", "threshold", "counts", "table", "estimates", "intervals"),
+    *("baseline_estimates", "differences", "warnings", "notes"),
+)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Audit(Findings):
+    """What `audit` found: ``intervals`` and ``estimates`` by metric, the ``table``, and with
+    requirements a ``verdict``. ``parts`` has the same for each group. See docs/audit.md.
+    """
+
+    __module__ = "guardband"
+
+    parts: tuple["Audit", ...] = ()
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the intervals as a forest plot. Returns the axes."""
+        return plots.forest(self, ax)
+
+    def report(self, path: str | os.PathLike[str] | None = None) -> str:
+        """Return a self-contained HTML report, and also write it to ``path`` if given."""
+        from guardband._report import html
+
+        return html.write_page(document.audit_document(self), path)
+
+    def __str__(self) -> str:
+        return document.audit_document(self).as_text()
+
+    def __repr__(self) -> str:
+        return f"<Audit: {document.status(self)}: {document.headline(self)}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return envelope.pickled(envelope.to_values(self))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        _, fields = pickles.stored_form(state, "audit")
+        convert = partial(storage.rule_or_design, [fields["task"]])
+        vars(self).update(vars(envelope.from_values(fields, Audit, "This pickle", (), convert)))
+
+
+def build_audit(
+    measured: Measured,
+    checks: Sequence[Check],
+    delta: float,
+    task: str,
+    design: Design,
+    terms: Mapping[str, str],
+    *,
+    has_scores: bool,
+) -> Audit:
+    """Work out the intervals of the whole and of each part."""
+
+    def two_sided(measures: Mapping[str, Measure]) -> dict[str, tuple[float, float]]:
+        return {name: (m.low(delta / 2), m.high(delta / 2)) for name, m in measures.items()}
+
+    by_part: dict[Any, list[Check]] = {}
+    for check in checks:
+        by_part.setdefault(check.part, []).append(check)
+    build_part = partial(
+        build_audit, delta=delta, task=task, design=design, terms=terms, has_scores=has_scores
+    )
+    outcomes, verdicts = measured.outcomes, {check.verdict for check in checks}
+    return Audit(
+        verdict=next((verdict for verdict in _WORST_FIRST if verdict in verdicts), None),
+        checks=tuple(checks),
+        confidence=validate.confidence_of(delta),
+        name=outcomes.name,
+        threshold=outcomes.threshold if has_scores else None,
+        task=task,
+        design=design,
+        counts=outcomes.counts,
+        table=outcomes.table(),
+        estimates={name: measure.estimate for name, measure in measured.measures.items()},
+        intervals=two_sided(measured.measures),
+        baseline_estimates={name: measure.estimate for name, measure in measured.baseline.items()},
+        differences=two_sided(measured.differences),
+        unpaired=tuple(n for n, m in measured.differences.items() if isinstance(m, Unpaired)),
+        parts=tuple(build_part(p, by_part.get(p.outcomes.name, ())) for p in measured.parts),
+        profile=outcomes.profile() if has_scores else None,
+        notes=outcomes.notes,
+        terms=terms,
+    )
+
+
+def json_values(audit: Audit) -> dict[str, Any]:
+    checks = [{**vars(check), "requirement": str(check.requirement)} for check in audit.checks]
+    values = {name: getattr(audit, name) for name in _IN_JSON}
+    return {**values, "checks": checks, "parts": list(map(json_values, audit.parts))}

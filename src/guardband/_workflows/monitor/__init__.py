@@ -1,0 +1,1 @@
+"""Watching a deployed rule for evidence that its promise no longer holds."""

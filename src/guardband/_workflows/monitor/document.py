@@ -1,0 +1,134 @@
+"""A monitor as a document, for the terminal and the report alike."""
+
+from functools import partial
+
+from guardband._core.errors import count, percent
+from guardband._core.requirements import UNFLAGGED
+from guardband._core.vocabulary import metric_name, rounded_percent
+from guardband._methods.drift import Drift
+from guardband._report import certificate_text
+from guardband._report.document import Content, Document, Picture, Section
+from guardband._workflows.monitor import plots
+from guardband._workflows.monitor.status import MonitorStatus, Tracked
+
+_PLAINLY_FILTERED = 10  # rows, all flagged
+
+
+def monitor_document(status: MonitorStatus) -> Document:
+    cert, drift = status.cert, status.state.drift
+    headline = "so far there is not enough evidence against the promise, which is not proof."
+    if status.alarms:
+        headline = "there is evidence that the promise no longer holds. Certify on fresh rows."
+    elif drift is not None and not status.has_labels:
+        headline = "no label has tested the promise yet."
+    evidence = Picture(
+        partial(plots.evidence, status),
+        "The evidence against each promise as labels came in",
+        "The evidence is what a bet against the promise has won, from a stake of 1. While the "
+        "promise holds, it tends to fall.",
+    )
+    labels = [
+        evidence if status.has_labels else None,
+        *(_describe(status, t) for t in status.tracked),
+    ]
+    certified = [f"The promise was that {certificate_text.headline(cert)}"]
+    return Document(
+        status="Alarm" if status.alarms else "No alarm",
+        headline=headline,
+        subject=" and ".join(map(str, cert.requirements)),
+        tone="broken" if status.alarms else "plain",
+        warnings=[*_drift_warning(status), *blind_spots(status)],
+        model=cert.model,
+        sections=[
+            Section(None, "What was certified", certified + certificate_text.describe_rule(cert)),
+            Section("Labels", f"Labelled {status.noun}s", labels),
+            Section("Assumes", "", [_assumptions(status)]),
+            Section(
+                "Scores", "Before labels arrive", _about_scores(status, drift) if drift else []
+            ),
+        ],
+    )
+
+
+def blind_spots(status: MonitorStatus) -> list[str]:
+    """Warn if only flagged rows have been fed for a promise whose misses are unflagged."""
+    for name, (part, goal), tracker in status.tracked:
+        rows = tracker.rows_fed
+        only_flagged = rows >= _PLAINLY_FILTERED and not tracker.unflagged_fed
+        is_chance = (part.estimates.get("flagged") or 0) ** rows >= 1e-3
+        if only_flagged and goal.tested.misses <= UNFLAGGED and not is_chance:
+            return [
+                f"All {rows:,} rows so far were flagged, so this monitor cannot see a miss for "
+                f"{name}. Label a random share of the unflagged rows too."
+            ]
+    return []
+
+
+def _describe(status: MonitorStatus, tracked: Tracked) -> str:
+    name, (part, goal), tracker = tracked
+    line = f"{name}: {count(tracker.wealth.rows, status.noun)} counted"
+    if tracker.wealth.rows:
+        mean = tracker.mean_loss(goal.alpha if tracker.light_by else 0)
+        subject = metric_name(goal.requirement.metric, part.terms)
+        line += f", with {part.design.describe_mean_loss(goal, subject, mean)} (an estimate)"
+        # Weights and sampling rates slow the bets down.
+        if tracker.light_by and mean > goal.alpha and tracker.alarm_at is None:
+            line += ", which misses the target. An audit of these rows may tell sooner"
+    if tracker.alarm_at is not None:
+        line += f"; alarm at {status.noun} {tracker.alarm_at:,} of those"
+    return line
+
+
+def _assumptions(status: MonitorStatus) -> str:
+    text = (
+        f"The chance of ever raising a false alarm is at most {percent(status.state.false_alarm)}, "
+        "if the labelled rows are all, or a random sample, of those that each metric counts, are "
+        "independent, and come in time order or are declared unordered."
+    )
+    if status.state.labelled_ids.hashes:
+        text += " How soon a row gets its label must not depend on its score or that label."
+    if sampled := status.cert.design.sampled:
+        text += f" Unless a batch said otherwise, it was taken to be sampled thus: {sampled}."
+    if status.cert.confidence is None:
+        text += (
+            " CRC promises an average over calibrations, so a threshold a little over the target "
+            "is normal: an alarm shows that this one is over, not that the data changed."
+        )
+    return text
+
+
+def _drift_warning(status: MonitorStatus) -> list[str]:
+    drift = status.state.drift
+    if drift is None or (batch := drift.warning) is None:
+        return []
+    gauge, now = drift.gauges[batch.telling], batch.shares[batch.telling]
+    return [
+        f"The scores have moved. The {status.name_share(gauge)} was "
+        f"{rounded_percent(gauge.reference)} in the reference, and {rounded_percent(now)} in the "
+        "batch that set off this warning. This is a reason to label fresh rows, not proof that the "
+        "promise is broken."
+    ]
+
+
+def _about_scores(status: MonitorStatus, drift: Drift) -> list[Content]:
+    noun = status.noun
+    source = "that were certified" if drift.reference_is_certificate else "of the first batch"
+    reference = f"the {count(drift.reference_rows, noun)} {source}"
+    if not drift.history:
+        return [f"The reference is {reference}. Later batches are compared with it."]
+    gauge, latest = drift.gauges[0], drift.history[-1].shares[0]
+    found = "" if drift.warning else ", with no sign so far that they have moved"
+    return [
+        Picture(
+            partial(plots.shares, status, drift),
+            "A share in each batch of scores, beside the reference",
+            "The range allows for the reference being a sample. A small batch can leave it by "
+            "chance, which sets off no warning.",
+        ),
+        f"{count(drift.rows, noun)} compared with {reference}{found}. The "
+        f"{status.name_share(gauge)} was {rounded_percent(gauge.reference)} there, and is "
+        f"{rounded_percent(latest)} in the latest batch.",
+        "The chance of ever warning falsely that they have moved is at most "
+        f"{percent(status.state.false_alarm)}, if the {noun}s are independent and are all, or a "
+        "random sample, of those that the rule meets.",
+    ]

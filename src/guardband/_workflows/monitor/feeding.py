@@ -1,0 +1,166 @@
+"""Feeding a monitor a batch of labelled rows, or of scores alone."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from guardband._certificate.contents import usable_rule
+from guardband._core.arrays import positive_columns, row_count, same_length
+from guardband._core.errors import CertificateWarning, InputError, count, show
+from guardband._core.options import Options
+from guardband._core.types import Bools
+from guardband._evidence.rows import as_units, rows_where
+from guardband._evidence.source import Inputs
+from guardband._methods import drift
+from guardband._methods.drift import Drift, Unlabelled
+from guardband._stats.seeding import generator
+from guardband._workflows.monitor.document import blind_spots
+from guardband._workflows.monitor.ids import SeenIds
+from guardband._workflows.monitor.status import MonitorStatus
+from guardband._workflows.monitor.tracker import thinned
+
+# With fewer rows than this, a batch in time order often looks sorted by chance.
+_PLAINLY_SORTED = 100
+_SMALLEST_REFERENCE = 50
+
+
+def after_labels(
+    status: MonitorStatus, inputs: Inputs, options: Options, batch_id: object, ordered: bool
+) -> MonitorStatus:
+    cert, state = status.cert, status.state
+    _check_columns(status, inputs, ("weights", "units"))
+    seen = state.labelled_ids
+    if _counts_by_id(inputs, seen):
+        seen, inputs = _new_rows(seen, inputs, status.task.has_label(cert, inputs))
+        if seen == state.labelled_ids:
+            return status
+    # A promise at a declared prevalence stays one, however this batch was sampled.
+    outcomes = status.task.outcomes(cert, inputs, {**options, "prevalence": cert.design.prevalence})
+    if _was_fed(batch_id, state.batches):
+        return status
+    if outcomes.unseen_rows:
+        warnings.warn(
+            f"Left out {count(outcomes.unseen_rows, 'row')} of groups that the certificate never "
+            "saw. Nothing was promised for those.",
+            stacklevel=3,
+        )
+    by_name = {part.name: part for part in outcomes.parts}
+    losses = [
+        by_name.get(part.name, outcomes).losses(goal, part.estimates.get("flagged"))
+        for part, goal in status.promises
+    ]
+    if ordered and any(new.look_sorted and len(new.losses) >= _PLAINLY_SORTED for new in losses):
+        warnings.warn(
+            "This batch looks sorted by score or label, not by time, so it was taken in its least "
+            "telling order. Declare it unordered to use it fully.",
+            stacklevel=3,
+        )
+    pairs = zip(state.watches, losses, strict=True)
+    watches = tuple(each.after(new, status.log_limit, ordered=ordered) for each, new in pairs)
+    rows = outcomes.counts["rows"] if inputs.y_score is None else row_count(inputs.y_true)
+    batches = _with_batch(state.batches, batch_id, rows)
+    status = status.changed(watches=watches, labelled_ids=seen, batches=batches)
+    for text in blind_spots(status):
+        warnings.warn(text, CertificateWarning, stacklevel=3)
+    return status
+
+
+def after_scores(status: MonitorStatus, inputs: Inputs, batch_id: object) -> MonitorStatus:
+    state = status.state
+    if _was_fed(batch_id, state.score_batches):
+        return status
+    _check_columns(status, inputs, ("units",))
+    seen, rows = state.scored_ids, row_count(positive_columns(inputs.y_score))
+    if _counts_by_id(inputs, seen):
+        seen, inputs = _new_rows(seen, inputs, np.ones(rows, dtype=bool))
+        if seen == state.scored_ids:
+            return status
+    new, before = _one_row_a_unit(status, inputs), state.drift or _certified_reference(status)
+    if before is not None:
+        after = before.after(new, state.false_alarm)
+        after = replace(after, history=thinned(after.history))
+    elif len(new.scores) >= _SMALLEST_REFERENCE:
+        after = drift.from_batch(new, state.false_alarm)
+    else:
+        raise InputError(
+            "The first batch of scores is the reference for all later ones, and this has only "
+            f"{len(new.scores):,} rows or units. Give at least {_SMALLEST_REFERENCE}; more is "
+            "better."
+        )
+    batches = _with_batch(state.score_batches, batch_id, rows)
+    return status.changed(drift=after, scored_ids=seen, score_batches=batches)
+
+
+def _certified_reference(status: MonitorStatus) -> Drift | None:
+    """Use the certificate's rows, if they were one plain sample with none left out of it."""
+    cert = status.cert
+    if cert.profile is None or cert.table is None or not cert.design.mirrors_population:
+        return None
+    if cert.counts.get("left_out", 0) > cert.counts.get("blank_scores", 0):
+        return None
+    profile = cert.profile.negated() if cert.rule.lower_is_positive else cert.profile
+    reached = np.add(profile.positives, profile.negatives).tolist()
+    decided = {cert.rule.verb: round(cert.table.tp + cert.table.fp)}
+    rows, rate = cert.counts["rows"], status.state.false_alarm
+    return drift.from_counts(profile.thresholds, reached, decided, rows, rate)
+
+
+def _one_row_a_unit(status: MonitorStatus, inputs: Inputs) -> Unlabelled:
+    """Take one row of each unit at random, so that those taken are independent."""
+    rule, groups = usable_rule(status.cert), inputs.columns.get("groups")
+    rule.check_applies(has_groups=groups is not None)
+    scores, decisions = rule.drift_signals(inputs.y_score, groups)
+    same_length(y_score=scores)
+    units = as_units(inputs.columns.get("units"), np.ones(len(scores), dtype=bool))
+    if units is None:
+        return Unlabelled(scores, decisions)
+    order = generator(status.cert.seed, scores, units).permutation(len(units))
+    taken = order[np.unique(units[order], return_index=True)[1]]
+    return Unlabelled(scores[taken], {name: rows[taken] for name, rows in decisions.items()})
+
+
+def _check_columns(status: MonitorStatus, inputs: Inputs, options: tuple[str, ...]) -> None:
+    for option in options:
+        if (option in inputs.columns) != (getattr(status.cert.design, option) is not None):
+            need = "has no" if option in inputs.columns else "counts rows by their"
+            raise InputError(f"This certificate {need} {option}. Feed rows as they were certified.")
+    if "groups" in inputs.columns:
+        status.cert.rule.check_applies(has_groups=True)
+
+
+def _counts_by_id(inputs: Inputs, seen: SeenIds) -> bool:
+    if "ids" not in inputs.columns and seen.hashes:
+        raise InputError(
+            "This monitor knows its rows by their ids. Give those each time (ids=, or --id), so "
+            "that no row counts twice."
+        )
+    if inputs.columns.keys() >= {"ids", "units"}:
+        raise InputError(
+            "A unit must be fed whole, so its rows cannot count one by one. Leave the ids out, and "
+            "feed each unit once, when all its rows are in."
+        )
+    return "ids" in inputs.columns
+
+
+def _new_rows(seen: SeenIds, inputs: Inputs, among: Bools) -> tuple[SeenIds, Inputs]:
+    seen, is_new = seen.after(inputs.columns["ids"], among)
+    if among.any() and not is_new.any():
+        warnings.warn(
+            "Every id in this batch was counted before, so it was skipped. An id names one row for "
+            "good, and its first label stays.",
+            stacklevel=4,
+        )
+    return seen, rows_where(is_new, inputs) if is_new.any() else inputs
+
+
+def _was_fed(batch_id: object, batches: Mapping[str, int]) -> bool:
+    if batch_id is None or str(batch_id) not in batches:
+        return False
+    warnings.warn(f"The batch {show(batch_id)} was already fed; skipped.", stacklevel=4)
+    return True
+
+
+def _with_batch(batches: dict[str, int], batch_id: object, rows: int) -> dict[str, int]:
+    return batches if batch_id is None else {**batches, str(batch_id): rows}

@@ -1,0 +1,116 @@
+"""Where a monitor stands: its certificate, and the state that it stores."""
+
+import math
+import os
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from guardband._certificate import envelope, storage
+from guardband._certificate.migrations import upgrade
+from guardband._core.errors import NotCertifiedError, show
+from guardband._core.vocabulary import Nouns
+from guardband._methods.budget import split_evenly
+from guardband._methods.drift import Drift, Gauge
+from guardband._pipeline.certificate import Certificate
+from guardband._pipeline.task import Promise, Task, task_named
+from guardband._workflows.monitor.ids import SeenIds
+from guardband._workflows.monitor.tracker import PromiseTracker
+
+
+@dataclass(frozen=True)
+class MonitorState:
+    """The stored fields, beside the certificate. docs/certificates.md describes each."""
+
+    false_alarm: float
+    watches: tuple[PromiseTracker, ...]
+    batches: dict[str, int]
+    labelled_ids: SeenIds = field(default_factory=SeenIds)
+    drift: Drift | None = None
+    score_batches: dict[str, int] = field(default_factory=dict)
+    scored_ids: SeenIds = field(default_factory=SeenIds)
+
+
+class Tracked(NamedTuple):
+    name: str
+    promise: Promise
+    tracker: PromiseTracker
+
+
+@dataclass(frozen=True)
+class MonitorStatus:
+    cert: Certificate
+    promises: list[Promise]
+    state: MonitorState
+
+    @classmethod
+    def start(cls, cert: Certificate, false_alarm: float) -> "MonitorStatus":
+        promises = task_named(cert.task).promises(cert)
+        if not promises:
+            raise NotCertifiedError(f"There is no promise to monitor. {cert.reason}")
+        return cls(
+            cert, promises, MonitorState(false_alarm, (PromiseTracker(),) * len(promises), {})
+        )
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "MonitorStatus":
+        fields = upgrade.read_file(path, "monitor")
+        cert = storage.from_fields(fields.get("certificate"), Certificate, str(path))
+        return cls.from_fields(fields, cert, str(path))
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any], cert: Certificate, name: str) -> "MonitorStatus":
+        own = {key: value for key, value in fields.items() if key != "certificate"}
+        state, promises = (
+            envelope.from_values(own, MonitorState, name),
+            task_named(cert.task).promises(cert),
+        )
+        if len(state.watches) != len(promises) or not promises or not 0 < state.false_alarm < 1:
+            raise envelope.damaged(name, "it does not match its certificate")
+        return cls(cert, promises, state)
+
+    def to_json(self) -> str:
+        fields = {"certificate": storage.to_fields(self.cert), **envelope.to_values(self.state)}
+        return envelope.seal("monitor", fields)
+
+    def changed(self, **changes: Any) -> "MonitorStatus":
+        return replace(self, state=replace(self.state, **changes))
+
+    @property
+    def task(self) -> Task[Any, Any]:
+        return task_named(self.cert.task)
+
+    @cached_property
+    def tracked(self) -> list[Tracked]:
+        names = (
+            f"{goal.requirement}{'' if part.name is None else f' for {show(part.name)}'}"
+            for part, goal in self.promises
+        )
+        return list(map(Tracked, names, self.promises, self.state.watches))
+
+    @property
+    def alarms(self) -> dict[str, int]:
+        return {n: t.alarm_at for n, _, t in self.tracked if t.alarm_at is not None}
+
+    @property
+    def has_drifted(self) -> bool:
+        return self.state.drift is not None and self.state.drift.warning is not None
+
+    @property
+    def has_labels(self) -> bool:
+        return any(tracker.wealth.rows for tracker in self.state.watches)
+
+    @property
+    def log_limit(self) -> float:
+        """The logarithm of the wealth that raises an alarm. The promises share the rate."""
+        return -math.log(split_evenly(self.state.false_alarm, len(self.promises)))
+
+    @property
+    def noun(self) -> str:
+        """What is counted."""
+        return "unit" if self.cert.design.units else Nouns.from_terms(self.cert.terms).row
+
+    def name_share(self, gauge: Gauge) -> str:
+        if gauge.mark is None:
+            return f"share {gauge.decision}"
+        return self.cert.rule.describe_drift_mark(gauge.mark, *Nouns.from_terms(self.cert.terms))

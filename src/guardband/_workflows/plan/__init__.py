@@ -1,0 +1,1 @@
+"""Estimating how many labels a promise takes."""

@@ -1,0 +1,127 @@
+"""A pool of unlabelled scores, read a chunk at a time, and its random split."""
+
+import hashlib
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from guardband._core.errors import InputError
+from guardband._core.labels import name_key
+from guardband._core.types import Floats, Ints, Scalar
+from guardband._evidence.rows import check_group_count
+from guardband._stats.seeding import generator
+
+_CHUNK = 1 << 20
+
+
+class PoolChunk(NamedTuple):
+    """A row whose score is NaN, or whose group is −1, is in the file but not in the pool."""
+
+    scores: Floats
+    groups: Ints  # positions among the names
+    names: Sequence[Scalar | None]  # [None] where there are no groups
+
+
+class Drawn(NamedTuple):
+    """Some rows of one group, in order of falling ``sign`` × score and with ties at random."""
+
+    positions: Ints
+    scores: Floats  # times the sign
+    among: int  # the rows that were drawn, of which these are the top
+
+
+class Draw(NamedTuple):
+    """The rows of a group whose lots fall in [low, high), and how many of the top ones to keep."""
+
+    group: Scalar | None
+    low: float
+    high: float
+    sign: int
+    most: int
+    at_random: bool = False  # keep those with the lowest lots instead: a plain sample
+
+
+@dataclass(frozen=True)
+class PoolSummary:
+    fingerprint: str
+    sizes: dict[Scalar | None, int]
+    rows: int  # in the file
+    score_range: tuple[float, float]
+    mean: float
+
+
+class Pool:
+    def __init__(self, chunks: Callable[[], Iterable[PoolChunk]]) -> None:
+        self._chunks = chunks
+
+    @classmethod
+    def from_arrays(cls, scores: Floats, groups: Ints, names: Sequence[Scalar | None]) -> "Pool":
+        parts = [slice(start, start + _CHUNK) for start in range(0, len(scores), _CHUNK)]
+        return cls(lambda: (PoolChunk(scores[part], groups[part], names) for part in parts))
+
+    @cached_property
+    def summary(self) -> PoolSummary:
+        """The same however the rows are cut into chunks, and their groups numbered."""
+        hashes = (hashlib.sha256(), hashlib.sha256())
+        sizes = Counter[Scalar | None]()
+        rows, low, high, total = 0, np.inf, -np.inf, 0.0
+        for scores, groups, names in self._chunks():
+            check_group_count(len(names))
+            scores = np.where(np.isnan(scores), np.nan, scores.astype("<f8") + 0.0)
+            hashes[0].update(scores.astype("<f8").tobytes())
+            if names != [None]:
+                keys = [zlib.crc32(name_key(name).encode(errors="replace")) for name in names]
+                hashes[1].update(np.array([*keys, 0], "<u4")[groups].tobytes())
+            counts = np.bincount(groups[~np.isnan(scores) & (groups >= 0)], minlength=len(names))
+            sizes.update(dict(zip(names, counts.tolist(), strict=True)))
+            finite, rows = scores[np.isfinite(scores)], rows + len(scores)
+            low, high = finite.min(initial=low), finite.max(initial=high)
+            total += float(finite.sum())
+        if low > high or not sizes.total():
+            raise InputError(
+                "The pool has no scores. Give one for each row that could be labelled."
+            )
+        fingerprint = hashlib.sha256(hashes[0].digest() + hashes[1].digest()).hexdigest()
+        ordered = {name: sizes[name] for name in sorted(+sizes, key=name_key)}
+        return PoolSummary(
+            fingerprint, ordered, rows, (float(low), float(high)), total / sizes.total()
+        )
+
+    def draw(self, draws: Sequence[Draw], seed: int) -> list[Drawn]:
+        """One pass. Each row has a uniform lot, the same in every pass, that knows no score."""
+        found = [(np.zeros(0, np.intp), np.zeros(0), np.zeros(0), 0)] * len(draws)
+        for start, chunk, lots in self._with_lots(seed) if draws else ():
+            codes = {name_key(name): code for code, name in enumerate(chunk.names)}
+            for index, draw in enumerate(draws):
+                inside = (lots >= draw.low) & (lots < draw.high)
+                rows = np.flatnonzero(
+                    inside & (chunk.groups == codes.get(name_key(draw.group), -2))
+                )
+                rows = rows[~np.isnan(chunk.scores[rows])]
+                positions, scores, own_lots, among = found[index]
+                positions = np.append(positions, start + rows)
+                own_lots = np.append(own_lots, lots[rows])
+                scores = np.append(scores, draw.sign * chunk.scores[rows].astype(np.float64) + 0.0)
+                top = _top(-own_lots if draw.at_random else scores, own_lots, draw.most)
+                top = top[_top(scores[top], own_lots[top], draw.most)]
+                found[index] = positions[top], scores[top], own_lots[top], among + len(rows)
+        return [Drawn(positions, scores, among) for positions, scores, _, among in found]
+
+    def _with_lots(self, seed: int) -> Iterator[tuple[int, PoolChunk, Floats]]:
+        rng, start = generator(seed, self.summary.fingerprint, "lots"), 0
+        for chunk in self._chunks():
+            yield start, chunk, rng.random(len(chunk.scores))
+            start += len(chunk.scores)
+
+
+def _top(scores: Floats, lots: Floats, most: int) -> Ints:
+    """The highest scores, in order. The lots break ties."""
+    rows = np.arange(len(scores))
+    if len(rows) > most > 0:
+        rows = np.flatnonzero(scores >= np.partition(scores, -most)[-most])
+    return np.asarray(rows[np.lexsort((lots[rows], -scores[rows]))][:most])

@@ -1,0 +1,246 @@
+"""From a study's labels so far to a certificate."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from guardband._certificate.contents import Finding, amended
+from guardband._core import options as option_table
+from guardband._core.decimals import short_decimal
+from guardband._core.errors import count, listing, printable, show
+from guardband._core.requirements import Goal, Shape
+from guardband._core.scale import oriented
+from guardband._core.types import Bools, Floats, Scalar
+from guardband._evidence.bins import Bins
+from guardband._evidence.designs.chosen_rows import ChosenRows
+from guardband._evidence.source import Inputs
+from guardband._evidence.tally import Tallies, tally_rows
+from guardband._explain.attempts import cost_of_another
+from guardband._explain.diagnosis import Refusal
+from guardband._explain.scores import threshold_curve
+from guardband._methods import chosen_rows, order_statistics, rank_walk
+from guardband._methods.results import Result
+from guardband._methods.spec import ScoreSpec
+from guardband._pipeline import assemble
+from guardband._pipeline.certificate import Certificate
+from guardband._pipeline.score_task import ScoreTask
+from guardband._pipeline.task import Tested, task_named
+from guardband._report import certificate_text
+from guardband._report.document import fill
+from guardband._stats import binomial
+from guardband._workflows.study import rounds
+from guardband._workflows.study.state import Arm, StudyState, StudyTerms
+
+
+def task_and_spec(terms: StudyTerms) -> tuple[ScoreTask, ScoreSpec]:
+    task = task_named(terms.task)
+    assert isinstance(task, ScoreTask)
+    spec = task.specify(option_table.checked(terms.as_options()), Inputs(None, None))
+    return task, replace(spec, design=ChosenRows(budget=terms.budget))
+
+
+def arm_specs(state: StudyState) -> list[ScoreSpec]:
+    """Return a spec for each requirement, with the share of δ that each of its arms has."""
+    return [spec for _, spec in _parts(state)][: len(state.terms.requirements)]
+
+
+def _parts(state: StudyState) -> list[tuple[Scalar | None, ScoreSpec]]:
+    """Name and specify each arm, in the order of their requirements."""
+    task, spec = task_and_spec(state.terms)
+    return list(task.part_specs(spec, [arm.group for arm in state.arms if arm.requirement == 0]))
+
+
+def certificate(state: StudyState) -> Certificate:
+    terms, (task, spec) = state.terms, task_and_spec(state.terms)
+    arms, (names, specs) = (
+        sorted(state.arms, key=lambda a: a.requirement),
+        zip(*_parts(state), strict=True),
+    )
+    allowed = [_certified(state, arm, part) for arm, part in zip(arms, specs, strict=True)]
+    chosen = [_best(each, part.goals[0]) for each, part in zip(allowed, specs, strict=True)]
+    if len(terms.requirements) == 2 and None not in chosen and chosen[0] > chosen[1]:  # type: ignore[operator]
+        chosen = _uncrossed(*allowed)
+    data = Tallies({}, settings={} if terms.pos_label is None else {"pos_label": terms.pos_label})
+    parts = []
+    for index, arm in enumerate(arms):
+        result, finding = _explain(task, state, arm, specs[index], allowed[index], chosen[index])
+        tested = Tested(specs[index], result, names[index], task.part_task)
+        parts.append(assemble.certificate(task.name, tested, finding, data))
+    cert = parts[0] if parts[0].name is None else task.combine(spec, data, parts)
+
+    counts = _counts(state, list(state.labels), [row for arm in arms for row in arm.scouts])
+    if state.blank_scores:
+        counts["blank_scores"] = state.blank_scores
+    given = {**terms.as_options(), "groups": None if arms[0].group is None else arms}
+    call = option_table.python_call("Study", ["y_score"], given | {"budget": terms.budget})
+    cert = amended(cert, counts=counts, model=terms.model, fingerprint=state.pool, call=call)
+    if len(state.words) > 1 and not counts["positives"]:
+        reason = (
+            f"No label is {show(terms.pos_label)}, so all counted as negative. The labels are "
+            f"{listing(state.words)}. If one of those means positive, begin again with that as the "
+            "positive label: the same pool and seed ask for the same first rows."
+        )
+        return assemble.revoke(cert, Refusal("missing_class", reason))
+    return cert
+
+
+def progress(state: StudyState) -> str:
+    used = sum(label is not None for label in state.labels.values())
+    lines = [
+        f"Labels used: {used:,} of {state.terms.budget:,}, in round {len(state.rounds)} of at most "
+        f"{rounds.MOST_ROUNDS}."
+    ]
+    cert = certificate(state)
+    if cert.rule.usable:
+        rule = " ".join(certificate_text.describe_rule(cert))
+        if cert.rule.lists_parts:
+            rule += f" {dict(cert.thresholds)}"
+        status = certificate_text.status(cert)
+        lines.append(f"{status} so far, and more labels can only improve on it. {rule}")
+    elif any(row in state.labels for arm in state.arms for row in arm.rows):
+        lines.append("Nothing is certified so far.")
+    elif any(arm.scouts for arm in state.arms):
+        lines.append("Nothing can be certified yet: the first labels are used to plan the test.")
+    return printable("\n".join(map(fill, lines)))
+
+
+def _certified(state: StudyState, arm: Arm, spec: ScoreSpec) -> Floats:
+    """The certified thresholds, on the scale where higher is positive."""
+    (goal,), scores = spec.goals, rounds.scores_of(arm)
+    if not len(scores):
+        return np.zeros(0)
+    if goal.monotone:
+        positive, negative = (
+            np.array([state.labels.get(r) is own for r in arm.rows]) for own in (True, False)
+        )
+        passed = chosen_rows.monotone(positive, negative, goal, spec.budget.level)
+        passed &= chosen_rows.ends_of_ties(scores, is_whole=True)
+    else:
+        passed = rounds.certified_ranks(arm, rounds.known_hits(state, arm.rows, goal), goal)
+    ranks = np.flatnonzero(passed).tolist()
+    beyond = [*scores[1:].tolist(), -np.inf]
+    if goal.shape is not Shape.BOTTOM:
+        return np.array(
+            [short_decimal(beyond[k], scores[k].item()) for k in ranks if scores[k] > -np.inf]
+        )
+    # These scores are negated: the rows up to a rank are those that the threshold leaves unflagged.
+    return np.array(
+        [short_decimal(-scores[k].item(), -beyond[k]) for k in ranks if scores[k] > -np.inf]
+    )
+
+
+def _best(thresholds: Floats, goal: Goal) -> float | None:
+    if not len(thresholds):
+        return None
+    return float(
+        thresholds.min() if goal.shape in (Shape.TOP, Shape.SAFE_HIGH) else thresholds.max()
+    )
+
+
+def _uncrossed(lows: Floats, highs: Floats) -> list[float | None]:
+    """The certified pair that are nearest to each other and in order, or else accepting alone."""
+    lows, in_order = np.sort(lows), highs[highs >= lows.min()]
+    if not len(in_order):
+        return [None, float(highs.min())]
+    below = lows[lows.searchsorted(in_order, side="right") - 1]
+    best = (in_order - below).argmin()
+    return [float(below[best]), float(in_order[best])]
+
+
+def _counts(state: StudyState, rows: list[int], scouts: list[int]) -> dict[str, int]:
+    labels = [state.labels[row] for row in rows if row in state.labels]
+    return {
+        "rows": sum(label is not None for label in labels),
+        "positives": labels.count(True),
+        "set_aside": len({row for row in scouts if state.labels.get(row) is not None}),
+        "unlabelled": labels.count(None),
+        "pool": state.pool_rows,
+    }
+
+
+def _explain(
+    task: ScoreTask,
+    state: StudyState,
+    arm: Arm,
+    spec: ScoreSpec,
+    allowed: Floats,
+    chosen: float | None,
+) -> tuple[Result, Finding]:
+    (goal,), is_from_below = spec.goals, spec.goals[0].shape is Shape.BOTTOM
+    known = np.array([state.labels.get(row) is not None for row in arm.rows], dtype=bool)
+    labels = np.array([state.labels.get(row) is True for row in arm.rows], dtype=bool)
+    scores = oriented(rounds.scores_of(arm), is_from_below)
+    method = (order_statistics if goal.monotone else rank_walk).METHOD.name
+    result = Result(method=method, candidates=allowed, certified=allowed == allowed, chosen=chosen)
+    curve = cause = reason = None
+    estimates = {}
+    if known.any():
+        sample = spec.sample(tally_rows(labels[known], scores[known]).exact_everywhere())
+        at_cuts = _flags_alike(sample.bins, allowed)
+        result = replace(result, candidates=sample.bins.low, certified=at_cuts)
+        curve = threshold_curve(spec, sample, result, None)
+    if chosen is None:
+        cause, reason = _why_not(state, arm, spec, has_some=bool(len(allowed)))
+        reason = f"{reason} {cost_of_another(spec.budget)}"
+    else:
+        # The testing rows are a random sample, of which only those at one end are listed.
+        drawn = len(scores) if goal.monotone else arm.drawn or 1
+        flagged = np.count_nonzero(scores >= chosen) / drawn
+        if is_from_below:
+            flagged = 1 - np.count_nonzero(scores < chosen) / drawn
+        estimates[goal.requirement.metric] = goal.metric.value(sample.bins.table_at(chosen))
+        estimates[task.threshold_rule(chosen, Tallies({})).verb] = float(flagged)
+    low, high = sorted(oriented(end, spec.lower_is_positive) for end in state.score_range)
+    return result, Finding(
+        rule=task.threshold_rule(chosen, Tallies({})),
+        method=method,
+        cause=cause,
+        reason=reason,
+        counts=_counts(state, [*arm.scouts, *arm.rows], arm.scouts),
+        score_range=(low, high),
+        fingerprint=state.pool,
+        estimates=estimates,
+        curve=curve,
+    )
+
+
+def _flags_alike(bins: Bins, thresholds: Floats) -> Bools:
+    """The cuts that flag the same labelled rows as one of these thresholds."""
+    return np.isin(
+        np.arange(len(bins.low)), np.searchsorted(-bins.low, -thresholds, side="right") - 1
+    )
+
+
+def _why_not(state: StudyState, arm: Arm, spec: ScoreSpec, *, has_some: bool) -> Refusal:
+    (goal,) = spec.goals
+    told = [row for row in arm.rows if state.labels.get(row) is not None]
+    if has_some:
+        return Refusal(
+            "conflict",
+            "Every threshold certified for rejecting lies beyond those for accepting.",
+        )
+    if arm.drawn is None or state.missing or not told:
+        return Refusal("too_few_rows", "The study has not ended, or has too few labels to test.")
+    lost = sum(state.labels.get(row, True) is None for row in arm.rows)
+    against = (
+        f" Also, {count(lost, 'row')} that nobody could label counted against the rule."
+        if lost
+        else ""
+    )
+    if goal.monotone:
+        return Refusal(
+            "too_few_rows",
+            "This random sample is too small to show it. It takes a new study with a larger "
+            f"budget.{against}",
+        )
+    hits = int(rounds.known_hits(state, told, goal).sum())
+    seen = (
+        f"Among the {count(len(told), 'testing row')} with the most promising scores, "
+        f"{goal.requirement.metric} is {goal.value_at(1 - hits / len(told)):.1%} (an estimate)."
+    )
+    if binomial.passes(hits, len(told), 1 - goal.alpha, spec.budget.level):
+        return Refusal(
+            "weak_thresholds",
+            f"{seen} Check which way the scores point, improve the model or ask for less.{against}",
+        )
+    return Refusal("too_few_rows", f"{seen} That is too near the target for this budget.{against}")

@@ -1,0 +1,144 @@
+"""Reading a study's pool from files, and writing and reading the sheets for its labellers."""
+
+import re
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from guardband._core.atomic import atomic_write
+from guardband._core.errors import InputError, listing, show
+from guardband._core.labels import code_labels, is_undecided, label_key, plain
+from guardband._io import names, writers
+from guardband._io.cells import is_absent
+from guardband._io.opening import open_sheet
+from guardband._io.reader import Reader
+from guardband._io.request import Request
+from guardband._io.sheet import as_list, at
+from guardband._workflows.study.pool import Pool, PoolChunk
+
+ID = "guardband_id"
+_MAX_CACHED_ROWS = 20_000_000  # a larger pool is read again for each pass
+
+
+def pool_of(reader: Reader) -> Pool:
+    """Return the reader's scores and groups as a pool, cached in memory if it is small enough."""
+    cache: list[PoolChunk] = []
+
+    def chunks() -> Iterator[PoolChunk]:
+        if cache:
+            yield from cache
+            return
+        seen: list[PoolChunk] = []
+        rows = 0
+        for block in reader.blocks():
+            chunk = PoolChunk(block["score"][:, 0], np.zeros(block.rows, np.int8), [None])
+            if "group" in block:
+                groups = [plain(name) for name in reader.categories["group"].values]
+                chunk = PoolChunk(chunk.scores, block["group"][:, 0], groups)
+            rows += block.rows
+            seen = [*seen, chunk] if rows <= _MAX_CACHED_ROWS else []
+            yield chunk
+        cache.extend(seen)
+
+    return Pool(chunks)
+
+
+def id_of(row: int, study: str) -> str:
+    """Return a row's id, as text that a spreadsheet leaves alone.
+
+    Its checksum ties it to one study, and catches a typing error.
+    """
+    return f"r{row}-{zlib.crc32(f'{study}:{row}'.encode()) % 36**3:04x}"
+
+
+def label_column(reader: Reader) -> str:
+    """Return a name for the label column that the pool does not use already."""
+    taken = {names.key(column) for sheet in reader.sheets for column in sheet.columns}
+    return next(
+        name for name in ("label", "true_label", "guardband_label") if names.key(name) not in taken
+    )
+
+
+def write(path: Path, reader: Reader, rows: Sequence[int], study: str) -> None:
+    """Write these rows of the pool in this order, with no score and an empty label column."""
+    first, wanted, start = reader.sheets[0], np.sort(rows), 0
+    shown = [j for j in range(first.width) if j not in reader.positions(first)["score"]]
+    header, cells_by_row = [first.columns[j] for j in shown], {}
+    for sheet in reader.sheets:
+        is_alike = sheet.columns == first.columns
+        positions = shown if is_alike else [names.named(sheet, name, "--score") for name in header]
+        for chunk in sheet.chunks(positions):
+            chunk_rows = wanted[slice(*wanted.searchsorted((start, start + len(chunk))))]
+            if len(chunk_rows):
+                columns = [at(chunk.column(j), chunk_rows - start) for j in positions]
+                for row, *cells in zip(chunk_rows.tolist(), *columns, strict=True):
+                    cells_by_row[row] = [*cells, *sheet.partition.values()]
+            start += len(chunk)
+    table: list[list[Any]] = [[ID, *header, *first.partition, label_column(reader)]]
+    table += [[id_of(row, study), *cells_by_row[row], None] for row in rows]
+    with atomic_write(path) as stream:
+        writers.write_for_labellers(
+            stream, table, as_workbook=path.suffix == ".xlsx", from_text=first.kind == "text"
+        )
+
+
+def read(
+    name: str, column: str, like: Request, study: str, positive: Any
+) -> tuple[list[tuple[int, bool | None]], Sequence[Any]]:
+    """Return a sheet's labels, each with its position in the pool, and their distinct values."""
+    request = replace(
+        like,
+        files={name: {}},
+        named={"id": [ID], "label": [column]},
+        remembered={},
+        sheet=None,
+        encoding=None,
+    )
+    rows, cells, places = [], [], []
+    with ExitStack() as stack:
+        sheet = open_sheet(name, request, stack)
+        # A spreadsheet that took the CSV for another encoding puts its first three bytes in front.
+        id_columns = [
+            j for j, heading in enumerate(sheet.columns) if heading.strip().lower().endswith(ID)
+        ]
+        if not id_columns or not names.matches(sheet, column):
+            raise InputError(
+                f"{name} must keep its columns {show(ID)} and {show(column)}, but has "
+                f"{listing(sheet.columns)}. Put them back."
+            )
+        id_index, label_index = id_columns[0], names.named(sheet, column, "--labels")
+        for chunk in sheet.chunks([id_index, label_index]):
+            ids, answers = as_list(chunk.column(id_index)), as_list(chunk.column(label_index))
+            for index, (text, cell) in enumerate(zip(ids, answers, strict=True)):
+                if is_absent(cell):
+                    continue
+                match = re.fullmatch(r"r(\d{1,15})-\w+", str(text).strip().lower())
+                if match is None or match[0] != id_of(int(match[1]), study):
+                    raise InputError(
+                        f"The id {show(text)} {sheet.place(chunk.line(index), id_index)} is none "
+                        "that this study asked for. Remove that row, or put its id back."
+                    )
+                rows.append(int(match[1]))
+                cells.append(cell)
+                places.append(sheet.place(chunk.line(index), label_index))
+    first_by_label = {
+        label_key(cell): index
+        for index, cell in reversed(list(enumerate(cells)))
+        if not is_undecided(cell, positive)
+    }
+    firsts = list(first_by_label.values())
+    coding = code_labels(
+        [cells[i] for i in firsts],
+        positive,
+        lambda i: places[firsts[i]],
+        option="--positive",
+        complete=False,
+    )
+    meanings = dict(zip(first_by_label, coding.positive, strict=True))
+    labels = [(row, meanings.get(label_key(cell))) for row, cell in zip(rows, cells, strict=True)]
+    return labels, coding.values
