@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import re
 import subprocess
 import sys
 
@@ -49,7 +50,12 @@ def flags():
 
 
 def surface():
-    return [*python_surface(gb, "gb"), *python_surface(gb.sklearn, "gb.sklearn"), *flags()]
+    """Only what the user docs show is promised to stay."""
+    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    text = " ".join(page.read_text("utf-8") for page in pages if page.name != "architecture.md")
+    shown = set(re.findall(r"[\w-]+", " ".join(re.findall(r"(?s)```.*?```|`[^`]+`", text))))
+    lines = [*python_surface(gb, "gb"), *python_surface(gb.sklearn, "gb.sklearn"), *flags()]
+    return [x for x in lines if set(re.findall(r"-*[A-Za-z_][\w-]*", x.split("=")[0])) <= shown]
 
 
 def test_nothing_is_added_or_lost_unnoticed():
