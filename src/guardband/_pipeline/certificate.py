@@ -139,7 +139,7 @@ class Certificate(Contents):
 
 
 # Loading reads the annotations, and would look for this name in a module that is filled on demand.
-Certificate.__annotations__["parts"] = tuple[Certificate, ...]  # type: ignore[valid-type]
+Certificate.__annotations__["parts"] = tuple[Certificate, ...]
 
 
 def load(path: str | os.PathLike[str]) -> Certificate:
