@@ -117,7 +117,7 @@ def test_large_frames(engine, tmp_path, shape, require, parts):
         ([1, None, 0], [0.1, 0.2, 0.3], "label .* in 1 row"),
         ([1, np.nan, 0], [0.1, 0.2, 0.3], "label .* in 1 row"),
         ([1, 0.7, 0], [0.1, 0.2, 0.3], "label 0.7"),
-        ([1, 0, 1], ["a", "b", "c"], "Cast it to numbers"),
+        ([1, 0, 1], ["a", "b", "c"], "column 's'"),
     ],
 )
 def test_bad_rows_are_never_miscounted(engine, tmp_path, labels, scores, message):

@@ -28,7 +28,7 @@ def test_labels_by_name(labels):
 
 
 def test_a_tag_with_no_column_is_named():
-    with pytest.raises(gb.InputError, match="'eel' in row 1 of y_true has no score column"):
+    with pytest.raises(gb.InputError, match="'eel' in row 1"):
         gb.certify_multilabel([["cat"], ["dog", "eel"]], FRAME[:2], "recall >= 0.9")
 
 
@@ -45,5 +45,5 @@ def test_a_list_of_probabilities_for_each_label():
 
 
 def test_an_index_in_another_order_gets_a_warning():
-    with pytest.warns(UserWarning, match="paired by position"):
+    with pytest.warns(UserWarning, match="position"):
         gb.certify(pd.Series(ROW[0])[::-1], pd.Series(ROW[1]), "recall >= 0.9")

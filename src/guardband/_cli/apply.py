@@ -38,7 +38,7 @@ def apply(cert_path: Path, names: Sequence[str], options: Options) -> None:
     """
     from guardband._io.files import FileSource
     from guardband._io.request import request_for
-    from guardband._io.writers import Output
+    from guardband._io.writers import TableWriter
     from guardband._workflows.apply import TableDecider, write_array
 
     cert, output = load(cert_path), options["output"]
@@ -55,15 +55,15 @@ def apply(cert_path: Path, names: Sequence[str], options: Options) -> None:
                 write_array(cert, files.load().y_score, stream)
             return
         decider = TableDecider(cert, files.reader)
-        table = Output(files.reader.sheets, decider.added, output)
-        with _whole_to_standard_output() if output is None else atomic_write(output) as target:
-            table.write(target, decider)
-    terminal.note(*files.remarks, *decider.notes(), *table.notes)
+        writer = TableWriter(files.reader.sheets, decider.added, output)
+        with _buffered_standard_output() if output is None else atomic_write(output) as target:
+            writer.write(target, decider)
+    terminal.note(*files.remarks, *decider.notes(), *writer.notes)
 
 
 @contextmanager
-def _whole_to_standard_output() -> Iterator[IO[bytes]]:
-    """A bad cell near the end must not leave half a table in a pipe."""
+def _buffered_standard_output() -> Iterator[IO[bytes]]:
+    """Hold the output back, so that a bad cell near the end leaves no half table in a pipe."""
     with tempfile.TemporaryFile() as draft:
         yield draft
         draft.seek(0)

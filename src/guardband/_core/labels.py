@@ -13,35 +13,11 @@ from guardband._core.arrays import as_column
 from guardband._core.errors import InputError, listing, show
 from guardband._core.types import Array, Bools, Ints, Scalar
 
-# Beside the English words, those that a spreadsheet writes for TRUE and FALSE in other languages.
-_YES = {
-    "true",
-    "yes",
-    "y",
-    "t",
-    "positive",
-    "pos",
-    "wahr",
-    "vrai",
-    "verdadero",
-    "vero",
-    "waar",
-    "correct",
-}
-_NO = {
-    "false",
-    "no",
-    "n",
-    "f",
-    "negative",
-    "neg",
-    "falsch",
-    "faux",
-    "falso",
-    "onwaar",
-    "incorrect",
-    "wrong",
-}
+_YES = {"true", "yes", "y", "t", "positive", "pos", "correct"}
+_NO = {"false", "no", "n", "f", "negative", "neg", "incorrect", "wrong"}
+# A spreadsheet in another language writes these for TRUE and FALSE.
+_YES |= {"wahr", "vrai", "verdadero", "vero", "waar"}
+_NO |= {"falsch", "faux", "falso", "onwaar"}
 _UNDECIDED = {"?", "skip", "unsure", "unknown", "unclear", "undecided", "pending", "tbd"}
 _UNDECIDED |= {"unreviewed", "not reviewed", "in review", "unlabelled", "unlabeled"}
 _DECIMAL = re.compile(r"[+-]?\d{1,30}([.,]\d{0,30})?([eE][+-]?\d{1,2})?", re.ASCII)

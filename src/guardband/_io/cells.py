@@ -43,7 +43,7 @@ _TO_ASCII = str.maketrans({"−": "-", "\u00a0": " ", "\u202f": " ", "\u2009": "
 _TO_ASCII |= {0xFEE0 + ord(character): character for character in "0123456789.,%+-"}  # full-width
 
 
-def readings(text: str) -> dict[str, float]:
+def numbers_by_decimal_mark(text: str) -> dict[str, float]:
     """Return the number that some text stands for under each decimal mark that can read it."""
     normalised = text.translate(_TO_ASCII).strip()
     digits = normalised.removesuffix("%").rstrip()
@@ -61,7 +61,7 @@ def readings(text: str) -> dict[str, float]:
 def is_number(cell: Any) -> bool:
     """Return whether a cell is a number, or text that reads as one. A boolean is not."""
     if isinstance(cell, str):
-        return bool(readings(cell))
+        return bool(numbers_by_decimal_mark(cell))
     return isinstance(cell, int | float | Decimal) and not isinstance(cell, bool)
 
 
@@ -126,8 +126,8 @@ class Numbers:
         return values
 
     def _infer_format(self, cells: list[Any]) -> dict[str, dict[str, float]]:
-        """Record the cells' decimal marks and percent signs, and return each text's readings."""
-        by_text = {cell: readings(cell) for cell in cells if isinstance(cell, str)}
+        """Record the cells' decimal marks and percent signs. Return each text's values."""
+        by_text = {cell: numbers_by_decimal_mark(cell) for cell in cells if isinstance(cell, str)}
         if not self._given_mark:
             unambiguous = (by_mark for by_mark in by_text.values() if len(by_mark) == 1)
             self._decimal_marks |= {mark for by_mark in unambiguous for mark in by_mark}
@@ -148,7 +148,7 @@ class Numbers:
         return values[cells.codes]
 
     def _parse_cell(self, cell: Any, by_mark: dict[str, float]) -> float:
-        """Return a cell's number, given its readings, or raise a ValueError that says why not."""
+        """Return a cell's number, or raise a ValueError that says why it has none."""
         if cell is None or (not by_mark and label_key(cell) in {*_BLANK_SCORES, *self._blanks}):
             return math.nan
         if not by_mark and label_key(cell) in _INFINITIES:
@@ -231,7 +231,7 @@ class Categories:
         return self._codes[key]
 
 
-class Decisions:
+class DecisionParser:
     """A parser of one column of decisions: 1 for flagged, 0 for not, and NaN for a blank."""
 
     def __init__(self, blanks: Collection[str], positive: str | None) -> None:

@@ -16,6 +16,7 @@ from guardband._io.source import InputFile
 
 PARQUET, FEATHER = b"PAR1", b"ARROW1"
 _CHUNK_CELLS = 1 << 20
+_OTHER_STRING_TYPES = (pa.large_string(), pa.string_view())
 
 
 @dataclass(kw_only=True, eq=False)
@@ -46,15 +47,11 @@ class ArrowChunk(Chunk):
             column = column.flatten()[field]
         if pa.types.is_dictionary(column.type):
             values = column.dictionary
-            column = (values.cast(pa.string()) if values.type == pa.string_view() else values).take(
-                column.indices
-            )
+            values = values.cast(pa.string()) if values.type == pa.string_view() else values
+            column = values.take(column.indices)
         if column.type == pa.float16():
             return column.cast(pa.float32())
-        if pa.types.is_temporal(column.type) or column.type in (
-            pa.large_string(),
-            pa.string_view(),
-        ):
+        if pa.types.is_temporal(column.type) or column.type in _OTHER_STRING_TYPES:
             return column.cast(pa.string())  # Python cannot hold every time exactly
         checks = pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean, pa.types.is_string
         return column if any(check(column.type) for check in checks) else column.to_pylist()

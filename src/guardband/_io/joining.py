@@ -119,9 +119,8 @@ def _pair_by_key(
             stacklevel=2,
         )
     unmatched = sorted(set(range(len(right))) - set(match.values()))
-    return [(row, match.get(row, -1)) for row in range(len(left))] + [
-        (-1, row) for row in unmatched
-    ]
+    pairs = [(row, match.get(row, -1)) for row in range(len(left))]
+    return pairs + [(-1, row) for row in unmatched]
 
 
 def _rows_by_key(sheet: Sheet, table: _MemoryChunk, key: str) -> dict[str, int]:

@@ -4,7 +4,7 @@ import io
 import json
 import re
 from array import array
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
@@ -115,9 +115,7 @@ def open_json(
                     for row in bad.tolist():
                         rows[row] = parse_in_python(first + row, chosen_paths)
                     batch = pa.RecordBatch.from_pylist(rows, batch.schema)
-                yield JsonChunk(
-                    batch, chosen, keys, lambda row, first=first: line_number(first + row)
-                )
+                yield JsonChunk(batch, chosen, keys, first, line_number)
                 first += len(batch)
 
     unit, columns = "object" if is_array else "line", list(paths)
@@ -143,13 +141,14 @@ class JsonChunk(Chunk):
     batch: Any
     chosen: Sequence[int]
     keys: list[str]
-    line_number: Any
+    first_row: int
+    line_number: Callable[[int], int]
 
     def __len__(self) -> int:
         return len(self.batch)
 
     def line(self, row: int) -> int:
-        return int(self.line_number(row))
+        return self.line_number(self.first_row + row)
 
     def column(self, index: int) -> Cells:
         position = to_numpy(self.batch["cells"].offsets)[:-1] + self.chosen.index(index)

@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from guardband._core.errors import InputError, listing, show
 from guardband._core.labels import label_key, stems, truth
-from guardband._io.cells import is_absent, is_number, readings
+from guardband._io.cells import is_absent, is_number, numbers_by_decimal_mark
 from guardband._io.sheet import Sheet, as_list
+
+# Each column's index, with the class or tier that its name stands for: cat, for score_cat.
+Columns: TypeAlias = list[tuple[int, str]]
 
 SCORE_WORDS = {
     "score",
@@ -47,27 +50,30 @@ _SAMPLE_ROWS = 2000
 
 
 class NoLabelError(InputError):
-    """No column could be the label, as opposed to several."""
+    """The file has no column that could be the label, or no label in it."""
 
 
 def key(name: object) -> str:
-    """A column's name without case or padding, and with spaces for underscores."""
+    """Return a column's name without case or padding, and with spaces for underscores."""
     return " ".join(str(name).replace("_", " ").replace("\ufeff", "").casefold().split())
 
 
 def matches(sheet: Sheet, name: str) -> list[int]:
-    """The columns with exactly this name or, failing that, nearly this name."""
+    """Return the columns with exactly this name or, failing that, nearly this name."""
     exact = [index for index, column in enumerate(sheet.columns) if column == name]
     return exact or [i for i, column in enumerate(sheet.columns) if key(column) == key(name)]
 
 
 def named(sheet: Sheet, name: str, flag: str) -> int:
-    """The column of this name, or at a position such as '#2'. Of identical twins, the first."""
+    """Return the column with this name, or at a position such as '#2'.
+
+    Several columns may have the name if their cells are identical.
+    """
     found = matches(sheet, name)
     if not found and re.fullmatch(r"#[1-9]\d{0,4}", name) and int(name[1:]) <= len(sheet.columns):
         return int(name[1:]) - 1
     if not found:
-        raise InputError(f"{sheet.name} has no column {show(name)}. {_choose(sheet, flag)}")
+        raise InputError(f"{sheet.name} has no column {show(name)}. {_ask_for_column(sheet, flag)}")
     for chunk in sheet.chunks(found) if len(found) > 1 else ():
         first, *others = (as_list(sheet.cells(chunk, index)) for index in found)
         if any(repr(other) != repr(first) for other in others):
@@ -79,22 +85,22 @@ def named(sheet: Sheet, name: str, flag: str) -> int:
 
 
 def name_for(sheet: Sheet, index: int) -> str:
-    """How to find a column again: by its name, or by its position if another has that name too."""
+    """Return a column's name, or its position if another column has that name too."""
     name = sheet.columns[index]
     return name if sheet.columns.count(name) == 1 else f"#{index + 1}"
 
 
 def has_all(columns: Sequence[str], wanted: Collection[str]) -> bool:
-    """Whether the wanted names are among the columns, with some that suit a score and a label."""
-    said = set().union(*map(words, [*columns, *wanted]))
+    """Return whether the columns have the wanted names, and names for a score and a label."""
+    name_words = set().union(*map(words, [*columns, *wanted]))
     present = {key(name) for name in wanted if "*" not in name and "." not in name} <= set(
         map(key, columns)
     )
-    return present and bool(said & SCORE_WORDS and said & LABEL_WORDS)
+    return present and bool(name_words & SCORE_WORDS and name_words & LABEL_WORDS)
 
 
-def expand(sheet: Sheet, patterns: Sequence[str], flag: str) -> list[tuple[int, str]]:
-    """The columns that names or patterns like 'score_*' stand for, each with what the * matched."""
+def expand(sheet: Sheet, patterns: Sequence[str], flag: str) -> Columns:
+    """Return the columns that match names or patterns like 'score_*', with what the * matched."""
     if not any("*" in pattern for pattern in patterns):
         indices = [named(sheet, pattern, flag) for pattern in patterns]
         return list(zip(indices, stems([sheet.columns[i] for i in indices]), strict=True))
@@ -103,46 +109,48 @@ def expand(sheet: Sheet, patterns: Sequence[str], flag: str) -> list[tuple[int, 
         if "*" not in pattern or matches(sheet, pattern):
             index = named(sheet, pattern, flag)
             found.append((index, sheet.columns[index].strip()))
-        elif own := _starred(sheet, pattern):
-            found += own
+        elif matched := _match_pattern(sheet, pattern):
+            found += matched
         else:
             raise InputError(
-                f"No column of {sheet.name} fits {show(pattern)}. {_choose(sheet, flag)}"
+                f"No column of {sheet.name} fits {show(pattern)}. {_ask_for_column(sheet, flag)}"
             )
     return found
 
 
-def recalled(sheet: Sheet, columns: Sequence[str]) -> list[tuple[int, str]]:
-    """These columns if the sheet has each of them once, else none."""
+def find_all(sheet: Sheet, columns: Sequence[str]) -> Columns:
+    """Return these columns if the sheet has each of them once, and otherwise none."""
     found = [matches(sheet, column) for column in columns]
-    if any(len(own) != 1 for own in found):
+    if any(len(indices) != 1 for indices in found):
         return []
-    return list(zip((own[0] for own in found), stems(columns), strict=True))
+    return list(zip((indices[0] for indices in found), stems(columns), strict=True))
 
 
-def family(sheet: Sheet, role: str) -> list[tuple[int, str]]:
-    """Several columns like score_cat and score_dog, if just one such family exists."""
+def find_by_class(sheet: Sheet, role: str) -> Columns:
+    """Return columns like score_cat and score_dog, if the sheet has just one such set."""
     usual = sorted(SCORE_WORDS if role == "score" else LABEL_WORDS | {"right", "agrees"})
     patterns = [form for word in usual for form in (f"{word}_*", f"*_{word}")]
-    families = [found for pattern in patterns if len(found := _starred(sheet, pattern)) > 1]
-    return families[0] if len(families) == 1 else []
+    column_sets = [
+        found for pattern in patterns if len(found := _match_pattern(sheet, pattern)) > 1
+    ]
+    return column_sets[0] if len(column_sets) == 1 else []
 
 
-def are_confidences(sheet: Sheet, scores: Sequence[tuple[int, str]], label: int) -> bool:
-    """Whether the label says if an answer was right, so that the scores are not by class."""
+def are_confidences(sheet: Sheet, scores: Columns, label: int) -> bool:
+    """Return whether the label says if an answer was right, so that the scores are not by class."""
     values = {label_key(cell) for cell in sheet.sample(label, _SAMPLE_ROWS) if not is_absent(cell)}
     if any(truth(value) is None for value in values) or values <= {label_key(n) for _, n in scores}:
         return False
-    said = words(sheet.columns[label]) | words(sheet.columns[scores[0][0]])
-    return bool(said & {"correct", "right", "confidence"}) or not values <= {"0", "1"}
+    name_words = words(sheet.columns[label]) | words(sheet.columns[scores[0][0]])
+    return bool(name_words & {"correct", "right", "confidence"}) or not values <= {"0", "1"}
 
 
 def guess(sheet: Sheet, role: str, taken: Sequence[int]) -> int:
-    """The one column that can be the score or the label."""
+    """Return the one column that can be the score or the label."""
     if sheet.head is None:
         raise InputError(f"{sheet.name} has no rows of data. Check that this is the right file.")
     free = [index for index in range(len(sheet.columns)) if index not in taken]
-    said = {index: words(sheet.columns[index]) for index in free}
+    name_words = {index: words(sheet.columns[index]) for index in free}
 
     def sample(index: int) -> list[Any]:
         return [cell for cell in sheet.sample(index, _SAMPLE_ROWS) if not is_absent(cell)]
@@ -150,7 +158,7 @@ def guess(sheet: Sheet, role: str, taken: Sequence[int]) -> int:
     if any(key(sheet.columns[index]) == role for index in free):
         chosen = named(sheet, role, f"--{role}")
         # Pipelines often call their own prediction "label", beside a column with the truth.
-        for rival in (i for i in free if role == "label" and said[i] & _TRUTH_WORDS):
+        for rival in (i for i in free if role == "label" and name_words[i] & _TRUTH_WORDS):
             keys = [[label_key(cell) for cell in sample(index)] for index in (chosen, rival)]
             if keys[0] != keys[1] and _could_be_alike(*map(set, keys)):
                 raise InputError(
@@ -160,23 +168,24 @@ def guess(sheet: Sheet, role: str, taken: Sequence[int]) -> int:
                 )
         return chosen
     if role == "score":
-        able = [i for i in free if not said[i] & _NOT_A_SCORE and _could_score(sample(i))]
-        likely = [i for i in able if said[i] & (SCORE_WORDS | PREDICTED_WORDS)]
+        possible = [i for i in free if not name_words[i] & _NOT_A_SCORE and _could_score(sample(i))]
+        likely = [i for i in possible if name_words[i] & (SCORE_WORDS | PREDICTED_WORDS)]
         # A 0/1 column is a label, whatever its name. A bare run of whole numbers is an index.
-        able = [i for i in able if said[i] - {"column"} or not _counts_up(sample(i))]
+        possible = [i for i in possible if name_words[i] - {"column"} or not _counts_up(sample(i))]
     else:
-        free = [index for index in free if not said[index] & PREDICTED_WORDS]
-        able = [index for index in free if _could_label(sample(index))]
-        likely = [i for i in free if said[i] & LABEL_WORDS and not _is_continuous(sample(i))]
-    if len(likely or able) != 1:
-        is_absent_label = role == "label" and not (likely or able)
+        free = [index for index in free if not name_words[index] & PREDICTED_WORDS]
+        possible = [index for index in free if _could_label(sample(index))]
+        likely = [i for i in free if name_words[i] & LABEL_WORDS and not _is_continuous(sample(i))]
+    if len(likely or possible) != 1:
+        is_absent_label = role == "label" and not (likely or possible)
         raise (NoLabelError if is_absent_label else InputError)(
-            f"Cannot tell which column of {sheet.name} is the {role}. {_choose(sheet, f'--{role}')}"
+            f"Cannot tell which column of {sheet.name} is the {role}. "
+            f"{_ask_for_column(sheet, f'--{role}')}"
         )
-    return (likely or able)[0]
+    return (likely or possible)[0]
 
 
-def _starred(sheet: Sheet, pattern: str) -> list[tuple[int, str]]:
+def _match_pattern(sheet: Sheet, pattern: str) -> Columns:
     before, _, after = (part.replace("_", " ") for part in pattern.partition("*"))
     found = []
     for index, column in enumerate(sheet.columns):
@@ -188,6 +197,7 @@ def _starred(sheet: Sheet, pattern: str) -> list[tuple[int, str]]:
 
 
 def words(name: str) -> set[str]:
+    """Split a name such as fraudScore_2 into its words, in lower case."""
     return set(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
 
 
@@ -202,7 +212,7 @@ def _could_label(cells: list[Any]) -> bool:
 
 
 def _could_be_alike(first: set[str], second: set[str]) -> bool:
-    """Whether two columns with these values could hold the same kind of label."""
+    """Return whether two columns with these values could hold the same kind of label."""
     if len(first) <= 2 and 0 < len(second) <= 2:
         return len(second) == 2 or not first.isdisjoint(second)
     return 2 * len(first & second) > len(second)
@@ -213,16 +223,16 @@ def _is_continuous(cells: list[Any]) -> bool:
 
 
 def _counts_up(cells: list[Any]) -> bool:
-    values = [readings(str(cell)).get(".", 0.5) for cell in cells]
+    values = [numbers_by_decimal_mark(str(cell)).get(".", 0.5) for cell in cells]
     return all(value % 1 == 0 for value in values) and values == sorted(set(values))
 
 
-def _choose(sheet: Sheet, flag: str) -> str:
+def _ask_for_column(sheet: Sheet, flag: str) -> str:
     return f"Its columns are {listing(sheet.columns, 40)}. Name one with {flag}."
 
 
 def check_say_right(columns: Sequence[str], positive: object) -> None:
-    """For columns that are read as 1 for a right answer."""
+    """Refuse a column named like an error, which would be read as 1 for a right answer."""
     for column in columns if positive is None else ():
         if words(column) & _ERROR_WORDS:
             raise InputError(

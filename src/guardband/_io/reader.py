@@ -1,7 +1,7 @@
-"""The chosen columns of one or more sheets, as numbers and codes."""
+"""Reading the chosen columns of one or more sheets as numbers and codes."""
 
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -13,21 +13,21 @@ import numpy as np
 from guardband._core import validate
 from guardband._core.errors import InputError, count, listing
 from guardband._core.labels import Coding, code_labels, label_key
-from guardband._core.pairing import order_by_name
 from guardband._core.progress import track
 from guardband._core.types import Array, Bools
 from guardband._evidence.source import ROW_COLUMNS
 from guardband._io import joining, names
-from guardband._io.cells import BLANK_WORDS, Categories, Decisions, Numbers
+from guardband._io.cells import BLANK_WORDS, Categories, DecisionParser, Numbers
 from guardband._io.opening import open_sheets
 from guardband._io.request import ROLES, Request
+from guardband._io.roles import choose_columns
 from guardband._io.sheet import Chunk, Sheet
 
 _CHUNKS_AHEAD = 3
 
 
 class Block(dict[str, Array]):
-    """For each role, rows × columns of numbers or of codes. A blank is NaN or −1."""
+    """Parsed rows: for each role, rows × columns of numbers or codes. A blank is NaN or −1."""
 
     @classmethod
     def joined(cls, blocks: Iterable["Block"]) -> "Block":
@@ -44,6 +44,7 @@ class Block(dict[str, Array]):
         return self if rows.all() else Block({role: values[rows] for role, values in self.items()})
 
     def has(self, role: str) -> Bools:
+        """Return which rows have no blank in a role's columns."""
         values = self[role]
         return np.asarray(
             (values == values if values.dtype.kind == "f" else values >= 0).all(axis=1)
@@ -52,7 +53,7 @@ class Block(dict[str, Array]):
 
 @dataclass
 class Reader:
-    """Open sheets, and what has been learnt of their labels and groups so far."""
+    """A reader of open sheets, which keeps the labels and groups that it has seen so far."""
 
     request: Request
     sheets: list[Sheet]
@@ -60,7 +61,7 @@ class Reader:
     classes: list[str]
     categories: dict[str, Categories]  # of the roles that are not numbers
     notes: list[str]
-    decisions: dict[str, Decisions] = field(default_factory=dict)
+    decisions: dict[str, DecisionParser] = field(default_factory=dict)
     rows_used: int = 0
     left_out: int = 0
     without_score: Counter[Any] = field(default_factory=Counter)  # of those, by their label
@@ -70,37 +71,38 @@ class Reader:
         return self.categories["label"]
 
     def positions(self, sheet: Sheet) -> dict[str, list[int]]:
-        """Where each role's columns stand in a sheet."""
+        """Return the indices of each role's columns in a sheet."""
         return {
-            role: [names.named(sheet, name, f"--{role}") for name in own]
-            for role, own in self.columns.items()
+            role: [names.named(sheet, name, f"--{role}") for name in columns]
+            for role, columns in self.columns.items()
         }
 
     def chunks(self, sheet: Sheet, *, to_copy: bool = False) -> Iterator[tuple[Chunk, Block]]:
-        at = self.positions(sheet)
+        """Yield each chunk of a sheet with its parsed columns."""
+        positions = self.positions(sheet)
         blanks = {label_key(word) for word in self.request.missing}
-        readers: dict[int, Any] = {
+        parsers: dict[int, Any] = {
             j: self.categories.get(role)
             or self.decisions.get(role)
             or Numbers(role, self.request.decimal, blanks)
-            for role, own in at.items()
-            for j in own
+            for role, indices in positions.items()
+            for j in indices
         }
 
         def place(chunk: Chunk, column: int, row: int) -> str:
             return sheet.place(chunk.line(row), column)
 
-        chunks = sheet.chunks(list(readers), to_copy=to_copy)
-        for chunk in track(
-            _ahead(chunks) if sheet.kind == "text" else chunks, "Reading", len, sheet.rows
-        ):
-            read = {
-                j: r.read(sheet.cells(chunk, j), partial(place, chunk, j))
-                for j, r in readers.items()
-            }
-            block = Block(
-                {role: np.column_stack([read[j] for j in own]) for role, own in at.items()}
-            )
+        chunks = sheet.chunks(list(parsers), to_copy=to_copy)
+        chunks = _prefetched(chunks) if sheet.kind == "text" else chunks
+        for chunk in track(chunks, "Reading", len, sheet.rows):
+            block = Block()
+            for role, indices in positions.items():
+                block[role] = np.column_stack(
+                    [
+                        parsers[j].read(sheet.cells(chunk, j), partial(place, chunk, j))
+                        for j in indices
+                    ]
+                )
             if not np.isnan(self.request.blank_score):
                 block["score"][np.isnan(block["score"])] = self.request.blank_score
             yield chunk, block
@@ -109,7 +111,7 @@ class Reader:
         return (block for sheet in self.sheets for _, block in self.chunks(sheet))
 
     def complete(self, blocks: Iterable[Block]) -> Iterator[Block]:
-        """The rows without a blank. The others are counted."""
+        """Yield the rows that have no blank, and count the others."""
         rows = 0
         for block in blocks:
             has = {role: block.has(role) for role in block}
@@ -138,6 +140,7 @@ class Reader:
             )
 
     def coding(self, positive: object, *, complete: bool = True) -> Coding:
+        """Decide which of the labels read so far are positive."""
         where = self.labels.places.__getitem__
         return code_labels(
             self.labels.values, positive, where, option="--positive", complete=complete
@@ -152,8 +155,8 @@ class Reader:
         return columns
 
 
-def _ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
-    """The same chunks, parsed on another core while earlier ones are in use."""
+def _prefetched(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    """Yield the same chunks, parsed on another core while earlier ones are in use."""
     with ThreadPoolExecutor(1) as pool:
         coming = deque(pool.submit(next, chunks, None) for _ in range(_CHUNKS_AHEAD))
         while (chunk := coming.popleft().result()) is not None:
@@ -162,6 +165,7 @@ def _ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
 
 
 def open_reader(request: Request, stack: ExitStack) -> Reader:
+    """Open the request's files, and choose a column for each role."""
     request = joining.with_label_file(request)
     sheets = open_sheets(request, stack, skip_copies=request.labelled)
     if joining.are_a_pair(sheets, request):
@@ -170,111 +174,20 @@ def open_reader(request: Request, stack: ExitStack) -> Reader:
         validate.unused(
             "unless the scores and the labels are in two files", **{"--key": request.key}
         )
-    first = sheets[0]
-    notes = list(
-        dict.fromkeys([*request.notes, *(note for sheet in sheets[:10] for note in sheet.notes)])
-    )
-    chosen = {role: names.expand(first, own, f"--{role}") for role, own in request.named.items()}
-    for role in ("score", "label") if request.labelled else ("score",):
-        if not chosen[role] and (before := request.remembered.get(role)):
-            chosen[role] = names.recalled(first, before)
-            if not chosen[role]:
-                notes.append(f"Warning: the certificate's {role} was {listing(before, 4)}.")
-        elif role == "score" and _passes_over(
-            first, chosen[role], request.remembered.get(role, ())
-        ):
-            before = request.remembered[role]
-            notes.append(f"Warning: the promise is about the scores in {listing(before, 4)}.")
-        chosen[role] = chosen[role] or _guessed(first, role, chosen, request)
-    for role, own in chosen.items():
-        if len(own) > 1 and not (
-            request.layout.several_columns and role in ("score", "label", "cost")
-        ):
-            raise InputError(f"This task takes one {role} column. For more, choose a --task.")
-    taken = [index for own in chosen.values() for index, _ in own]
-    if len(set(taken)) < len(taken):
-        raise InputError("The same column was chosen twice. Name different ones.")
-    if request.layout.has_tiers:
-        chosen["score"] = _in_tier_order(chosen["score"], chosen["label"])
-    else:
-        chosen["label"] = _paired(chosen["score"], chosen["label"])
-    guessed_classes = (
-        len(chosen["score"]) > len(chosen["label"]) == 1 and not request.named["score"]
-    )
-    if (
-        guessed_classes
-        and not (request.layout.has_sets or request.layout.has_tiers)
-        and names.are_confidences(first, chosen["score"], chosen["label"][0][0])
-    ):
-        rivals = listing(first.columns[index] for index, _ in chosen["score"])
-        raise InputError(f"{first.name} has several confidences: {rivals}. Name one with --score.")
+    sheet_notes = (note for sheet in sheets[:10] for note in sheet.notes)
+    notes = list(dict.fromkeys([*request.notes, *sheet_notes]))
+    chosen = choose_columns(sheets[0], request, notes)
     columns = {
-        role: [names.name_for(first, i) for i, _ in own] for role, own in chosen.items() if own
+        role: [names.name_for(sheets[0], index) for index, _ in found]
+        for role, found in chosen.items()
+        if found
     }
-    notes.append(
-        f"Columns used are {'; '.join(f'{r}: {listing(own, 4)}' for r, own in columns.items())}."
-    )
+    used = "; ".join(f"{role}: {listing(found, 4)}" for role, found in columns.items())
+    notes.append(f"Columns used are {used}.")
     blanks = {label_key(word) for word in request.missing}
     # As a group, NA may well be North America.
     categories = {"label": Categories(BLANK_WORDS | blanks), "group": Categories(blanks)}
     categories |= {role: Categories(blanks, are_ids=True) for role in ("unit", "id")}
-    decisions = {role: Decisions(blanks, request.positive) for role in request.decisions}
-    return Reader(
-        request,
-        sheets,
-        columns,
-        [name for _, name in chosen["score"]],
-        categories,
-        notes,
-        decisions,
-    )
-
-
-def _passes_over(sheet: Sheet, chosen: list[tuple[int, str]], before: Sequence[str]) -> bool:
-    """Whether the sheet has the columns that a certificate was made from, and others were named."""
-    own = {index for index, _ in names.recalled(sheet, before)}
-    return bool(own) and own != {index for index, _ in chosen}
-
-
-def _guessed(
-    sheet: Sheet, role: str, chosen: dict[str, list[tuple[int, str]]], request: Request
-) -> list[tuple[int, str]]:
-    found = []
-    if request.layout.several_columns and not names.matches(sheet, role):
-        if role == "score":
-            found = names.family(sheet, role)
-        elif len(chosen["score"]) > 1 or request.layout.has_tiers:
-            found = names.family(sheet, role) or names.recalled(sheet, ["tags"])
-    return found or [(names.guess(sheet, role, [i for own in chosen.values() for i, _ in own]), "")]
-
-
-def _in_tier_order(
-    scores: list[tuple[int, str]], labels: list[tuple[int, str]]
-) -> list[tuple[int, str]]:
-    """The label columns list the tiers in order."""
-    tiers = [names.key(name) for _, name in labels]
-    if len(tiers) < 2 or not {names.key(name) for _, name in scores} <= set(tiers):
-        return scores
-    scores = sorted(scores, key=lambda each: tiers.index(names.key(each[1])))
-    if [names.key(name) for _, name in scores[: len(tiers) - 1]] != tiers[:-1]:
-        raise InputError(
-            "Each tier but the last needs a confidence. The tiers are "
-            f"{listing(n for _, n in labels)}."
-        )
-    return scores
-
-
-def _paired(scores: list[tuple[int, str]], labels: list[tuple[int, str]]) -> list[tuple[int, str]]:
-    """Label columns in the order of the score columns: by name where the names correspond."""
-    if len(labels) < 2:
-        return labels
-    if len(labels) != len(scores):
-        raise InputError(
-            f"The score columns ({listing(name for _, name in scores)}) and the label columns "
-            f"({listing(name for _, name in labels)}) do not pair up. Give one of each for a label."
-        )
-    try:
-        order = order_by_name([name for _, name in labels], [name for _, name in scores])
-    except InputError as error:
-        raise InputError(f"The label and score columns do not pair up. {error}") from None
-    return labels if order is None else [labels[position] for position in order]
+    decisions = {role: DecisionParser(blanks, request.positive) for role in request.decisions}
+    classes = [name for _, name in chosen["score"]]
+    return Reader(request, sheets, columns, classes, categories, notes, decisions)

@@ -39,27 +39,16 @@ _COMPRESSORS: dict[str, Callable[[Any], Any]] = {
     ".xz": lambda stream: lzma.LZMAFile(stream, "wb"),  # noqa: SIM115
     ".zst": lambda stream: pa.CompressedOutputStream(_KeptOpen(stream), "zstd"),
 }
-_UNSUPPORTED_SUFFIXES = {
-    ".zip",
-    ".7z",
-    ".lz4",
-    ".xls",
-    ".xlsm",
-    ".xlsb",
-    ".ods",
-    ".npy",
-    ".npz",
-    ".orc",
-    ".avro",
-}
-_UNSUPPORTED_SUFFIXES |= {".html", ".xml", ".pdf", ".pkl", ".h5", ".db", ".sqlite", ".duckdb"}
+_UNSUPPORTED_SUFFIXES = {".zip", ".7z", ".lz4", ".xls", ".xlsm", ".xlsb", ".ods", ".npy", ".npz"}
+_UNSUPPORTED_SUFFIXES |= {".orc", ".avro", ".pkl", ".h5", ".db", ".sqlite", ".duckdb"}
+_UNSUPPORTED_SUFFIXES |= {".html", ".xml", ".pdf"}
 _XLSX_MAX_ROWS = 1_048_576
 _XLSX_MAX_COLUMNS = 16_384
 _XLSX_MAX_TEXT = 32_767
 
 
 @dataclass
-class Output:
+class TableWriter:
     """A writer of sheets with ``added`` columns, in the format that ``path`` ends with.
 
     A ``path`` of None stands for standard output.
@@ -227,13 +216,8 @@ class Output:
                 elif isinstance(chunk, TextChunk):
                     columns = [chunk.column(j).fill_null("") for j in range(sheet.width)]
                 else:
-                    rows = [
-                        [c if c is None else _as_text(c) for c in row]
-                        for row in chunk.rows(sheet.width)
-                    ]
-                    columns = [
-                        pa.array([row[j] for row in rows], pa.string()) for j in range(sheet.width)
-                    ]
+                    rows = list(chunk.rows(sheet.width))
+                    columns = [_as_strings(row[j] for row in rows) for j in range(sheet.width)]
                 if sheet.columns != first.columns:
                     columns = [columns[sheet.columns.index(name)] for name in self._columns]
                 writer.write(pa.record_batch([*columns, *added], schema=schema))
@@ -339,9 +323,8 @@ def _worksheet_cell(tab: Any, value: Any, from_text: bool) -> Any:
     cell = WriteOnlyCell(tab, text)
     is_short = re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d*[1-9])?", text, re.A) and len(text) <= 16
     is_float = isinstance(value, float) and math.isfinite(value)
-    cell.data_type = (
-        "n" if is_float or (is_short and (from_text or not isinstance(value, str))) else "s"
-    )
+    is_numeric = is_float or (is_short and (from_text or not isinstance(value, str)))
+    cell.data_type = "n" if is_numeric else "s"
     return cell
 
 
@@ -349,6 +332,10 @@ def _as_text(cell: Any) -> str:
     if isinstance(cell, list | dict):
         return _to_json(cell)
     return "" if cell is None else str(cell)
+
+
+def _as_strings(cells: Iterable[Any]) -> Any:
+    return pa.array([None if cell is None else _as_text(cell) for cell in cells], pa.string())
 
 
 def _escape_formula(cell: Any) -> str:

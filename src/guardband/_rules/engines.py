@@ -21,6 +21,7 @@ _PANDAS_TYPES = {"yes or no": "boolean", "number": "Int64", "text": "string"}
 
 
 def expression(rule: Rule, scores: Sequence[str], group: str | None, like: Any) -> Any:
+    """Write a rule as an expression for the engine of the frame ``like``."""
     package = type(like).__module__.lstrip("_").partition(".")[0].removesuffix("_expr")
     if package not in _ENGINES:
         raise InputError(
@@ -32,7 +33,7 @@ def expression(rule: Rule, scores: Sequence[str], group: str | None, like: Any) 
 
 @dataclass(frozen=True)
 class _ColumnLanguage:
-    """What the languages of Polars and Spark share. A blank score is null."""
+    """The base of the languages for Polars and Spark, in which a blank score is null."""
 
     library: Any
     scores: Sequence[Any]
@@ -102,7 +103,7 @@ def _polars(like: Any, rule: Rule, scores: Sequence[str], group: str | None) -> 
 
 
 def _spark(like: Any, rule: Rule, scores: Sequence[str], group: str | None) -> Any:
-    """Not by way of SQL, in which Spark would substitute a name such as ${x}."""
+    """Build the column without SQL, in which Spark would substitute a name such as ${x}."""
     from pyspark.sql import functions as f
 
     def column(name: str) -> Any:

@@ -11,9 +11,9 @@ from guardband._rules.base import Rule
 
 
 class _Ansi:
-    """DuckDB and PostgreSQL. The other dialects say where they differ."""
+    """The dialect of DuckDB and PostgreSQL. The others override it where they differ."""
 
-    double = "DOUBLE PRECISION"
+    double, string, trim = "DOUBLE PRECISION", "VARCHAR", "TRIM"
 
     def column(self, name: str) -> str:
         return '"' + name.replace('"', '""') + '"'
@@ -28,21 +28,21 @@ class _Ansi:
         return f"CAST({column} AS {self.double})"
 
     def is_number(self, column: str) -> str:
-        """These engines rank NaN above every number, so it would otherwise be flagged.
+        """Test for NaN, which these engines rank above every number.
 
-        A plain comparison would not do: DuckDB settles that from Parquet's statistics, which leave
-        NaN out. So both tests are on the result of arithmetic.
+        Both tests are on the result of arithmetic, because DuckDB settles a plain comparison from
+        Parquet's statistics, which leave NaN out.
         """
         score = self.score(column)
         infinity = f"CAST('Infinity' AS {self.double})"
         return f"({score} - {score} = 0 OR ABS({score}) + 1 = {infinity})"
 
     def group(self, column: str) -> str:
-        return f"TRIM(CAST({column} AS VARCHAR), {self.text(PADDING)})"
+        return f"{self.trim}(CAST({column} AS {self.string}), {self.text(PADDING)})"
 
 
 class _Spark(_Ansi):
-    double = "DOUBLE"
+    double, string, trim = "DOUBLE", "STRING", "BTRIM"
 
     def column(self, name: str) -> str:
         if "${" in name:
@@ -52,12 +52,9 @@ class _Spark(_Ansi):
     def text(self, value: str) -> str:
         return _escaped(value, r"['\\$]|[^\S ]")  # it substitutes ${...} inside literals too
 
-    def group(self, column: str) -> str:
-        return f"BTRIM(CAST({column} AS STRING), {self.text(PADDING)})"
-
 
 class _BigQuery(_Ansi):
-    double = "FLOAT64"
+    double, string = "FLOAT64", "STRING"
 
     def column(self, name: str) -> str:
         return "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`"
@@ -68,14 +65,11 @@ class _BigQuery(_Ansi):
     def is_number(self, column: str) -> str:
         return f"NOT IS_NAN({self.score(column)})"
 
-    def group(self, column: str) -> str:
-        return f"TRIM(CAST({column} AS STRING), {self.text(PADDING)})"
-
 
 class _Sqlite(_Ansi):
-    """Any column may hold text, and a cast makes 0 of text that is no number."""
+    """In SQLite any column may hold text, and a cast turns text that is no number into 0."""
 
-    double = "REAL"
+    double, string = "REAL", "TEXT"
 
     def column(self, name: str) -> str:
         return _in_backticks(name)  # in double quotes, a misspelt name would be taken for text
@@ -84,12 +78,9 @@ class _Sqlite(_Ansi):
         # Compared with a number, text is converted only if all of it is one.
         return f"{self.score(column)} = {column}"
 
-    def group(self, column: str) -> str:
-        return f"TRIM(CAST({column} AS TEXT), {self.text(PADDING)})"
-
 
 class _MySql(_Ansi):
-    """Text is compared as bytes, since its collations ignore case and accents."""
+    """In MySQL groups are compared as bytes, since its collations ignore case and accents."""
 
     double = "DOUBLE"
 
@@ -128,12 +119,12 @@ def expression(
     *,
     group_in_utc: bool = False,
 ) -> str:
-    words = DIALECTS[validate.one_of(dialect, "dialect", DIALECTS)]
-    group_column = words.column(group or "") + " AT TIME ZONE 'UTC'" * group_in_utc
+    """Write a rule as an SQL expression on the named columns."""
+    syntax = DIALECTS[validate.one_of(dialect, "dialect", DIALECTS)]
+    group_column = syntax.column(group or "") + " AT TIME ZONE 'UTC'" * group_in_utc
     blank = rule.least_positive if rule.blank_is_negative else None
-    return str(
-        rule.write(_SqlLanguage(words, list(map(words.column, scores)), group_column, blank))
-    )
+    language = _SqlLanguage(syntax, list(map(syntax.column, scores)), group_column, blank)
+    return str(rule.write(language))
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ _CHUNK_CELLS = 1 << 22
 
 @dataclass
 class TableDecider:
-    """Adds columns to a reader's rows. A row that no certified rule covers gets blanks."""
+    """An iterable of a reader's chunks with their decisions, blank where no rule applies."""
 
     cert: Certificate
     reader: Reader
@@ -37,7 +37,7 @@ class TableDecider:
 
     @property
     def added(self) -> dict[str, Any]:
-        """The name and type of each new column. A name in use gets a number."""
+        """Return the name and type of each new column. A name in use gets a number."""
         first = self.reader.sheets[0]
         taken = set(map(names.key, first.columns))
         added = dict.fromkeys(first.partition, pa.string())
@@ -53,13 +53,11 @@ class TableDecider:
         for sheet in self.reader.sheets:
             in_folders = range(len(sheet.columns) - len(sheet.partition), len(sheet.columns))
             for chunk, block in self.reader.chunks(sheet, to_copy=True):
-                yield (
-                    sheet,
-                    chunk,
-                    [sheet.cells(chunk, j) for j in in_folders] + self._columns(block),
-                )
+                partition = [sheet.cells(chunk, j) for j in in_folders]
+                yield sheet, chunk, partition + self._decide(block)
 
     def notes(self) -> list[str]:
+        """Return what to tell the user once every row is decided."""
         notes = [f"Added {listing(self.added, 4)} to {count(self.rows, 'row')}."]
         if self.without_score:
             notes.append(
@@ -76,7 +74,8 @@ class TableDecider:
             notes.append(f"Warning: {warning}")
         return notes
 
-    def _columns(self, block: Block) -> list[Any]:
+    def _decide(self, block: Block) -> list[Any]:
+        """Return the added columns for a block, and count its rows with no decision."""
         rule, scores, groups = self.cert.rule, block["score"], None
         if "group" in block and rule.takes_groups:
             groups = Groups(self.reader.categories["group"].values, block["group"][:, 0])
@@ -101,7 +100,7 @@ class TableDecider:
 
 
 def write_array(cert: Certificate, scores: Any, stream: IO[bytes]) -> None:
-    """The decisions for an array of scores, as an NPY file."""
+    """Write the decisions for an array of scores as an NPY file."""
     if not getattr(scores, "ndim", 0) or not scores.size:
         raise InputError(f"Pass the scores as one NPY or NPZ array with rows, not {show(scores)}.")
     step = max(_CHUNK_CELLS * len(scores) // scores.size, 1)

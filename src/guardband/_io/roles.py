@@ -1,0 +1,87 @@
+"""Choosing the columns of a sheet for each role: the score, the label, the group and so on."""
+
+from guardband._core.errors import InputError, listing
+from guardband._core.pairing import order_by_name
+from guardband._io import names
+from guardband._io.names import Columns
+from guardband._io.request import Request
+from guardband._io.sheet import Sheet
+
+
+def choose_columns(sheet: Sheet, request: Request, notes: list[str]) -> dict[str, Columns]:
+    """Return the columns for each role, and add any warning about them to ``notes``."""
+    layout = request.layout
+    chosen = {
+        role: names.expand(sheet, given, f"--{role}") for role, given in request.named.items()
+    }
+    for role in ("score", "label") if request.labelled else ("score",):
+        remembered = request.remembered.get(role, ())
+        as_before = names.find_all(sheet, remembered)
+        if not chosen[role] and remembered and not as_before:
+            notes.append(f"Warning: the certificate's {role} was {listing(remembered, 4)}.")
+        chosen[role] = chosen[role] or as_before or _find_unnamed(sheet, role, chosen, request)
+        if role == "score" and as_before and dict(as_before).keys() != dict(chosen[role]).keys():
+            notes.append(f"Warning: the promise is about the scores in {listing(remembered, 4)}.")
+    for role, columns in chosen.items():
+        if len(columns) > 1 and not (layout.several_columns and role in ("score", "label", "cost")):
+            raise InputError(f"This task takes one {role} column. For more, choose a --task.")
+    if len(set(_indices(chosen))) < len(_indices(chosen)):
+        raise InputError("The same column was chosen twice. Name different ones.")
+    if layout.has_tiers:
+        chosen["score"] = _in_tier_order(chosen["score"], chosen["label"])
+        return chosen
+    scores, labels = chosen["score"], _in_score_order(chosen["score"], chosen["label"])
+    taken_as_classes = len(scores) > len(labels) == 1 and not request.named["score"]
+    if (
+        taken_as_classes
+        and not layout.has_sets
+        and names.are_confidences(sheet, scores, labels[0][0])
+    ):
+        found = listing(sheet.columns[index] for index, _ in scores)
+        raise InputError(f"{sheet.name} has several confidences: {found}. Name one with --score.")
+    return chosen | {"label": labels}
+
+
+def _indices(chosen: dict[str, Columns]) -> list[int]:
+    return [index for columns in chosen.values() for index, _ in columns]
+
+
+def _find_unnamed(sheet: Sheet, role: str, chosen: dict[str, Columns], request: Request) -> Columns:
+    """Find the score or label columns when neither the user nor a certificate names them."""
+    found = []
+    if request.layout.several_columns and not names.matches(sheet, role):
+        if role == "score":
+            found = names.find_by_class(sheet, role)
+        elif len(chosen["score"]) > 1 or request.layout.has_tiers:
+            found = names.find_by_class(sheet, role) or names.find_all(sheet, ["tags"])
+    return found or [(names.guess(sheet, role, _indices(chosen)), "")]
+
+
+def _in_tier_order(scores: Columns, labels: Columns) -> Columns:
+    """Sort a cascade's score columns into the order of its label columns, which list the tiers."""
+    tiers = [names.key(name) for _, name in labels]
+    if len(tiers) < 2 or not {names.key(name) for _, name in scores} <= set(tiers):
+        return scores
+    scores = sorted(scores, key=lambda each: tiers.index(names.key(each[1])))
+    if [names.key(name) for _, name in scores[: len(tiers) - 1]] != tiers[:-1]:
+        raise InputError(
+            "Each tier but the last needs a confidence. The tiers are "
+            f"{listing(n for _, n in labels)}."
+        )
+    return scores
+
+
+def _in_score_order(scores: Columns, labels: Columns) -> Columns:
+    """Sort the label columns into the order of the score columns, where their names correspond."""
+    if len(labels) < 2:
+        return labels
+    if len(labels) != len(scores):
+        raise InputError(
+            f"The score columns ({listing(name for _, name in scores)}) and the label columns "
+            f"({listing(name for _, name in labels)}) do not pair up. Give one of each for a label."
+        )
+    try:
+        order = order_by_name([name for _, name in labels], [name for _, name in scores])
+    except InputError as error:
+        raise InputError(f"The label and score columns do not pair up. {error}") from None
+    return labels if order is None else [labels[position] for position in order]
