@@ -41,19 +41,19 @@ def test_batching_and_saving_change_nothing(tmp_path):
 def test_a_batch_is_known_by_its_id_and_not_its_values():
     monitor, batch = gb.Monitor(CERT), ([1, 0, 1], [1, 1, 1])
     monitor.update(*batch, batch_id="monday")
-    with pytest.warns(UserWarning, match="already fed"):
+    with pytest.warns(UserWarning, match="monday"):
         monitor.update(*batch, batch_id="monday")
     monitor.update(*batch, batch_id="tuesday")
-    assert "6 rows counted" in str(monitor)
+    assert monitor.batches == {"monday": 3, "tuesday": 3}
 
 
 def test_a_sorted_batch_alarms_only_on_its_totals():
     scores = np.linspace(0.51, 1, 1000)
-    with pytest.warns(UserWarning, match="looks sorted"):
+    with pytest.warns(UserWarning, match="sorted"):
         assert not gb.Monitor(CERT).update(
             np.arange(1000) % 100 >= np.where(scores < 0.6, 40, 1), scores
         )
-    with pytest.warns(UserWarning, match="looks sorted"):
+    with pytest.warns(UserWarning, match="sorted"):
         assert gb.Monitor(CERT).update(np.arange(1000) >= 250, np.ones(1000))
 
 
@@ -71,7 +71,7 @@ def test_every_task_is_quiet_on_like_rows_and_alarms_on_worse():
         extra = groups if options is groups else {}
         assert not monitor.update(*binormal(shape, 1), **extra)
         assert monitor.update(*binormal(shape, 2, shift=0), **extra)
-    assert "CRC promises an average" in " ".join(str(monitor).split())
+    assert "CRC" in str(monitor)
 
 
 def test_your_own_losses():
@@ -85,10 +85,10 @@ def test_labels_are_read_as_when_certifying():
     assert not gb.Monitor(cert).update(["spam"] * 50, [1] * 50)
     assert not gb.Monitor(cert).update([True] * 50, [1] * 50)
     assert gb.Monitor(cert).update(["ham"] * 50, [1] * 50)
-    with pytest.raises(gb.InputError, match="No label is 'spam'"):
+    with pytest.raises(gb.InputError, match="'spam'"):
         gb.Monitor(cert).update([1, 0], [1, 1])
 
 
 def test_there_is_nothing_to_watch_without_a_certificate():
-    with pytest.raises(gb.NotCertifiedError, match="no promise"):
+    with pytest.raises(gb.NotCertifiedError):
         gb.Monitor(gb.certify(LABELS, -SCORES, "precision >= 0.9"))

@@ -71,11 +71,11 @@ def test_it_stops_when_labels_cannot_help():
     cert = gb.Study(-S, PRECISE, budget=1000).run(Y.__getitem__)
     assert not cert.certified
     assert cert.counts["rows"] < 900
-    assert "which way the scores point" in cert.reason
+    assert cert.cause == "weak_thresholds"
 
 
 def test_recall_warns_of_a_small_budget():
-    with pytest.warns(UserWarning, match="unlikely to be enough.*22 positives"):
+    with pytest.warns(UserWarning, match="22 positives"):
         gb.Study(1 / (1 + np.exp(9.6 - 3.5 * S)), "recall >= 0.9", budget=500)
 
 
@@ -83,10 +83,11 @@ def test_bad_labels_change_nothing():
     study = gb.Study(S, PRECISE, budget=300)
     rows = study.ask()
     study.tell(rows[:3], ["yes", "no", None])
+    unasked = np.setdiff1d(np.arange(99), rows)[0]
     for told, message in [
-        ((rows[[4, 0]], [1, 0]), "was labelled positive"),
-        (([rows[4], np.setdiff1d(np.arange(99), rows)[0]], [1, 1]), "not asked for"),
-        ((rows[4:6], [1, "maybe"]), "not clearly"),
+        ((rows[[4, 0]], [1, 0]), f"Row {rows[0]} "),
+        (([rows[4], unasked], [1, 1]), f"Row {unasked} "),
+        ((rows[4:6], [1, "maybe"]), "maybe"),
     ]:
         with pytest.raises(gb.InputError, match=message):
             study.tell(*told)
@@ -174,7 +175,7 @@ def test_the_round_trip(cli, pool, kind):
 
 
 def test_what_goes_wrong_over_days(cli, pool):
-    assert "no study in" in cli("sample --state study.json", status=2).stderr
+    assert "--budget" in cli("sample --state study.json", status=2).stderr
     cli(START)
     path = Path("study_round1.csv")
     sheet, written = opened(path), path.read_bytes()
@@ -184,8 +185,8 @@ def test_what_goes_wrong_over_days(cli, pool):
     sheet[:5].assign(label=["1", "0", "?", "1", "1"]).to_csv("some.csv", index=False)
     cli(START, "--labels some.csv")
     for changed, message in [
-        (sheet[:1].assign(label=0), "was labelled positive"),
-        (sheet[5:6].assign(label=1, guardband_id="r7-0000"), "none that this study asked for"),
+        (sheet[:1].assign(label=0), sheet.guardband_id[0]),
+        (sheet[5:6].assign(label=1, guardband_id="r7-0000"), "r7-0000"),
         (sheet[5:7].assign(label=["1", "perhaps"]), "line 3"),
     ]:
         changed.to_csv("bad.csv", index=False)
@@ -215,10 +216,10 @@ def test_labels_in_other_words_than_the_positive_one():
         assert not study.run(told.__getitem__).certified
         assert sum(study.labels.values()) > 0
     study = gb.Study(scores, "npv >= 0.97", budget=300, pos_label="fraud")
-    with pytest.raises(gb.InputError, match="holds numbers"):
+    with pytest.raises(gb.InputError, match="fraud"):
         study.run((labels + 0).__getitem__)
     misspelt = np.where(labels, "fraudulent", "ok")
-    assert "No label is 'fraud'" in study.run(lambda rows: iter(misspelt[rows])).reason
+    assert study.run(lambda rows: iter(misspelt[rows])).cause == "missing_class"
 
 
 def test_a_question_mark_is_no_negative():

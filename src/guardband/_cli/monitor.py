@@ -44,10 +44,10 @@ def monitor(cert_path: Path, names: Sequence[str], options: Options) -> int:
     terminal.check_outputs([state, report], [cert_path, *request.inputs])
     if options["scores_only"]:
         option_table.refuse(options, ("label", "sampled"), "with --scores-only", as_flags=True)
-    with terminal.alone_with(state), warnings.catch_warnings():
+    with terminal.locked(state), warnings.catch_warnings():
         if not options["json"]:  # the text has the monitor's own warnings
             warnings.simplefilter("ignore", CertificateWarning)
-        status = _resumed(cert, state, options["false_alarm"])
+        status = _load_or_start(cert, state, options["false_alarm"])
         status = after_files(status, request, options, terminal.note)
         texts = {} if state is None else {state: status.to_json()}
         if report is not None:
@@ -63,7 +63,7 @@ def monitor(cert_path: Path, names: Sequence[str], options: Options) -> int:
     return terminal.NO if status.alarms else 0
 
 
-def _resumed(cert: Certificate, state: Path | None, false_alarm: str | None) -> MonitorStatus:
+def _load_or_start(cert: Certificate, state: Path | None, false_alarm: str | None) -> MonitorStatus:
     rate = float(validate.share(false_alarm or 0.05, "--false-alarm"))
     if state is None or not state.exists():
         return MonitorStatus.start(cert, rate)

@@ -19,7 +19,8 @@ from guardband._core.errors import InputError, count, listing
 from guardband._core.options import FILE_FORMAT, OPTIONS, Options
 from guardband._core.records import Provenance
 from guardband._stats.seeding import digest
-from guardband._workflows.study import api as studies
+from guardband._workflows.study import result, rounds
+from guardband._workflows.study.start import checked_terms, start_study
 from guardband._workflows.study.state import StudyState, StudyTerms
 
 if TYPE_CHECKING:
@@ -55,8 +56,8 @@ def sample(files: Sequence[str], options: Options) -> int:
 
     path = options["state"]
     terminal.check_outputs([path, options["output"]], files)
-    with terminal.alone_with(path), ExitStack() as stack:
-        state = studies.read_state(path) if path.exists() else None
+    with terminal.locked(path), ExitStack() as stack:
+        state = StudyState.load(path) if path.exists() else None
         if state is None and not (files and options["require"] and options["budget"] is not None):
             raise InputError(
                 f"There is no study in {path} yet. To begin one, give a pool, --require and "
@@ -70,20 +71,20 @@ def sample(files: Sequence[str], options: Options) -> int:
         }
         request = request_for(settings["files"], option_table.checked(reading), labelled=False)
         reader = open_reader(request, stack)
-        pool = sheets.pool_of(reader)
+        pool = sheets.read_pool(reader)
         if state is None:
             terminal.note(*reader.notes)
-            state = studies.start_study(terms, pool)
-        study = studies.resumed(state, pool, str(path))
+            state = start_study(terms, pool)
+        pool.check_unchanged(state.pool, str(path))
         state.command = settings | {"score": reader.columns["score"]}
         state.command.setdefault("label", [sheets.label_column(reader)])
 
-        _take_in(state, path, options["labels"] or [], reader)
-        study.save(path)  # before anything else can go wrong
-        if not options["finish"] and len(rows := study.ask()):
-            study.save(path)
-            terminal.say(study)
-            _hand_out(studies.state_of(study), path, rows.tolist(), reader)
+        _read_labels(state, path, options["labels"] or [], reader)
+        state.save(path)  # before anything else can go wrong
+        if not options["finish"] and (state := rounds.with_next_round(state, pool)).missing:
+            state.save(path)
+            terminal.say(result.progress(state))
+            _ask_for_labels(state, path, reader)
             return 0
         output = options["output"] or path.with_name(f"{path.stem}_certificate.json")
         source = Provenance(
@@ -91,7 +92,7 @@ def sample(files: Sequence[str], options: Options) -> int:
             columns={role: tuple(names) for role, names in reader.columns.items()},
             command=("guardband", "sample", "--state", str(path), "--finish"),
         )
-        cert = amended(study.certificate(), source=source)
+        cert = amended(result.certificate(state), source=source)
         terminal.check_outputs([output], [path, *reader.request.files])
         terminal.keep_a_good_one(output, cert)
         cert.save(output)
@@ -106,10 +107,8 @@ def _terms(options: Options, state: StudyState | None) -> StudyTerms:
     """Check the terms given, which for a study that has begun must be its own."""
     given = {n: options[n] for n in (*_TERMS, "model") if OPTIONS[n].is_given(options[n])}
     if state is None:
-        return studies.checked_terms(given)
-    terms = studies.checked_terms(
-        {**state.terms.as_options(), "budget": state.terms.budget, **given}
-    )
+        return checked_terms(given)
+    terms = checked_terms({**state.terms.as_options(), "budget": state.terms.budget, **given})
     if state.terms.pos_label is None and not state.labels:  # labellers may choose the words
         state.terms = replace(state.terms, pos_label=terms.pos_label)
     if terms != state.terms:
@@ -138,47 +137,49 @@ def _file_settings(
     return settings
 
 
-def _sheets(state: StudyState, path: Path) -> list[Path]:
-    """Where this round's sheet may have been saved, starting with where it is written."""
+def _sheet_paths(state: StudyState, path: Path) -> list[Path]:
+    """List where this round's sheet may have been saved, starting with where it is written."""
     suffixes = dict.fromkeys([f".{state.command['format'][0]}", *_SAVED_AS])
     return [path.with_name(f"{path.stem}_round{len(state.rounds)}{suffix}") for suffix in suffixes]
 
 
-def _key(state: StudyState) -> str:
+def _study_id(state: StudyState) -> str:
     return digest(state.pool, state.terms.seed)
 
 
-def _take_in(state: StudyState, path: Path, named: list[str], reader: "Reader") -> None:
+def _read_labels(state: StudyState, path: Path, named: list[str], reader: "Reader") -> None:
     from guardband._workflows.study import sheets as label_sheets
 
     def called(name: str, row: int) -> str:
-        return f"In {name}, {label_sheets.id_of(row, _key(state))}"
+        return f"In {name}, {label_sheets.row_id(row, _study_id(state))}"
 
-    own = [str(each) for each in _sheets(state, path) if each.exists()] if state.rounds else []
-    for name in dict.fromkeys([*own, *named]):
+    returned = (
+        [str(each) for each in _sheet_paths(state, path) if each.exists()] if state.rounds else []
+    )
+    for name in dict.fromkeys([*returned, *named]):
         labels, words = label_sheets.read(
-            name, state.command["label"][0], reader.request, _key(state), state.terms.pos_label
+            name, state.command["label"][0], reader.request, _study_id(state), state.terms.pos_label
         )
-        new = studies.record(state, labels, words, partial(called, name))
+        new = state.record(labels, words, partial(called, name))
         if new:
             terminal.note(f"Read {count(new, 'new label')} from {name}.")
 
 
-def _hand_out(state: StudyState, path: Path, rows: list[int], reader: "Reader") -> None:
-    """A sheet that exists is never written over, as it may hold labels that are being typed."""
+def _ask_for_labels(state: StudyState, path: Path, reader: "Reader") -> None:
+    """Write this round's sheet. One that exists may hold labels, so it is left alone."""
     from guardband._workflows.study import sheets as label_sheets
 
-    sheets, column = _sheets(state, path), state.command["label"][0]
+    sheets, column, rows = _sheet_paths(state, path), state.command["label"][0], state.missing
     sheet = next((each for each in sheets if each.exists()), sheets[0])
     words = "correct or wrong" if state.terms.task == "selective" else "1 or 0"
     if state.terms.pos_label is not None:
         words = f"{state.terms.pos_label} or any other word"
     how = f"Fill in its column {column} with {words}, or with ? where nobody can tell."
     if not sheet.exists():
-        label_sheets.write(sheet, reader, rows, _key(state))
+        label_sheets.write(sheet, reader, rows, _study_id(state))
         terminal.say(f"Wrote {count(len(rows), 'row')} to {sheet}. {how}")
     else:
-        ids = listing((label_sheets.id_of(row, _key(state)) for row in rows), 5)
+        ids = listing((label_sheets.row_id(row, _study_id(state)) for row in rows), 5)
         terminal.say(f"{sheet} still lacks {count(len(rows), 'label')}: {ids}. {how}")
         terminal.say("For a sheet of just those, move this one away. To stop here, add --finish.")
     terminal.say(f"Then run: guardband sample --state {shlex.quote(str(path))}")

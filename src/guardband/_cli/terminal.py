@@ -36,19 +36,19 @@ def note(*texts: object) -> None:
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path]) -> None:
-    """Before any work: each output has a folder, and is neither an input nor another output."""
+    """Check that each output has a folder, and is neither an input nor another output."""
     taken = [Path(name) for name in inputs if name != "-"]
     for path in filter(None, outputs):
         target = Path(os.path.realpath(path))  # which is still a link only if it is in a loop
         if target.is_dir() or target.is_symlink() or not target.parent.is_dir():
             raise InputError(f"Cannot write {path}. Name a file in a folder that exists.")
-        if any(_same(path, other) for other in taken):
+        if any(_is_same_file(path, other) for other in taken):
             raise InputError(f"Writing {path} would destroy a file in use. Choose another name.")
         taken.append(path)
 
 
 @contextmanager
-def alone_with(state: Path | None) -> Iterator[None]:
+def locked(state: Path | None) -> Iterator[None]:
     """Wait until no other command is using a state file, and keep them waiting."""
     from filelock import FileLock
 
@@ -57,7 +57,7 @@ def alone_with(state: Path | None) -> Iterator[None]:
 
 
 def keep_a_good_one(path: Path, new: Certificate) -> None:
-    """A refusal must not destroy a rule that is in use."""
+    """Copy a certified rule aside, if a refusal is about to be saved over it."""
     try:
         old = load(path) if path.is_file() and not new.certified else None
     except InputError:
@@ -74,7 +74,8 @@ def keep_a_good_one(path: Path, new: Certificate) -> None:
 def run_guarded(command: Callable[..., int | None], **given: Any) -> NoReturn:
     """Run a command, turning every failure into one message and an exit status."""
     try:
-        with _warnings_as_notes(), _cleaning_up_when_stopped():
+        with warnings.catch_warnings(), _cleaning_up_when_stopped():
+            warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
             status = command(**given)
     except NotCertifiedError as error:
         _fail(str(error), NO)
@@ -99,7 +100,7 @@ def run_guarded(command: Callable[..., int | None], **given: Any) -> NoReturn:
     sys.exit(status or 0)
 
 
-def _same(first: Path, second: Path) -> bool:
+def _is_same_file(first: Path, second: Path) -> bool:
     if first.exists() and second.exists():
         return first.is_file() and first.samefile(second)
     return os.path.realpath(first) == os.path.realpath(second)
@@ -117,19 +118,12 @@ def _fail(message: str, status: int) -> NoReturn:
 
 
 def _discard_output() -> None:
-    """Otherwise Python would try again to flush a broken output as it exits, and complain."""
+    """Redirect a broken output, or Python would try to flush it again as it exits."""
     with suppress(OSError, ValueError):
         try:
             sys.stdout.flush()
         except OSError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-
-
-@contextmanager
-def _warnings_as_notes() -> Iterator[None]:
-    with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
-        yield
 
 
 @contextmanager

@@ -21,11 +21,11 @@ from guardband._stats.seeding import Key
 
 @dataclass(frozen=True)
 class Zone:
-    """The cuts in a set, the coarse bins that may hold more, and those to split before using it."""
+    """A set of cuts, such as those that a test certified."""
 
     cuts: Bools
-    maybe: Bools
-    unknown: Bools
+    maybe: Bools  # the coarse bins that may hold more cuts of the set
+    unknown: Bools  # the coarse bins that must be split before the set is used
     methods: tuple[str, ...] = ()
     set_aside: int = 0
 
@@ -33,7 +33,7 @@ class Zone:
     def from_runs(
         cls, bins: Bins, cuts: Bools, method: str, *, from_the_top: bool = False
     ) -> "Zone":
-        """A zone that begins or ends inside a bin only if the cuts around that bin differ.
+        """Make a zone that begins or ends inside a bin only if the cuts around that bin differ.
 
         Once those bins are split, each is wholly in or out. ``from_the_top`` says that the zone
         would begin above the first bin.
@@ -44,10 +44,11 @@ class Zone:
         return cls(cuts, cuts, bins.coarse & ends, (method,))
 
     def also_unknown(self, bins: Bools) -> "Zone":
-        return Zone(self.cuts, self.maybe, self.unknown | bins, self.methods, self.set_aside)
+        """Add to the bins that must be split."""
+        return replace(self, unknown=self.unknown | bins)
 
     def from_below(self) -> "Zone":
-        """A zone of the mirror image, as one of the bins themselves."""
+        """Convert a zone of the flipped sample into one of the original sample."""
         # The rows from bin i down are those that cut i − 1 leaves. The last cut leaves none.
         cuts = np.append(self.cuts[::-1][1:], False)
         return replace(self, cuts=cuts, maybe=cuts, unknown=self.unknown[::-1])
@@ -80,14 +81,14 @@ class ZoneTest(Protocol):
     def goals(self) -> Sequence[Goal]: ...
 
     def zone(self, sample: ScoreSample, key: Key) -> Zone:
-        """The certified cuts. ``key`` seeds any draw."""
+        """Return the certified cuts. ``key`` seeds any draw."""
 
     def need(self, goal: Goal, rows: int) -> SampleSizeNeed: ...
 
 
 @dataclass(frozen=True)
 class FromBelow:
-    """A procedure for flagged rows, run on the mirror image so that it serves unflagged ones.
+    """A procedure for flagged rows, run on the flipped sample so that it serves unflagged ones.
 
     Its zone must come from `Zone.from_runs`, where each bin ends up wholly in or out.
     """
@@ -108,7 +109,10 @@ class FromBelow:
 def pointwise_zone(
     bins: Bins, goals: Sequence[Goal], passes: Callable[[Ints, Ints, float], Bools]
 ) -> Zone:
-    """The cuts that pass a test of (hits, misses, α) which more hits or fewer misses never hurt."""
+    """Return the cuts that pass a test of (hits, misses, α).
+
+    More hits or fewer misses must never make that test fail.
+    """
     cuts = np.ones(len(bins.low), dtype=bool)
     maybe = bins.coarse.copy()
     for goal in goals:
@@ -119,21 +123,21 @@ def pointwise_zone(
 
 
 def best_cut(bins: Bins, zone: Zone, objective: Objective) -> tuple[int | None, Bools]:
-    """The best cut so far, and the bins to split because they may hold a better one."""
+    """Return the best cut so far, and the bins to split because they may hold a better one."""
     best = objective.best_of(bins.cells, zone.cuts & bins.possible)
     if bins.exact or zone.unknown.any():
         return best, zone.unknown
     rivals = zone.maybe & bins.coarse
     if best is not None and rivals.any():
         value = objective.values([cell[best] for cell in bins.cells])
-        hope = objective.of_counts(*_best_case(bins, objective.ratio))
+        best_possible = objective.of_counts(*_best_case(bins, objective.ratio))
         later = np.flatnonzero(bins.coarse) > best
         wins_ties = later if objective.prefers_more_flagged(float(value)) else ~later
-        rivals[bins.coarse] &= (hope > value) | ((hope == value) & wins_ties)
+        rivals[bins.coarse] &= (best_possible > value) | ((best_possible == value) & wins_ties)
     return best, rivals
 
 
 def _best_case(bins: Bins, ratio: Ratio) -> tuple[Ints, Ints]:
-    """For each coarse bin, the most hits and the fewest misses of any cut inside it."""
+    """Return the most hits and the fewest misses of any cut inside each coarse bin."""
     hits, misses = zip(*(ratio.counts(cells) for cells in bins.corners()), strict=True)
     return np.max(hits, axis=0), np.min(misses, axis=0)

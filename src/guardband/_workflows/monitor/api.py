@@ -142,7 +142,7 @@ class Monitor:
     def update_losses(
         self, losses: Any, *, batch_id: str | int | None = None, ordered: bool = True
     ) -> bool:
-        """As `update`, for `certify_losses`: the chosen candidate's new losses, or a dict."""
+        """Feed the chosen candidate's new losses, or a dict of them, for `certify_losses`."""
         if "losses" not in self._status.task.arguments:
             raise InputError(
                 "This certificate has a threshold. Use update, with labels and scores."

@@ -9,9 +9,9 @@ from guardband._methods.drift import Drift
 from guardband._report import certificate_text
 from guardband._report.document import Content, Document, Picture, Section
 from guardband._workflows.monitor import plots
-from guardband._workflows.monitor.status import MonitorStatus, Tracked
+from guardband._workflows.monitor.status import MonitorStatus, TrackedPromise
 
-_PLAINLY_FILTERED = 10  # rows, all flagged
+_MIN_ROWS_TO_WARN = 10  # rows, all flagged
 
 
 def monitor_document(status: MonitorStatus) -> Document:
@@ -37,24 +37,24 @@ def monitor_document(status: MonitorStatus) -> Document:
         headline=headline,
         subject=" and ".join(map(str, cert.requirements)),
         tone="broken" if status.alarms else "plain",
-        warnings=[*_drift_warning(status), *blind_spots(status)],
+        warnings=[*_drift_warning(status), *only_flagged_warning(status)],
         model=cert.model,
         sections=[
             Section(None, "What was certified", certified + certificate_text.describe_rule(cert)),
             Section("Labels", f"Labelled {status.noun}s", labels),
             Section("Assumes", "", [_assumptions(status)]),
             Section(
-                "Scores", "Before labels arrive", _about_scores(status, drift) if drift else []
+                "Scores", "Before labels arrive", _describe_drift(status, drift) if drift else []
             ),
         ],
     )
 
 
-def blind_spots(status: MonitorStatus) -> list[str]:
+def only_flagged_warning(status: MonitorStatus) -> list[str]:
     """Warn if only flagged rows have been fed for a promise whose misses are unflagged."""
     for name, (part, goal), tracker in status.tracked:
         rows = tracker.rows_fed
-        only_flagged = rows >= _PLAINLY_FILTERED and not tracker.unflagged_fed
+        only_flagged = rows >= _MIN_ROWS_TO_WARN and not tracker.unflagged_fed
         is_chance = (part.estimates.get("flagged") or 0) ** rows >= 1e-3
         if only_flagged and goal.tested.misses <= UNFLAGGED and not is_chance:
             return [
@@ -64,7 +64,7 @@ def blind_spots(status: MonitorStatus) -> list[str]:
     return []
 
 
-def _describe(status: MonitorStatus, tracked: Tracked) -> str:
+def _describe(status: MonitorStatus, tracked: TrackedPromise) -> str:
     name, (part, goal), tracker = tracked
     line = f"{name}: {count(tracker.wealth.rows, status.noun)} counted"
     if tracker.wealth.rows:
@@ -103,14 +103,14 @@ def _drift_warning(status: MonitorStatus) -> list[str]:
         return []
     gauge, now = drift.gauges[batch.telling], batch.shares[batch.telling]
     return [
-        f"The scores have moved. The {status.name_share(gauge)} was "
+        f"The scores have moved. The {status.share_name(gauge)} was "
         f"{rounded_percent(gauge.reference)} in the reference, and {rounded_percent(now)} in the "
         "batch that set off this warning. This is a reason to label fresh rows, not proof that the "
         "promise is broken."
     ]
 
 
-def _about_scores(status: MonitorStatus, drift: Drift) -> list[Content]:
+def _describe_drift(status: MonitorStatus, drift: Drift) -> list[Content]:
     noun = status.noun
     source = "that were certified" if drift.reference_is_certificate else "of the first batch"
     reference = f"the {count(drift.reference_rows, noun)} {source}"
@@ -126,7 +126,7 @@ def _about_scores(status: MonitorStatus, drift: Drift) -> list[Content]:
             "chance, which sets off no warning.",
         ),
         f"{count(drift.rows, noun)} compared with {reference}{found}. The "
-        f"{status.name_share(gauge)} was {rounded_percent(gauge.reference)} there, and is "
+        f"{status.share_name(gauge)} was {rounded_percent(gauge.reference)} there, and is "
         f"{rounded_percent(latest)} in the latest batch.",
         "The chance of ever warning falsely that they have moved is at most "
         f"{percent(status.state.false_alarm)}, if the {noun}s are independent and are all, or a "

@@ -14,21 +14,22 @@ from guardband._core.types import Bools
 from guardband._evidence.rows import as_units, rows_where
 from guardband._evidence.source import Inputs
 from guardband._methods import drift
-from guardband._methods.drift import Drift, Unlabelled
+from guardband._methods.drift import Drift, UnlabelledRows
 from guardband._stats.seeding import generator
-from guardband._workflows.monitor.document import blind_spots
+from guardband._workflows.monitor.document import only_flagged_warning
 from guardband._workflows.monitor.ids import SeenIds
 from guardband._workflows.monitor.status import MonitorStatus
 from guardband._workflows.monitor.tracker import thinned
 
 # With fewer rows than this, a batch in time order often looks sorted by chance.
-_PLAINLY_SORTED = 100
-_SMALLEST_REFERENCE = 50
+_MIN_ROWS_TO_CALL_SORTED = 100
+_MIN_REFERENCE_ROWS = 50
 
 
 def after_labels(
     status: MonitorStatus, inputs: Inputs, options: Options, batch_id: object, ordered: bool
 ) -> MonitorStatus:
+    """Return the monitor with a batch of labelled rows counted."""
     cert, state = status.cert, status.state
     _check_columns(status, inputs, ("weights", "units"))
     seen = state.labelled_ids
@@ -51,7 +52,9 @@ def after_labels(
         by_name.get(part.name, outcomes).losses(goal, part.estimates.get("flagged"))
         for part, goal in status.promises
     ]
-    if ordered and any(new.look_sorted and len(new.losses) >= _PLAINLY_SORTED for new in losses):
+    if ordered and any(
+        new.look_sorted and len(new.losses) >= _MIN_ROWS_TO_CALL_SORTED for new in losses
+    ):
         warnings.warn(
             "This batch looks sorted by score or label, not by time, so it was taken in its least "
             "telling order. Declare it unordered to use it fully.",
@@ -61,13 +64,14 @@ def after_labels(
     watches = tuple(each.after(new, status.log_limit, ordered=ordered) for each, new in pairs)
     rows = outcomes.counts["rows"] if inputs.y_score is None else row_count(inputs.y_true)
     batches = _with_batch(state.batches, batch_id, rows)
-    status = status.changed(watches=watches, labelled_ids=seen, batches=batches)
-    for text in blind_spots(status):
+    status = status.with_state(watches=watches, labelled_ids=seen, batches=batches)
+    for text in only_flagged_warning(status):
         warnings.warn(text, CertificateWarning, stacklevel=3)
     return status
 
 
 def after_scores(status: MonitorStatus, inputs: Inputs, batch_id: object) -> MonitorStatus:
+    """Return the monitor with a batch of unlabelled scores counted."""
     state = status.state
     if _was_fed(batch_id, state.score_batches):
         return status
@@ -77,24 +81,24 @@ def after_scores(status: MonitorStatus, inputs: Inputs, batch_id: object) -> Mon
         seen, inputs = _new_rows(seen, inputs, np.ones(rows, dtype=bool))
         if seen == state.scored_ids:
             return status
-    new, before = _one_row_a_unit(status, inputs), state.drift or _certified_reference(status)
+    new, before = _one_row_per_unit(status, inputs), state.drift or _certified_reference(status)
     if before is not None:
         after = before.after(new, state.false_alarm)
         after = replace(after, history=thinned(after.history))
-    elif len(new.scores) >= _SMALLEST_REFERENCE:
+    elif len(new.scores) >= _MIN_REFERENCE_ROWS:
         after = drift.from_batch(new, state.false_alarm)
     else:
         raise InputError(
             "The first batch of scores is the reference for all later ones, and this has only "
-            f"{len(new.scores):,} rows or units. Give at least {_SMALLEST_REFERENCE}; more is "
+            f"{len(new.scores):,} rows or units. Give at least {_MIN_REFERENCE_ROWS}; more is "
             "better."
         )
     batches = _with_batch(state.score_batches, batch_id, rows)
-    return status.changed(drift=after, scored_ids=seen, score_batches=batches)
+    return status.with_state(drift=after, scored_ids=seen, score_batches=batches)
 
 
 def _certified_reference(status: MonitorStatus) -> Drift | None:
-    """Use the certificate's rows, if they were one plain sample with none left out of it."""
+    """Return the certificate's rows as the reference, if they were one whole plain sample."""
     cert = status.cert
     if cert.profile is None or cert.table is None or not cert.design.mirrors_population:
         return None
@@ -107,7 +111,7 @@ def _certified_reference(status: MonitorStatus) -> Drift | None:
     return drift.from_counts(profile.thresholds, reached, decided, rows, rate)
 
 
-def _one_row_a_unit(status: MonitorStatus, inputs: Inputs) -> Unlabelled:
+def _one_row_per_unit(status: MonitorStatus, inputs: Inputs) -> UnlabelledRows:
     """Take one row of each unit at random, so that those taken are independent."""
     rule, groups = usable_rule(status.cert), inputs.columns.get("groups")
     rule.check_applies(has_groups=groups is not None)
@@ -115,10 +119,10 @@ def _one_row_a_unit(status: MonitorStatus, inputs: Inputs) -> Unlabelled:
     same_length(y_score=scores)
     units = as_units(inputs.columns.get("units"), np.ones(len(scores), dtype=bool))
     if units is None:
-        return Unlabelled(scores, decisions)
+        return UnlabelledRows(scores, decisions)
     order = generator(status.cert.seed, scores, units).permutation(len(units))
     taken = order[np.unique(units[order], return_index=True)[1]]
-    return Unlabelled(scores[taken], {name: rows[taken] for name, rows in decisions.items()})
+    return UnlabelledRows(scores[taken], {name: rows[taken] for name, rows in decisions.items()})
 
 
 def _check_columns(status: MonitorStatus, inputs: Inputs, options: tuple[str, ...]) -> None:

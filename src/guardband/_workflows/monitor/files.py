@@ -50,7 +50,7 @@ def _without_labels(request: Request) -> Request:
 
 
 def _batches(request: Request, note: Note) -> list[Request]:
-    """Each file is a batch, unless two hold the scores and the labels of the same rows."""
+    """Make each file a batch, unless two hold the scores and the labels of the same rows."""
     names = list(request.files)
     with ExitStack() as stack:
         if FileSource(request, stack).are_arrays:
@@ -115,7 +115,7 @@ def _identify(files: FileSource, inputs: Inputs, fed: Mapping[str, int]) -> tupl
 
 
 def _check_all_are_decided(files: FileSource) -> None:
-    """A row with an id counts once, so its true label could never take this one's place."""
+    """Refuse labels such as 'pending'. A row with an id counts once, so they would stay."""
     labels = files.reader.labels
     for value, place in zip(labels.values, labels.places, strict=True):
         if is_undecided(value, files.request.positive):

@@ -12,7 +12,7 @@ from guardband._core.errors import InputError
 from guardband._core.labels import is_missing, name_key
 from guardband._core.types import Bools
 
-MOST_IDS = 2_500_000  # so that a state with two such lists can still be saved
+MAX_IDS = 2_500_000  # so that a state with two such lists can still be saved
 _BYTES = 8
 
 
@@ -25,7 +25,10 @@ class SeenIds:
             raise ValueError("the list of ids is cut short")
 
     def after(self, ids: Any, among: Bools) -> tuple["SeenIds", Bools]:
-        """Also which rows are new, of those ``among``. Of rows that share an id, the first is."""
+        """Add the ids of the rows ``among``. Return the new set, and which rows are new.
+
+        Of rows that share an id, only the first is new.
+        """
         column = as_column(ids, "ids")
         if len(column) != len(among):
             raise InputError(
@@ -35,18 +38,18 @@ class SeenIds:
         values = column[rows].tolist() if column.dtype.kind != "M" else list(column[rows])
         for row, value in zip(rows.tolist(), values, strict=True):
             if is_missing(value):
-                raise InputError(f"The id is missing in row {row}. Give every row its id.")
+                raise InputError(f"The id is missing in row {row}. Give merged row its id.")
         hashes, firsts = np.unique(np.frombuffer(b"".join(map(_hash, values)), ">u8"), True)
         before = np.frombuffer(base64.b64decode(self.hashes), ">u8")
         is_new = np.zeros(len(column), dtype=bool)
         is_new[rows[firsts[~np.isin(hashes, before)]]] = True
-        every = np.union1d(before, hashes).astype(">u8")
-        if len(every) > MOST_IDS:
+        merged = np.union1d(before, hashes).astype(">u8")
+        if len(merged) > MAX_IDS:
             raise InputError(
-                f"A monitor remembers at most {MOST_IDS:,} ids. Feed a random share of the rows, "
+                f"A monitor remembers at most {MAX_IDS:,} ids. Feed a random share of the rows, "
                 "or feed each row once and leave the ids out."
             )
-        return SeenIds(base64.b64encode(every.tobytes()).decode()), is_new
+        return SeenIds(base64.b64encode(merged.tobytes()).decode()), is_new
 
 
 def _hash(value: Any) -> bytes:

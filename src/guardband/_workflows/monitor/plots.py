@@ -9,7 +9,7 @@ from guardband._report import style
 from guardband._report.style import Axes
 from guardband._workflows.monitor.status import MonitorStatus
 
-_SHOWN = 8
+_MAX_LINES = 8
 
 
 def evidence(status: MonitorStatus, ax: Axes | None = None) -> Axes:
@@ -18,9 +18,9 @@ def evidence(status: MonitorStatus, ax: Axes | None = None) -> Axes:
     nearest = sorted(
         status.tracked, key=lambda t: -max((p[1] for p in t.tracker.history), default=0)
     )
-    metrics = [each.promise.goal.requirement.metric for each in nearest[:_SHOWN]]
+    metrics = [each.promise.goal.requirement.metric for each in nearest[:_MAX_LINES]]
     top = status.log_limit + math.log(100)
-    for index, (name, _, tracker) in enumerate(nearest[:_SHOWN]):
+    for index, (name, _, tracker) in enumerate(nearest[:_MAX_LINES]):
         by_metric = len(set(metrics)) == len(metrics)
         colour = style.colour_of(metrics[index]) if by_metric else style.LINES[index]
         rows, logs = np.array([(0, 0.0), *tracker.history]).T
@@ -34,11 +34,11 @@ def evidence(status: MonitorStatus, ax: Axes | None = None) -> Axes:
     ax.set_ylim(min(ax.get_ylim()[0], 0.1), math.exp(top))
     ax.yaxis.set_major_formatter(lambda value, _: f"{value:,g}")
     ax.set_ylabel("Evidence against the promise")
-    return _finished(ax, f"Labelled {status.noun}s counted")
+    return _finish_axes(ax, f"Labelled {status.noun}s counted")
 
 
 def shares(status: MonitorStatus, drift: Drift, ax: Axes | None = None) -> Axes:
-    """Draw the share that set off the warning, or else the first that is watched."""
+    """Draw the share that set off the warning, or else the first that is tracked."""
     ax, index = style.axes_for(ax), 0 if drift.warning is None else drift.warning.telling
     gauge = drift.gauges[index]
     label = "Its range, as a sample"
@@ -50,12 +50,12 @@ def shares(status: MonitorStatus, drift: Drift, ax: Axes | None = None) -> Axes:
         warned_at = drift.warning.rows_so_far
         ax.axvline(warned_at, color=style.MISSED, ls=":", lw=1.2, label="Warning raised")
     style.as_percentages(ax.yaxis)
-    name = status.name_share(gauge)
+    name = status.share_name(gauge)
     ax.set_ylabel(style.literal(name[0].upper() + name[1:], 50), fontsize="small")
-    return _finished(ax, f"{status.noun.capitalize()}s scored")
+    return _finish_axes(ax, f"{status.noun.capitalize()}s scored")
 
 
-def _finished(ax: Axes, label: str) -> Axes:
+def _finish_axes(ax: Axes, label: str) -> Axes:
     ax.set_xlim(0, max(ax.get_xlim()[1], 5))
     ax.locator_params(axis="x", nbins=4, integer=True)
     ax.xaxis.set_major_formatter(lambda rows, _: f"{rows:,.0f}")

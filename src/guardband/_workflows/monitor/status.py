@@ -1,4 +1,4 @@
-"""Where a monitor stands: its certificate, and the state that it stores."""
+"""A monitor's certificate and stored state."""
 
 import math
 import os
@@ -11,7 +11,7 @@ from guardband._certificate.migrations import upgrade
 from guardband._core.errors import NotCertifiedError, show
 from guardband._core.vocabulary import Nouns
 from guardband._methods.budget import split_evenly
-from guardband._methods.drift import Drift, Gauge
+from guardband._methods.drift import Drift, TrackedShare
 from guardband._pipeline.certificate import Certificate
 from guardband._pipeline.task import Promise, Task, task_named
 from guardband._workflows.monitor.ids import SeenIds
@@ -24,14 +24,14 @@ class MonitorState:
 
     false_alarm: float
     watches: tuple[PromiseTracker, ...]
-    batches: dict[str, int]
+    batches: dict[str, int]  # the number of rows in each, by its id
     labelled_ids: SeenIds = field(default_factory=SeenIds)
     drift: Drift | None = None
     score_batches: dict[str, int] = field(default_factory=dict)
     scored_ids: SeenIds = field(default_factory=SeenIds)
 
 
-class Tracked(NamedTuple):
+class TrackedPromise(NamedTuple):
     name: str
     promise: Promise
     tracker: PromiseTracker
@@ -48,9 +48,8 @@ class MonitorStatus:
         promises = task_named(cert.task).promises(cert)
         if not promises:
             raise NotCertifiedError(f"There is no promise to monitor. {cert.reason}")
-        return cls(
-            cert, promises, MonitorState(false_alarm, (PromiseTracker(),) * len(promises), {})
-        )
+        trackers = (PromiseTracker(),) * len(promises)
+        return cls(cert, promises, MonitorState(false_alarm, trackers, batches={}))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "MonitorStatus":
@@ -60,11 +59,9 @@ class MonitorStatus:
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any], cert: Certificate, name: str) -> "MonitorStatus":
-        own = {key: value for key, value in fields.items() if key != "certificate"}
-        state, promises = (
-            envelope.from_values(own, MonitorState, name),
-            task_named(cert.task).promises(cert),
-        )
+        stored = {key: value for key, value in fields.items() if key != "certificate"}
+        state = envelope.from_values(stored, MonitorState, name)
+        promises = task_named(cert.task).promises(cert)
         if len(state.watches) != len(promises) or not promises or not 0 < state.false_alarm < 1:
             raise envelope.damaged(name, "it does not match its certificate")
         return cls(cert, promises, state)
@@ -73,7 +70,7 @@ class MonitorStatus:
         fields = {"certificate": storage.to_fields(self.cert), **envelope.to_values(self.state)}
         return envelope.seal("monitor", fields)
 
-    def changed(self, **changes: Any) -> "MonitorStatus":
+    def with_state(self, **changes: Any) -> "MonitorStatus":
         return replace(self, state=replace(self.state, **changes))
 
     @property
@@ -81,12 +78,12 @@ class MonitorStatus:
         return task_named(self.cert.task)
 
     @cached_property
-    def tracked(self) -> list[Tracked]:
+    def tracked(self) -> list[TrackedPromise]:
         names = (
             f"{goal.requirement}{'' if part.name is None else f' for {show(part.name)}'}"
             for part, goal in self.promises
         )
-        return list(map(Tracked, names, self.promises, self.state.watches))
+        return list(map(TrackedPromise, names, self.promises, self.state.watches))
 
     @property
     def alarms(self) -> dict[str, int]:
@@ -107,10 +104,10 @@ class MonitorStatus:
 
     @property
     def noun(self) -> str:
-        """What is counted."""
+        """The word for what is counted, such as "row" or "unit"."""
         return "unit" if self.cert.design.units else Nouns.from_terms(self.cert.terms).row
 
-    def name_share(self, gauge: Gauge) -> str:
+    def share_name(self, gauge: TrackedShare) -> str:
         if gauge.mark is None:
             return f"share {gauge.decision}"
         return self.cert.rule.describe_drift_mark(gauge.mark, *Nouns.from_terms(self.cert.terms))

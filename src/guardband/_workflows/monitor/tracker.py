@@ -1,4 +1,4 @@
-"""The bets against one promise, and what a monitor keeps of the rows that they were placed on."""
+"""The sequential test of one promise, by betting against it."""
 
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
@@ -10,21 +10,23 @@ from guardband._stats.betting import Wealth
 
 T = TypeVar("T")
 
-_POINTS_OF_A_BATCH, _MOST_POINTS = 20, 400
+_POINTS_PER_BATCH, _MAX_POINTS = 20, 400
 
 
 @dataclass(frozen=True)
 class PromiseTracker:
+    """The state of the test. Its fields are stored, under these names."""
+
     wealth: Wealth = field(default_factory=Wealth)
     total_loss: float = 0.0
     alarm_at: int | None = None  # the counted row at which the bets raised the alarm
-    light_by: float = 0.0  # how much less its rows or units count than 1 each
+    light_by: float = 0.0  # the number of rows or units, less their total weight
     rows_fed: int = 0
     unflagged_fed: int = 0
     history: tuple[tuple[int, float], ...] = ()  # rows counted, and the log of the wealth then
 
     def mean_loss(self, alpha: float) -> float:
-        """A unit that counts for less than 1 had the rest of its loss made up with α."""
+        """Return the weighted mean loss. A unit of weight below 1 had its loss padded with α."""
         return (self.total_loss - alpha * self.light_by) / (self.wealth.rows - self.light_by)
 
     def after(self, new: NewLosses, log_limit: float, *, ordered: bool) -> "PromiseTracker":
@@ -33,23 +35,25 @@ class PromiseTracker:
         if order_lost:
             # Highest losses first leaves the least wealth of any order, the true one included.
             losses = np.sort(losses)[::-1]
-        wealth, totals = self.wealth.after(losses, new.alpha, as_one_step=not ordered)
+        wealth, log_wealths = self.wealth.after(losses, new.alpha, as_one_step=not ordered)
         checked = np.arange(len(losses))
         if order_lost or not ordered:
             checked = checked[-1:]
-        crossed = checked[totals[checked] >= log_limit][:1]
+        crossed = checked[log_wealths[checked] >= log_limit][:1]
         alarm_at = self.alarm_at
         if alarm_at is None and len(crossed):
             alarm_at = self.wealth.rows + int(crossed[0]) + 1
-        drawn = np.union1d(checked[:: -max(len(checked) // _POINTS_OF_A_BATCH, 1)], crossed)
-        points = [(self.wealth.rows + int(row) + 1, round(float(totals[row]), 4)) for row in drawn]
-        lighter = 0 if new.weight is None else len(losses) - new.weight
+        plotted = np.union1d(checked[:: -max(len(checked) // _POINTS_PER_BATCH, 1)], crossed)
+        points = [
+            (self.wealth.rows + int(row) + 1, round(float(log_wealths[row]), 4)) for row in plotted
+        ]
+        missing_weight = 0 if new.weight is None else len(losses) - new.weight
         return replace(
             self,
             wealth=wealth,
             total_loss=self.total_loss + float(losses.sum()),
             alarm_at=alarm_at,
-            light_by=self.light_by + lighter,
+            light_by=self.light_by + missing_weight,
             rows_fed=self.rows_fed + new.rows,
             unflagged_fed=self.unflagged_fed + new.unflagged,
             history=thinned((*self.history, *points)),
@@ -57,8 +61,8 @@ class PromiseTracker:
 
 
 def thinned(history: tuple[T, ...]) -> tuple[T, ...]:
-    """Once it is long, its older half loses every other point. The last point always stays."""
-    if len(history) <= _MOST_POINTS:
+    """Drop every other point from the older half of a long history."""
+    if len(history) <= _MAX_POINTS:
         return history
     half = len(history) // 2
     return history[:half:2] + history[half:]

@@ -1,46 +1,22 @@
 """Choosing which rows of a pool to label."""
 
-import copy
 import os
-import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from guardband._certificate import envelope
-from guardband._certificate.migrations import upgrade
-from guardband._core import options as option_table
-from guardband._core import validate
 from guardband._core.arrays import as_column, as_scores, same_length
-from guardband._core.atomic import write_text
-from guardband._core.errors import InputError, count, show
-from guardband._core.labels import (
-    as_groups,
-    is_missing,
-    is_undecided,
-    label_key,
-    plain,
-    positives_in_batch,
-)
-from guardband._core.options import OPTIONS, Options
-from guardband._core.requirements import (
-    POSITIVES,
-    Require,
-    Shape,
-    listed,
-    parsed,
-)
+from guardband._core.errors import InputError, count
+from guardband._core.labels import as_groups, is_missing, is_undecided, positives_in_batch
+from guardband._core.options import OPTIONS
+from guardband._core.requirements import Require
 from guardband._core.types import Ints
 from guardband._pipeline.certificate import Certificate
-from guardband._stats import binomial
-from guardband._workflows.study import result as study_result
-from guardband._workflows.study import rounds
+from guardband._workflows.study import result, rounds
 from guardband._workflows.study.pool import Pool
-from guardband._workflows.study.state import Arm, StudyState, StudyTerms
-
-_MOST_WORDS = 12
-_RARE = 0.02  # the prevalence to warn of, where the scores do not tell it
+from guardband._workflows.study.start import checked_terms, start_study
+from guardband._workflows.study.state import StudyState
 
 
 class Study:
@@ -100,7 +76,7 @@ class Study:
     ) -> None:
         given = {name: value for name, value in locals().items() if name in OPTIONS}
         terms = checked_terms(given)
-        self._pool = _pool_of(y_score, groups)
+        self._pool = _as_pool(y_score, groups)
         self._state = start_study(terms, self._pool)
 
     @property
@@ -109,7 +85,7 @@ class Study:
         return dict(self._state.labels)
 
     def ask(self) -> Ints:
-        """The rows to label now.
+        """Return the rows to label now.
 
         Returns
         -------
@@ -117,11 +93,7 @@ class Study:
             Positions in the pool: those of this round that are still to be told, or else the next
             round's. It is empty once more labels cannot help.
         """
-        if not self._state.missing:
-            state = copy.deepcopy(self._state)  # so that an interrupt leaves no plan half made
-            if rows := rounds.next_rows(state, self._pool, study_result.arm_specs(state)):
-                state.rounds.append(rows)
-            self._state = state
+        self._state = rounds.with_next_round(self._state, self._pool)
         return np.array(self._state.missing, dtype=np.intp)
 
     def tell(self, rows: Any, labels: Any) -> None:
@@ -143,7 +115,7 @@ class Study:
         if words:
             meanings[known] = positives_in_batch(words, pos_label, "labels").tolist()
         pairs = zip(positions.tolist(), meanings.tolist(), strict=True)
-        record(self._state, pairs, words, "Row {}".format)
+        self._state.record(pairs, words, "Row {}".format)
 
     def run(
         self, labels_of: Callable[[Ints], Any], *, save_to: str | os.PathLike[str] | None = None
@@ -160,44 +132,46 @@ class Study:
         """
         try:
             while len(rows := self.ask()):
-                self._save_if(save_to)
+                self._save_if_named(save_to)
                 labels = labels_of(rows.copy())
                 if isinstance(labels, Iterator):
-                    self._tell_as_they_come(rows, labels, save_to)
+                    self._tell_one_by_one(rows, labels, save_to)
                 else:
-                    self._tell_or_hand_back(rows, labels)
+                    self._tell_or_attach_to_error(rows, labels)
         finally:
-            self._save_if(save_to)
+            self._save_if_named(save_to)
         return self.certificate()
 
     def certificate(self) -> Certificate:
-        """What the labels so far show. A row that has none counts against the rule.
+        """Certify from the labels so far. A row that has none counts against the rule.
 
         Returns
         -------
         Certificate
             Whose ``counts`` has the labels used, as ``"rows"``.
         """
-        return study_result.certificate(self._state)
+        return result.certificate(self._state)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the plan and every label, atomically."""
-        write_text(path, as_json(self._state))
+        self._state.save(path)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], y_score: Any, *, groups: Any = None) -> "Study":
         """Resume a saved study, given the same pool."""
-        pool = _pool_of(y_score, groups)
-        return resumed(read_state(path), pool, str(path))
+        study = cls.__new__(cls)
+        study._pool, study._state = _as_pool(y_score, groups), StudyState.load(path)
+        study._pool.check_unchanged(study._state.pool, str(path))
+        return study
 
     def __str__(self) -> str:
-        return study_result.progress(self._state)
+        return result.progress(self._state)
 
-    def _save_if(self, path: str | os.PathLike[str] | None) -> None:
+    def _save_if_named(self, path: str | os.PathLike[str] | None) -> None:
         if path is not None:
             self.save(path)
 
-    def _tell_or_hand_back(self, rows: Ints, labels: Any) -> None:
+    def _tell_or_attach_to_error(self, rows: Ints, labels: Any) -> None:
         try:
             self.tell(rows, labels)
         except InputError as error:
@@ -207,121 +181,17 @@ class Study:
             failure.labels = labels  # type: ignore[attr-defined]
             raise failure from None
 
-    def _tell_as_they_come(self, rows: Ints, labels: Iterator[Any], path: Any) -> None:
+    def _tell_one_by_one(self, rows: Ints, labels: Iterator[Any], path: Any) -> None:
         for row, label in zip(rows, labels, strict=False):
-            self._tell_or_hand_back(np.array([row]), [label])
-            self._save_if(path)
+            self._tell_or_attach_to_error(np.array([row]), [label])
+            self._save_if_named(path)
         if self._state.missing:
             raise InputError(
                 f"The function left {count(len(self._state.missing), 'row')} without a label."
             )
 
 
-def checked_terms(given: Options) -> StudyTerms:
-    options = option_table.checked(given)
-    asked = list(map(parsed, listed(options["require"])))
-    is_about_answers = len(asked) == 1 and asked[0].metric in ("accuracy", "error")
-    task = "selective" if is_about_answers else "binary" if len(asked) < 2 else "triage"
-    terms = StudyTerms(
-        task=task,  # type: ignore[arg-type]
-        requirements=tuple(asked),
-        budget=validate.whole(options["budget"], "budget", least=1, most=10**6),
-        confidence=float(validate.share(options["confidence"] or 0.9, "confidence")),
-        attempts=options["attempts"],
-        pos_label=None if options["pos_label"] is None else plain(options["pos_label"]),
-        lower_is_positive=options["lower_is_positive"],
-        seed=options["seed"],
-        model=options["model"],
-    )
-    for goal in study_result.task_and_spec(terms)[1].goals:
-        if goal.shape is Shape.OTHER or goal.requirement.metric == "reviewed":
-            raise InputError(
-                f"A study cannot choose rows for {goal.in_words}, which counts rows on both sides "
-                "of a threshold. Label a plain random sample, and certify on that."
-            )
-    return terms
-
-
-def start_study(terms: StudyTerms, pool: Pool) -> StudyState:
-    summary, sides = pool.summary, range(len(terms.requirements))
-    arms, left = [], terms.budget
-    smallest_first = sorted(
-        ((size, side, name) for name, size in summary.sizes.items() for side in sides),
-        key=lambda arm: arm[0],
-    )
-    for index, (size, side, name) in enumerate(smallest_first):
-        arms.append(
-            Arm(
-                group=name,
-                requirement=side,
-                budget=min(size, left // (len(smallest_first) - index)),
-            )
-        )
-        left -= arms[-1].budget
-    state = StudyState(
-        terms=terms,
-        pool=summary.fingerprint,
-        pool_rows=sum(summary.sizes.values()),
-        blank_scores=summary.rows - sum(summary.sizes.values()),
-        score_range=summary.score_range,
-        arms=arms,
-    )
-    _check_budget(state, summary.mean)
-    return state
-
-
-def resumed(state: StudyState, pool: Pool, name: str) -> Study:
-    if pool.summary.fingerprint != state.pool:
-        raise InputError(
-            f"The pool has changed since {name} began: its scores, groups or order differ. The "
-            "rows that were drawn are positions in it, so put the original back. No label was lost."
-        )
-    study = Study.__new__(Study)
-    study._pool, study._state = pool, state
-    return study
-
-
-def state_of(study: Study) -> StudyState:
-    return study._state
-
-
-def record(
-    state: StudyState,
-    labels: Iterable[tuple[int, bool | None]],
-    words: Iterable[Any],
-    name_of: Callable[[int], str],
-) -> int:
-    """Add these labels, or on an error none of them. Returns how many were new.
-
-    ``words`` are the labels as they were written.
-    """
-    asked, merged = state.asked, dict(state.labels)
-    for row, label in labels:
-        if row not in asked:
-            raise InputError(f"{name_of(row)} was not asked for, so it cannot count. Leave it out.")
-        if label is not None and merged.get(row) not in (None, label):
-            was, now = ("positive", "negative") if merged[row] else ("negative", "positive")
-            raise InputError(
-                f"{name_of(row)} was labelled {was}, and now {now}. Keep the first label: changing "
-                "labels after seeing their effect voids the promise."
-            )
-        if merged.get(row) is None:
-            merged[row] = label
-    new, state.labels = len(merged) - len(state.labels), merged
-    if state.terms.pos_label is not None:
-        state.words = list(dict.fromkeys([*state.words, *map(label_key, words)]))[:_MOST_WORDS]
-    return new
-
-
-def as_json(state: StudyState) -> str:
-    return envelope.seal("study", envelope.to_values(state))
-
-
-def read_state(path: str | os.PathLike[str]) -> StudyState:
-    return envelope.from_values(upgrade.read_file(path, "study"), StudyState, str(path))
-
-
-def _pool_of(y_score: Any, groups: Any) -> Pool:
+def _as_pool(y_score: Any, groups: Any) -> Pool:
     scores = np.array(as_scores(y_score))  # a copy, as the caller's may change
     same_length(y_score=scores)
     if groups is None:
@@ -329,31 +199,3 @@ def _pool_of(y_score: Any, groups: Any) -> Pool:
     names, codes = as_groups(groups)
     same_length(y_score=scores, groups=codes)
     return Pool.from_arrays(scores, codes, names)
-
-
-def _check_budget(state: StudyState, mean_score: float) -> None:
-    """Warn before any label is paid for, if they are unlikely to be enough."""
-    specs = study_result.arm_specs(state)
-    low, high = state.score_range
-    are_chances = low >= 0 and high <= 1 and not state.terms.lower_is_positive
-    for arm in state.arms:
-        (goal,) = specs[arm.requirement].goals
-        level = specs[arm.requirement].budget.level
-        needed, share = binomial.rows_needed(0, goal.alpha, level), 1.0
-        what, why = "labels", ""
-        if goal.counted == POSITIVES:
-            share, what = mean_score if are_chances else _RARE, "positives"
-            why = " A missed positive may have any score, so the rows are a plain random sample. "
-            if are_chances:
-                why += f"The scores suggest that about {share:.2%} of them are positive."
-            else:
-                least = min(needed / max(arm.budget, 1), 1)
-                why += f"It will do only if over {least:.1%} of them are positive."
-        if arm.budget * share < 1.3 * needed:
-            where = "" if arm.group is None else f" for the group {show(arm.group)}"
-            warnings.warn(
-                f"{count(arm.budget, 'label')}{where} are unlikely to be enough: {goal.in_words} "
-                f"needs {needed:,} {what} even with no error.{why}",
-                stacklevel=4,
-            )
-            return

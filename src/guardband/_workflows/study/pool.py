@@ -23,16 +23,16 @@ class PoolChunk(NamedTuple):
     """A row whose score is NaN, or whose group is −1, is in the file but not in the pool."""
 
     scores: Floats
-    groups: Ints  # positions among the names
+    groups: Ints  # positions total the names
     names: Sequence[Scalar | None]  # [None] where there are no groups
 
 
-class Drawn(NamedTuple):
-    """Some rows of one group, in order of falling ``sign`` × score and with ties at random."""
+class DrawnRows(NamedTuple):
+    """The top rows of a draw, by falling ``sign`` × score and with ties in random order."""
 
     positions: Ints
     scores: Floats  # times the sign
-    among: int  # the rows that were drawn, of which these are the top
+    total: int  # the number of rows drawn, of which these are the top
 
 
 class Draw(NamedTuple):
@@ -42,7 +42,7 @@ class Draw(NamedTuple):
     low: float
     high: float
     sign: int
-    most: int
+    max_rows: int
     at_random: bool = False  # keep those with the lowest lots instead: a plain sample
 
 
@@ -66,7 +66,7 @@ class Pool:
 
     @cached_property
     def summary(self) -> PoolSummary:
-        """The same however the rows are cut into chunks, and their groups numbered."""
+        """The pool's totals and fingerprint, which do not depend on how it is cut into chunks."""
         hashes = (hashlib.sha256(), hashlib.sha256())
         sizes = Counter[Scalar | None]()
         rows, low, high, total = 0, np.inf, -np.inf, 0.0
@@ -92,10 +92,22 @@ class Pool:
             fingerprint, ordered, rows, (float(low), float(high)), total / sizes.total()
         )
 
-    def draw(self, draws: Sequence[Draw], seed: int) -> list[Drawn]:
-        """One pass. Each row has a uniform lot, the same in every pass, that knows no score."""
+    def check_unchanged(self, fingerprint: str, study_name: str) -> None:
+        if self.summary.fingerprint != fingerprint:
+            raise InputError(
+                f"The pool has changed since {study_name} began: its scores, groups or order "
+                "differ. The rows that were drawn are positions in it, so put the original back. "
+                "No label was lost."
+            )
+
+    def draw(self, draws: Sequence[Draw], seed: int) -> list[DrawnRows]:
+        """Make these draws in one pass over the pool.
+
+        A row's lot is a uniform random number, the same in every pass and independent of its score.
+        """
         found = [(np.zeros(0, np.intp), np.zeros(0), np.zeros(0), 0)] * len(draws)
-        for start, chunk, lots in self._with_lots(seed) if draws else ():
+        is_needed = any(draw.low < draw.high for draw in draws)
+        for start, chunk, lots in self._with_lots(seed) if is_needed else ():
             codes = {name_key(name): code for code, name in enumerate(chunk.names)}
             for index, draw in enumerate(draws):
                 inside = (lots >= draw.low) & (lots < draw.high)
@@ -103,14 +115,14 @@ class Pool:
                     inside & (chunk.groups == codes.get(name_key(draw.group), -2))
                 )
                 rows = rows[~np.isnan(chunk.scores[rows])]
-                positions, scores, own_lots, among = found[index]
+                positions, scores, kept_lots, total = found[index]
                 positions = np.append(positions, start + rows)
-                own_lots = np.append(own_lots, lots[rows])
+                kept_lots = np.append(kept_lots, lots[rows])
                 scores = np.append(scores, draw.sign * chunk.scores[rows].astype(np.float64) + 0.0)
-                top = _top(-own_lots if draw.at_random else scores, own_lots, draw.most)
-                top = top[_top(scores[top], own_lots[top], draw.most)]
-                found[index] = positions[top], scores[top], own_lots[top], among + len(rows)
-        return [Drawn(positions, scores, among) for positions, scores, _, among in found]
+                top = _top(-kept_lots if draw.at_random else scores, kept_lots, draw.max_rows)
+                top = top[_top(scores[top], kept_lots[top], draw.max_rows)]
+                found[index] = positions[top], scores[top], kept_lots[top], total + len(rows)
+        return [DrawnRows(positions, scores, total) for positions, scores, _, total in found]
 
     def _with_lots(self, seed: int) -> Iterator[tuple[int, PoolChunk, Floats]]:
         rng, start = generator(seed, self.summary.fingerprint, "lots"), 0
@@ -120,7 +132,7 @@ class Pool:
 
 
 def _top(scores: Floats, lots: Floats, most: int) -> Ints:
-    """The highest scores, in order. The lots break ties."""
+    """Return the positions of the highest scores, in order. The lots break ties."""
     rows = np.arange(len(scores))
     if len(rows) > most > 0:
         rows = np.flatnonzero(scores >= np.partition(scores, -most)[-most])

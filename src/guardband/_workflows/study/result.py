@@ -10,10 +10,8 @@ from guardband._core.decimals import short_decimal
 from guardband._core.errors import count, listing, printable, show
 from guardband._core.requirements import Goal, Shape
 from guardband._core.scale import oriented
-from guardband._core.types import Bools, Floats, Scalar
+from guardband._core.types import Bools, Floats
 from guardband._evidence.bins import Bins
-from guardband._evidence.designs.chosen_rows import ChosenRows
-from guardband._evidence.source import Inputs
 from guardband._evidence.tally import Tallies, tally_rows
 from guardband._explain.attempts import cost_of_another
 from guardband._explain.diagnosis import Refusal
@@ -24,42 +22,25 @@ from guardband._methods.spec import ScoreSpec
 from guardband._pipeline import assemble
 from guardband._pipeline.certificate import Certificate
 from guardband._pipeline.score_task import ScoreTask
-from guardband._pipeline.task import Tested, task_named
+from guardband._pipeline.task import Tested
 from guardband._report import certificate_text
 from guardband._report.document import fill
 from guardband._stats import binomial
 from guardband._workflows.study import rounds
-from guardband._workflows.study.state import Arm, StudyState, StudyTerms
-
-
-def task_and_spec(terms: StudyTerms) -> tuple[ScoreTask, ScoreSpec]:
-    task = task_named(terms.task)
-    assert isinstance(task, ScoreTask)
-    spec = task.specify(option_table.checked(terms.as_options()), Inputs(None, None))
-    return task, replace(spec, design=ChosenRows(budget=terms.budget))
-
-
-def arm_specs(state: StudyState) -> list[ScoreSpec]:
-    """Return a spec for each requirement, with the share of δ that each of its arms has."""
-    return [spec for _, spec in _parts(state)][: len(state.terms.requirements)]
-
-
-def _parts(state: StudyState) -> list[tuple[Scalar | None, ScoreSpec]]:
-    """Name and specify each arm, in the order of their requirements."""
-    task, spec = task_and_spec(state.terms)
-    return list(task.part_specs(spec, [arm.group for arm in state.arms if arm.requirement == 0]))
+from guardband._workflows.study.specs import named_specs, task_and_spec
+from guardband._workflows.study.state import Arm, StudyState
 
 
 def certificate(state: StudyState) -> Certificate:
     terms, (task, spec) = state.terms, task_and_spec(state.terms)
-    arms, (names, specs) = (
-        sorted(state.arms, key=lambda a: a.requirement),
-        zip(*_parts(state), strict=True),
-    )
-    allowed = [_certified(state, arm, part) for arm, part in zip(arms, specs, strict=True)]
+    arms = sorted(state.arms, key=lambda arm: arm.requirement)
+    names, specs = zip(*named_specs(state), strict=True)
+    allowed = [
+        _certified_thresholds(state, arm, part) for arm, part in zip(arms, specs, strict=True)
+    ]
     chosen = [_best(each, part.goals[0]) for each, part in zip(allowed, specs, strict=True)]
     if len(terms.requirements) == 2 and None not in chosen and chosen[0] > chosen[1]:  # type: ignore[operator]
-        chosen = _uncrossed(*allowed)
+        chosen = _ordered_pair(*allowed)
     data = Tallies({}, settings={} if terms.pos_label is None else {"pos_label": terms.pos_label})
     parts = []
     for index, arm in enumerate(arms):
@@ -88,7 +69,7 @@ def progress(state: StudyState) -> str:
     used = sum(label is not None for label in state.labels.values())
     lines = [
         f"Labels used: {used:,} of {state.terms.budget:,}, in round {len(state.rounds)} of at most "
-        f"{rounds.MOST_ROUNDS}."
+        f"{rounds.MAX_ROUNDS}."
     ]
     cert = certificate(state)
     if cert.rule.usable:
@@ -104,29 +85,25 @@ def progress(state: StudyState) -> str:
     return printable("\n".join(map(fill, lines)))
 
 
-def _certified(state: StudyState, arm: Arm, spec: ScoreSpec) -> Floats:
-    """The certified thresholds, on the scale where higher is positive."""
-    (goal,), scores = spec.goals, rounds.scores_of(arm)
+def _certified_thresholds(state: StudyState, arm: Arm, spec: ScoreSpec) -> Floats:
+    """Return the certified thresholds, on the scale where higher is positive."""
+    (goal,), scores = spec.goals, rounds.ranked_scores(arm)
     if not len(scores):
         return np.zeros(0)
     if goal.monotone:
         positive, negative = (
-            np.array([state.labels.get(r) is own for r in arm.rows]) for own in (True, False)
+            np.array([state.labels.get(r) is label for r in arm.rows]) for label in (True, False)
         )
-        passed = chosen_rows.monotone(positive, negative, goal, spec.budget.level)
+        passed = chosen_rows.monotone_ranks(positive, negative, goal, spec.budget.level)
         passed &= chosen_rows.ends_of_ties(scores, is_whole=True)
     else:
         passed = rounds.certified_ranks(arm, rounds.known_hits(state, arm.rows, goal), goal)
-    ranks = np.flatnonzero(passed).tolist()
     beyond = [*scores[1:].tolist(), -np.inf]
-    if goal.shape is not Shape.BOTTOM:
-        return np.array(
-            [short_decimal(beyond[k], scores[k].item()) for k in ranks if scores[k] > -np.inf]
-        )
-    # These scores are negated: the rows up to a rank are those that the threshold leaves unflagged.
-    return np.array(
-        [short_decimal(-scores[k].item(), -beyond[k]) for k in ranks if scores[k] > -np.inf]
-    )
+    gaps = [(beyond[k], scores[k].item()) for k in np.flatnonzero(passed & (scores > -np.inf))]
+    if goal.shape is Shape.BOTTOM:
+        # These scores are negated: the rows up to a rank are those that are left unflagged.
+        gaps = [(-high, -low) for low, high in gaps]
+    return np.array([short_decimal(low, high) for low, high in gaps])
 
 
 def _best(thresholds: Floats, goal: Goal) -> float | None:
@@ -137,8 +114,8 @@ def _best(thresholds: Floats, goal: Goal) -> float | None:
     )
 
 
-def _uncrossed(lows: Floats, highs: Floats) -> list[float | None]:
-    """The certified pair that are nearest to each other and in order, or else accepting alone."""
+def _ordered_pair(lows: Floats, highs: Floats) -> list[float | None]:
+    """Return the closest certified pair that is in order, or else only a threshold to accept."""
     lows, in_order = np.sort(lows), highs[highs >= lows.min()]
     if not len(in_order):
         return [None, float(highs.min())]
@@ -169,18 +146,18 @@ def _explain(
     (goal,), is_from_below = spec.goals, spec.goals[0].shape is Shape.BOTTOM
     known = np.array([state.labels.get(row) is not None for row in arm.rows], dtype=bool)
     labels = np.array([state.labels.get(row) is True for row in arm.rows], dtype=bool)
-    scores = oriented(rounds.scores_of(arm), is_from_below)
+    scores = oriented(rounds.ranked_scores(arm), is_from_below)
     method = (order_statistics if goal.monotone else rank_walk).METHOD.name
     result = Result(method=method, candidates=allowed, certified=allowed == allowed, chosen=chosen)
     curve = cause = reason = None
     estimates = {}
     if known.any():
         sample = spec.sample(tally_rows(labels[known], scores[known]).exact_everywhere())
-        at_cuts = _flags_alike(sample.bins, allowed)
+        at_cuts = _equivalent_cuts(sample.bins, allowed)
         result = replace(result, candidates=sample.bins.low, certified=at_cuts)
         curve = threshold_curve(spec, sample, result, None)
     if chosen is None:
-        cause, reason = _why_not(state, arm, spec, has_some=bool(len(allowed)))
+        cause, reason = _refusal(state, arm, spec, has_some=bool(len(allowed)))
         reason = f"{reason} {cost_of_another(spec.budget)}"
     else:
         # The testing rows are a random sample, of which only those at one end are listed.
@@ -204,14 +181,14 @@ def _explain(
     )
 
 
-def _flags_alike(bins: Bins, thresholds: Floats) -> Bools:
-    """The cuts that flag the same labelled rows as one of these thresholds."""
+def _equivalent_cuts(bins: Bins, thresholds: Floats) -> Bools:
+    """Return the cuts that flag the same labelled rows as one of these thresholds."""
     return np.isin(
         np.arange(len(bins.low)), np.searchsorted(-bins.low, -thresholds, side="right") - 1
     )
 
 
-def _why_not(state: StudyState, arm: Arm, spec: ScoreSpec, *, has_some: bool) -> Refusal:
+def _refusal(state: StudyState, arm: Arm, spec: ScoreSpec, *, has_some: bool) -> Refusal:
     (goal,) = spec.goals
     told = [row for row in arm.rows if state.labels.get(row) is not None]
     if has_some:

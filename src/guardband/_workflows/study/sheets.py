@@ -25,7 +25,7 @@ ID = "guardband_id"
 _MAX_CACHED_ROWS = 20_000_000  # a larger pool is read again for each pass
 
 
-def pool_of(reader: Reader) -> Pool:
+def read_pool(reader: Reader) -> Pool:
     """Return the reader's scores and groups as a pool, cached in memory if it is small enough."""
     cache: list[PoolChunk] = []
 
@@ -48,7 +48,7 @@ def pool_of(reader: Reader) -> Pool:
     return Pool(chunks)
 
 
-def id_of(row: int, study: str) -> str:
+def row_id(row: int, study: str) -> str:
     """Return a row's id, as text that a spreadsheet leaves alone.
 
     Its checksum ties it to one study, and catches a typing error.
@@ -80,7 +80,7 @@ def write(path: Path, reader: Reader, rows: Sequence[int], study: str) -> None:
                     cells_by_row[row] = [*cells, *sheet.partition.values()]
             start += len(chunk)
     table: list[list[Any]] = [[ID, *header, *first.partition, label_column(reader)]]
-    table += [[id_of(row, study), *cells_by_row[row], None] for row in rows]
+    table += [[row_id(row, study), *cells_by_row[row], None] for row in rows]
     with atomic_write(path) as stream:
         writers.write_for_labellers(
             stream, table, as_workbook=path.suffix == ".xlsx", from_text=first.kind == "text"
@@ -118,7 +118,7 @@ def read(
                 if is_absent(cell):
                     continue
                 match = re.fullmatch(r"r(\d{1,15})-\w+", str(text).strip().lower())
-                if match is None or match[0] != id_of(int(match[1]), study):
+                if match is None or match[0] != row_id(int(match[1]), study):
                     raise InputError(
                         f"The id {show(text)} {sheet.place(chunk.line(index), id_index)} is none "
                         "that this study asked for. Remove that row, or put its id back."

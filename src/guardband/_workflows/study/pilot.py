@@ -1,8 +1,8 @@
-"""From a few labelled scouts to a plan for testing. No guarantee rests on anything here.
+"""Planning a study's test from a few labelled pilot rows. No guarantee rests on anything here.
 
-Thousands of curves, each a chance of a hit by rank, are weighed by how well they fit the scouts'
-labels. The plan is the one that keeps the most hits when the walk is simulated on them. The
-constants were set on synthetic pools.
+The prior is thousands of curves, each giving the chance of a hit by rank. They are weighted by how
+well they fit the pilot's labels. The plan is the one that keeps the most hits when the rank walk is
+simulated on them. The constants were set on synthetic pools.
 """
 
 from dataclasses import dataclass
@@ -20,8 +20,8 @@ _CURVES, _RUNS, _STEPS, _SIZES = 4000, 400, 80, 28
 _CALIBRATED = 0.7
 # Means and spreads: of a line's log-slope, and of how far the scores' own log-odds are off.
 _LOG_SLOPE, _LOG_STRETCH, _SHIFT = (0.6, 0.6), (-0.1, 0.35), 0.6
-# Sets of anchors, each at a share of the labels and with a share of δ.
 _FLATTENED = 0.4  # the share of the curves that rise less above the target than below it
+# Sets of anchors, each at a share of the labels and with a share of δ.
 _ANCHORS = (
     ((0.05, 0.2), (0.15, 0.3), (0.4, 0.3), (0.7, 0.2)),
     ((0.1, 0.34), (0.3, 0.33), (0.6, 0.33)),
@@ -37,7 +37,7 @@ _ANCHORS = (
 
 
 @dataclass(frozen=True)
-class Testing:
+class PilotPlan:
     rows: int  # to draw, of which the top ones are labelled
     anchors: tuple[Anchor, ...]
     first_batch: int
@@ -45,19 +45,19 @@ class Testing:
 
 
 @dataclass(frozen=True)
-class Scouts:
-    """In order of falling score. ``guesses`` has their chances of a hit, if scores give them."""
+class Pilot:
+    """The pilot rows, by falling score."""
 
     scores: Floats
-    guesses: Floats | None
+    guesses: Floats | None  # their chances of a hit, if the scores could be probabilities
     labelled: Ints  # ranks, from 0
     hits: Bools
     alpha: float
     rng: np.random.Generator
 
     def worth_labelling(self, size: int, taken: Bools) -> Ints:
-        """Ranks around where the curves that still fit fall below the target."""
-        hits = self._hits[self._fitting(_RUNS)]
+        """Draw ranks near where the likely curves fall below the target."""
+        hits = self._hits[self._posterior_curves(_RUNS)]
         meets = hits[:, 1:] >= (1 - self.alpha) * self._edges[1:]
         crossings = np.where(meets, self._edges[1:], 0).max(axis=1)
         ranks = np.log(np.maximum(crossings[crossings > 0] * len(self.scores), size))
@@ -67,56 +67,56 @@ class Scouts:
         density = np.exp(-0.5 * ((centres[:, None] - ranks + 0.4) / 0.45) ** 2).sum(axis=1) + 1e-3
         weights = np.where(taken, 0, density[bands.astype(np.intp)] / each)
         size = min(size, int((~taken).sum()))
-        return (
-            self.rng.choice(len(each), size, replace=False, p=weights / weights.sum())
-            if size
-            else each[:0]
-        )
+        if not size:
+            return each[:0]
+        return self.rng.choice(len(each), size, replace=False, p=weights / weights.sum())
 
-    def plan(self, labels: int, available: int, delta: float) -> Testing:
-        """For so many labels, among so many rows that could test."""
+    def plan(self, labels: int, available: int, delta: float) -> PilotPlan:
+        """Choose how many of the ``available`` rows to draw for the test, and its anchors."""
         labels = min(labels, available)
         sizes = np.unique(np.geomspace(labels, available, _SIZES).round())
         # Past the last label every row counts as a miss, which a walk with room to spare survives.
         beyond = np.linspace(labels, min(labels / (1 - self.alpha), 2 * labels), 12)
-        ranks = np.unique(np.append(np.linspace(1, labels, _STEPS), beyond).round()).astype(
-            np.int64
-        )
-        curves = self._fitting(_RUNS)
-        errors = self._errors(curves, sizes, ranks, labels)
+        ranks = np.unique(np.append(np.linspace(1, labels, _STEPS), beyond).round().astype(np.intp))
+        curves = self._posterior_curves(_RUNS)
+        errors = self._simulate_misses(curves, sizes, ranks, labels)
         first_pass = binomial.rows_needed(0, self.alpha, delta / 2)
         plans, kept = [], []
         for shares in _ANCHORS:
             anchors = tuple(
                 Anchor(max(round(at * labels), first_pass), s * delta) for at, s in shares
             )
-            reached = self._walked(errors, ranks, anchors)
-            plans += [(anchors, size, own) for size, own in zip(sizes, reached, strict=True)]
-            kept.append(self._kept(curves, reached / sizes[:, None], labels))
+            reached = self._last_passing_ranks(errors, ranks, anchors)
+            plans += [(anchors, size, last) for size, last in zip(sizes, reached, strict=True)]
+            kept.append(self._hits_kept(curves, reached / sizes[:, None], labels))
         by_plan = np.concatenate(kept)
         best = int(by_plan.mean(axis=1).argmax())
         anchors, size, reached = plans[best]
         first_batch = max(int(np.quantile(reached, 0.3)), anchors[-1].rank)
         regret = float(by_plan.max(axis=0).mean() - by_plan[best].mean())
-        return Testing(int(size), anchors, first_batch, regret)
+        return PilotPlan(int(size), anchors, first_batch, regret)
 
-    def _errors(self, curves: Ints, sizes: Floats, ranks: Ints, labels: int) -> Floats:
-        """Sizes × runs × ranks of the misses so far, by the normal approximation."""
+    def _simulate_misses(self, curves: Ints, sizes: Floats, ranks: Ints, labels: int) -> Floats:
+        """Simulate the cumulative misses, by the normal approximation: sizes × runs × ranks."""
         rates, widths = self._rates[curves], np.diff(self._edges)
-        misses, variances = (_running(each * widths) for each in (1 - rates, rates * (1 - rates)))
+        misses, variances = (
+            _cumulative(each * widths) for each in (1 - rates, rates * (1 - rates))
+        )
         noise = self.rng.normal(size=(len(curves), len(ranks)))
         labelled = np.minimum(ranks, labels)
         errors = np.empty((len(sizes), len(curves), len(ranks)), dtype=np.float32)
         for index, size in enumerate(sizes):
             mean, variance = (
-                size * self._at(each, labelled / size) for each in (misses, variances)
+                size * self._interpolate(each, labelled / size) for each in (misses, variances)
             )
             steps = np.sqrt(np.maximum(np.diff(variance, prepend=0), 0))
             errors[index] = mean + np.cumsum(steps * noise, axis=1) + ranks - labelled
         return errors
 
-    def _walked(self, errors: Floats, ranks: Ints, anchors: tuple[Anchor, ...]) -> Floats:
-        """Sizes × runs of the last rank that passes."""
+    def _last_passing_ranks(
+        self, errors: Floats, ranks: Ints, anchors: tuple[Anchor, ...]
+    ) -> Floats:
+        """Return the last rank that passes, as sizes × runs."""
         reached = np.zeros(errors.shape[:2])
         level = np.zeros(errors.shape[:2], dtype=np.intp)
         starts = [*ranks.searchsorted([anchor.rank for anchor in anchors]), len(ranks)]
@@ -141,23 +141,27 @@ class Scouts:
             level[failed] = index + 1
         return reached
 
-    def _kept(self, curves: Ints, shares: Floats, labels: int) -> Floats:
-        """The share of each run's hits above the last threshold within these shares of the rows."""
+    def _hits_kept(self, curves: Ints, shares: Floats, labels: int) -> Floats:
+        """Return the share of each run's hits that a threshold at these shares of rows keeps."""
         jitter = self._jitter / np.sqrt(labels)  # where a tie ends varies from draw to draw
         shares = np.minimum(shares * (1 + jitter * np.sqrt(np.maximum(1 - shares, 0))), 1)
-        cell = np.minimum(self._edges.searchsorted(shares, side="right"), len(self._edges) - 1) - 1
+        cell = self._cell_at(shares)
         within = (shares - self._edges[cell]) * (~self._is_tie[cell] | (shares >= 1))
         return np.asarray(
             (self._hits[curves, cell] + within * self._rates[curves, cell]) / self._hits[curves, -1]
         )
 
-    def _at(self, running: Floats, shares: Floats) -> Floats:
-        """Runs × shares, between the edges."""
-        cell = np.minimum(self._edges.searchsorted(shares, side="right"), len(self._edges) - 1) - 1
+    def _interpolate(self, cumulative: Floats, shares: Floats) -> Floats:
+        """Interpolate each run's cumulative values at these shares of the rows."""
+        cell = self._cell_at(shares)
         part = (shares - self._edges[cell]) / np.diff(self._edges)[cell]
-        return np.asarray(running[:, cell] * (1 - part) + running[:, cell + 1] * part)
+        return np.asarray(cumulative[:, cell] * (1 - part) + cumulative[:, cell + 1] * part)
 
-    def _fitting(self, size: int) -> Ints:
+    def _cell_at(self, shares: Floats) -> Ints:
+        return np.minimum(self._edges.searchsorted(shares, side="right"), len(self._edges) - 1) - 1
+
+    def _posterior_curves(self, size: int) -> Ints:
+        """Resample the curves in proportion to their likelihood."""
         rates = self._rates[:, self._ends.searchsorted(self.labelled, side="right") - 1]
         fit = np.log(np.where(self.hits, rates, 1 - rates) + 1e-9).sum(axis=1)
         weights = np.exp(fit - fit.max())
@@ -190,34 +194,33 @@ class Scouts:
 
     @cached_property
     def _hits(self) -> Floats:
-        return _running(self._rates * np.diff(self._edges))
+        return _cumulative(self._rates * np.diff(self._edges))
 
     @cached_property
     def _rates(self) -> Floats:
-        """Curves × cells of the chance of a hit, before any label is seen."""
+        """The prior's chances of a hit, as curves × cells."""
         rng = self.rng
         z = -scipy.special.ndtri((self._edges[1:] + self._edges[:-1]) / 2)
 
-        def each(mean: float, spread: float) -> Floats:
+        def normal(mean: float, spread: float) -> Floats:
             return rng.normal(mean, spread, (_CURVES, 1))
 
         # A line in the normal score of the rank, which is at the target somewhere, and then bends.
         centres = rng.uniform(-1.8, max(z[0] - 0.5, 1), (_CURVES, 1))
-        odds = scipy.special.logit(1 - self.alpha) + np.exp(each(*_LOG_SLOPE)) * (z - centres)
+        odds = scipy.special.logit(1 - self.alpha) + np.exp(normal(*_LOG_SLOPE)) * (z - centres)
         if self.guesses is not None:
             guesses = np.add.reduceat(self.guesses, self._ends[:-1]) / np.diff(self._ends)
-            own = each(0, _SHIFT) + np.exp(each(*_LOG_STRETCH)) * scipy.special.logit(
-                guesses.clip(1e-5, 1 - 1e-5)
-            )
-            odds = np.where(rng.random((_CURVES, 1)) < _CALIBRATED, own, odds)
-        odds += each(0, 0.3) * np.sin(1.5 * z) + each(0, 0.3) * np.cos(1.5 * z)
+            log_odds = scipy.special.logit(guesses.clip(1e-5, 1 - 1e-5))
+            calibrated = normal(0, _SHIFT) + np.exp(normal(*_LOG_STRETCH)) * log_odds
+            odds = np.where(rng.random((_CURVES, 1)) < _CALIBRATED, calibrated, odds)
+        odds += normal(0, 0.3) * np.sin(1.5 * z) + normal(0, 0.3) * np.cos(1.5 * z)
         odds = np.where(rng.random((_CURVES, 1)) < _FLATTENED, _flattened(odds, self.alpha), odds)
         # Wrong labels keep even the top scores short of certainty.
         noise = self.alpha * rng.random((_CURVES, 1)) ** 2 * (rng.random((_CURVES, 1)) < 0.6)
         return np.asarray((1 - noise) * scipy.special.expit(odds) + 1e-12).clip(max=1)
 
 
-def _running(amounts: Floats) -> Floats:
+def _cumulative(amounts: Floats) -> Floats:
     return np.column_stack([np.zeros(len(amounts)), np.cumsum(amounts, axis=1)])
 
 
