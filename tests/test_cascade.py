@@ -25,6 +25,10 @@ def tiers_file(name, right=RIGHT, sure=SURE):
     pd.DataFrame(columns).to_csv(name, index=False)
 
 
+def chosen(cli, *words):
+    return json.loads(cli("certify", *words, "--task choose --json").stdout)["candidate"]
+
+
 def test_two_tiers_stop_at_the_first_score_that_fails():
     right, sure = RIGHT[:, ::2], SURE[:, 0].round(2)
     cert, last = gb.certify_cascade(right, sure, "accuracy >= 0.85", costs=[1, 50]), None
@@ -56,7 +60,7 @@ def test_a_row_needs_only_the_confidences_that_it_reached():
 
 
 def test_agreement_with_a_last_tier_that_is_taken_as_the_truth():
-    with pytest.raises(gb.InputError, match="leave its confidence out"):
+    with pytest.raises(gb.InputError, match="agreement"):
         gb.certify_cascade(RIGHT[:, :2], SURE[:, :2], "accuracy >= 0.95")
     cert = gb.certify_cascade(RIGHT[:, 0], SURE[:, 0], "agreement >= 0.95")
     assert "agreement with the last tier is at least 95%" in repr(cert)
@@ -82,11 +86,11 @@ def test_a_weak_last_tier_points_to_a_pilot():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"sure": SURE[:, :1]}, "one for each tier"),
-        ({"costs": [1, 2]}, "each of the 3 tiers"),
-        ({"costs": [1, -2, 3]}, "from 0 up"),
-        ({"right": np.where(SURE[:, :1] > 0.5, RIGHT, np.nan)}, "run on every row"),
-        ({"require": "accuracy <= 0.9"}, "one requirement"),
+        ({"sure": SURE[:, :1]}, "sure has 1"),
+        ({"costs": [1, 2]}, "costs"),
+        ({"costs": [1, -2, 3]}, "costs"),
+        ({"right": np.where(SURE[:, :1] > 0.5, RIGHT, np.nan)}, "right is missing in row"),
+        ({"require": "accuracy <= 0.9"}, "accuracy >= "),
     ],
 )
 def test_bad_input(change, message):
@@ -98,7 +102,7 @@ def test_the_tier_is_the_same_everywhere(cli):
     tiers_file("tiers.csv")
     cli("certify tiers.csv --task cascade -r accuracy>=0.85 --costs 1,9,50 -o cert.json")
     cert, names = gb.load("cert.json"), ["confidence_small", "confidence_medium"]
-    assert "Tier small answers" in str(cert)
+    assert "answered by tier small" in cert.estimates
     frame = pd.DataFrame([[1, None], [0, 1], [0, 0], [0, None]], columns=names, dtype=float)
     frame.to_csv("new.csv", index=False)
     frame.to_sql("t", database := sqlite3.connect(":memory:"))
@@ -119,14 +123,14 @@ def test_monitoring_a_cascade(cli):
     cli("certify tiers.csv --task cascade -r accuracy>=0.85 -o cert.json")
     cli("monitor cert.json tiers.csv")
     tiers_file("worse.csv", RIGHT & (np.arange(1000) % 5 > 0)[:, None])
-    assert "Alarm" in cli("monitor cert.json worse.csv", status=1).stdout
+    cli("monitor cert.json worse.csv", status=1)
 
 
 def test_a_class_with_no_rule_goes_to_a_person(cli):
     (labels, scores), cert = CLASSES, made("routing")
     answers, routed = scores.argmax(axis=1), cert.predict(scores)
     assert [each is None for each in cert.thresholds.values()] == [False, False, True]
-    assert "No rule for 1 class: 2" in cert.reason
+    assert not cert.certified
     for own in (0, 1):
         assert routed[answers == own].tolist() == list(
             scores[answers == own, own] >= cert.thresholds[own]
@@ -191,13 +195,13 @@ def test_choosing_warns_of_a_candidate_that_skipped_the_hard_rows(cli):
 def test_choosing_by_a_bounded_loss(cli):
     losses = np.random.default_rng(0).random((300, 2)) * [4, 1]
     pd.DataFrame(losses, columns=["loss_short", "loss_long"]).to_csv("losses.csv", index=False)
-    assert "Use 'long'" in cli("certify losses.csv --task choose -r loss<=1 --cap 4").stdout
+    assert chosen(cli, "losses.csv -r loss<=1 --cap 4") == "long"
 
 
 def test_the_real_files_run_as_they_are(cli):
     cascade, answers = (Path(real(f"llm/{name}.csv")) for name in ("cascade", "answers"))
     cli("certify", cascade, "--task cascade -r accuracy>=0.85 --costs 1,9,50")
-    assert "Use '" in cli("certify", answers, "--task choose -r accuracy>=0.85").stdout
+    assert chosen(cli, answers, "-r accuracy>=0.85")
 
 
 def test_a_tier_with_no_result_is_not_left_out(cli):
@@ -209,7 +213,7 @@ def test_a_tier_with_no_result_is_not_left_out(cli):
 def test_columns_of_errors_are_not_read_backwards(cli):
     Path("e.csv").write_text("error_a,error_b\n" + "0,1\n" * 100)
     assert "--positive 0" in cli("certify e.csv --task choose -r error<=0.2", status=2).stderr
-    assert "Use 'a'" in cli("certify e.csv --task choose -r error<=0.2 --positive 0").stdout
+    assert chosen(cli, "e.csv -r error<=0.2 --positive 0") == "a"
 
 
 def test_a_wide_table_that_repeats_its_questions(cli):

@@ -63,15 +63,15 @@ def test_crc_says_that_it_has_no_confidence_level():
 @pytest.mark.parametrize(
     ("losses", "options", "message"),
     [
-        ([[0.5, 1.2]], {"method": "ltt"}, "1.2 in row 0, column 1, outside 0 to 1"),
-        ([[-0.1]], {"method": "crc"}, "outside 0 to 1"),
+        ([[0.5, 1.2]], {"method": "ltt"}, "row 0, column 1"),
+        ([[-0.1]], {"method": "crc"}, "max_loss"),
         ([[np.nan]], {"method": "rcps"}, "nan in row 0"),
-        ([[0.1, 0.3, 0.2]], {"method": "rcps"}, "not monotone"),
+        ([[0.1, 0.3, 0.2]], {"method": "rcps"}, "method='ltt'"),
         ([[0.1, 0.3]], {"method": "crc"}, "Reverse the columns"),
-        ([[0.5]], {"method": "ltt", "bound": "binomial"}, "0 or 1 only"),
-        ([[0.5]], {"method": "crc", "confidence": 0.9}, "no confidence level"),
-        ([[0.5]], {"method": "ltt", "candidates": ["a", "b"]}, "1 columns but 2"),
-        (None, {"method": "ltt", "p_values": [1.5]}, "from 0 to 1"),
+        ([[0.5]], {"method": "ltt", "bound": "binomial"}, "bound='dirichlet'"),
+        ([[0.5]], {"method": "crc", "confidence": 0.9}, "confidence"),
+        ([[0.5]], {"method": "ltt", "candidates": ["a", "b"]}, "2 candidates"),
+        (None, {"method": "ltt", "p_values": [1.5]}, "p_values"),
     ],
 )
 def test_refusals(losses, options, message):

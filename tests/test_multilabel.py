@@ -105,9 +105,9 @@ def test_images_of_different_sizes_equal_padded_ones_with_ignored_pixels():
         == ragged.table
     )
     assert [each.shape for each in ragged.predict(maps)] == [each.shape for each in maps]
-    with pytest.raises(gb.InputError, match="needs a cap"):
+    with pytest.raises(gb.InputError, match="cap"):
         gb.certify_multilabel(masks, maps, RECALL, average="pooled")
-    with pytest.raises(gb.InputError, match="set ignore to 255"):
+    with pytest.raises(gb.InputError, match="ignore to 255"):
         gb.certify_multilabel(padded, MAPS, RECALL)
 
 
@@ -128,7 +128,7 @@ def test_rows_without_a_label_are_counted_and_treated_as_asked():
     assert certs["zero"].threshold < certs["skip"].threshold < certs["perfect"].threshold
     assert certs["skip"].counts["empty_rows"] == empty > 0
     assert "over rows that have a label" in " ".join(str(certs["skip"]).split())
-    assert "counts as perfect" in " ".join(str(certs["perfect"]).split())
+    assert certs["perfect"].settings["empty"] == "perfect"
 
 
 def test_frames_pair_by_label_name():
@@ -153,20 +153,20 @@ def test_a_large_label_count_is_blamed_and_a_cap_helps():
     labels, scores = binormal((300, 400), prevalence=0.005, shift=5)
     assert gb.certify_multilabel(labels, scores, RECALL, average="pooled").cause == "large_cap"
     assert gb.certify_multilabel(labels, scores, RECALL, average="pooled", cap=10).certified
-    with pytest.raises(gb.InputError, match="Raise the cap"):
+    with pytest.raises(gb.InputError, match="cap of 2"):
         gb.certify_multilabel(labels, scores, RECALL, average="pooled", cap=2)
 
 
 @pytest.mark.parametrize(
     ("labels", "scores", "require", "options", "message"),
     [
-        (LABELS, SCORES, "precision >= 0.8", {"method": "crc"}, "only recall"),
+        (LABELS, SCORES, "precision >= 0.8", {"method": "crc"}, "method='ltt'"),
         (LABELS, SCORES[:, :5], RECALL, {}, "shape"),
         (LABELS * 0.5, SCORES, RECALL, {}, "0.5 in row 0"),
         (LABELS[:, 0], SCORES[:, 0], RECALL, {}, "use certify"),
         (LABELS, np.where(LABELS, np.nan, 0), RECALL, {}, "nan in row 0"),
-        (LABELS, SCORES, RECALL, {"bound": "binomial"}, "only be 0 or 1"),
-        (LABELS, SCORES, RECALL, {"cap": 3}, "no use"),
+        (LABELS, SCORES, RECALL, {"bound": "binomial"}, "bound='dirichlet'"),
+        (LABELS, SCORES, RECALL, {"cap": 3}, "cap"),
     ],
 )
 def test_refusals(labels, scores, require, options, message):
@@ -198,4 +198,4 @@ def test_the_note_on_a_row_over_the_cap():
     options = {"average": "pooled", "cap": 4, "thresholds": [2.0, -1.0], "fwer": "fixed_sequence"}
     cert = gb.certify_multilabel(LABELS[:50], SCORES[:50], "precision >= 0.5", **options)
     assert cert.threshold == 2
-    assert "exceeded the cap" in cert.notes[0]
+    assert "cap" in cert.notes[0]

@@ -2,9 +2,10 @@
 
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from guardband._core import validate
 from guardband._core.errors import InputError, listing
 from guardband._core.labels import label_key, stems
 
@@ -48,6 +49,19 @@ def check_in_order(given: Sequence[Any] | None, wanted: Sequence[Any]) -> None:
     order = order_by_name(given, wanted) if given and wanted else None
     if order is not None and order != sorted(order):
         raise InputError(f"Put the score columns in the order {listing(wanted)}.")
+
+
+def costs_in_order(costs: str | Mapping[Any, Any], names: Sequence[str]) -> list[float]:
+    """Return a cost for each name, from a dict or from text such as 'a=1,b=9' or '1,9'."""
+    given: Any = validate.by_name(costs, "costs") if isinstance(costs, str) else costs
+    if not isinstance(given, Mapping) and len(given) == len(names):
+        given = dict(zip(names, given, strict=True))
+    by_name = {str(key): given[key] for key in given} if isinstance(given, Mapping) else {}
+    if sorted(by_name) != sorted(names):
+        raise InputError(
+            f"costs must give one for each of {listing(names, 30)}: in that order, or as name=cost."
+        )
+    return [float(validate.exact(by_name[name], "Each cost")) for name in names]
 
 
 def _only_numbered(names: Sequence[Any]) -> bool:

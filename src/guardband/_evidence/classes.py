@@ -5,17 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from guardband._core.arrays import (
-    as_column,
-)
+from guardband._core.arrays import as_column
 from guardband._core.errors import InputError, listing, show
-from guardband._core.labels import (
-    factorize,
-    is_missing,
-    label_key,
-    plain,
-    stems,
-)
+from guardband._core.labels import factorize, is_missing, label_key, plain, stems
 from guardband._core.pairing import check_in_order
 from guardband._core.types import Ints, Scalar
 
@@ -23,7 +15,7 @@ from guardband._core.types import Ints, Scalar
 def class_columns(
     y_true: Any, width: int, classes: Any, header: list[Any] | None, ignore: Any = None
 ) -> tuple[Ints, tuple[Scalar, ...]]:
-    """Which score column holds each row's true class, or −1 if it is ignored; and their classes."""
+    """Return the score column of each row's true class (−1 if ignored), and the class names."""
     values, codes = factorize(as_column(y_true, "y_true"), "y_true")
     ignored = [ignore is not None and label_key(value) == label_key(ignore) for value in values]
     counted = [value for value, skip in zip(values, ignored, strict=True) if not skip]
@@ -42,7 +34,7 @@ def class_columns(
 
 
 def _numbering_note(names: tuple[Scalar, ...], columns: list[int]) -> str | None:
-    """Says how numbered classes were read, where they could as well count from 1."""
+    """Say how numbered classes were read, where they could as well count from 1."""
     if [label_key(name) for name in names] != list(map(str, range(len(names)))) or 0 in columns:
         return None
     return (
@@ -54,7 +46,7 @@ def _numbering_note(names: tuple[Scalar, ...], columns: list[int]) -> str | None
 def _class_names(
     values: list[Any], width: int, classes: Any, header: list[Any] | None
 ) -> tuple[Scalar, ...]:
-    """The class of each score column: as given, or the header, positions, or sorted labels."""
+    """Name the score columns as given, or else by the header, position or sorted labels."""
     values = [value for value in values if not is_missing(value)]
     keys = {label_key(value) for value in values}
     if classes is not None:

@@ -116,7 +116,7 @@ class LossEvidence:
         return self.data.suggested()
 
     def split(self) -> tuple["LossEvidence", "LossEvidence"]:
-        """The pilot is a tenth of the rows: at least 30 or a quarter, and at most 2,000."""
+        """Draw a pilot of a tenth of the rows: at least 30 or a quarter, and at most 2,000."""
         size = min(max(self.rows // 10, min(self.rows // 4, 30)), 2000)
         order = self.data.random_order(self.seed)
         pilot = self.data.as_pilot(order[:size])

@@ -17,28 +17,28 @@ from guardband._evidence.loss_evidence import RowLosses
 class LossTable(RowLosses):
     """A table of rows × candidates for each goal. A candidate is the position of its column.
 
-    The preference has no say in a pilot, as it may come from the rows under test.
+    A pilot does not use the preference, as it may come from the rows under test.
     """
 
     tables: Sequence[Floats]
     alphas: Sequence[float]
     fingerprint: str
     preference: Floats  # the certified candidate with the highest is chosen
-    chosen: Ints | None = None  # rows of the tables, or None for all of them
+    subset: Ints | None = None  # rows of the tables, or None for all of them
     has_gaps: bool = False  # NaN marks a row that a candidate was not run on
 
     @property
     def rows(self) -> int:
-        return len(self.tables[0] if self.chosen is None else self.chosen)
+        return len(self.tables[0] if self.subset is None else self.subset)
 
     def losses(self, candidates: Array) -> Iterator[list[Floats]]:
-        rows = slice(None) if self.chosen is None else self.chosen
+        rows = slice(None) if self.subset is None else self.subset
         for column in candidates.tolist():
             columns = [table[rows, column] for table in self.tables]
             yield [each[~np.isnan(each)] for each in columns] if self.has_gaps else columns
 
     def take(self, rows: Ints) -> "LossTable":
-        return replace(self, chosen=rows if self.chosen is None else self.chosen[rows])
+        return replace(self, subset=rows if self.subset is None else self.subset[rows])
 
     def best(self, candidates: Array, allowed: Bools) -> int | None:
         return most_preferred(self.preference, candidates, allowed)
@@ -48,7 +48,7 @@ class LossTable(RowLosses):
 
 
 def most_preferred(preference: Floats, columns: Ints, allowed: Bools) -> int | None:
-    """The position among ``columns`` of the best allowed one, and of equals the lowest column."""
+    """Return the position in ``columns`` of the best allowed one. A tie goes to the lowest."""
     index = np.flatnonzero(allowed)
     if not len(index):
         return None
@@ -58,7 +58,7 @@ def most_preferred(preference: Floats, columns: Ints, allowed: Bools) -> int | N
 
 
 def scaled_alpha(alpha: Any, max_loss: float) -> float:
-    """α as a share of the largest possible loss."""
+    """Return α as a share of the largest possible loss."""
     limit = float(validate.exact(alpha, "alpha") / validate.exact(max_loss, "max_loss"))
     if not 0 < limit < 1:
         raise InputError(
@@ -68,20 +68,20 @@ def scaled_alpha(alpha: Any, max_loss: float) -> float:
 
 
 def scaled_losses(losses: Any, max_loss: float, bound: str | None, name: str = "losses") -> Floats:
-    """A vector or a rows × candidates matrix of losses, divided by the largest possible one."""
+    """Check a vector or a table of losses, and divide it by the largest possible loss."""
     array = finite_numbers(as_array(losses, name), name).astype(np.float64, copy=False)
     if array.ndim > 2 or array.size == 0:
         raise InputError(f"{name} must be rows × candidates, but has shape {array.shape}.")
     if array.min() < 0 or array.max() > max_loss:
         raise InputError(
-            f"{name} has {_first(array, (array < 0) | (array > max_loss))}, outside 0 to "
+            f"{name} has {_describe_first(array, (array < 0) | (array > max_loss))}, outside 0 to "
             f"{max_loss:g}. Set max_loss to the largest loss that any row could have, not the "
             "largest seen. For a loss with no limit, pass p_values to certify_losses."
         )
     if bound == "binomial" and (between := (array != 0) & (array != max_loss)).any():
         raise InputError(
             f"The binomial bound needs losses of 0 or {max_loss:g} only, but {name} has "
-            f"{_first(array, between)}. Use bound='dirichlet'."
+            f"{_describe_first(array, between)}. Use bound='dirichlet'."
         )
     return array if max_loss == 1 else array / max_loss
 
@@ -104,7 +104,7 @@ def check_monotone(losses: Floats, method: str) -> None:
     )
 
 
-def _first(array: Floats, wrong: Bools) -> str:
+def _describe_first(array: Floats, wrong: Bools) -> str:
     index = np.unravel_index(wrong.argmax(), array.shape)
     column = f", column {index[1]}" if array.ndim == 2 else ""
     return f"{show(array[index])} in row {index[0]}{column}"

@@ -47,35 +47,35 @@ class Staircase:
         return len(self.scores)
 
     def losses(self, state: int) -> Floats:
-        """Labels are counted before they are weighed, so that equal losses are equal floats."""
-        at, missed = self._last_asked
+        """Return each row's loss. Misses are counted first, so equal losses are equal floats."""
+        at, missed = self._last_state
         between = slice(*sorted((self.edges[at], self.edges[state])))
         change = np.bincount(self.rows[between], self.missed[between], len(self.base))
         missed = missed + change if state >= at else missed - change
-        self._last_asked[:] = state, missed
+        self._last_state[:] = state, missed
         return np.asarray(np.minimum(self.base + missed * self.costs, 1.0))
 
     def total(self, state: int) -> float:
-        """The sum of the losses, added pairwise so that an exact tie survives."""
-        return float(self.base.sum() + self._rises[: self.edges[state]].sum())
+        """Return the sum of the losses, added pairwise so that an exact tie survives."""
+        return float(self.base.sum() + self._increments[: self.edges[state]].sum())
 
     @cached_property
     def totals(self) -> Floats:
-        """`total` for every state, less exactly."""
-        return np.asarray(self.base.sum() + np.append(0.0, np.cumsum(self._rises))[self.edges])
+        """Return `total` for every state, with more rounding error."""
+        return np.asarray(self.base.sum() + np.append(0.0, np.cumsum(self._increments))[self.edges])
 
     def threshold(self, state: int) -> float | None:
-        """The highest threshold of a state, or None if no threshold has it."""
+        """Return the highest threshold of a state, or None if no threshold has it."""
         if state < 0 or self.scores[state] == -np.inf:
             return None
         below = float(self.scores[state - 1]) if state else -np.inf
         return just_below(below, float(self.scores[state]))
 
     @cached_property
-    def _last_asked(self) -> list[Any]:
-        """A state and each row's missed labels there. A search saves time by going on from it."""
+    def _last_state(self) -> list[Any]:
+        """Remember the last state and each row's misses in it, as the next one is often near."""
         return [0, np.zeros(len(self.base))]
 
     @cached_property
-    def _rises(self) -> Floats:
+    def _increments(self) -> Floats:
         return self.missed * self.costs[self.rows]

@@ -1,4 +1,4 @@
-"""Which score column each label belongs to, where rows and columns name their labels."""
+"""Matching named labels with score columns."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -13,19 +13,23 @@ from guardband._core.types import Array, Bools
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 
 
-def aligned(labels: Array, own: list[Any], wanted: list[Any]) -> tuple[Array, list[Any]]:
-    """Label columns in the order of the score columns: by name, or as label_cat to score_cat."""
-    order = order_by_name(own, wanted)
+def align_columns(
+    labels: Array, label_names: list[Any], score_names: list[Any]
+) -> tuple[Array, list[Any]]:
+    """Put the label columns in the order of the score columns, and return the labels' names."""
+    order = order_by_name(label_names, score_names)
     if order is None:
-        return labels, own
-    same_names = sorted(map(tag_key, own)) == sorted(map(tag_key, wanted))
-    if not same_names and sorted(map(tag_key, stems(own))) != sorted(map(tag_key, wanted)):
-        wanted = stems(wanted)
-    return labels[:, order], wanted
+        return labels, label_names
+    same_names = sorted(map(tag_key, label_names)) == sorted(map(tag_key, score_names))
+    if not same_names and sorted(map(tag_key, stems(label_names))) != sorted(
+        map(tag_key, score_names)
+    ):
+        score_names = stems(score_names)
+    return labels[:, order], score_names
 
 
 def are_tags(rows: Any) -> bool:
-    """Whether each row lists its labels by name, as opposed to marking every column."""
+    """Return whether each row lists its labels by name, as opposed to marking every column."""
     if not isinstance(rows, list | tuple) and getattr(rows, "dtype", None) != np.dtype(object):
         return False
     first = next((row for row in rows if not isinstance(row, _COLLECTIONS) or len(row)), None)
@@ -39,7 +43,7 @@ def are_tags(rows: Any) -> bool:
 def indicators(
     rows: Sequence[Iterable[Any]], columns: Sequence[Any], where: Callable[[int], str]
 ) -> tuple[Bools, list[Any]]:
-    """Rows × columns from each row's tags, and the tag that each column stands for."""
+    """Turn each row's tags into a row of booleans. Also return each column's tag."""
     for index, row in enumerate(rows):
         if not isinstance(row, _COLLECTIONS):
             raise InputError(f"The tags {where(index)} are {show(row)}. Give a list, [] for none.")

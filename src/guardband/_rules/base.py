@@ -29,16 +29,16 @@ class OutputColumn(NamedTuple):
 
 
 class Rule(ABC):
-    """What to do with new rows. A threshold that was not certified is None."""
+    """A decision rule for new rows. A threshold that was not certified is None."""
 
     kind: str
     lower_is_positive: bool = False
     blank_is_negative: bool = False  # otherwise a row with no score gets no decision
     threshold: float | None = None  # if it has just one
 
-    part_noun: ClassVar[str | None] = None  # what each of its thresholds is for, if it has several
-    lists_parts: ClassVar[bool] = False  # there may be any number of those
-    allows_groups: ClassVar[bool] = False  # it decides alike with them and without
+    part_noun: ClassVar[str | None] = None  # such as "group", if it has a threshold for each
+    lists_parts: ClassVar[bool] = False  # it may have any number of parts
+    allows_groups: ClassVar[bool] = False  # groups may be passed, but change nothing
     decides_without_threshold: ClassVar[bool] = False  # a part with none is still decided
     decides_cells: ClassVar[bool] = False  # as opposed to whole rows
     output: ClassVar[OutputColumn] = OutputColumn("decision", "yes or no")
@@ -50,7 +50,7 @@ class Rule(ABC):
     @property
     @abstractmethod
     def cutoffs(self) -> tuple[float | None, ...]:
-        """Its thresholds, in the order of the certificate's parts."""
+        """Return its thresholds, in the order of the certificate's parts."""
 
     @abstractmethod
     def mapped(self, change: ThresholdMap) -> Self:
@@ -61,7 +61,7 @@ class Rule(ABC):
 
     @property
     def usable(self) -> bool:
-        """Whether any of it was certified."""
+        """Return whether any part of the rule was certified."""
         return any(cutoff is not None for cutoff in self.cutoffs)
 
     @property
@@ -70,7 +70,7 @@ class Rule(ABC):
 
     @property
     def by_part(self) -> Any:
-        """What `Certificate.thresholds` gives."""
+        """Return the value of `Certificate.thresholds`."""
         return None
 
     @property
@@ -86,7 +86,7 @@ class Rule(ABC):
         return self.mapped(lambda _: None)
 
     def as_read(self, lower_is_positive: bool, blank_is_negative: bool) -> Self:
-        """Make it treat scores as they were treated when it was certified."""
+        """Return a rule that reads scores as they were read when it was certified."""
         return self
 
     def with_candidate(self, change: Callable[[Any], Any]) -> Self:
@@ -98,11 +98,11 @@ class Rule(ABC):
         return f"in every {self.part_noun} {'that has a rule' if is_partial else 'seen'}"
 
     def mark_on(self, curve: Curve, estimate: float | None) -> tuple[float, str] | None:
-        """Return where the rule lies on its curve, with a label. It has this first estimate."""
+        """Return the rule's x on its curve, with a label. ``estimate`` is of the first metric."""
         return None if self.threshold is None else (self.threshold, repr(self.threshold))
 
     def has_ordered_curve(self, curve: Curve) -> bool:
-        """Whether it makes sense to join the points of its curve."""
+        """Return whether it makes sense to join the points of its curve."""
         return True
 
     # How it decides.
@@ -186,7 +186,7 @@ class Rule(ABC):
     # For a monitor that has no labels yet.
 
     def drift_signals(self, y_score: Any, groups: Any) -> tuple[Floats, Mapping[str, Bools]]:
-        """Return a number for each row, and which rows got each decision worth watching."""
+        """Return the number to watch in each row, and which rows got each decision."""
         scores = self.read_scores(y_score)
         read_groups = self.read_groups(groups, scores) if self.takes_groups else None
         values = self.decide(scores, read_groups).values
@@ -204,7 +204,7 @@ class Rule(ABC):
 
     @property
     def least_positive(self) -> float:
-        """The score that a blank may stand for. It is finite, as some engines have no infinity."""
+        """Return the score that stands for a blank. It is finite, as some engines lack infinity."""
         return oriented(-sys.float_info.max, self.lower_is_positive)
 
     @property
@@ -245,6 +245,19 @@ class ScoreRule(Rule):
         if width and array.shape[-1] != width:
             raise InputError(f"y_score must have {width} columns, but has shape {array.shape}.")
         return self.fill_blanks(known_numbers(array, "y_score", blanks=self.blank_is_negative))
+
+
+@dataclass(frozen=True, kw_only=True)
+class OneScoreRule(ScoreRule):
+    """A rule on one score a row. From ``predict_proba``, it takes the column ``score_column``."""
+
+    score_column: int = 1
+
+    def __post_init__(self) -> None:
+        check_score_column(self.score_column)
+
+    def read_scores(self, y_score: Any) -> Floats:
+        return self._one_score_a_row(y_score, self.score_column)
 
 
 def map_one(change: ThresholdMap, threshold: float | None) -> float | None:

@@ -11,7 +11,7 @@ from guardband._core.errors import NotCertifiedError, listing, show
 from guardband._core.frozen import Frozen
 from guardband._core.groups import positions_by_text, text_of
 from guardband._core.types import Floats, Ints, Scalar
-from guardband._rules.base import ScoreRule, ThresholdMap, check_score_column, map_one
+from guardband._rules.base import OneScoreRule, ScoreRule, ThresholdMap, map_one
 from guardband._rules.language import Groups, Language
 
 
@@ -51,21 +51,14 @@ class ByName(ScoreRule):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ByGroup(ByName):
+class ByGroup(ByName, OneScoreRule):
     kind: str = "by_group"
-    score_column: int = 1
 
     part_noun = "group"
-
-    def __post_init__(self) -> None:
-        check_score_column(self.score_column)
 
     @property
     def takes_groups(self) -> bool:
         return True
-
-    def read_scores(self, y_score: Any) -> Floats:
-        return self._one_score_a_row(y_score, self.score_column)
 
     def write(self, language: Language) -> Any:
         certified = {text: cutoff for text, cutoff in self._by_text.items() if cutoff is not None}

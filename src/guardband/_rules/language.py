@@ -36,7 +36,7 @@ class Language(Protocol):
 
 
 class Decisions(NamedTuple):
-    """A value means nothing where it is undecided, for lack of a score or of a certified rule."""
+    """A decision for each row. Its value is meaningless where a score or a rule is missing."""
 
     values: Array
     undecided: Bools  # it broadcasts against the values
@@ -49,7 +49,7 @@ class Groups(NamedTuple):
 
 @dataclass(frozen=True)
 class NumPyLanguage:
-    """Here a null threshold is NaN. A score column may be a whole table or image."""
+    """Evaluates a rule on arrays. A null threshold is NaN. A score column may be an image."""
 
     scores: Sequence[Floats]
     groups: Groups | None = None

@@ -3,8 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from guardband._core.types import Floats
-from guardband._rules.base import ScoreRule, ThresholdMap, check_score_column, map_one
+from guardband._rules.base import OneScoreRule, ScoreRule, ThresholdMap, map_one
 from guardband._rules.language import Language
 
 
@@ -31,14 +30,5 @@ class OneThreshold(ScoreRule):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Threshold(OneThreshold):
-    """Of the two columns of ``predict_proba``, the score is ``score_column``."""
-
+class Threshold(OneThreshold, OneScoreRule):
     kind: str = "threshold"
-    score_column: int = 1
-
-    def __post_init__(self) -> None:
-        check_score_column(self.score_column)
-
-    def read_scores(self, y_score: Any) -> Floats:
-        return self._one_score_a_row(y_score, self.score_column)

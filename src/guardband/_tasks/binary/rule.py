@@ -12,6 +12,8 @@ from guardband._rules.threshold import Threshold
 
 @dataclass(frozen=True, kw_only=True)
 class Shared(Threshold):
+    """One threshold for all rows. ``names`` lists the groups in which it was tested."""
+
     kind: str = "shared"
     names: tuple[Scalar, ...]
 

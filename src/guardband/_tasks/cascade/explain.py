@@ -1,4 +1,4 @@
-"""What a cascade's rows show around a result: its estimates, its curve, or why it failed."""
+"""The estimates and the curve of a cascade, or the reason why it was not certified."""
 
 import numpy as np
 
@@ -22,11 +22,13 @@ _NO_COSTS = "No costs were given, so each tier was taken to cost ten times the o
 def explain_cascade(spec: Spec, result: CascadeResult, data: CascadeInput) -> Finding:
     rows, (goal,), step = data.rows, spec.goals, result.chosen
     size = len(rows.wrong)
-    thresholds = (None,) * (len(data.names) - 1) if step is None else result.thresholds[step]
+    thresholds = (
+        (None,) * (len(data.names) - 1) if step is None else result.thresholds_at(int(step))
+    )
     estimates: dict[str, float | None] = {}
     cause = reason = None
     if step is None:
-        cause, reason = _why_not(spec, result, size)
+        cause, reason = _refusal(spec, result, size)
         reason = f"{reason} {cost_of_another(spec.budget)}"
     else:
         estimates[goal.requirement.metric] = goal.value_at(result.errors[step] / size)
@@ -49,8 +51,8 @@ def explain_cascade(spec: Spec, result: CascadeResult, data: CascadeInput) -> Fi
     )
 
 
-def _why_not(spec: Spec, result: CascadeResult, size: int) -> Refusal:
-    """The first step of a fixed sequence must pass, so the reason is about that one."""
+def _refusal(spec: Spec, result: CascadeResult, size: int) -> Refusal:
+    """Explain why the first step failed, which ends a fixed sequence."""
     (goal,), budget, has_two_tiers = spec.goals, spec.budget, result.method == TWO_TIERS.name
     first, fewest = int(result.errors[0]), int(result.errors.min())
     start = "The last tier alone" if has_two_tiers else "The safest setting that the pilot found"
@@ -76,9 +78,8 @@ def _why_not(spec: Spec, result: CascadeResult, size: int) -> Refusal:
 
 def _curve(spec: Spec, result: CascadeResult, size: int) -> Curve:
     """Plot the error against each step's mean cost."""
-    steps = np.union1d(
-        thin(result.candidates, CURVE_POINTS, result.certified), [result.chosen or 0]
-    )
+    shown = thin(result.candidates, CURVE_POINTS, result.certified)
+    steps = np.union1d(shown, [result.chosen or 0])
     if result.method == TWO_TIERS.name and len(steps) > 1 and result.chosen != 0:
         steps = steps[1:]  # skipping the first tier is cheaper than running it for nothing
     steps = steps[np.argsort(result.costs[steps], kind="stable")]

@@ -1,6 +1,6 @@
 """A fixed sequence through a cascade. The argument is "Cascades" in docs/mathematics.md."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +13,7 @@ from guardband._methods.results import Result
 from guardband._stats import binomial
 from guardband._stats.seeding import Key, generator
 from guardband._tasks.cascade.path import from_safe_to_cheap
-from guardband._tasks.cascade.rows import TierRows
+from guardband._tasks.cascade.rows import Thresholds, TierRows
 
 TWO_TIERS = MethodInfo(
     "two_tiers", "exact binomial tests in a fixed sequence, from sending everything on"
@@ -28,7 +28,7 @@ class CascadeResult(Result):
 
     errors: Ints
     costs: Floats
-    thresholds: Sequence[tuple[float | None, ...]]
+    thresholds_at: Callable[[int], Thresholds]
 
 
 def _cheapest_before_a_failure(
@@ -36,7 +36,7 @@ def _cheapest_before_a_failure(
     passes: Bools,
     errors: Ints,
     costs: Floats,
-    thresholds: Sequence[tuple[float | None, ...]],
+    thresholds_at: Callable[[int], Thresholds],
     set_aside: int = 0,
 ) -> CascadeResult:
     certified = np.logical_and.accumulate(passes)
@@ -48,12 +48,12 @@ def _cheapest_before_a_failure(
         set_aside=set_aside,
         errors=errors,
         costs=costs,
-        thresholds=thresholds,
+        thresholds_at=thresholds_at,
     )
 
 
 def two_tiers(rows: TierRows, alpha: float, delta: float) -> CascadeResult:
-    """From sending everything on, the first tier answers one more distinct score at a time."""
+    """Start by sending every row on, and let the first tier answer one more score at a time."""
     order = np.argsort(-rows.sure[:, 0], kind="stable")
     sure = rows.sure[order, 0].astype(np.float64)
     wrong = rows.wrong[order]
@@ -63,42 +63,31 @@ def two_tiers(rows: TierRows, alpha: float, delta: float) -> CascadeResult:
     errors = np.append(sent_on, sent_on + (wrong[:, 0].cumsum() - wrong[:, 1].cumsum())[ends])
     totals = np.append(costs[:, 1].sum(), costs.sum() - costs[:, 1].cumsum()[ends])
     passes = errors <= binomial.errors_allowed(len(sure), alpha, delta)
+
+    def thresholds_at(step: int) -> Thresholds:
+        if step == 0:
+            return (None,)
+        end = ends[step - 1]
+        below = float(sure[end + 1]) if end + 1 < len(sure) else -np.inf
+        return (short_decimal(below, float(sure[end])),)
+
     mean_costs = totals / len(sure)
-    return _cheapest_before_a_failure(TWO_TIERS.name, passes, errors, mean_costs, _Gaps(sure, ends))
+    return _cheapest_before_a_failure(TWO_TIERS.name, passes, errors, mean_costs, thresholds_at)
 
 
 def after_a_pilot(
     rows: TierRows, alpha: float, delta: float, seed: int, fingerprint: str
 ) -> CascadeResult:
-    """A random share of the rows orders a path through the thresholds. The rest test it."""
+    """Plan a path through the thresholds on a random share of the rows; test it on the rest."""
     size = len(rows.wrong)
-    in_pilot = generator(Key(seed, fingerprint), "pilot").permutation(size) < min(
-        round(_PILOT_SHARE * size), _MOST_IN_A_PILOT
-    )
+    pilot_size = min(round(_PILOT_SHARE * size), _MOST_IN_A_PILOT)
+    in_pilot = generator(Key(seed, fingerprint), "pilot").permutation(size) < pilot_size
     pilot = rows.take(in_pilot)
     path = from_safe_to_cheap(pilot)
     on_all = np.array([rows.errors(step) for step in path])
     on_the_rest = on_all - np.array([pilot.errors(step) for step in path])
-    passes = on_the_rest <= binomial.errors_allowed(size - len(pilot.wrong), alpha, delta)
-    passes &= on_all <= binomial.errors_allowed(size, alpha, delta)  # the backstop
+    passes = on_the_rest <= binomial.errors_allowed(size - pilot_size, alpha, delta)
+    passes &= on_all <= binomial.errors_allowed(size, alpha, delta)  # all rows must pass too
     costs = np.array([rows.mean_cost(step) for step in path])
-    method, set_aside = pilot_method.METHOD.name, len(pilot.wrong)
-    return _cheapest_before_a_failure(method, passes, on_all, costs, path, set_aside)
-
-
-@dataclass(frozen=True)
-class _Gaps(Sequence[tuple[float | None, ...]]):
-    """No threshold, and then one below each distinct score. Each is worked out when asked for."""
-
-    sure: Floats
-    ends: Ints
-
-    def __len__(self) -> int:
-        return len(self.ends) + 1
-
-    def __getitem__(self, step: int) -> tuple[float | None, ...]:  # type: ignore[override]
-        if step == 0:
-            return (None,)
-        end = int(self.ends[step - 1])
-        below = float(self.sure[end + 1]) if end + 1 < len(self.sure) else -np.inf
-        return (short_decimal(below, float(self.sure[end])),)
+    method = pilot_method.METHOD.name
+    return _cheapest_before_a_failure(method, passes, on_all, costs, path.__getitem__, pilot_size)

@@ -1,12 +1,11 @@
-"""The rows of a cascade: whether each tier is right, how sure it is, and what it costs."""
+"""The rows of a cascade: whether each tier is right, its confidence and its cost."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from guardband._core import validate
 from guardband._core.arrays import (
     as_array,
     column_names,
@@ -14,9 +13,9 @@ from guardband._core.arrays import (
     known_numbers,
     same_length,
 )
-from guardband._core.errors import InputError, listing
+from guardband._core.errors import InputError
 from guardband._core.labels import as_labels, is_missing, stems
-from guardband._core.pairing import order_by_name
+from guardband._core.pairing import costs_in_order, order_by_name
 from guardband._core.scale import oriented
 from guardband._core.types import Array, Bools, Floats, Ints
 from guardband._evidence.evidence import CheckedInput
@@ -24,23 +23,24 @@ from guardband._stats.seeding import digest
 
 MOST_TIERS = 12
 
+Thresholds: TypeAlias = tuple[float | None, ...]  # for each tier but the last; None skips it
+
 
 @dataclass(frozen=True)
 class TierRows:
     wrong: Bools  # rows × tiers
-    sure: Floats  # rows × tiers but the last, where higher is surer
+    sure: Floats  # rows × tiers but the last, where higher is more confident
     costs: Floats  # rows × tiers
 
     def take(self, rows: Ints | Bools) -> "TierRows":
         return TierRows(self.wrong[rows], self.sure[rows], self.costs[rows])
 
-    def errors(self, thresholds: Sequence[float | None]) -> int:
-        return int(
-            self.wrong[np.arange(len(self.wrong)), answering_tiers(thresholds, self.sure)].sum()
-        )
+    def errors(self, thresholds: Thresholds) -> int:
+        tiers = answering_tiers(thresholds, self.sure)
+        return int(self.wrong[np.arange(len(tiers)), tiers].sum())
 
-    def mean_cost(self, thresholds: Sequence[float | None]) -> float:
-        """A row pays for each tier that it reaches, but not for one that is skipped."""
+    def mean_cost(self, thresholds: Thresholds) -> float:
+        """Return the mean cost. A row pays for each tier that it reaches, unless it is skipped."""
         tier = answering_tiers(thresholds, self.sure)
         used = [*(t is not None for t in thresholds), True]
         reached = np.arange(len(used)) <= tier[:, None]
@@ -56,7 +56,7 @@ class CascadeInput(CheckedInput):
     has_costs: bool
 
 
-def answering_tiers(thresholds: Sequence[float | None], sure: Floats) -> Ints:
+def answering_tiers(thresholds: Thresholds, sure: Floats) -> Ints:
     """Return the first tier that is sure enough of each row, or else the last."""
     tier = np.full(len(sure), len(thresholds))
     for index, threshold in reversed(list(enumerate(thresholds))):
@@ -74,23 +74,25 @@ def as_table(values: Any, name: str) -> Array:
     return array.reshape(len(array), -1) if len(array) else array.reshape(0, 1)
 
 
+def _are_missing(array: Array) -> Bools:
+    if array.dtype.kind in "biuf":
+        return np.asarray(array != array)
+    return np.asarray(np.vectorize(is_missing, otypes=[bool])(array))
+
+
 def read_confidences(values: Any, names: Sequence[str] = (), *, blanks: bool) -> Floats:
-    """Rows × tiers. A frame's columns are put in the order of ``names``, where its own tell it."""
+    """Return rows × tiers of confidences. A frame's columns are matched with ``names``."""
     array, header = as_table(values, "sure"), column_names(values)
     if blanks and array.dtype == object:
-        array = np.where(np.vectorize(is_missing, otypes=[bool])(array), np.nan, array)
+        array = np.where(_are_missing(array), np.nan, array)
     order = order_by_name(header, names) if header and len(header) == len(names) > 1 else None
     return known_numbers(array if order is None else array[:, order], "sure", blanks=blanks)
 
 
 def read_results(values: Any) -> Floats:
-    """Rows × tiers of 1 for a right answer, 0 for a wrong one, and NaN for none."""
+    """Return rows × tiers of 1 for a right answer, 0 for a wrong one, and NaN for none."""
     array = as_table(values, "right")
-    known = (
-        array == array
-        if array.dtype.kind in "biuf"
-        else ~np.vectorize(is_missing, otypes=[bool])(array)
-    )
+    known = ~_are_missing(array)
     right = np.full(array.shape, np.nan)
     if known.any():
         right[known] = as_labels(array[known], None, "right")[0]
@@ -106,11 +108,7 @@ def read_tiers(right: Any, sure: Any, costs: Any, lower_is_positive: bool) -> Ca
             "one for each but the last. If the last tier is taken as the truth, leave it out of "
             "both."
         )
-    names = (
-        [str(name) for name in stems(header)]
-        if header and len(header) > 1
-        else list(map(str, range(width)))
-    )
+    names = stems(header if header and len(header) > 1 else range(width))
     scores = read_confidences(sure, names[:first], blanks=False)
     same_length(right=results, sure=scores)
     if np.isnan(results).any():
@@ -135,13 +133,7 @@ def read_tiers(right: Any, sure: Any, costs: Any, lower_is_positive: bool) -> Ca
 def _costs(costs: Any, names: list[str], rows: int) -> Floats:
     if costs is None:
         return np.broadcast_to(10.0 ** np.arange(len(names)), (rows, len(names)))
-    given = validate.by_name(costs, "costs") if isinstance(costs, str) else costs
-    if isinstance(given, dict):
-        if sorted(map(str, given)) != sorted(names):
-            raise InputError(f"costs must name each of the tiers {listing(names)}.")
-        given = [{str(key): value for key, value in given.items()}[name] for name in names]
-    if isinstance(costs, str):
-        given = [float(validate.exact(each, "Each cost")) for each in given]
+    given = costs_in_order(costs, names) if isinstance(costs, str | dict) else costs
     array = finite_numbers(as_array(given, "costs"), "costs")
     header = column_names(given)
     if array.shape not in ((len(names),), (rows, len(names))) or array.min() < 0:
@@ -150,6 +142,5 @@ def _costs(costs: Any, names: list[str], rows: int) -> Floats:
             "them for each row."
         )
     order = order_by_name(header, names) if header else None
-    return np.broadcast_to(array if order is None else array[:, order], (rows, len(names))).astype(
-        np.float64
-    )
+    array = array if order is None else array[:, order]
+    return np.broadcast_to(array, (rows, len(names))).astype(np.float64)

@@ -13,7 +13,7 @@ from guardband._core.scale import oriented
 from guardband._core.types import Bools, Floats, Ints
 from guardband._rules.base import OutputColumn, Rule, ThresholdMap, map_one
 from guardband._rules.language import Decisions, Groups, Language, NumPyLanguage
-from guardband._tasks.cascade.rows import read_confidences
+from guardband._tasks.cascade.rows import Thresholds, read_confidences
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,7 +22,7 @@ class Tiers(Rule):
 
     kind: str = "tiers"
     names: tuple[str, ...]
-    thresholds: tuple[float | None, ...]
+    thresholds: Thresholds
     is_certified: bool
     lower_is_positive: bool = False
 
@@ -34,7 +34,7 @@ class Tiers(Rule):
             raise ValueError("the tiers and their thresholds disagree")
 
     @property
-    def cutoffs(self) -> tuple[float | None, ...]:
+    def cutoffs(self) -> Thresholds:
         return self.thresholds
 
     @property
@@ -42,7 +42,7 @@ class Tiers(Rule):
         return self.is_certified
 
     @property
-    def by_part(self) -> tuple[float | None, ...]:
+    def by_part(self) -> Thresholds:
         return self.thresholds
 
     def mapped(self, change: ThresholdMap) -> Self:
@@ -80,7 +80,7 @@ class Tiers(Rule):
         return decision
 
     def decide(self, scores: Floats, groups: Groups | None = None) -> Decisions:
-        """A row needs no confidence for a tier that it does not reach."""
+        """Give each row its tier. It needs no confidence for a tier that it does not reach."""
         if scores.shape[1] > len(self.thresholds):
             raise InputError(
                 f"Give at most one confidence for each of the tiers {listing(self.names[:-1])}."
@@ -99,7 +99,7 @@ class Tiers(Rule):
         return tiers
 
     def predict(self, y_score: Any, groups: Any, inspect: Callable[[Floats], None]) -> Any:
-        """A number, or with three tiers or more a flat list, is one row."""
+        """Return the answering tiers. A number, or a flat list for 3 tiers or more, is one row."""
         width = len(self.thresholds)
         is_list = isinstance(y_score, list | tuple) and len(y_score) > 0
         if is_list and all(isinstance(row, list | tuple) for row in y_score):
@@ -123,7 +123,7 @@ class Tiers(Rule):
         return columns
 
     def drift_signals(self, y_score: Any, groups: Any) -> tuple[Floats, Mapping[str, Bools]]:
-        """A row's number is its confidence at the first tier that is not skipped."""
+        """Return the confidences of the first tier in use, and the rows that each tier answers."""
         used = [tier for tier, threshold in enumerate(self.thresholds) if threshold is not None]
         if not used:
             raise InputError("This cascade sends every row to its last tier, so no score matters.")

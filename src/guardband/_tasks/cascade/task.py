@@ -98,7 +98,7 @@ class CascadeTask(Task[Spec, CascadeInput]):
         return tables.tiers_reached(files, needs_result=not _is_about_agreement(cert))
 
     def outcomes(self, cert: Contents, source: Source, options: Options) -> Outcomes:
-        """One column of results stands for the answer of the whole system."""
+        """Apply the rule. A single column of results is for the answer of the whole system."""
         option_table.refuse(options, (*SAMPLING, "groups", "baseline"), "for a cascade")
         rule, inputs = usable_rule(cert), source.load()
         assert isinstance(rule, Tiers)
@@ -128,7 +128,7 @@ class CascadeTask(Task[Spec, CascadeInput]):
         )
 
     def has_label(self, cert: Contents, inputs: Inputs) -> Bools:
-        """Any result will do, and a row that the last tier answers agrees with it unlabelled."""
+        """Return which rows have any result. For agreement, the last tier's rows need none."""
         has_result = ~np.isnan(read_results(inputs.y_true)).all(axis=1)
         return np.asarray(has_result | _is_about_agreement(cert))
 

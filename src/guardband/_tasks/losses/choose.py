@@ -1,6 +1,5 @@
 """Choosing among prompts or models: the task for losses, from a table of results in a file."""
 
-from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -9,10 +8,10 @@ import numpy as np
 
 from guardband._certificate.contents import Contents, Finding, amended
 from guardband._core import validate
-from guardband._core.errors import InputError, count, listing, show
+from guardband._core.errors import InputError, count, show
 from guardband._core.options import Options
+from guardband._core.pairing import costs_in_order
 from guardband._core.requirements import Require, listed, parsed
-from guardband._core.types import Floats
 from guardband._evidence.source import Inputs, Source
 from guardband._methods.loss_spec import LossSpec
 from guardband._pipeline.task import Tested
@@ -35,9 +34,8 @@ class ChooseTask(LossesTask):
         return self.spec_for("ltt", options, [name], [alpha], [limit])
 
     def read_files(self, files: "FileSource", options: Options, cert: Contents | None) -> Inputs:
-        return Inputs(
-            read_results(files, options["candidate"], _as_loss(options["require"])[0]), None
-        )
+        metric, _ = _as_loss(options["require"])
+        return Inputs(read_results(files, options["candidate"], metric), None)
 
     def read(self, source: Source, spec: LossSpec, stack: ExitStack) -> LossInput:
         results: Results = source.load().y_true
@@ -46,9 +44,9 @@ class ChooseTask(LossesTask):
         losses = results.losses
         if options["blank_is_negative"]:
             losses = np.where(np.isnan(losses), limit, losses)
-        costs = _costs(options["costs"], results.names)
         as_in_python = {"candidates": results.names, "skip_missing": True}
-        as_in_python["maximize"] = None if costs is None else -costs
+        if options["costs"] is not None:
+            as_in_python["maximize"] = np.negative(costs_in_order(options["costs"], results.names))
         data = read_losses({name: losses}, {name: limit}, spec, {**options, **as_in_python})
         settings = {} if options["pos_label"] is None else {"pos_label": options["pos_label"]}
         return replace(
@@ -56,16 +54,15 @@ class ChooseTask(LossesTask):
         )
 
     def explain(self, tested: Tested, data: LossInput) -> Finding:
-        """Add a line for each candidate."""
+        """Add a note with the mean loss of each candidate."""
         finding, design = super().explain(tested, data), tested.spec.design
         assert data.table is not None
         assert isinstance(design, BoundedLosses)
         ((name, limit),), notes = design.limits.items(), []
         if tested.spec.options["costs"] is None and finding.rule.usable:
             notes.append("No --costs were given, so the lowest mean was chosen.")
-        for candidate, column in zip(
-            data.candidates[:SHOWN_PARTS], data.table.tables[0].T, strict=False
-        ):
+        columns = data.table.tables[0].T
+        for candidate, column in zip(data.candidates[:SHOWN_PARTS], columns, strict=False):
             losses = limit * column[~np.isnan(column)]
             verdict = "certified" if candidate in finding.candidates else "not certified"
             rows = count(len(losses), "row")
@@ -79,22 +76,10 @@ TASK = ChooseTask()
 
 
 def _as_loss(require: Require) -> tuple[str, float]:
+    """Return the name of the loss and the most that its mean may be."""
     asked, *others = map(parsed, listed(require))
     if others or (asked.direction == ">=") != (asked.metric == "accuracy"):
         raise InputError('Choose takes one requirement, such as "accuracy>=0.85" or "loss<=0.2".')
     if asked.metric == "accuracy":
         return "error", float(1 - validate.share(asked.target, "The target for accuracy"))
     return asked.metric, asked.target
-
-
-def _costs(text: str | None, names: Sequence[str]) -> Floats | None:
-    if text is None:
-        return None
-    given = validate.by_name(text, "--costs")
-    if (sorted(given) != sorted(names)) if isinstance(given, dict) else len(given) != len(names):
-        raise InputError(
-            f"--costs must give one for each of {listing(names, 30)}: in that order, or as "
-            "name=cost."
-        )
-    ordered = [given[name] for name in names] if isinstance(given, dict) else given
-    return np.array([float(validate.exact(each, "Each cost")) for each in ordered])

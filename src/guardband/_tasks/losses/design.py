@@ -1,4 +1,4 @@
-"""What a promise about the caller's own loss rests on."""
+"""The assumptions behind a promise about the caller's own loss."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from guardband._core.vocabulary import Nouns
 from guardband._evidence.design import Design
 
 
-class OwnLoss(Design):
+class UserLoss(Design):
     _measures_shares = False
 
     def qualified(self, subject: str, metric: str, nouns: Nouns) -> str:
@@ -17,7 +17,7 @@ class OwnLoss(Design):
 
 
 @dataclass(frozen=True, kw_only=True)
-class BoundedLosses(OwnLoss):
+class BoundedLosses(UserLoss):
     """``limits`` has the most that each loss could be on any row."""
 
     kind: str = "bounded_losses"
@@ -39,7 +39,7 @@ class BoundedLosses(OwnLoss):
 
 
 @dataclass(frozen=True, kw_only=True)
-class GivenPValues(OwnLoss):
+class GivenPValues(UserLoss):
     """The caller's own p-values, from rows that were never shown."""
 
     kind: str = "given_p_values"

@@ -30,6 +30,7 @@ class LossInput(CheckedInput):
 
     candidates: list[Any]
     preference: Floats  # the certified candidate with the highest is chosen
+    fingerprint: str
     table: LossTable | None = None
     p_values: Floats | None = None
     is_zero_one: bool = False  # by the losses' type, so whatever rows were drawn
@@ -76,16 +77,13 @@ def read_losses(
     if has_gaps and any(np.isnan(table).all(axis=0).any() for table in tables):
         raise InputError("A candidate has no result on any row. Leave it out.")
     rows, size = tables[0].shape
-    named = options["candidates"]
-    candidates = _candidates(
-        column_names(next(iter(given.values()))) if named is None else named, size
-    )
-    preference = _preference(
-        options, candidates, (np.nanmean if has_gaps else np.mean)(tables[0], 0)
-    )
+    named, header = options["candidates"], column_names(next(iter(given.values())))
+    candidates = _candidates(header if named is None else named, size)
+    risks = (np.nanmean if has_gaps else np.mean)(tables[0], 0)
+    preference, fingerprint = _preference(options, candidates, risks), digest(rows, *tables)
     alphas = [goal.alpha for goal in spec.goals]
-    loss_table = LossTable(tables, alphas, digest(rows, *tables), preference, has_gaps=has_gaps)
-    return LossInput(candidates, preference, loss_table, is_zero_one=is_zero_one)
+    loss_table = LossTable(tables, alphas, fingerprint, preference, has_gaps=has_gaps)
+    return LossInput(candidates, preference, fingerprint, loss_table, is_zero_one=is_zero_one)
 
 
 def read_p_values(options: Options) -> LossInput:
@@ -97,7 +95,8 @@ def read_p_values(options: Options) -> LossInput:
         )
     candidates = _candidates(options["candidates"], len(p))
     notes = ("The guarantee is only as valid as the p-values that were given.",)
-    return LossInput(candidates, _preference(options, candidates, p), p_values=p, notes=notes)
+    preference = _preference(options, candidates, p)
+    return LossInput(candidates, preference, digest(p), p_values=p, notes=notes)
 
 
 def procedure_name(options: Options) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from guardband._io import names
 from guardband._io.cells import BLANK_WORDS, Categories, Numbers, is_absent, is_number
 from guardband._io.files import FileSource
 from guardband._io.opening import open_sheets
-from guardband._io.sheet import Sheet
+from guardband._io.sheet import Chunk, Sheet
 from guardband._pipeline.checks import are_repeated_ids, describe_repeated_id
 
 _CANDIDATE_WORDS = {"model", "prompt", "candidate", "system", "variant"}
@@ -41,7 +40,7 @@ def chosen_losses(files: FileSource, cert: Contents) -> Floats:
 
 
 def read_results(files: FileSource, candidate: str | None, metric: str) -> Results:
-    """For the metric "error", cells say right or wrong. For any other they hold numbers."""
+    """Read the losses. For the metric "error" a cell says right or wrong; else it is a number."""
     request, stack, positive = files.request, files.stack, files.request.positive
     loss = None if metric == "error" else metric
     sheets = open_sheets(request, stack, skip_copies=True)
@@ -49,70 +48,59 @@ def read_results(files: FileSource, candidate: str | None, metric: str) -> Resul
     blanks = {label_key(word) for word in request.missing}
     asked = request.named["label"] or request.remembered.get("label", ())
     candidate = candidate or next(iter(request.remembered.get("candidate", ())), None)
-    by = (
-        names.named(first, candidate, "--candidate")
-        if candidate
-        else _named_like(first, _CANDIDATE_WORDS)
-    )
-    chosen = names.expand(first, asked, "--label") if asked else _results_in(first, loss)
+    model_column = _named_or_guessed(first, candidate, "--candidate", _CANDIDATE_WORDS)
+    chosen = names.expand(first, asked, "--label") if asked else _result_columns(first, loss)
     if len(chosen) > 1 and not candidate:
-        by = None
-    if by is not None and len(chosen) > 1:
+        model_column = None
+    if model_column is not None and len(chosen) > 1:
         raise InputError(f"{first.name} has several columns of results. Name one with --label.")
-    if request.key:
-        key: int | None = names.named(first, request.key, "--key")
-    else:
-        key = _named_like(first, _KEY_WORDS, by, *(index for index, _ in chosen))
+    result_columns = [index for index, _ in chosen]
+    key = _named_or_guessed(first, request.key, "--key", _KEY_WORDS, model_column, *result_columns)
     roles: dict[str, list[Any]] = {
-        "label": [index for index, _ in chosen],
-        "candidate": [by],
+        "label": result_columns,
+        "candidate": [model_column],
         "key": [key],
     }
-    columns = {
-        role: [first.columns[j] for j in own if j is not None] for role, own in roles.items()
-    }
+    columns = {role: [first.columns[j] for j in at if j is not None] for role, at in roles.items()}
     results = Categories(BLANK_WORDS | blanks)
-    who, ids = Categories(blanks), Categories(blanks, are_ids=True)
-    readers: dict[str, Any] = {
-        "label": Numbers("loss", request.decimal, blanks) if loss else results,
-        "candidate": who,
-        "key": ids,
-    }
+    models, ids = Categories(blanks), Categories(blanks, are_ids=True)
 
-    def parts(role: str) -> Iterator[Array]:
-        for sheet in sheets:
-            at = [names.named(sheet, name, f"--{role}") for name in columns[role]]
-            for chunk in sheet.chunks(at):
+    def read(role: str, reader: Any) -> Array:
+        return np.concatenate(list(_chunks(sheets, columns[role], f"--{role}", reader)))
 
-                def place(column: int, row: int, sheet: Sheet = sheet, chunk: Any = chunk) -> str:
-                    return sheet.place(chunk.line(row), column)
-
-                yield np.column_stack(
-                    [readers[role].read(sheet.cells(chunk, j), partial(place, j)) for j in at]
-                )
-
-    values = np.concatenate(list(parts("label")))
+    values = read("label", Numbers("loss", request.decimal, blanks) if loss else results)
     if not loss:
         names.check_say_right(columns["label"], positive)
         coding = code_labels(
             results.values, positive, results.places.__getitem__, option="--positive"
         )
         values = np.array([*(float(not right) for right in coding.positive), np.nan])[values]
-    used = "; ".join(f"{role}: {listing(own, 4)}" for role, own in columns.items() if own)
+    used = "; ".join(f"{role}: {listing(found, 4)}" for role, found in columns.items() if found)
     files.columns |= columns
     files.remarks += [*request.notes, *first.notes, f"Columns used are {used}."]
-    rows = np.arange(len(values)) if key is None else np.concatenate(list(parts("key")))[:, 0]
-    if by is None:
+    rows = np.arange(len(values)) if key is None else read("key", ids)[:, 0]
+    if model_column is None:
         repeats = _repeats(rows, columns["key"], is_named=bool(request.key))
         return Results(values, [name for _, name in chosen], warnings=repeats)
-    codes = np.concatenate(list(parts("candidate")))[:, 0]
-    return Results(
-        _widened(values[:, 0], codes, rows, who, ids), list(map(str, who.values)), key is not None
-    )
+    codes = read("candidate", models)[:, 0]
+    losses = _pivot(values[:, 0], codes, rows, models, ids)
+    return Results(losses, list(map(str, models.values)), key is not None)
+
+
+def _chunks(sheets: list[Sheet], columns: list[str], flag: str, reader: Any) -> Iterator[Array]:
+    """Yield rows × columns of numbers or codes, a chunk at a time."""
+
+    def read(sheet: Sheet, chunk: Chunk, j: int) -> Any:
+        return reader.read(sheet.cells(chunk, j), lambda row: sheet.place(chunk.line(row), j))
+
+    for sheet in sheets:
+        at = [names.named(sheet, name, flag) for name in columns]
+        for chunk in sheet.chunks(at):
+            yield np.column_stack([read(sheet, chunk, j) for j in at])
 
 
 def _repeats(rows: Array, key: list[str], *, is_named: bool) -> tuple[str, ...]:
-    """A warning if a wide table has several rows for a question, or an error if that is certain."""
+    """Warn if a wide table has several rows for a question, or raise if that is certain."""
     sizes = np.bincount(rows[rows >= 0])
     if not (are_repeated_ids(sizes) or (is_named and sizes.max(initial=0) > 1)):
         return ()
@@ -122,48 +110,55 @@ def _repeats(rows: Array, key: list[str], *, is_named: bool) -> tuple[str, ...]:
     return (text,)
 
 
-def _widened(values: Floats, codes: Array, rows: Array, who: Categories, ids: Categories) -> Floats:
+def _pivot(
+    values: Floats, codes: Array, rows: Array, models: Categories, ids: Categories
+) -> Floats:
+    """Turn one result a row into a table of questions × candidates."""
     if (codes < 0).any() or (rows < 0).any():
         raise InputError("Some rows have no candidate or no key. Fill them in, or leave them out.")
     if not ids.values:  # with no key, each candidate's rows are simply listed from the top
         order = np.argsort(codes, kind="stable")
         sizes = np.bincount(codes)
         rows[order] = np.arange(len(codes)) - np.repeat(sizes.cumsum() - sizes, sizes)
-    cells, repeats = np.unique(rows.astype(np.int64) * len(who.values) + codes, return_counts=True)
+    cells, repeats = np.unique(
+        rows.astype(np.int64) * len(models.values) + codes, return_counts=True
+    )
     if repeats.max() > 1:
-        row, column = divmod(int(cells[repeats.argmax()]), len(who.values))
+        row, column = divmod(int(cells[repeats.argmax()]), len(models.values))
         raise InputError(
-            f"{show(who.values[column])} has {repeats.max()} results for {show(ids.values[row])}. "
-            "They are not independent: keep one, or average them as a loss."
+            f"{show(models.values[column])} has {repeats.max()} results for "
+            f"{show(ids.values[row])}. They are not independent: keep one, or average them."
         )
-    if (int(rows.max()) + 1) * len(who.values) > _MOST_CELLS:
+    if (int(rows.max()) + 1) * len(models.values) > _MOST_CELLS:
         raise InputError("There are too many candidates. Check the column, with --candidate.")
-    table = np.full((rows.max() + 1, len(who.values)), np.nan)
+    table = np.full((rows.max() + 1, len(models.values)), np.nan)
     table[rows, codes] = values
     return table
 
 
-def _named_like(sheet: Sheet, words: set[str], *taken: int | None) -> int | None:
-    fitting = [
-        j for j, name in enumerate(sheet.columns) if j not in taken and names.words(name) & words
-    ]
-    fitting = [j for j in fitting if not _could_be_result(sheet, j, None)]
-    return fitting[0] if fitting else None
+def _named_or_guessed(
+    sheet: Sheet, name: str | None, flag: str, words: set[str], *taken: int | None
+) -> int | None:
+    """Find the named column, or else the first that has one of these words and holds no results."""
+    if name:
+        return names.named(sheet, name, flag)
+    fitting = (j for j, column in enumerate(sheet.columns) if names.words(column) & words)
+    return next((j for j in fitting if j not in taken and not _holds_results(sheet, j, None)), None)
 
 
-def _results_in(sheet: Sheet, loss: str | None) -> list[tuple[int, str]]:
-    able = [j for j in range(len(sheet.columns)) if _could_be_result(sheet, j, loss)]
+def _result_columns(sheet: Sheet, loss: str | None) -> list[tuple[int, str]]:
+    possible = [j for j in range(len(sheet.columns)) if _holds_results(sheet, j, loss)]
     words = names.words(loss) if loss else names.LABEL_WORDS | {"right"}
-    able = [j for j in able if names.words(sheet.columns[j]) & words] or [
-        j for j in able if not names.words(sheet.columns[j]) & (_KEY_WORDS | names.SCORE_WORDS)
+    possible = [j for j in possible if names.words(sheet.columns[j]) & words] or [
+        j for j in possible if not names.words(sheet.columns[j]) & (_KEY_WORDS | names.SCORE_WORDS)
     ]
-    if not able:
+    if not possible:
         raise InputError(
             f"Cannot tell which columns of {sheet.name} hold the results. Name them with --label."
         )
-    return list(zip(able, stems([sheet.columns[j] for j in able]), strict=True))
+    return list(zip(possible, stems([sheet.columns[j] for j in possible]), strict=True))
 
 
-def _could_be_result(sheet: Sheet, column: int, loss: str | None) -> bool:
+def _holds_results(sheet: Sheet, column: int, loss: str | None) -> bool:
     cells = [cell for cell in sheet.sample(column, 500) if not is_absent(cell)]
     return bool(cells) and all(is_number(c) if loss else truth(c) is not None for c in cells)

@@ -53,7 +53,7 @@ class Candidate(Rule):
         return curve.x[nearest], str(self.chosen)
 
     def has_ordered_curve(self, curve: Curve) -> bool:
-        """Whole numbers may be the positions of candidates that have no order."""
+        """Return False for whole numbers, which may be the positions of unordered candidates."""
         return any(x % 1 for x in curve.x)
 
     def check_applies(self, *, has_groups: bool) -> NoReturn:

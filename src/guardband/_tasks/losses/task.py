@@ -32,7 +32,6 @@ from guardband._methods.loss_spec import LOSS_METHODS, LossSpec
 from guardband._methods.results import Result
 from guardband._pipeline.task import Task, Tested
 from guardband._stats.fwer import FIXED_SEQUENCE, PROCEDURES
-from guardband._stats.seeding import digest
 from guardband._tasks.losses import inputs as loss_inputs
 from guardband._tasks.losses.design import BoundedLosses, GivenPValues
 from guardband._tasks.losses.inputs import LossInput
@@ -60,10 +59,8 @@ class LossesTask(Task[LossSpec, LossInput]):
     settings: ClassVar = {**Task.settings, "max_loss": None}
 
     def specify(self, options: Options, source: Source) -> LossSpec:
-        method, losses = (
-            validate.one_of(options["method"], "method", LOSS_METHODS),
-            source.load().y_true,
-        )
+        method = validate.one_of(options["method"], "method", LOSS_METHODS)
+        losses = source.load().y_true
         if method != "ltt":
             only_for_ltt = ("fwer", "starts", "maximize", "p_values", "skip_missing")
             option_table.refuse(options, only_for_ltt, f"with {method.upper()}")
@@ -84,9 +81,8 @@ class LossesTask(Task[LossSpec, LossInput]):
             loss_goal(Requirement(name, "<=", alpha), limit_of[name], alpha)
             for name, alpha in zip(names, alphas, strict=True)
         ]
-        return LossSpec.from_options(
-            method, options, goals=goals, design=BoundedLosses(limits=limit_of)
-        )
+        design = BoundedLosses(limits=limit_of)
+        return LossSpec.from_options(method, options, goals=goals, design=design)
 
     def read(self, source: Source, spec: LossSpec, stack: ExitStack) -> LossInput:
         if not isinstance(spec.design, BoundedLosses):
@@ -95,7 +91,7 @@ class LossesTask(Task[LossSpec, LossInput]):
         return loss_inputs.read_losses(tables, spec.design.limits, spec, spec.options)
 
     def test(self, spec: LossSpec, data: LossInput) -> Iterable[Tested]:
-        """A candidate is tested under the position of its column."""
+        """Test the candidates, which the method knows by the positions of their columns."""
         name, starts = loss_inputs.procedure_name(spec.options), spec.options["starts"]
         columns = np.arange(len(data.candidates))
         if data.table is None:
@@ -119,14 +115,13 @@ class LossesTask(Task[LossSpec, LossInput]):
         certified = np.zeros(len(data.candidates), dtype=bool)
         certified[result.candidates] = result.certified
         chosen = None if result.chosen is None else data.candidates[result.chosen]
+        procedure = loss_inputs.procedure_name(spec.options)
         finding = Finding(
             rule=Candidate(chosen=chosen, among=int(certified.sum())),
             method=spec.method,
-            settings={}
-            if spec.needs_monotone_loss
-            else {"fwer": loss_inputs.procedure_name(spec.options)},
+            settings={} if spec.needs_monotone_loss else {"fwer": procedure},
             counts={"rows": 0},
-            fingerprint=digest(data.p_values) if data.table is None else data.table.fingerprint,  # type: ignore[arg-type]
+            fingerprint=data.fingerprint,
             p_value=None if result.chosen is None else result.p_value,
             candidate=chosen,
             candidates=tuple(data.candidates[index] for index in np.flatnonzero(certified)),
@@ -158,7 +153,7 @@ class LossesTask(Task[LossSpec, LossInput]):
         return Inputs(chosen_losses(files, cert), None)
 
     def outcomes(self, cert: Contents, source: Source, options: Options) -> Outcomes:
-        """The input is the chosen candidate's new losses, or a dict of them by name."""
+        """Read the chosen candidate's new losses, or a dict of them by name."""
         option_table.refuse(options, (*SAMPLING, "groups", "baseline", "ids"), "for a candidate")
         inputs = source.load()
         if inputs.y_score is not None:
@@ -182,10 +177,9 @@ class LossesTask(Task[LossSpec, LossInput]):
 
 
 def loss_goal(requirement: Requirement, limit: float | None, written: Any = None) -> Goal:
-    """α is a share of the limit, from the target as it was ``written``. P-values need none."""
-    alpha = (
-        np.nan if limit is None else loss_table.scaled_alpha(written or requirement.target, limit)
-    )
+    """Make a goal whose α is the target, as ``written``, over the limit. P-values need no α."""
+    target = written or requirement.target
+    alpha = np.nan if limit is None else loss_table.scaled_alpha(target, limit)
     return Goal(requirement, _MEAN_LOSS, _MEAN_LOSS.opposite(), alpha)
 
 
@@ -216,9 +210,8 @@ def _with_losses(
     if result.chosen is None:
         cause, reason = diagnose_losses(table, spec, result)
     else:
-        estimates = dict(
-            zip(design.limits, (means[:, result.chosen] * scales).tolist(), strict=True)
-        )
+        chosen_means = (means[:, result.chosen] * scales).tolist()
+        estimates = dict(zip(design.limits, chosen_means, strict=True))
         if table.has_gaps:
             counts["not_run"] = max(int(np.isnan(t[:, result.chosen]).sum()) for t in table.tables)
     caution = (

@@ -6,12 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from guardband._core.arrays import (
-    as_array,
-    as_numbers,
-    known_numbers,
-    same_length,
-)
+from guardband._core.arrays import as_array, as_numbers, known_numbers, same_length
 from guardband._core.errors import InputError, show
 from guardband._core.labels import factorize, truth
 from guardband._core.progress import track
@@ -71,10 +66,10 @@ class Rows:
                 "For one score a row use certify."
             )
         is_image, ignored = scores.ndim > 2, None
-        by_class = scores.shape[1] > 1 and squeezed(labels) == squeezed(scores[:, 0])
+        by_class = scores.shape[1] > 1 and row_shape(labels) == row_shape(scores[:, 0])
         if by_class and len(labels) == len(scores):
             labels, ignored = self._by_class(labels, scores.shape, start)
-        elif len(labels) != len(scores) or squeezed(labels) != squeezed(scores):
+        elif len(labels) != len(scores) or row_shape(labels) != row_shape(scores):
             raise InputError(
                 f"From row {start}, y_true has shape {labels.shape} and y_score {scores.shape}. "
                 "Give each label or pixel one score, or one for each class along the second axis."
@@ -97,7 +92,7 @@ class Rows:
     def _by_class(
         self, indices: Array, shape: tuple[int, ...], start: int
     ) -> tuple[Bools, Bools | None]:
-        """The true and the ignored cells, from one class index for each row or pixel."""
+        """Return the true and the ignored cells, from one class index for each row or pixel."""
         rows, classes = shape[:2]
         indices = indices.reshape(rows, 1, -1)
         if indices.dtype.kind not in "biuf":
@@ -123,7 +118,7 @@ class Rows:
 
 
 def _labelled(labels: Array, start: int, marks: set[float]) -> Bools:
-    """Which cells are labelled, given booleans, 0/1, 0/255, or words like yes and no."""
+    """Return which cells are true, given booleans, 0/1, 0/255, or words like yes and no."""
     if labels.dtype == bool:
         return labels
     if labels.dtype.kind in "iuf":
@@ -154,7 +149,8 @@ def _labelled(labels: Array, start: int, marks: set[float]) -> Bools:
     return np.asarray(on)
 
 
-def squeezed(array: Array) -> list[int]:
+def row_shape(array: Array) -> list[int]:
+    """Return the shape of one row, without its axes of length 1."""
     return [size for size in array.shape[1:] if size != 1]
 
 

@@ -1,4 +1,4 @@
-"""Rows of labels or masks, surveyed once and then reduced to counts for each row."""
+"""Rows of labels or masks, summarized in one pass and then reduced to counts for each row."""
 
 import hashlib
 from collections.abc import Iterable, Iterator
@@ -31,18 +31,18 @@ class SetCounts(NamedTuple):
 
     @property
     def cells(self) -> tuple[Ints, Ints, Ints, int]:
-        """TP, FP, FN and TN. No metric of a set counts TN."""
+        """Return TP, FP, FN and TN. No metric of a set counts TN."""
         return self.hits, self.predicted - self.hits, self.positives - self.hits, 0
 
     def table(self, cells: int) -> Table:
-        """Pool all the rows, which have so many cells between them."""
+        """Return the confusion table of all the rows, which have ``cells`` cells in all."""
         tp, fp, fn = (int(np.sum(cell)) for cell in self.cells[:3])
         return Table(tp, fp, fn, cells - tp - fp - fn)
 
 
 @dataclass(frozen=True)
-class SetSurvey:
-    """What one pass over the rows shows. ``sample`` has every ``stride``-th true label's score."""
+class SetSummary:
+    """A summary of all the rows. ``sample`` has the score of every ``stride``-th true label."""
 
     batches: Iterable[Batch]  # held if they are small, and otherwise read again
     positives: Ints
@@ -65,25 +65,26 @@ class SetSurvey:
         return {"rows": self.rows, "positives": int(self.positives.sum()), "empty_rows": empty}
 
     def columns(self) -> Iterator[tuple[Bools, Floats]]:
-        """Each label's column without its ignored cells, reading a block of columns in a pass."""
+        """Yield each label's column without its ignored cells. One pass reads several columns."""
         step = max(_HELD_CELLS // self.rows, 1)
         for start in range(0, max(self.widths), step):
             block = slice(start, start + step)
-            parts = [_block_of(batch, block) for batch in self.batches]
+            parts = [_copy_columns(batch, block) for batch in self.batches]
             labels, scores, ignored = (np.concatenate(each).T for each in zip(*parts, strict=True))
             for on, values, skipped in zip(labels, scores, ignored, strict=True):
                 yield on[~skipped], values[~skipped]
 
 
-def _block_of(batch: Batch, block: slice) -> tuple[Bools, Floats, Bools]:
-    """Copies, so that the rest of the batch can be let go."""
+def _copy_columns(batch: Batch, block: slice) -> tuple[Bools, Floats, Bools]:
+    """Copy some columns, so that the rest of the batch can be freed."""
     labels = batch.labels[:, block].copy()
     scores = batch.scores[:, block].copy()
     ignored = np.zeros_like(labels) if batch.ignored is None else batch.ignored[:, block].copy()
     return labels, scores, ignored
 
 
-def survey(batches: Iterable[Batch]) -> SetSurvey:
+def summarize(batches: Iterable[Batch]) -> SetSummary:
+    """Read the rows once, and keep them in memory if they are few."""
     label_hash, score_hash = hashlib.sha256(), hashlib.sha256()
     counts, widths, low, high = [], set(), np.inf, -np.inf
     held: list[Batch] = []
@@ -95,7 +96,7 @@ def survey(batches: Iterable[Batch]) -> SetSurvey:
         scores = np.ascontiguousarray(batch.scores)
         label_hash.update(np.ascontiguousarray(np.packbits(labels, axis=1)).data)
         score_hash.update(scores.data)
-        counts.append(_count(labels))
+        counts.append(_count_per_row(labels))
         widths.add(scores.shape[1])
         has_images |= batch.is_image
         one_class_a_row &= batch.one_class_a_row
@@ -118,7 +119,7 @@ def survey(batches: Iterable[Batch]) -> SetSurvey:
     positives = np.concatenate(counts).astype(np.int64)
     if isinstance(batches, Rows):  # later passes must find as many rows
         batches = replace(batches, total=len(positives))
-    return SetSurvey(
+    return SetSummary(
         batches=held or batches,
         positives=positives,
         sample=np.concatenate(sample),
@@ -139,16 +140,16 @@ class SetCounter:
     """
 
     def __init__(self, batches: Iterable[Batch], positives: Ints, width: int) -> None:
-        self._batches, self.positives = batches, positives
-        self._kind = np.min_scalar_type(width)
+        self.batches, self.positives = batches, positives
+        self._count_type = np.min_scalar_type(width)
         self._block: dict[float, tuple[Ints, Ints]] = {}
 
     @classmethod
-    def from_survey(cls, seen: SetSurvey) -> "SetCounter":
-        return cls(seen.batches, seen.positives, max(seen.widths))
+    def from_summary(cls, summary: SetSummary) -> "SetCounter":
+        return cls(summary.batches, summary.positives, max(summary.widths))
 
     def at(self, thresholds: Floats) -> Iterator[SetCounts]:
-        size = max(_HELD_COUNT_BYTES // (2 * self._kind.itemsize * len(self.positives)), 1)
+        size = max(_HELD_COUNT_BYTES // (2 * self._count_type.itemsize * len(self.positives)), 1)
         for index, threshold in enumerate(thresholds.tolist()):
             if threshold not in self._block:
                 self._count_block(np.unique(thresholds[index : index + size]))
@@ -157,15 +158,15 @@ class SetCounter:
 
     def _count_block(self, rising: Floats) -> None:
         self._block = {}
-        hits, predicted = np.empty((2, len(rising), len(self.positives)), dtype=self._kind)
-        for batch in self._batches:
+        hits, predicted = np.empty((2, len(rising), len(self.positives)), dtype=self._count_type)
+        for batch in self.batches:
             hits[:, batch.rows], predicted[:, batch.rows] = _batch_counts(batch, rising)
         self._block = dict(zip(rising.tolist(), zip(hits, predicted, strict=True), strict=True))
 
 
 def _batch_counts(batch: Batch, rising: Floats) -> tuple[Ints, Ints]:
-    scores = batch.scores
-    labels = batch.labels
+    """Return thresholds × rows of the true labels included, and of all labels included."""
+    scores, labels = batch.scores, batch.labels
     rows, width = batch.scores.shape
     # The least number of the scores' own type that reaches each threshold decides just as it does.
     with np.errstate(over="ignore"):
@@ -173,14 +174,16 @@ def _batch_counts(batch: Batch, rising: Floats) -> tuple[Ints, Ints]:
         edges = np.where(edges < rising, np.nextafter(edges, np.inf), edges)
     if len(edges) <= 3:
         sets = [scores >= edge for edge in edges]
-        return np.array([_count(s & labels) for s in sets]), np.array([_count(s) for s in sets])
+        return np.array([_count_per_row(s & labels) for s in sets]), np.array(
+            [_count_per_row(s) for s in sets]
+        )
     if width >= _WIDE:
 
-        def reaching(values: Floats) -> Ints:
+        def count_reaching(values: Floats) -> Ints:
             return len(values) - np.searchsorted(np.sort(values), edges)
 
-        hits = [reaching(row[on]) for row, on in zip(scores, labels, strict=True)]
-        return np.transpose(hits), np.transpose([reaching(row) for row in scores])
+        hits = [count_reaching(row[on]) for row, on in zip(scores, labels, strict=True)]
+        return np.transpose(hits), np.transpose([count_reaching(row) for row in scores])
     # Each cell is counted at the highest threshold that it reaches, and then at all lower ones.
     cells = np.flatnonzero(scores >= edges[0])
     slots = (np.searchsorted(edges, scores.ravel()[cells], "right") - 1) * rows + cells // width
@@ -194,7 +197,7 @@ def _batch_counts(batch: Batch, rising: Floats) -> tuple[Ints, Ints]:
     return total(slots[labels.ravel()[cells]]), total(slots)
 
 
-def _count(cells: np.ndarray) -> Ints:
+def _count_per_row(cells: np.ndarray) -> Ints:
     if cells.shape[1] >= _WIDE:
         return np.array([np.count_nonzero(row) for row in cells])
     return np.asarray(np.einsum("ij->i", cells.view(np.uint8), dtype=np.uint16))

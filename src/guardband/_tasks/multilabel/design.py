@@ -21,7 +21,7 @@ EMPTIES = ("skip", "perfect", "zero")
 
 @dataclass(frozen=True, kw_only=True)
 class SetDesign(Design):
-    """``ignore`` is the value that marked an unlabelled cell."""
+    """A design for sets of labels. ``ignore`` is the value that marked an unlabelled cell."""
 
     kind: str
     ignore: Scalar | None = None

@@ -1,4 +1,4 @@
-"""What rows of labels or masks show around a result: estimates, the naive threshold and curves."""
+"""The estimates, the naive threshold and the curves for rows of labels or masks."""
 
 from collections.abc import Sequence
 
@@ -15,7 +15,7 @@ from guardband._explain.diagnosis import Refusal
 from guardband._explain.loss_reasons import diagnose_losses
 from guardband._methods import pilot
 from guardband._methods.results import Result
-from guardband._tasks.multilabel.counts import SetCounts, SetSurvey
+from guardband._tasks.multilabel.counts import SetCounts, SetSummary
 from guardband._tasks.multilabel.design import SET_METRICS, Pooled
 from guardband._tasks.multilabel.losses import SetLosses
 from guardband._tasks.multilabel.rule import SetThreshold
@@ -37,7 +37,7 @@ def explain_sets(
     classes: tuple[Scalar, ...],
     image_names: Sequence[str],
 ) -> Finding:
-    seen, chosen = data.seen, result.chosen
+    summary, chosen = data.summary, result.chosen
     settings: dict[str, Scalar | None] = {"bound": spec.bound}
     if not spec.needs_monotone_loss:
         settings["fwer"] = "pilot" if spec.grid is None else spec.grid.procedure.name
@@ -47,15 +47,15 @@ def explain_sets(
     marked = [threshold for threshold in (chosen, naive) if threshold is not None]
     counts_at = dict(zip(marked, data.counts(np.array(marked)), strict=True))
 
-    counts = seen.counts | {"set_aside": result.set_aside}
+    counts = summary.counts | {"set_aside": result.set_aside}
     cause = reason = table = caution = spread = None
     if chosen is None:
-        cause, reason = _why_not(spec, data, result, "image" if seen.has_images else "row")
+        cause, reason = _refusal(spec, data, result, "image" if summary.has_images else "row")
     else:
         counts["rows_without_prediction"] = int((counts_at[chosen].predicted == 0).sum())
-        table = counts_at[chosen].table(seen.cells)
+        table = counts_at[chosen].table(summary.cells)
         caution = cautions.about_sets(table)
-        if seen.has_images:
+        if summary.has_images:
             spread = _spread(spec.requirements[0].metric, counts_at[chosen], image_names)
     return Finding(
         rule=SetThreshold(threshold=chosen, classes=classes),
@@ -64,8 +64,8 @@ def explain_sets(
         reason=reason,
         settings=settings,
         counts=counts,
-        score_range=seen.score_range,
-        fingerprint=seen.fingerprint,
+        score_range=summary.score_range,
+        fingerprint=summary.fingerprint,
         candidates=tuple(result.candidates[result.certified].tolist()) if spec.grid else (),
         classes=classes,
         table=table,
@@ -74,10 +74,10 @@ def explain_sets(
         naive_estimates=_estimates(data, counts_at.get(naive)),
         warnings=(caution,) if caution else (),
         notes=notes,
-        terms=_IMAGE_TERMS if seen.has_images else {},
+        terms=_IMAGE_TERMS if summary.has_images else {},
         curve=curve,
         # For masks, a pass that sorts every pixel would cost too much.
-        profile=None if seen.has_images else _profile(seen, curve, marked),
+        profile=None if summary.has_images else _profile(summary, curve, marked),
         spread=spread,
     )
 
@@ -85,16 +85,18 @@ def explain_sets(
 def naive_threshold(data: SetLosses, result: Result) -> float | None:
     """Return the best threshold that looks fine on these rows."""
     if result.stairs is not None:
-        return result.stairs.threshold(_last_fine(data, result.stairs))
+        return result.stairs.threshold(_last_state_meeting_target(data, result.stairs))
     _, risks = data.values_and_risks(result.candidates)
-    return _best(data, result.candidates, np.all(curves.losses_look_fine(data, risks), axis=0))
+    return _best_threshold(
+        data, result.candidates, np.all(curves.losses_look_fine(data, risks), axis=0)
+    )
 
 
 def _naive_and_curve(
     spec: SetSpec, data: SetLosses, result: Result
 ) -> tuple[float | None, Curve | None]:
     if result.stairs is not None:
-        return naive_threshold(data, result), _along_steps(spec, data, result, result.stairs)
+        return naive_threshold(data, result), _staircase_curve(spec, data, result, result.stairs)
     if not len(result.candidates):
         return None, None
     rising = np.argsort(result.candidates, kind="stable")
@@ -102,37 +104,39 @@ def _naive_and_curve(
     summaries = curves.summarize_losses(data, spec, thresholds, certified, _BOUND_POINTS)
     fine = curves.all_look_fine(summaries)
     shown = thin(np.arange(len(thresholds)), curves.CURVE_POINTS, certified, fine)
-    return _best(data, thresholds, fine), curves.build_curve(
-        thresholds, certified, summaries, shown
-    )
+    curve = curves.build_curve(thresholds, certified, summaries, shown)
+    return _best_threshold(data, thresholds, fine), curve
 
 
-def _along_steps(spec: SetSpec, data: SetLosses, result: Result, stairs: Staircase) -> Curve:
+def _staircase_curve(spec: SetSpec, data: SetLosses, result: Result, stairs: Staircase) -> Curve:
     (alpha,), rows, last = data.alphas, len(stairs.base), stairs.steps - 1
-    chosen, fine = int(np.count_nonzero(result.certified)) - 1, _last_fine(data, stairs)
+    chosen, fine = (
+        int(np.count_nonzero(result.certified)) - 1,
+        _last_state_meeting_target(data, stairs),
+    )
     levels = np.linspace(stairs.totals[0], stairs.totals[last], _BOUND_POINTS)
     marks = [*np.searchsorted(stairs.totals, levels), chosen, chosen + 1, fine, fine + 1]
     states = np.unique(np.clip(marks, 0, last))
     states = states[np.isfinite(stairs.scores[states])]
     bounds = np.array([spec.one_test.upper(stairs.losses(s), alpha) for s in states.tolist()])
-    totals, positives = stairs.totals[states], int(data.seen.positives.sum())
+    totals, positives = stairs.totals[states], int(data.summary.positives.sum())
     recall = data.design.recall_from(totals, stairs.totals[0], rows, positives)
-    summary = GoalSummary(alpha, recall, totals / rows, bounds, states <= fine)
-    return curves.build_curve(stairs.scores[states], states <= chosen, [summary])
+    goal_summary = GoalSummary(alpha, recall, totals / rows, bounds, states <= fine)
+    return curves.build_curve(stairs.scores[states], states <= chosen, [goal_summary])
 
 
-def _last_fine(data: SetLosses, stairs: Staircase) -> int:
+def _last_state_meeting_target(data: SetLosses, stairs: Staircase) -> int:
     allowed = data.alphas[0] * len(stairs.base) * curves.ROUNDING
     return min(int(np.searchsorted(stairs.totals, allowed, "right")), stairs.steps) - 1
 
 
-def _best(data: SetLosses, thresholds: Floats, allowed: Bools) -> float | None:
+def _best_threshold(data: SetLosses, thresholds: Floats, allowed: Bools) -> float | None:
     best = data.best(thresholds, allowed)
     return None if best is None else float(thresholds[best])
 
 
-def _why_not(spec: SetSpec, data: SetLosses, result: Result, row: str) -> Refusal:
-    positives, design = data.seen.positives, data.design
+def _refusal(spec: SetSpec, data: SetLosses, result: Result, row: str) -> Refusal:
+    positives, design = data.summary.positives, data.design
     if not positives.any():
         reason = f"No {row} has a true label. Label more, and check the coding."
         return Refusal("missing_class", reason)
@@ -149,7 +153,7 @@ def _why_not(spec: SetSpec, data: SetLosses, result: Result, row: str) -> Refusa
 
 
 def _exceeds_cap(data: SetLosses, result: Result) -> bool:
-    """A row that is over the cap at any tested threshold is over it at the lowest of them."""
+    """Return whether a row is over the cap at the lowest threshold that was tested."""
     if not isinstance(data.design, Pooled) or result.stairs is not None:
         return False
     tested = result.candidates
@@ -167,24 +171,24 @@ def _estimates(data: SetLosses, counts: SetCounts | None) -> dict[str, float | N
     return values | {"set_size": float(counts.predicted.mean())}
 
 
-def _profile(seen: SetSurvey, curve: Curve | None, marked: Sequence[float]) -> Profile | None:
+def _profile(summary: SetSummary, curve: Curve | None, marked: Sequence[float]) -> Profile | None:
     """Pool all labels at the marked thresholds, along the curve, and over the range of scores."""
-    if curve is None or seen.score_range is None:
+    if curve is None or summary.score_range is None:
         return None
     along = np.array(curve.x)[thin(np.arange(len(curve.x)), _PROFILE_POINTS)]
-    low, high = seen.score_range
+    low, high = summary.score_range
     steps = np.linspace(0, 1, _PROFILE_POINTS)
     thresholds = np.unique([*marked, *along, *(low * (1 - steps) + high * steps)])[::-1]
     hits, predicted = np.zeros((2, len(thresholds)))
-    for batch in seen.batches:
+    for batch in summary.batches:
         for total, scores in ((hits, batch.scores[batch.labels]), (predicted, batch.scores)):
             total += scores.size - np.searchsorted(np.sort(scores, axis=None), thresholds)
-    positives = float(seen.positives.sum())
+    positives = float(summary.positives.sum())
     return Profile(
         thresholds=tuple(thresholds.tolist()),
         positives=tuple(hits.tolist()),
         negatives=tuple((predicted - hits).tolist()),
-        totals=(positives, seen.cells - positives),
+        totals=(positives, summary.cells - positives),
     )
 
 

@@ -26,7 +26,7 @@ from guardband._core.scale import half_type
 from guardband._core.types import Array, Scalar
 from guardband._evidence import tags
 from guardband._evidence.classes import class_columns
-from guardband._tasks.multilabel.batches import Rows, rows_in, squeezed
+from guardband._tasks.multilabel.batches import Rows, row_shape, rows_in
 
 _BATCH_CELLS = 1 << 18
 
@@ -34,11 +34,11 @@ _BATCH_CELLS = 1 << 18
 def read_rows(
     y_true: Any, y_score: Any, ignore: Any, stack: ExitStack, classes: Sequence[Scalar] = ()
 ) -> Rows:
-    """Rows from two arrays, two collections of rows, or one iterable of batches."""
+    """Read rows from two arrays, two collections of rows, or one iterable of batches."""
     if y_score is None:
-        return _spilled(_unpacked(y_true), ignore, stack)
+        return _cached_on_disk(_check_batches(y_true), ignore, stack)
     if _is_loader(y_true) or _is_loader(y_score):
-        return _spilled(_unpacked(_side_by_side(y_true, y_score)), ignore, stack)
+        return _cached_on_disk(_check_batches(_zip_loaders(y_true, y_score)), ignore, stack)
     check_same_order(y_true, y_score)
     y_score = positive_columns(y_score)
     half = half_type(y_score)
@@ -52,26 +52,26 @@ def read_rows(
     if not (hasattr(labels, "shape") and hasattr(scores, "shape")):
         if all(isinstance(each, Sequence) or hasattr(each, "shape") for each in (labels, scores)):
             return Rows(lambda: _stacked(labels, scores), ignore, half_type=half)
-        return _spilled(_one_at_a_time(labels, scores), ignore, stack)
+        return _cached_on_disk(_batch_streams(labels, scores), ignore, stack)
     total = same_length(y_true=range(labels.shape[0]), y_score=range(scores.shape[0]))
     names: Sequence[Any] = score_names or label_names or ()
     if len(labels.shape) == 1 and len(scores.shape) == 2 and scores.shape[1] > 1:
         labels, names = class_columns(labels, scores.shape[1], classes or None, score_names, ignore)
         ignore = None if ignore is None else -1
     elif label_names and score_names:
-        labels, names = tags.aligned(labels, label_names, score_names)
+        labels, names = tags.align_columns(labels, label_names, score_names)
     return Rows(lambda: _sliced(labels, scores), ignore, tuple(map(plain, names)), total, half)
 
 
 def _is_loader(values: Any) -> bool:
-    """Whether it yields batches of rows, as a PyTorch DataLoader does."""
+    """Return whether it yields batches of rows, as a PyTorch DataLoader does."""
     if hasattr(values, "shape") or not isinstance(values, Iterable):
         return False
     return any(getattr(values, name, None) is not None for name in ("batch_size", "batch_sampler"))
 
 
-def _side_by_side(labels: Any, scores: Any) -> Iterator[tuple[Any, Any]]:
-    """The batches of two loaders, in pairs."""
+def _zip_loaders(labels: Any, scores: Any) -> Iterator[tuple[Any, Any]]:
+    """Yield the batches of two loaders in pairs."""
     for each in (labels, scores):
         if not _is_loader(each) or "Random" in type(getattr(each, "sampler", None)).__name__:
             raise InputError(
@@ -86,10 +86,10 @@ def _side_by_side(labels: Any, scores: Any) -> Iterator[tuple[Any, Any]]:
         yield first, second
 
 
-def _one_at_a_time(labels: Any, scores: Any) -> Iterator[tuple[Array, Array]]:
-    """Two streams of single rows. Volumes cannot be told from batches of images, so it says so."""
+def _batch_streams(labels: Any, scores: Any) -> Iterator[tuple[Array, Array]]:
+    """Batch two streams of rows. Warn of volumes, which look just like batches of images."""
     for index, pair in enumerate(_stacked(labels, scores)):
-        if index == 0 and len(squeezed(pair[0])) > 2:
+        if index == 0 and len(row_shape(pair[0])) > 2:
             warnings.warn(
                 f"Each item of shape {pair[0].shape[1:]} counts as one image. If these are "
                 "batches, pass zip(y_true, y_score) as the first argument, and no y_score.",
@@ -99,7 +99,7 @@ def _one_at_a_time(labels: Any, scores: Any) -> Iterator[tuple[Array, Array]]:
 
 
 def _sliceable(values: Any, name: str) -> Any:
-    """Leave large array types as they are, and collections of arrays too."""
+    """Convert frames and lists to arrays. Leave large arrays and lists of arrays as they are."""
     if hasattr(values, "tocsr"):
         return values.tocsr()
     if hasattr(values, "compute_chunk_sizes") and np.isnan(values.shape).any():
@@ -128,11 +128,11 @@ def _sliced(labels: Any, scores: Any) -> Iterator[tuple[Any, Any]]:
     for start in range(0, scores.shape[0], step):
         yield labels[start : start + step], scores[start : start + step]
         for each in (labels, scores):
-            _release(each)
+            _free_pages(each)
 
 
-def _release(array: Any) -> None:
-    """Let go of the pages of a memory map, which would otherwise count as memory in use."""
+def _free_pages(array: Any) -> None:
+    """Free the pages of a memory map, which would otherwise count as memory in use."""
     if isinstance(array, np.memmap) and array.mode != "c" and hasattr(mmap, "MADV_DONTNEED"):
         base: Any = array
         while isinstance(base, np.ndarray):
@@ -142,7 +142,7 @@ def _release(array: Any) -> None:
 
 
 def _stacked(labels: Iterable[Any], scores: Iterable[Any]) -> Iterator[tuple[Array, Array]]:
-    """Single rows, gathered into batches while their shapes agree."""
+    """Gather consecutive rows of the same shape into batches."""
 
     def each_row() -> Iterator[tuple[Array, Array]]:
         end, remaining = object(), iter(scores)
@@ -159,7 +159,7 @@ def _stacked(labels: Iterable[Any], scores: Iterable[Any]) -> Iterator[tuple[Arr
             yield np.stack([pair[0] for pair in part]), np.stack([pair[1] for pair in part])
 
 
-def _unpacked(batches: Any) -> Iterator[tuple[Any, Any]]:
+def _check_batches(batches: Any) -> Iterator[tuple[Any, Any]]:
     for batch in batches if isinstance(batches, Iterable) else [None]:
         if not isinstance(batch, list | tuple) or len(batch) != 2:
             raise InputError(
@@ -176,7 +176,7 @@ def _unpacked(batches: Any) -> Iterator[tuple[Any, Any]]:
             yield from _stacked(labels, scores)
 
 
-def _spilled(pairs: Iterable[tuple[Any, Any]], ignore: Any, stack: ExitStack) -> Rows:
+def _cached_on_disk(pairs: Iterable[tuple[Any, Any]], ignore: Any, stack: ExitStack) -> Rows:
     """Read once into a temporary file. A loader may shuffle or augment, so it is never re-read."""
     file: IO[bytes] = stack.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
     batches, half = 0, None

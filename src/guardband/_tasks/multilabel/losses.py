@@ -11,9 +11,9 @@ from guardband._core.types import Array, Bools, Floats, Ints
 from guardband._evidence.loss_evidence import RowLosses, mean_or_nan
 from guardband._evidence.staircase import Staircase, StaircaseTest
 from guardband._tasks.multilabel.batches import Batch
-from guardband._tasks.multilabel.counts import SetCounter, SetCounts, SetSurvey
+from guardband._tasks.multilabel.counts import SetCounter, SetCounts, SetSummary
 from guardband._tasks.multilabel.design import OneThresholdDesign
-from guardband._tasks.multilabel.misses import Misses
+from guardband._tasks.multilabel.misses import RecallLosses
 
 _AT_TRUE_LABELS, _AT_TOP_SCORES = 96, 32
 _SAMPLED = 1 << 18
@@ -21,39 +21,38 @@ _SAMPLED = 1 << 18
 
 @dataclass
 class SetLosses(RowLosses):
-    """Without an objective, the highest certified threshold is the best."""
+    """The losses of rows of labels. With no objective, the highest threshold is the best."""
 
-    seen: SetSurvey
+    summary: SetSummary
     design: OneThresholdDesign
     goals: Sequence[Goal]
     objective: Objective | None
-    batches: Iterable[Batch]
     counter: SetCounter
-    chosen: Ints | None = None  # rows of the counter, or None for all of them
+    subset: Ints | None = None  # rows of the counter, or None for all of them
 
     is_computed_in_passes = True
 
     def __post_init__(self) -> None:
         self.alphas = [self.design.alpha(goal) for goal in self.goals]
-        self.fingerprint = self.seen.fingerprint
+        self.fingerprint = self.summary.fingerprint
 
     @classmethod
-    def from_survey(
+    def from_summary(
         cls,
-        seen: SetSurvey,
+        summary: SetSummary,
         design: OneThresholdDesign,
         goals: Sequence[Goal],
         objective: Objective | None = None,
     ) -> "SetLosses":
-        return cls(seen, design, goals, objective, seen.batches, SetCounter.from_survey(seen))
+        return cls(summary, design, goals, objective, SetCounter.from_summary(summary))
 
     @property
     def rows(self) -> int:
-        return len(self.counter.positives if self.chosen is None else self.chosen)
+        return len(self.counter.positives if self.subset is None else self.subset)
 
     def counts(self, thresholds: Array) -> Iterator[SetCounts]:
         for counts in self.counter.at(thresholds):
-            yield counts if self.chosen is None else counts.take(self.chosen)
+            yield counts if self.subset is None else counts.take(self.subset)
 
     def losses(self, candidates: Array) -> Iterator[list[Floats]]:
         for counts in self.counts(candidates):
@@ -68,22 +67,22 @@ class SetLosses(RowLosses):
         return values, risks
 
     def staircase(self, last_passing: StaircaseTest) -> tuple[Staircase, int] | None:
-        """For recall, each score of a true label is a step."""
-        if not self.seen.positives.any():
+        """Test recall at every threshold. Each score of a true label is a step."""
+        if not self.summary.positives.any():
             return None
-        misses = Misses.from_survey(self.seen, self.design, self.goals[0], self.chosen)
+        misses = RecallLosses.from_summary(self.summary, self.design, self.goals[0], self.subset)
         return misses.test(last_passing)
 
     def take(self, rows: Ints) -> "SetLosses":
-        return replace(self, chosen=rows if self.chosen is None else self.chosen[rows])
+        return replace(self, subset=rows if self.subset is None else self.subset[rows])
 
     def as_pilot(self, rows: Ints) -> "SetLosses":
-        """The pilot gets a counter of its own, so that the other rows are not counted for it."""
-        kept = np.zeros(self.seen.rows, dtype=bool)
+        """Return the pilot's rows with a separate counter, which skips the other rows."""
+        kept = np.zeros(self.summary.rows, dtype=bool)
         kept[rows] = True
-        batches = _Subset(self.batches, kept)
-        counter = SetCounter(batches, self.seen.positives[kept], max(self.seen.widths))
-        return replace(self, batches=batches, counter=counter)
+        batches = _Subset(self.counter.batches, kept)
+        counter = SetCounter(batches, self.summary.positives[kept], max(self.summary.widths))
+        return replace(self, counter=counter)
 
     def usefulness(self, candidates: Array) -> Floats | None:
         if self.objective is None:
@@ -92,7 +91,7 @@ class SetLosses(RowLosses):
         return np.array([self.design.value(ratio, each) or 0.0 for each in self.counts(candidates)])
 
     def best(self, candidates: Array, allowed: Bools) -> int | None:
-        """The most useful allowed threshold, and the highest of equals."""
+        """Return the position of the most useful allowed threshold. A tie goes to the highest."""
         index = np.flatnonzero(allowed)
         if not len(index):
             return None
@@ -102,17 +101,17 @@ class SetLosses(RowLosses):
         return int(index[candidates[index].argmax()])
 
     def suggested(self) -> Floats:
-        """Thresholds just below these rows' scores: those of true labels, and the highest."""
+        """Propose thresholds just below the scores of true labels, and below the top scores."""
         positives = int(self.counter.positives.sum())
-        if len(self.seen.widths) == 1:
-            cells = self.rows * min(self.seen.widths)
+        if len(self.summary.widths) == 1:
+            cells = self.rows * min(self.summary.widths)
         else:  # the size of other rows must not shape the candidates
-            cells = sum(batch.scores.size for batch in self.batches)
+            cells = sum(batch.scores.size for batch in self.counter.batches)
         # An odd step does not keep landing on the same few columns.
         label_step = positives // _SAMPLED + 1
         cell_step = (cells // _SAMPLED + 1) | 1
         at_labels, anywhere = [np.empty(0)], [np.empty(0)]
-        for batch in self.batches:
+        for batch in self.counter.batches:
             # Row by row, so that the sample is the same however the rows were batched.
             for labels, scores in zip(batch.labels, batch.scores, strict=True):
                 at_labels.append(scores[labels][::label_step].copy())
@@ -121,7 +120,9 @@ class SetLosses(RowLosses):
         every = np.sort(np.concatenate(anywhere))
         true, every = true[np.isfinite(true)], every[np.isfinite(every)]
         top = every[-max(3 * len(every) * positives // max(cells, 1), _AT_TOP_SCORES) :]
-        marks = np.union1d(_evenly(true, _AT_TRUE_LABELS), _evenly(top, _AT_TOP_SCORES))
+        marks = np.union1d(
+            _evenly_spaced(true, _AT_TRUE_LABELS), _evenly_spaced(top, _AT_TOP_SCORES)
+        )
         next_below = np.searchsorted(every, marks) - 1
         gaps = zip(marks.tolist(), next_below.tolist(), strict=True)
         return np.unique(
@@ -142,5 +143,5 @@ class _Subset:
                 start += int(keep.sum())
 
 
-def _evenly(values: Floats, size: int) -> Floats:
+def _evenly_spaced(values: Floats, size: int) -> Floats:
     return values[np.linspace(0, len(values) - 1, min(size, len(values))).astype(np.intp)]

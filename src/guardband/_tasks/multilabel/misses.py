@@ -7,36 +7,36 @@ import numpy as np
 from guardband._core.requirements import Goal
 from guardband._core.types import Floats, Ints
 from guardband._evidence.staircase import Staircase, StaircaseTest
-from guardband._tasks.multilabel.counts import SetCounts, SetSurvey
+from guardband._tasks.multilabel.counts import SetCounts, SetSummary
 from guardband._tasks.multilabel.design import OneThresholdDesign
 
 _BINS = 512
-_SKETCH = 4096
+_SCORES_FOR_ESTIMATE = 4096
 _EVERYWHERE, _NOWHERE = (-np.inf, np.inf), (np.inf, -np.inf)
 
 
 @dataclass(frozen=True)
-class Misses:
+class RecallLosses:
     """The rows that count toward recall, in the order in which they are tested."""
 
-    seen: SetSurvey
+    summary: SetSummary
     alpha: float
-    base: Floats  # by place in that order: the loss when nothing is missed
-    costs: Floats  # by place
-    places: Ints  # by row
+    base: Floats  # by position in that order: the loss when nothing is missed
+    costs: Floats  # by position
+    positions: Ints  # by row
 
     @classmethod
-    def from_survey(
-        cls, seen: SetSurvey, design: OneThresholdDesign, goal: Goal, order: Ints | None
-    ) -> "Misses":
-        order = np.arange(seen.rows) if order is None else order
+    def from_summary(
+        cls, summary: SetSummary, design: OneThresholdDesign, goal: Goal, order: Ints | None
+    ) -> "RecallLosses":
+        order = np.arange(summary.rows) if order is None else order
         if design.skips_empty_rows:
-            order = order[seen.positives[order] > 0]
-        places = np.zeros(seen.rows, dtype=np.intp)
-        places[order] = np.arange(len(order))
-        positives = seen.positives[order]
+            order = order[summary.positives[order] > 0]
+        positions = np.zeros(summary.rows, dtype=np.intp)
+        positions[order] = np.arange(len(order))
+        positives = summary.positives[order]
         base = design.losses(goal, SetCounts(positives, positives, positives))
-        return cls(seen, design.alpha(goal), base, design.miss_costs(positives), places)
+        return cls(summary, design.alpha(goal), base, design.miss_costs(positives), positions)
 
     def test(self, last_passing: StaircaseTest) -> tuple[Staircase, int]:
         """Build as much of the staircase as a test needs, and return it with the test's answer.
@@ -62,29 +62,31 @@ class Misses:
                 return stairs, min(state, stairs.steps - 1)
 
     def _score_at(self, mean_loss: float) -> float:
-        """Roughly the threshold at which the mean loss gets this high."""
-        step = max(len(self.seen.sample) // _SKETCH, 1)
-        scores = self.seen.sample[::step]
-        weight = step * self.seen.stride
+        """Estimate the threshold at which the mean loss gets this high."""
+        step = max(len(self.summary.sample) // _SCORES_FOR_ESTIMATE, 1)
+        scores = self.summary.sample[::step]
+        weight = step * self.summary.stride
         order = np.argsort(scores)
-        costs = self.costs[self.places[self._rows_of(order * weight)]]
+        costs = self.costs[self.positions[self._rows_of(order * weight)]]
         total = self.base.sum() + np.cumsum(costs) * weight
         index = np.searchsorted(total, mean_loss * len(self.base)) + 2
         return float(scores[order[index]]) if index < len(scores) else np.inf
 
     def _staircase(self, top: float, exact: tuple[float, float]) -> Staircase:
-        """The steps at scores up to ``top``.
+        """Build the steps at scores up to ``top``.
 
         With more true labels than can be held, only the steps within the range ``exact`` are
         kept apart. The rest are merged into bins.
         """
-        if self.seen.stride == 1:
-            index = np.flatnonzero(self.seen.sample <= np.float64(top))
+        if self.summary.stride == 1:
+            index = np.flatnonzero(self.summary.sample <= np.float64(top))
             missed = np.ones(len(index), dtype=np.intp)
-            return self._steps(self.seen.sample[index], self._rows_of(index), missed, _EVERYWHERE)
+            return self._steps(
+                self.summary.sample[index], self._rows_of(index), missed, _EVERYWHERE
+            )
         edges = self._edges(top)
         keys, owners, counts = [], [], []
-        for batch in self.seen.batches:
+        for batch in self.summary.batches:
             cells = np.flatnonzero(batch.labels & (batch.scores <= np.float64(top)))
             scores = batch.scores.ravel()[cells].astype(np.float64)
             rows = batch.start + cells // batch.scores.shape[1]
@@ -102,17 +104,17 @@ class Misses:
         )
 
     def _edges(self, top: float) -> Floats:
-        """The lower edges of bins that hold about equally many of the scores up to ``top``."""
-        scores = np.sort(self.seen.sample[self.seen.sample <= np.float64(top)])
+        """Return the lower edges of bins that share the scores up to ``top`` about equally."""
+        scores = np.sort(self.summary.sample[self.summary.sample <= np.float64(top)])
         marks = scores[:: max(len(scores) // _BINS, 1)].astype(np.float64)
         return np.union1d(marks, [-np.inf])
 
     def _rows_of(self, index: Ints) -> Ints:
-        """The rows of these true labels, which are numbered through all the rows."""
-        return np.searchsorted(np.cumsum(self.seen.positives), index, side="right")
+        """Return the rows of these true labels, which are numbered through all the rows."""
+        return np.searchsorted(np.cumsum(self.summary.positives), index, side="right")
 
     def _steps(
         self, keys: Floats, rows: Ints, missed: Ints, exact: tuple[float, float]
     ) -> Staircase:
-        stairs = Staircase.from_misses(keys, self.places[rows], missed, self.base, self.costs)
+        stairs = Staircase.from_misses(keys, self.positions[rows], missed, self.base, self.costs)
         return replace(stairs, coarse=(stairs.scores < exact[0]) | (stairs.scores >= exact[1]))

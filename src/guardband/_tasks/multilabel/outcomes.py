@@ -18,7 +18,7 @@ from guardband._evidence.rows import ScoredRows
 from guardband._evidence.source import Inputs
 from guardband._pipeline.score_outcomes import ScoreOutcomes, row_counts
 from guardband._stats.intervals import Measure, Share, metric_from_share
-from guardband._tasks.multilabel.counts import SetCounter, SetCounts, SetSurvey, survey
+from guardband._tasks.multilabel.counts import SetCounter, SetCounts, SetSummary, summarize
 from guardband._tasks.multilabel.design import SET_METRICS, Pooled, RowMean, SetDesign
 from guardband._tasks.multilabel.inputs import read_rows
 
@@ -28,23 +28,23 @@ def set_outcomes(cert: Contents, inputs: Inputs) -> Outcomes:
     assert isinstance(design, SetDesign)
     with ExitStack() as stack:
         rows = read_rows(inputs.y_true, inputs.y_score, design.ignore, stack, cert.classes)
-        seen = survey(replace(rows, lower_is_positive=lower))
+        summary = summarize(replace(rows, lower_is_positive=lower))
         whole = MeanOutcomes(
             design=design,
-            counts={"rows": seen.rows},
+            counts={"rows": summary.rows},
             threshold=cert.threshold,
-            fingerprint=seen.fingerprint,
+            fingerprint=summary.fingerprint,
             values={},
         )
         if cert.threshold is None:
-            if seen.widths != {len(cert.parts)}:
+            if summary.widths != {len(cert.parts)}:
                 raise InputError(f"Every row must have the certified {len(cert.parts)} labels.")
             check_in_order(rows.names, cert.classes)
-            return replace(whole, parts=_each_label(cert, seen))
-        (counts,) = SetCounter.from_survey(seen).at(np.array([oriented(cert.threshold, lower)]))
-    is_by_class = seen.one_class_a_row and is_in_blocks(inputs.y_true)
-    look_sorted = is_sorted(seen.positives) or is_by_class
-    whole = replace(whole, rows_look_sorted=look_sorted, pooled_table=counts.table(seen.cells))
+            return replace(whole, parts=_each_label(cert, summary))
+        (counts,) = SetCounter.from_summary(summary).at(np.array([oriented(cert.threshold, lower)]))
+    is_by_class = summary.one_class_a_row and is_in_blocks(inputs.y_true)
+    look_sorted = is_sorted(summary.positives) or is_by_class
+    whole = replace(whole, rows_look_sorted=look_sorted, pooled_table=counts.table(summary.cells))
     if isinstance(design, Pooled):
         return _PooledOutcomes(**vars(whole), pooled=design, by_row=counts)
     # The certificate of a single label, taken out of its whole, has rows of one cell.
@@ -52,9 +52,9 @@ def set_outcomes(cert: Contents, inputs: Inputs) -> Outcomes:
     return replace(whole, values={n: mean.per_row(r, counts) for n, r in SET_METRICS.items()})
 
 
-def _each_label(cert: Contents, seen: SetSurvey) -> list[Outcomes]:
+def _each_label(cert: Contents, summary: SetSummary) -> list[Outcomes]:
     parts: list[Outcomes] = []
-    for part, (labels, scores) in zip(cert.parts, seen.columns(), strict=True):
+    for part, (labels, scores) in zip(cert.parts, summary.columns(), strict=True):
         if part.threshold is not None:
             threshold = np.float64(oriented(part.threshold, cert.rule.lower_is_positive))
             rows = ScoredRows(labels, scores)
@@ -73,7 +73,7 @@ def _each_label(cert: Contents, seen: SetSurvey) -> list[Outcomes]:
 
 @dataclass(frozen=True, kw_only=True)
 class _PooledOutcomes(MeanOutcomes):
-    """The cap holds only for the metrics that were asked for, so only those are measured."""
+    """Measures only the certified metrics, as the cap holds only for those."""
 
     pooled: Pooled
     by_row: SetCounts

@@ -12,7 +12,7 @@ from guardband._core.types import Array, Floats
 from guardband._evidence.source import Inputs
 from guardband._pipeline.task import Population
 from guardband._tasks.multilabel.batches import Rows
-from guardband._tasks.multilabel.counts import SetCounter, SetSurvey, survey
+from guardband._tasks.multilabel.counts import SetCounter, SetSummary, summarize
 from guardband._tasks.multilabel.design import RowMean
 from guardband._tasks.multilabel.explain import naive_threshold
 from guardband._tasks.multilabel.spec import SetSpec
@@ -43,8 +43,8 @@ class SetPopulation(Population):
         return thresholds | {spec.method.upper(): result.chosen}
 
     def metric_at(self, thresholds: Floats) -> list[float | None]:
-        counts = SetCounter.from_survey(self._survey(slice(None))).at(thresholds)
+        counts = SetCounter.from_summary(self._survey(slice(None))).at(thresholds)
         return [RowMean().value(self.spec.goals[0].metric, each) for each in counts]
 
-    def _survey(self, rows: Array | slice) -> SetSurvey:
-        return survey(Rows(lambda: [(self.labels[rows], self.scores[rows])]))
+    def _survey(self, rows: Array | slice) -> SetSummary:
+        return summarize(Rows(lambda: [(self.labels[rows], self.scores[rows])]))

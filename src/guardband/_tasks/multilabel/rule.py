@@ -37,7 +37,7 @@ class CellRule(ScoreRule):
         return list(map(Decisions, values.T, np.broadcast_to(undecided, values.shape).T))
 
     def drift_signals(self, y_score: Any, groups: Any) -> tuple[Floats, Mapping[str, Bools]]:
-        """A row's number is how many of its labels or pixels are included."""
+        """Return how many labels or pixels are included in each row."""
         y_score = positive_columns(y_score)
         tables: Any = [y_score]
         if isinstance(y_score, list | tuple) or np.ndim(y_score) > 2:  # ragged, or huge
@@ -56,7 +56,7 @@ class CellRule(ScoreRule):
 
 @dataclass(frozen=True, kw_only=True)
 class SetThreshold(CellRule, OneThreshold):
-    """``classes`` names the labels, if they had names."""
+    """One threshold for all labels or pixels. ``classes`` has the labels' names, if any."""
 
     kind: str = "set_threshold"
     classes: tuple[Scalar, ...] = ()
@@ -79,7 +79,7 @@ class ByColumn(CellRule, ByName):
         return self._score_table(as_array(y_score, "y_score"), len(self.names))
 
     def write(self, language: Language) -> Any:
-        """Only NumPy gets here, where a number may be one for each column."""
+        """Write the rule for NumPy, the only language that takes a threshold for each column."""
         thresholds: Any = np.array(self.thresholds, dtype=np.float64)
         return language.if_scored(language.score_is(self.flags, language.number(thresholds)))
 

@@ -15,7 +15,7 @@ from guardband._core.requirements import Goal, Objective, choose_objective
 from guardband._methods.grid import Grid, threshold_grid
 from guardband._methods.loss_spec import LOSS_METHODS, LossSpec
 from guardband._stats.fwer import FIXED_SEQUENCE
-from guardband._tasks.multilabel.counts import SetSurvey
+from guardband._tasks.multilabel.counts import SetSummary
 from guardband._tasks.multilabel.design import (
     AVERAGES,
     EMPTIES,
@@ -53,35 +53,35 @@ class SetSpec(LossSpec):
             method, options, goals=goals, design=_design(options), grid=grid, objective=objective
         )
 
-    def prepare(self, seen: SetSurvey) -> tuple[Self, SetLosses]:
+    def prepare(self, summary: SetSummary) -> tuple[Self, SetLosses]:
         """Return the rows as losses, with the cap and the bound that suit their shape."""
         design, is_by_row = self.design, isinstance(self.design, RowMean)
         if isinstance(design, Pooled):
-            design = replace(design, most=self._largest_row(seen, design.most))
+            design = replace(design, most=self._largest_row(summary, design.most))
         assert isinstance(design, OneThresholdDesign)
-        is_zero_one = is_by_row and seen.one_class_a_row and _is_recall(self.goals)
-        if self.bound == "binomial" and not (is_zero_one or (is_by_row and seen.widths == {1})):
+        is_zero_one = is_by_row and summary.one_class_a_row and _is_recall(self.goals)
+        if self.bound == "binomial" and not (is_zero_one or (is_by_row and summary.widths == {1})):
             raise InputError(
                 "The binomial bound needs a loss that can only be 0 or 1, as recall is with one "
                 "class a row. Use bound='dirichlet'."
             )
         spec = replace(self.for_zero_one_losses() if is_zero_one else self, design=design)
         objective = None if self.needs_monotone_loss else self.objective
-        return spec, SetLosses.from_survey(seen, design, self.goals, objective)
+        return spec, SetLosses.from_summary(summary, design, self.goals, objective)
 
-    def _largest_row(self, seen: SetSurvey, cap: int) -> int:
-        """Return M. It is never read off the labels, as a larger row might not have been drawn."""
+    def _largest_row(self, summary: SetSummary, cap: int) -> int:
+        """Return the cap. It never comes from the labels, as a larger row may not be drawn."""
         if self.options["cap"] is None:
-            if len(seen.widths) > 1:
+            if len(summary.widths) > 1:
                 raise InputError(
                     "Rows differ in size, so pooling needs a cap: the most labels or pixels that "
                     "any row, seen or not, can have."
                 )
-            return min(seen.widths)
-        if seen.positives.max() > cap and any("fn" in goal.tested.misses for goal in self.goals):
-            row = int(seen.positives.argmax())
+            return min(summary.widths)
+        if summary.positives.max() > cap and any("fn" in goal.tested.misses for goal in self.goals):
+            row = int(summary.positives.argmax())
             raise InputError(
-                f"Row {row} has {seen.positives[row]:,} labels. Raise the cap of {cap:,}."
+                f"Row {row} has {summary.positives[row]:,} labels. Raise the cap of {cap:,}."
             )
         return cap
 

@@ -31,7 +31,7 @@ from guardband._pipeline import assemble
 from guardband._pipeline.certificate import Certificate
 from guardband._pipeline.task import Population, Task, Tested, task_named
 from guardband._tasks.multilabel.batches import Batch
-from guardband._tasks.multilabel.counts import SetSurvey, survey
+from guardband._tasks.multilabel.counts import SetSummary, summarize
 from guardband._tasks.multilabel.design import (
     AVERAGES,
     EMPTIES,
@@ -52,7 +52,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class SetInput(CheckedInput):
-    survey: SetSurvey
+    summary: SetSummary
     image_names: Sequence[str]
 
 
@@ -103,7 +103,7 @@ class MultilabelTask(Task[SetSpec, SetInput]):
         y_true, y_score = open_pair(inputs.y_true, inputs.y_score)
         rows = read_rows(y_true, y_score, spec.options["ignore"], stack)
         return SetInput(
-            survey(replace(rows, lower_is_positive=spec.lower_is_positive)),
+            summarize(replace(rows, lower_is_positive=spec.lower_is_positive)),
             file_names(y_true),
             settings=inputs.settings,
             notes=inputs.notes,
@@ -115,7 +115,7 @@ class MultilabelTask(Task[SetSpec, SetInput]):
     def test(self, spec: SetSpec, data: SetInput) -> Iterable[Tested]:
         if spec.options["average"] == "label":
             return _test_each_label(spec, data)
-        spec, losses = spec.prepare(data.survey)
+        spec, losses = spec.prepare(data.summary)
         return [_TestedSets(spec=spec, result=spec.run(losses), losses=losses)]
 
     def explain(self, tested: Tested, data: SetInput) -> Finding:
@@ -135,8 +135,8 @@ class MultilabelTask(Task[SetSpec, SetInput]):
             ByColumn(names=names, thresholds=tuple(part.threshold for part in parts)),
             parts,
             settings={**_settings(spec), "bound": spec.options["bound"], **data.settings},
-            counts=data.survey.counts,
-            fingerprint=data.survey.fingerprint,
+            counts=data.summary.counts,
+            fingerprint=data.summary.fingerprint,
             classes=names,
         )
 
@@ -147,7 +147,7 @@ class MultilabelTask(Task[SetSpec, SetInput]):
         return set_outcomes(cert, source.load())
 
     def has_label(self, cert: Contents, inputs: Inputs) -> Bools:
-        """A row with no tags has been labelled."""
+        """Count every row as labelled, as a row may have no true label."""
         return np.ones(row_count(inputs.y_true), dtype=bool)
 
     def population(self, source: Source, spec: SetSpec) -> Population:
@@ -157,9 +157,9 @@ class MultilabelTask(Task[SetSpec, SetInput]):
 
 
 def _test_each_label(spec: SetSpec, data: SetInput) -> Iterator[Tested]:
-    """Each label is a binary problem of its own, with an equal share of δ."""
-    seen, width = data.survey, max(data.survey.widths)
-    if seen.has_images or len(seen.widths) > 1 or width > MOST_GROUPS:
+    """Test each label as a separate binary problem, with an equal share of δ."""
+    summary, width = data.summary, max(data.summary.widths)
+    if summary.has_images or len(summary.widths) > 1 or width > MOST_GROUPS:
         raise InputError(f"average='label' needs rows × labels, with up to {MOST_GROUPS:,} labels.")
     # On losses of 0 or 1, the Dirichlet test is the exact binomial one.
     is_exact = spec.options["bound"] in (None, "binomial", "dirichlet")
@@ -177,15 +177,14 @@ def _test_each_label(spec: SetSpec, data: SetInput) -> Iterator[Tested]:
         options=spec.options,
         objective=Objective(maximize, METRICS[maximize]),
     )
-    for name, (labels, scores) in zip(_label_names(data), seen.columns(), strict=True):
+    for name, (labels, scores) in zip(_label_names(data), summary.columns(), strict=True):
         if not len(labels):
             raise InputError(f"Every cell of the label {name!r} is ignored. Leave its column out.")
         if is_exact and not spec.budget.is_on_average:
-            yield Tested(
-                as_binary, test_tally(as_binary, tally_rows(labels, scores)), name, "binary"
-            )
+            tally = tally_rows(labels, scores)
+            yield Tested(as_binary, test_tally(as_binary, tally), name, "binary")
         else:
-            column = survey([Batch(0, labels[:, None], scores[:, None])])
+            column = summarize([Batch(0, labels[:, None], scores[:, None])])
             part, losses = replace(each, design=RowMean()).prepare(column)
             result = part.run(losses)
             part = replace(part, design=EachLabel())
@@ -193,7 +192,7 @@ def _test_each_label(spec: SetSpec, data: SetInput) -> Iterator[Tested]:
 
 
 def _label_names(data: SetInput) -> tuple[Scalar, ...]:
-    return data.classes or tuple(range(max(data.survey.widths)))
+    return data.classes or tuple(range(max(data.summary.widths)))
 
 
 def _settings(spec: SetSpec) -> dict[str, Scalar | None]:
