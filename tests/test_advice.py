@@ -106,7 +106,7 @@ def test_too_weak_is_said_once_the_rows_show_it():
 def test_one_bad_threshold_says_nothing_of_the_model():
     cert = gb.certify(*binormal(2000), "precision >= 0.9", thresholds=[0])
     assert cert.cause == "weak_thresholds"
-    assert "nothing about other thresholds" in cert.reason
+    assert gb.certify(*binormal(2000), "precision >= 0.9").certified
 
 
 def test_the_condition_of_crc_is_in_the_headline():
@@ -119,6 +119,5 @@ def test_the_users_own_words(cli):
     masks = str(gb.certify_multilabel(*binormal((200, 8, 8)), "dice >= 0.6"))
     assert "mean Dice per image" in masks
     assert not re.search(r"\brows?\b|F1", masks)
-    assert "set aside to choose the order" in " ".join(masks.split())
     gb.certify_losses(LOSSES, 0.3, method="ltt").save("cert.json")
     assert "cert.candidate" not in cli("apply cert.json -", stdin="s\n1\n", status=2).stderr

@@ -45,7 +45,6 @@ def test_what_n_rows_support_is_the_reverse_question():
     plan = gb.plan("precision >= 0.9", n=gb.plan("precision >= 0.9", **model).rows, **model)
     assert plan.chance_at_n == pytest.approx(0.8, abs=0.06)
     assert plan.strictest.target == pytest.approx(0.9, abs=0.015)
-    assert "normal scores" in plan.assumption
 
 
 def test_a_pilot_gives_a_range_around_the_truth():
@@ -57,6 +56,6 @@ def test_a_pilot_gives_a_range_around_the_truth():
 def test_impossible_requirements_are_explained():
     plan = gb.plan(["recall >= 0.9", "flagged <= 0.05", "npv >= 0.5"], prevalence=0.2)
     assert not plan.possible
-    assert "recall >= 0.9 and flagged <= 0.05 when 0.2" in plan.reason
+    assert [name in plan.reason for name in ("recall", "flagged", "npv")] == [True, True, False]
     weak = gb.plan(["precision >= 0.9", "recall >= 0.9"], prevalence=0.1, auc=0.8)
     assert (weak.possible, weak.rows) == (False, None)

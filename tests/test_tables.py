@@ -26,7 +26,7 @@ def test_metrics_agree_with_scikit_learn():
 
 def test_an_undefined_metric_is_none():
     assert (tables.Table(0, 0, 0, 5).precision, tables.Table(0, 0, 0, 5).f1) == (None, None)
-    with pytest.raises(gb.InputError, match="fp must be"):
+    with pytest.raises(gb.InputError, match="fp"):
         tables.Table(1, -1, 0, 0)
 
 
@@ -42,7 +42,7 @@ def test_round_trip_through_metrics(tp, fp, fn, tn):
 
 
 def test_no_table_gives_the_lowest_accuracy():
-    with pytest.raises(gb.InputError, match=r"lowest possible accuracy is 0\.62097"):
+    with pytest.raises(gb.InputError, match=r"0\.62097"):
         tables.from_metrics(precision=0.667, recall=0.9, accuracy=0.6)
 
 

@@ -24,7 +24,7 @@ __all__ = ["backtest", "chance", "feasible_region", "mask", "risk", "zones"]
 
 
 def backtest(result: Backtest, ax: Axes | None = None) -> Axes:
-    """The risk that each method achieved over repeated calibrations.
+    """Plot the risk that each method achieved over repeated calibrations.
 
     CRC aims to keep the mean at or below α; RCPS and Learn Then Test, the 1 − δ quantile.
     """
@@ -60,7 +60,7 @@ def backtest(result: Backtest, ax: Axes | None = None) -> Axes:
 
 
 def feasible_region(accuracy: float, ax: Axes | None = None) -> Axes:
-    """The precisions and recalls that some table with this accuracy has."""
+    """Plot the precisions and recalls that some table with this accuracy has."""
     a = float(validate.share(accuracy, "accuracy"))
     ax = style.axes_for(ax)
     precision = np.append(0, np.linspace(a, 1, 200))
@@ -77,7 +77,7 @@ def feasible_region(accuracy: float, ax: Axes | None = None) -> Axes:
 
 
 def chance(plan: Plan, ax: Axes | None = None) -> Axes:
-    """The simulated chance of a certificate against the number of labelled rows."""
+    """Plot the simulated chance of a certificate against the number of labelled rows."""
     if not plan.chances or plan.rows is None:
         why = plan.reason or "give it the model's AUC, its precision and recall, or a pilot."
         raise InputError(f"This plan has no chances to draw: {why}")
@@ -107,7 +107,7 @@ def chance(plan: Plan, ax: Axes | None = None) -> Axes:
 
 
 def mask(cert: Certificate, y_true: Any, y_score: Any, ax: Axes | None = None) -> Axes:
-    """One image, or one slice of a volume, with the pixels that the rule caught and missed."""
+    """Show the pixels that the rule caught and missed in one image, or one slice of a volume."""
     labels = as_array(y_true, "y_true")
     scores = as_array(y_score, "y_score")
     if scores.ndim != 2 or not isinstance(cert.design, SetDesign):

@@ -57,7 +57,7 @@ def table(options: Options) -> int:
     random = [options[name] for name in ("dirichlet", "monte_carlo", "sample")]
     if options["at_least"] or random.count(None) < len(random):
         validate.unused("with random tables", **{"--n": n, "--rounded": options["rounded"] or None})
-        lines, result = _random(metrics, counts, random[0], random[1], random[2], options["seed"])
+        lines, result = _random(metrics, counts, options)
     elif counts is not None:
         flags = {f"--{name}": value for name, value in {**metrics, "n": n}.items()}
         validate.unused("with counts, except under --at-least", **flags)
@@ -91,11 +91,8 @@ def _solved(metrics: dict[str, str]) -> Answer:
             return _described(tables.from_metrics(**metrics))
         except NoSingleTableError as error:
             lowest = tables.min_accuracy(precision=metrics["precision"], recall=metrics["recall"])
-            return [str(error)], {
-                "feasible": error.many,
-                "reason": str(error),
-                "min_accuracy": lowest,
-            }
+            result = {"feasible": error.many, "reason": str(error), "min_accuracy": lowest}
+            return [str(error)], result
     if given == {"recall", "specificity", "prevalence"}:
         metrics["fpr"] = str(
             1 - validate.share(metrics.pop("specificity"), "specificity", closed=True)
@@ -128,18 +125,13 @@ def _reported(metrics: dict[str, Any], n: int | None, limit: int) -> Answer:
     return lines, asdict(fit)
 
 
-def _random(
-    metrics: dict[str, Any],
-    counts: tables.Table | None,
-    dirichlet: str | None,
-    draws: int | None,
-    size: int | None,
-    seed: int,
-) -> Answer:
+def _random(metrics: dict[str, Any], counts: tables.Table | None, options: Options) -> Answer:
+    draws, size, seed = options["monte_carlo"], options["sample"], options["seed"]
     validate.unused(
         "as a minimum", **{f"--{k}": v for k, v in metrics.items() if k not in _MINIMUMS}
     )
-    prior = [float(validate.exact(c, "--dirichlet")) for c in (dirichlet or "1,1,1,1").split(",")]
+    written = (options["dirichlet"] or "1,1,1,1").split(",")
+    prior = [float(validate.exact(each, "--dirichlet")) for each in written]
     if counts is not None and len(prior) == 4:
         prior = [own + cell for own, cell in zip(prior, counts, strict=True)]
     if size is not None:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
+from operator import mul
 from typing import Any
 
 import numpy as np
@@ -70,10 +71,7 @@ class Linear(Ratio):
     scale: float = 1.0  # of the metric
 
     def counts(self, cells: Sequence[Any]) -> tuple[Any, Any]:
-        hits = sum(amount * cell for amount, cell in zip(self.hit_weights, cells, strict=True))
-        return hits, sum(
-            amount * cell for amount, cell in zip(self.miss_weights, cells, strict=True)
-        )
+        return sum(map(mul, self.hit_weights, cells)), sum(map(mul, self.miss_weights, cells))
 
     def of_counts(self, hits: Any, misses: Any) -> Floats:
         return self.scale * super().of_counts(hits, misses)

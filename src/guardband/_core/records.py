@@ -34,7 +34,7 @@ class Curve:
             raise ValueError("the columns of the curve differ in length")
 
     def negated(self) -> "Curve":
-        """The same curve for scores of the opposite sign, with x still rising."""
+        """Return the same curve for scores of the opposite sign, with x still rising."""
         series = (
             Series(s.alpha, s.values[::-1], s.risks[::-1], s.bounds[::-1]) for s in self.series
         )
@@ -65,7 +65,7 @@ class Profile:
         return {t: (tp, fp, max(positives - tp, 0), max(negatives - fp, 0)) for t, tp, fp in points}
 
     def negated(self) -> "Profile":
-        """For scores of the opposite sign, where lower is positive."""
+        """Return the same profile for scores of the opposite sign."""
         return replace(self, thresholds=tuple(0.0 - each for each in self.thresholds))
 
 
@@ -95,7 +95,7 @@ class Provenance:
 
 
 def stored(values: Floats | Iterable[float]) -> tuple[float | None, ...]:
-    """Values for a curve: rounded to what a plot can show, with None where undefined."""
+    """Round values for a curve to what a plot can show, with None where undefined."""
     array = np.asarray(values, dtype=np.float64)
     rounded = np.where(np.abs(array) < 1e9, np.round(np.clip(array, -1e9, 1e9), 9), array)
     return tuple(None if value != value else value for value in rounded.tolist())

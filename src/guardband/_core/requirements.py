@@ -105,7 +105,7 @@ class Goal:
             return Shape.BOTTOM
         # As the threshold rises past a row, a positive goes from TP to FN, and a negative from FP
         # to TN. The risk is monotone if neither move lowers the row's X, or neither raises it.
-        changes = [self._harm("fn") - self._harm("tp"), self._harm("tn") - self._harm("fp")]
+        changes = [self._sign("fn") - self._sign("tp"), self._sign("tn") - self._sign("fp")]
         if min(changes) >= 0:
             return Shape.SAFE_LOW
         if max(changes) <= 0:
@@ -133,7 +133,7 @@ class Goal:
         return tuple((misses * (1 - self.alpha) - self.alpha * hits).tolist())
 
     def with_linear_metric(self) -> "Goal":
-        """Under a cap, F1 is no longer a function of the Jaccard index, so it is tested itself."""
+        """Return a goal that tests F1 itself, which a cap unties from the Jaccard index."""
         if not self.metric.harmonic:
             return self
         metric = self.metric.linear()
@@ -143,18 +143,18 @@ class Goal:
         return replace(self, metric=metric, tested=metric.opposite(), alpha=float(target))
 
     def flipped(self) -> "Goal":
-        """The same test once the classes are swapped and the scores negated. Only routes use it."""
+        """Return the same test for swapped classes and negated scores."""
         opposite = {"tp": "tn", "fp": "fn", "fn": "fp", "tn": "tp"}
         hits = frozenset(opposite[cell] for cell in self.tested.hits)
         misses = frozenset(opposite[cell] for cell in self.tested.misses)
         return replace(self, tested=Ratio(hits, misses))
 
-    def _harm(self, cell: str) -> int:
-        """The sign of X: 1 for a miss, −1 for a hit, and 0 for a row that does not count."""
+    def _sign(self, cell: str) -> int:
+        """Return 1 for a miss, −1 for a hit, and 0 for a row that does not count."""
         return (cell in self.tested.misses) - (cell in self.tested.hits)
 
     def value_at(self, risk: float) -> float:
-        """The metric when this share of the tested rows are misses."""
+        """Return the metric when this share of the tested rows are misses."""
         floor = self.requirement.direction == ">="
         return float(self.metric.of_counts(*((1 - risk, risk) if floor else (risk, 1 - risk))))
 
@@ -169,12 +169,12 @@ class Objective:
 
     @classmethod
     def least_safe(cls, *, is_safe_low: bool) -> "Objective":
-        """For a monotone goal: the certified threshold that lies farthest from its safe end."""
+        """Prefer the threshold that lies farthest from a monotone goal's safe end."""
         flagged = METRICS["flagged"]
         return cls("flagged", flagged.opposite() if is_safe_low else flagged)
 
     def best_of(self, cells: Sequence[Array], allowed: Bools) -> int | None:
-        """The position of the allowed table with the highest objective."""
+        """Return the position of the allowed table with the highest objective."""
         (index,) = allowed.nonzero()
         if not len(index):
             return None
@@ -187,14 +187,14 @@ class Objective:
         return int(index[flagged.argmin()])
 
     def values(self, cells: Sequence[Array]) -> Floats:
-        """The objective of each table, which is lowest where it is undefined."""
+        """Return the objective of each table, which is lowest where it is undefined."""
         return self.of_counts(*self.ratio.counts(cells))
 
     def of_counts(self, hits: Array, misses: Array) -> Floats:
         return np.asarray(np.fmax(self.ratio.of_counts(hits, misses), -1))
 
     def prefers_more_flagged(self, value: float) -> bool:
-        """How ties are broken. On new data, recall keeps rising where it is flat on these rows."""
+        """Break a tie. On new data, recall keeps rising where it is flat on these rows."""
         return self.ratio.hits <= FLAGGED and self.ratio.misses <= UNFLAGGED and value < 1
 
 
@@ -208,7 +208,7 @@ def listed(require: Require) -> list[Any]:
 
 
 def parse_costs(costs: Any) -> Linear | None:
-    """The mean cost, from a dict, a pair or text that gives those of a miss and a false alarm."""
+    """Read the costs of a miss and a false alarm from a dict, a pair or text."""
     if costs is None:
         return None
     given = validate.by_name(costs, "costs") if isinstance(costs, str) else costs
@@ -236,7 +236,7 @@ def parse_goals(
 def choose_objective(
     maximize: str | None, goal: Goal, known: Mapping[str, Ratio], cost: Linear | None = None
 ) -> Objective:
-    """What to choose by: the caller's metric, the cost, or what the first goal trades against."""
+    """Return the caller's metric, or the cost, or what the first goal trades against."""
     if maximize in ("cost", "-cost", "savings") or (maximize is None and cost is not None):
         if cost is None:
             raise InputError(_NO_COSTS)

@@ -35,12 +35,12 @@ class Bins:
         return Bins(*(column[index] for column in self))
 
     def negated(self) -> "Bins":
-        """The same rows with their scores negated. Subtracting from 0 never gives −0.0."""
+        """Return the same rows with their scores negated. Subtracting from 0 never gives −0.0."""
         high, low = 0.0 - self.low[::-1], 0.0 - self.high[::-1]
         return Bins(high, low, self.positives[::-1], self.negatives[::-1])
 
     def flipped(self) -> "Bins":
-        """The same rows with the classes swapped and the scores negated."""
+        """Return the same rows with the classes swapped and the scores negated."""
         bins = self.negated()
         return Bins(bins.high, bins.low, bins.negatives, bins.positives)
 
@@ -70,51 +70,51 @@ class Bins:
 
     @cached_property
     def totals(self) -> tuple[int, int]:
-        """All the positives and all the negatives."""
+        """The numbers of positives and of negatives."""
         return int(self.positives.sum()), int(self.negatives.sum())
 
     @cached_property
     def cells(self) -> Cells:
-        """TP, FP, FN and TN at each cut."""
+        """The counts of TP, FP, FN and TN at each cut."""
         return self._table(self.positives.cumsum(), self.negatives.cumsum())
 
     def cells_at(self, thresholds: Floats) -> Cells:
-        """The table at any thresholds, none of which may fall inside a coarse bin."""
+        """Return the table at each threshold. None may fall inside a coarse bin."""
         flagged = np.searchsorted(-self.low, -thresholds, side="right")
         return self._table(*(np.append(0, cell)[flagged] for cell in self.cells[:2]))
 
     def table_at(self, threshold: float) -> tuple[int, int, int, int]:
-        """`cells_at` for one threshold."""
+        """Return the table at one threshold, more quickly than `cells_at`."""
         flagged = len(self.low) - int(self.low[::-1].searchsorted(threshold))
         tp, fp = (cell.item(flagged - 1) if flagged else 0 for cell in self.cells[:2])
         return tp, fp, self.totals[0] - tp, self.totals[1] - fp
 
     def straddling(self, thresholds: Floats) -> Bools:
-        """The coarse bins that a threshold falls inside."""
+        """Mark the coarse bins that a threshold falls inside."""
         edges = np.sort(thresholds)
         above_low, above_high = (np.searchsorted(edges, e, "right") for e in (self.low, self.high))
         return np.asarray(above_low < above_high)
 
     def corners(self) -> list[Cells]:
-        """For each coarse bin, four tables that bound those of all the cuts inside it."""
+        """Return, for each coarse bin, four tables that bound those of all the cuts inside it."""
         tp, fp = (cell[self.coarse] for cell in self.cells[:2])
         tps = (tp - self.positives[self.coarse], tp)
         fps = (fp - self.negatives[self.coarse], fp)
         return [self._table(a, b) for a in tps for b in fps]
 
     def threshold(self, cut: int) -> float:
-        """A short decimal well inside the gap below a cut, or just below the last cut."""
+        """Return a short decimal well inside the gap below a cut, or just below the last cut."""
         below = float(self.high[cut + 1]) if cut + 1 < len(self.low) else -np.inf
         return short_decimal(below, float(self.low[cut]))
 
     def score_range(self) -> tuple[float, float] | None:
-        """Of the finite scores, if there are any. An infinite one has its own bin."""
+        """Return the range of the finite scores, if any. An infinite one has its own bin."""
         first = int(self.high[0] == np.inf)
         last = len(self.low) - 1 - int(self.low[-1] == -np.inf)
         return (self.low.item(last), self.high.item(first)) if first <= last else None
 
     def spread(self) -> Floats:
-        """A position for each cut that gives the positives as much room as all the rows."""
+        """Return a position for each cut that gives the positives as much room as all the rows."""
         tp, fp = self.cells[:2]
         return np.asarray(tp / max(self.totals[0], 1) + (tp + fp) / sum(self.totals))
 

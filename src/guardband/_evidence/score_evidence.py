@@ -33,7 +33,7 @@ class ScoreEvidence:
         return self.p_values(candidates, level)
 
     def margins(self, candidates: Array) -> Floats:
-        """In a pilot, these are the margins expected among the rows that test."""
+        """Return each candidate's least margin. A pilot predicts those of the rows that test."""
         testing_size = None if self.whole is None else self.whole.size - self.rows
         by_goal = [self.sample.margins(goal, candidates, testing_size) for goal in self.goals]
         return np.asarray(np.min(by_goal, axis=0))
@@ -42,7 +42,7 @@ class ScoreEvidence:
         return self.objective.values(self.sample.weighted.cells_at(candidates))
 
     def best(self, candidates: Array, allowed: Bools) -> int | None:
-        """All certified candidates hold at once, so a pilot's rows may help to choose."""
+        """Choose on all the rows, the pilot's too, as all certified candidates hold at once."""
         cells = (self.whole or self.sample).weighted.cells_at(candidates)
         return self.objective.best_of(cells, allowed)
 

@@ -136,7 +136,7 @@ class ScoreSample(ABC):
         return (max(self.p_value(g, t, level) for g in goals) for t in thresholds.tolist())
 
     def threshold(self, cut: int) -> float:
-        """Pick one in the gap below a cut; if the rate changes there, where it is higher."""
+        """Pick a threshold in the gap below a cut, on the side with the higher sampling rate."""
         rates = self.limits.rates
         if not rates.edges:
             return self.bins.threshold(cut)
@@ -204,7 +204,7 @@ class ScoreSample(ABC):
         return goal.tested.counts(self.weighted.cells_at(thresholds))
 
     def refuted(self, goal: Goal, thresholds: Floats, level: float) -> Bools:
-        """Where the test, turned round, shows that the goal is missed or cannot be tested."""
+        """Mark where the opposite test shows that the goal is missed, or it cannot be tested."""
         sums, z = self.sums(goal, thresholds), -float(scipy.special.ndtri(level))
         heaviest_hit = sums.limits * goal.alpha / (1 - goal.alpha)
         with np.errstate(invalid="ignore"):

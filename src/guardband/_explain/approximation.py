@@ -26,7 +26,7 @@ _PLOTTED_CHANCES = (0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95)
 
 @dataclass(frozen=True)
 class Approximation:
-    """More units are taken to be like these. A success must also meet the goals in ``keep``."""
+    """A forecast for more units like these. A success must also meet the goals in ``keep``."""
 
     sample: ScoreSample
     spec: ScoreSpec
@@ -44,7 +44,7 @@ class Approximation:
         return (self._units(chance) or math.inf) <= rows
 
     def labels_in_a_study(self, rows: int) -> None:
-        """A study chooses its own design."""
+        """Return nothing, since a study chooses its own design."""
 
     def is_stopped_by_the_limit(self) -> bool:
         """Whether some threshold would pass if no unit could be heavier than a typical one."""
@@ -67,7 +67,7 @@ class Approximation:
         return [(g, self.sample.sums(g, thresholds)) for g in (*self.spec.goals, *self.keep)]
 
     def _units(self, chance: float, errors: float = 0) -> int | None:
-        """Estimate them with each mean this many standard errors above the one that was seen."""
+        """Estimate the units needed if each mean is this many standard errors above that seen."""
         positives = _MODERATE_ROWS * self.sample.bins.totals[0] // sum(self.sample.bins.totals)
         method = method_for(self.spec, (positives, _MODERATE_ROWS - positives))
         required = len(self.spec.goals)

@@ -40,7 +40,7 @@ def all_look_fine(summaries: Sequence[GoalSummary]) -> Bools:
 
 
 def losses_look_fine(data: RowLosses, risks: Floats) -> Bools:
-    """From goals × candidates of mean losses, to whether each meets its target on these rows."""
+    """Return whether each mean loss, in an array of goals × candidates, meets its target."""
     return np.asarray(risks <= np.array(data.alphas)[:, None] * ROUNDING)
 
 

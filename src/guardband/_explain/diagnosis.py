@@ -35,7 +35,7 @@ class GoalStatus:
     """One goal at each of some candidates."""
 
     requirement: str
-    # Where the goal's own test, turned round, shows it to be missed. A good candidate is one fixed
+    # Where the goal's opposite test shows it to be missed. A good candidate is one fixed
     # candidate, so refuting them all errs no more often than refuting that one.
     refuted: Bools
     looks_fine: Bools

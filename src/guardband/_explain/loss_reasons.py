@@ -76,7 +76,7 @@ def _rows_needed(
 
 
 def _is_refuted(losses: Floats, alpha: float, level: float) -> bool:
-    """Whether the mean loss is shown to be above α, by the Dirichlet test turned round."""
+    """Whether the mean loss is shown to be above α, by the opposite Dirichlet test."""
     if not len(losses) or losses.mean() <= alpha:
         return False
     return bounds.p_value(1 - losses, 1 - alpha, "dirichlet", level) <= level

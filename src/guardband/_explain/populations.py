@@ -50,14 +50,14 @@ class Populations:
         return tp, fp, tp[:, -1:] - tp, fp[:, -1:] - fp
 
     def draw(self, curves: Ints, rows: int, rng: np.random.Generator) -> Ints:
-        """A sample from each of these curves, as curves × (positives, negatives) × cells."""
+        """Draw a sample from each of these curves, as curves × (positives, negatives) × cells."""
         shares = np.hstack([self.positives[curves], self.negatives[curves]])
         shares /= shares.sum(axis=1, keepdims=True)
         return rng.multinomial(rows, shares).reshape(len(curves), 2, -1)
 
 
 def binormal(prevalence: float, auc: float) -> Populations:
-    """Normal scores of equal variance in both classes."""
+    """Return the population with normal scores of equal variance in both classes."""
     shift = math.sqrt(2) * float(scipy.special.ndtri(auc))
     quantiles = scipy.special.ndtri(_LEVELS)
     edges = np.concatenate([[np.inf], np.union1d(quantiles, quantiles + shift)[::-1], [-np.inf]])
@@ -67,7 +67,7 @@ def binormal(prevalence: float, auc: float) -> Populations:
 
 
 def auc_through(recall: float, fpr: float) -> float:
-    """The AUC of the binormal curve that passes through a point."""
+    """Return the AUC of the binormal curve that passes through a point."""
     return float(
         scipy.special.ndtr((scipy.special.ndtri(recall) - scipy.special.ndtri(fpr)) / math.sqrt(2))
     )
@@ -82,7 +82,7 @@ class PilotSample:
 
     @classmethod
     def from_bins(cls, bins: Bins) -> "PilotSample":
-        """A heavy tie stays one cell. Other scores stand for continuous ones."""
+        """Place rows in cells. A heavy tie stays one cell; other scores count as continuous."""
         rows, ends = sum(bins.totals), np.cumsum(bins.sizes)
         # Equal scores are taken for a tie that would persist only if chance hardly explains it.
         tied = np.flatnonzero(~bins.coarse & (bins.sizes >= 5))
@@ -101,15 +101,15 @@ class PilotSample:
         return int(self.counts.sum())
 
     def scores_flagging(self, shares: Floats) -> Floats:
-        """The thresholds on `Populations.scores` that flag about these shares of the rows."""
+        """Return thresholds on `Populations.scores` that flag about these shares of rows."""
         return 0.5 - np.searchsorted(np.cumsum(self.shares) - self.shares / 2, shares)
 
     def fitted(self, curves: int, rng: np.random.Generator) -> Populations:
-        """Curves that reflect how much, and how little, these rows settle.
+        """Draw curves from the posterior distribution, given these rows.
 
         The log-odds of a positive are a rising broken line in the normal score of a row's rank.
         Each piece's slope is like its neighbours', so a curve may level off where rows are few, as
-        wrong labels among the top scores make it do. The curves are draws from its posterior.
+        wrong labels among the top scores make it do.
         """
         ranks = -scipy.special.ndtri(np.cumsum(self.shares) - self.shares / 2)
         pieces = _pieces(ranks)
@@ -120,20 +120,20 @@ class PilotSample:
 
 
 def _pieces(ranks: Floats) -> Floats:
-    """Cells × pieces: how much of each piece lies between the middle rank and a cell's."""
+    """Return how much of each piece lies between the middle rank and each cell's rank."""
     lows = np.append(-np.inf, _KNOTS)
     highs = np.append(_KNOTS, np.inf)
     return np.asarray(np.clip(ranks[:, None], lows, highs) - np.clip(0, lows, highs))
 
 
 def _log_odds(parameters: Floats, pieces: Floats) -> Floats:
-    """Curves × cells. A curve's parameters are its level in the middle, then its log-slopes."""
+    """Return curves × cells, from each curve's level in the middle and its log-slopes."""
     slopes = np.exp(np.minimum(parameters[:, 1:], _MOST_LOG_SLOPE))
     return np.asarray(parameters[:, :1] + np.einsum("cp,kp->kc", pieces, slopes))
 
 
 def _prior() -> tuple[Floats, Floats]:
-    """Its mean and its precision. The log-slopes walk at random, outward from the middle."""
+    """Return the prior's mean and precision. The log-slopes walk outward from the middle."""
     steps = np.arange(len(_KNOTS) + 1) - len(_KNOTS) / 2
     same_side = np.outer(steps, steps) > 0
     covariance = np.zeros((len(steps) + 1, len(steps) + 1))
@@ -159,7 +159,7 @@ class _Fit:
         return np.asarray(likelihood - np.einsum("ki,ij,kj->k", offsets, _PRECISION, offsets) / 2)
 
     def mode(self) -> tuple[Floats, Floats]:
-        """By Fisher scoring, with the curvature there."""
+        """Find the posterior mode by Fisher scoring, and return it with the curvature there."""
         mode = _MEAN.copy()
         for _ in range(60):
             rates = scipy.special.expit(_log_odds(mode[None], self.pieces)[0])
@@ -174,12 +174,12 @@ class _Fit:
         return mode, curvature
 
     def draws(self, curves: int, rng: np.random.Generator) -> Floats:
-        """One Metropolis chain a curve, whose moves keep the normal around the mode in balance."""
+        """Run one Metropolis chain a curve, with proposals that preserve the Laplace normal."""
         mode, curvature = self.mode()
         root = np.linalg.cholesky(np.linalg.inv(curvature))
 
         def excess(noise: Floats) -> Floats:
-            """The log-posterior beyond what that normal accounts for."""
+            """Return the log-posterior beyond what that normal accounts for."""
             return np.asarray(
                 self.log_posterior(mode + noise @ root.T) + (noise**2).sum(axis=1) / 2
             )

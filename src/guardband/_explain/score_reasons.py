@@ -28,8 +28,10 @@ from guardband._methods.choice import method_for
 from guardband._methods.spec import ScoreSpec
 from guardband._stats import binomial
 
-_A_STUDY = "If you have unlabelled scores, a study (guardband sample, or Study) may need far fewer."
-_A_PLAN = "A plan with these rows as its pilot estimates how many more would do."
+_STUDY_ADVICE = (
+    "If you have unlabelled scores, a study (guardband sample, or Study) may need far fewer."
+)
+_PLAN_ADVICE = "A plan with these rows as its pilot estimates how many more would do."
 _MOST_PARTS_SIMULATED = 10
 # Rows cannot show that precision is low at a threshold that flags hardly any of them. So a verdict
 # on it covers the thresholds that keep at least this share of the class.
@@ -45,7 +47,11 @@ class ScoreDiagnoser:
     def refusal(self) -> tuple[Cause, Callable[[], str]]:
         """Return the cause, and a function for the reason, whose figures may take a simulation."""
         closing = cost_of_another(self.spec.budget)
-        if settled := self._unsampled() or self._about_the_classes() or self.shown_impossible():
+        if (
+            settled := self._unsampled()
+            or self._missing_or_reversed_class()
+            or self.shown_impossible()
+        ):
             return settled.cause, lambda: f"{settled.reason} {closing}"
         cause, opening = self._heavy_unit() or self._at_candidates.undecided()
         return cause, lambda: f"{opening} {self._hint()} {closing}"
@@ -56,7 +62,7 @@ class ScoreDiagnoser:
             reason = "Every score is -inf, so no threshold flags a row. Check the scores."
             return Refusal("weak_model", reason)
         weak = next(filter(None, map(self._too_weak, self.spec.goals)), None)
-        if refusal := weak or self._at_thresholds.conflict(self._best_with_the_rest_met):
+        if refusal := weak or self._at_thresholds.conflict(self._describe_trade_off):
             return refusal
         if self.spec.grid is None or not self._at_candidates.all_refuted:
             return None
@@ -77,7 +83,7 @@ class ScoreDiagnoser:
 
     @cached_property
     def _thresholds(self) -> Floats:
-        """All that a rule could use, where those are quick to go through."""
+        """Every threshold that a rule could use, or a spread of them where tests are slow."""
         if self.sample.is_binomial:
             return self.sample.bins.low[self.sample.bins.possible]
         return self.sample.spread_thresholds(INSPECTED_THRESHOLDS)
@@ -134,7 +140,7 @@ class ScoreDiagnoser:
             detail += "To promise accuracy among confident answers alone, use the selective task. "
         return Diagnosis((), self._noun, "threshold").too_weak(goal.in_words, among, detail)
 
-    def _best_with_the_rest_met(self) -> str:
+    def _describe_trade_off(self) -> str:
         met = [status.looks_fine for status in self._at_thresholds.goals]
         for index, goal in reversed(list(enumerate(self.spec.goals))):
             others = np.all(met[:index] + met[index + 1 :], axis=0)
@@ -144,7 +150,7 @@ class ScoreDiagnoser:
                 return f"With the rest met, {_name(goal)} is at best {best:.1%} (an estimate). "
         return ""
 
-    def _about_the_classes(self) -> Refusal | None:
+    def _missing_or_reversed_class(self) -> Refusal | None:
         for goal in self.spec.goals:
             for size, cells in zip(self.sample.bins.totals, (POSITIVES, NEGATIVES), strict=True):
                 if size == 0 and goal.tested.hits <= cells:
@@ -197,9 +203,11 @@ class ScoreDiagnoser:
             return describe_total(needed, self.sample.size, self._noun)
         goal, *others = self.spec.goals
         hint = (
-            self._simulated_hint() if self.spec.budget.parts <= _MOST_PARTS_SIMULATED else _A_PLAN
+            self._simulated_hint()
+            if self.spec.budget.parts <= _MOST_PARTS_SIMULATED
+            else _PLAN_ADVICE
         )
-        return f"{hint} {_A_STUDY}" if goal.is_ranked and not others else hint
+        return f"{hint} {_STUDY_ADVICE}" if goal.is_ranked and not others else hint
 
     def _simulated_hint(self) -> str:
         from guardband._explain.populations import PilotSample

@@ -122,7 +122,7 @@ def naive_threshold(
         return (sample, cut), to_split
 
     if not sample.is_additive:
-        cut = _closing_in(spec, sample)
+        cut = _naive_cut_by_zooming(spec, sample)
     elif sample.is_binomial and not sample.bins.exact:
         sample, cut = tally.refine(lambda tally: attempt(spec.sample(tally)))[1]
     else:  # splitting weighted bins would cost passes over the data for little
@@ -130,8 +130,8 @@ def naive_threshold(
     return sample, None if cut is None else sample.threshold(cut)
 
 
-def _closing_in(spec: ScoreSpec, sample: ScoreSample) -> int | None:
-    """Look at a few cuts, and then again between the neighbours of the best."""
+def _naive_cut_by_zooming(spec: ScoreSpec, sample: ScoreSample) -> int | None:
+    """Find the naive cut by trying a few, and then more between the neighbours of the best."""
     bins, best = sample.weighted, None
     cuts = np.flatnonzero(np.isin(bins.low, sample.spread_thresholds(len(bins.low))))
     for _ in range(3):

@@ -56,11 +56,11 @@ class Simulation:
         return cls(pilot.fitted(_CURVES, rng), spec, rng, (), pilot, adds_to_pilot)
 
     def rows_needed(self, chance: float) -> RowsNeeded:
-        """With a pilot, the range spans nearly all the curves that fit it."""
+        """Estimate the rows for this chance. A pilot adds a range over the curves that fit it."""
         runs = _RUNS_FOR_A_HINT if self.adds_to_pilot else _RUNS
         if self.pilot is None:
             return self._search(chance, runs)
-        ranked, size = np.argsort(self.guesses, kind="stable"), len(self.curves)
+        ranked, size = np.argsort(self.approximate_rows, kind="stable"), len(self.curves)
         most = min(1000 * max(self.pilot.rows, 100), MOST_ROWS)
         easiest, hardest = ranked[: size // 40], ranked[-size // 25 : -size // 100]
         low = self._among(easiest)._search(chance, runs // 3, most).rows
@@ -68,7 +68,7 @@ class Simulation:
         low = None if low is None else math.ceil(low / _SEARCH_ERROR)
         high = None if high is None else math.ceil(high * _SEARCH_ERROR)
         needed = RowsNeeded(None)
-        in_reach = np.flatnonzero(self.guesses <= _REACH * max(self.pilot.rows, 100))
+        in_reach = np.flatnonzero(self.approximate_rows <= _REACH * max(self.pilot.rows, 100))
         if len(in_reach) >= size / 2:
             needed = self._among(in_reach)._search(chance, runs, most)
         if needed.rows is not None:
@@ -88,15 +88,15 @@ class Simulation:
         return successes >= chance * runs
 
     @cached_property
-    def guesses(self) -> Floats:
-        """The rows that each curve needs by the normal approximation. It only ranks and starts."""
+    def approximate_rows(self) -> Floats:
+        """The rows that each curve needs by the normal approximation, to start the search from."""
         needed = self._needed_by_cut()
         if self.spec.grid is not None:
             needed = needed[:, np.clip(self._cuts(self.spec.grid.candidates), 0, None)]
         return np.asarray(needed.min(axis=1))
 
     def labels_in_a_study(self, rows: int) -> int | None:
-        """About how many chosen labels do what so many random rows do, if that is clearly fewer.
+        """Estimate how many chosen labels match so many random rows, if that is clearly fewer.
 
         Of a random sample, only the rows beyond the threshold bear on precision or NPV.
         """
@@ -111,7 +111,7 @@ class Simulation:
         return labels if share > 0 and labels < 0.8 * rows else None
 
     def _needed_by_cut(self) -> Floats:
-        moderate = 2000  # the route may depend on the size
+        moderate = 2000  # the method may depend on the size
         positives = round(moderate * float(self.curves.positives.sum(axis=1).mean()))
         method = method_for(self.spec, (positives, moderate - positives))
         needed = np.where(self._kept, 0, np.inf)
@@ -126,7 +126,7 @@ class Simulation:
         return np.asarray(needed)
 
     def successes(self, rows: int, runs: int) -> int:
-        """Of so many runs, each with so many new rows. The curves take turns."""
+        """Count the successes in so many runs of so many new rows. The curves take turns."""
         curves = np.resize(self.rng.permutation(len(self.curves)), runs)
         samples = self.curves.draw(curves, rows, self.rng)
         if self.pilot is not None and self.adds_to_pilot:
@@ -143,7 +143,7 @@ class Simulation:
 
     def _search(self, chance: float, runs: int, most: int = MOST_ROWS) -> RowsNeeded:
         """Find sizes on both sides of the chance, then spend the runs where it seems to lie."""
-        start = float(np.median(self.guesses))
+        start = float(np.median(self.approximate_rows))
         if not start < 3 * most:
             return RowsNeeded(None)
         tried: list[tuple[int, int, int]] = []
@@ -160,13 +160,11 @@ class Simulation:
             pass
         rounds = 5
         for _ in range(rounds):
-            run(min(_smoothed(tried, chance)[0], 2 * high), max(runs // rounds, _BATCH))
-        rows, chances = _smoothed(tried, chance)
-        return (
-            RowsNeeded(max(math.ceil(rows), 1), chances=chances)
-            if rows <= most
-            else RowsNeeded(None)
-        )
+            run(min(_fit_chances(tried, chance)[0], 2 * high), max(runs // rounds, _BATCH))
+        rows, chances = _fit_chances(tried, chance)
+        if rows > most:
+            return RowsNeeded(None)
+        return RowsNeeded(max(math.ceil(rows), 1), chances=chances)
 
     @cached_property
     def _kept(self) -> Bools:
@@ -177,12 +175,12 @@ class Simulation:
         return replace(self, curves=self.curves.take(curves))
 
     def _cuts(self, thresholds: Floats) -> Ints:
-        """The last cell that each threshold flags, as the cells score 0, −1, −2 and so on."""
+        """Return the last cell that each threshold flags. The cells score 0, −1, −2 and so on."""
         return np.minimum(np.floor(-thresholds).astype(np.intp), len(self.curves.scores) - 1)
 
 
 def default_keep(curves: Populations, spec: ScoreSpec) -> Sequence[Goal]:
-    """A few rows always certify one monotone goal, at a threshold that is of no use."""
+    """Return what a useful threshold must keep, since few rows certify any one monotone goal."""
     if len(spec.goals) > 1 or not spec.goals[0].monotone:
         return ()
     name = "recall" if spec.objective.name == "recall" else "precision"
@@ -199,10 +197,10 @@ def meets(curves: Populations, goals: Sequence[Goal]) -> Bools:
     return met
 
 
-def _smoothed(
+def _fit_chances(
     tried: list[tuple[int, int, int]], chance: float
 ) -> tuple[float, tuple[tuple[int, float], ...]]:
-    """Where a logistic curve in log(rows) through the runs has this chance, and its values.
+    """Fit a logistic curve in log(rows). Return where it has this chance, and its values.
 
     Each item of ``tried`` has the rows, the successes and the runs.
     """

@@ -27,7 +27,7 @@ class ErrorBudget:
 
     @property
     def level(self) -> float:
-        """What one part may spend in one attempt."""
+        """The significance level of one part in one attempt."""
         return split_evenly(self._delta_of_a_part, self.attempts)
 
     @property

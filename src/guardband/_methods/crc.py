@@ -1,4 +1,4 @@
-"""A monotone loss, on average. The argument is "Conformal Risk Control" in docs/mathematics.md."""
+"""Control a monotone loss on average. See "Conformal Risk Control" in docs/mathematics.md."""
 
 import math
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from guardband._core.types import Floats
 from guardband._core.vocabulary import MethodInfo
 from guardband._evidence.staircase import Staircase
 from guardband._stats.binomial import first_true
-from guardband._stats.power import with_luck_to_spare
+from guardband._stats.power import rows_for_80_percent_power
 
 METHOD = MethodInfo("crc", "Conformal Risk Control", needs_monotone_loss=True)
 
@@ -17,7 +17,7 @@ _ROUNDING = 1 + 1e-14
 
 @dataclass(frozen=True)
 class Crc:
-    """Passes when the mean loss, with one more row at the worst loss, is at most α."""
+    """The test that the mean loss, with one more row at the worst loss, is at most α."""
 
     is_monotone = True
 
@@ -25,7 +25,7 @@ class Crc:
         return self.upper(losses, alpha) <= alpha * _ROUNDING
 
     def last_passing(self, stairs: Staircase, alpha: float) -> int:
-        """The last state that passes, or −1."""
+        """Return the last state that passes, or −1."""
 
         def fails(state: int) -> bool:
             return (stairs.total(state) + 1) / (len(stairs.base) + 1) > alpha * _ROUNDING
@@ -33,10 +33,10 @@ class Crc:
         return first_true(fails, -1, stairs.steps + 1) - 1
 
     def upper(self, losses: Floats, alpha: float) -> float:
-        """What is compared with α."""
+        """Return the adjusted mean loss, which is compared with α."""
         return (float(losses.sum()) + 1) / (len(losses) + 1)
 
     def rows_needed(self, alpha: float, mean: float = 0.0, variance: float = 0.0) -> int:
-        """About how many rows pass four times in five, with this mean loss < α and variance."""
-        at_the_mean = (1 - alpha) / (alpha - mean) / _ROUNDING
-        return with_luck_to_spare(at_the_mean, math.sqrt(variance) / (alpha - mean))
+        """Estimate the sample size for 80% power, given the loss's mean (< α) and variance."""
+        for_50_percent_power = (1 - alpha) / (alpha - mean) / _ROUNDING
+        return rows_for_80_percent_power(for_50_percent_power, math.sqrt(variance) / (alpha - mean))

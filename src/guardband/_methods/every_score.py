@@ -1,4 +1,4 @@
-"""Any goals on very many rows. The argument is "Every score" in docs/mathematics.md."""
+"""Test any goals on very many rows. See "Every score" in docs/mathematics.md."""
 
 from dataclasses import replace
 
@@ -58,7 +58,7 @@ class EveryScore(ScoreMethod):
         return tally.refine(attempt)
 
     def _test_most_useful(self, tally: Tally) -> tuple[Tally, tuple[Bools, int | None]]:
-        """Dirichlet tests are slow, so only a few of the promising candidates are tried."""
+        """Test only a few promising candidates, since Dirichlet tests are slow."""
         evidence, scores = self.spec.evidence(tally), tally.bins.low
         margins = evidence.margins(scores)
         promising = np.isfinite(scores) & (margins >= -scipy.special.ndtri(self._level))
@@ -72,7 +72,7 @@ class EveryScore(ScoreMethod):
         return tally, (np.zeros(len(scores), dtype=bool), None)
 
     def _passes_without_its_row(self, tally: Tally, cut: int) -> bool:
-        """The candidate's own row is left out, whichever class that row is of."""
+        """Test a candidate without its own row, for each class that this row could have."""
         bins = tally.bins
         its_row = np.arange(len(bins.low)) == cut
         others = []

@@ -1,5 +1,4 @@
-"""Precision beside a floor on recall. The argument is "Starting from a floor" in
-docs/mathematics.md.
+"""Test precision beside a floor on recall. See "Starting from a floor" in docs/mathematics.md.
 
 Thresholds at which the floor is plainly missed need no test of precision, as the floor's own test
 keeps them out. So one fixed sequence can start below them, where many rows are already flagged.
@@ -26,7 +25,7 @@ METHOD = MethodInfo(
 
 @dataclass(frozen=True)
 class FloorSequence:
-    """Certifies ``goal`` among the thresholds that truly meet ``floor``, which is tested apart."""
+    """A test of ``goal`` at the thresholds that truly meet ``floor``, which is tested apart."""
 
     goal: Goal
     floor: Goal
@@ -68,9 +67,10 @@ class FloorSequence:
         return SampleSizeNeed(self.delta, binomial.rows_needed(0, goal.alpha, self.delta) + 1)
 
     def _highest_not_ruled_out(self, bins: Bins) -> tuple[int, int]:
-        """That cut, and the rows that it flags: 0 if even flagging nothing is not ruled out.
+        """Return the highest cut that may meet the floor, and how many rows it flags.
 
-        This is the floor's test turned round: its hits are taken for the errors.
+        That number is 0 if even flagging nothing is not ruled out. This is the floor's test in
+        the opposite direction, with its hits taken as the errors.
         """
         positives, negatives = bins.totals
         nothing_flagged = (0, 0, positives, negatives)

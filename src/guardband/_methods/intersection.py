@@ -26,10 +26,12 @@ from guardband._stats.seeding import Key
 
 # The part of a floor sequence's share that finds its start. It matters little; tried on synthetic
 # populations, like the least floor from which that sequence beats the rank walk.
-_FOR_THE_START, _LEAST_FLOOR = 0.04, 0.5
+_START_SHARE, _LEAST_FLOOR = 0.04, 0.5
 
 
 class Intersection(ScoreMethod):
+    """Each family of goals is tested at its share of δ, and a threshold must pass them all."""
+
     def applies(self) -> bool:
         has_ranks = self.spec.tested_design.has_ranks
         return all(goal.monotone or (has_ranks and goal.is_ranked) for goal in self.spec.goals)
@@ -96,7 +98,7 @@ class Intersection(ScoreMethod):
         if not floors:
             return ProbedWalk(goal, delta)
         floor = min(floors, key=lambda other: other.alpha)
-        return FloorSequence(goal, floor, delta * (1 - _FOR_THE_START), delta * _FOR_THE_START)
+        return FloorSequence(goal, floor, delta * (1 - _START_SHARE), delta * _START_SHARE)
 
 
 def families(goals: Sequence[Goal]) -> list[list[Goal]]:

@@ -1,4 +1,4 @@
-"""Candidates fixed beforehand. The argument is "Learn Then Test" in docs/mathematics.md."""
+"""Test candidates that were fixed beforehand. See "Learn Then Test" in docs/mathematics.md."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ class LearnThenTest:
         p_values = evidence.p_values(candidates, self.level)
         if backstop is not None:
             p_values = map(max, p_values, backstop.backstops(candidates, self.level))
-        p = self._collected(p_values)
+        p = self._collect(p_values)
         certified = self.grid.procedure.certify(p, self.delta)
         best = evidence.best(candidates, certified)
         chosen = None if best is None else candidates[best].item()
@@ -46,8 +46,8 @@ class LearnThenTest:
             p_value=float(p.min()) if best is None else evidence.p_value(chosen, self.level),
         )
 
-    def _collected(self, p_values: Iterable[float]) -> Floats:
-        """They are worked out one by one, so those after a single sequence stops are left at 1."""
+    def _collect(self, p_values: Iterable[float]) -> Floats:
+        """Compute p-values one by one. Those after a single fixed sequence stops are left at 1."""
         collected = np.ones(len(self.grid.candidates))
         for index, p in enumerate(p_values):
             collected[index] = p

@@ -20,7 +20,7 @@ LOSS_METHODS = (learn_then_test.METHOD.name, rcps.METHOD.name, crc.METHOD.name)
 
 @dataclass(frozen=True, kw_only=True)
 class LossSpec(Spec):
-    """Under RCPS and CRC, a grid lists the safest candidate first. CRC has no bound."""
+    """How bounded losses are tested. Under RCPS and CRC, a grid starts at the safest candidate."""
 
     method: str
     pilot_procedure: Procedure = FIXED_SEQUENCE  # for Learn Then Test with no grid
@@ -45,7 +45,7 @@ class LossSpec(Spec):
 
     @property
     def one_test(self) -> Bound | crc.Crc:
-        """What is applied to the losses of one candidate."""
+        """The test that is applied to the losses of one candidate."""
         return crc.Crc() if self.bound is None else Bound(self.bound, self.budget.level)
 
     def for_zero_one_losses(self) -> Self:

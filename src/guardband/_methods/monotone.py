@@ -1,6 +1,7 @@
-"""The walk from the safest candidate that RCPS and CRC share. Their files say when one passes."""
+"""The fixed sequence from the safest candidate, which RCPS and CRC share."""
 
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 
@@ -10,7 +11,6 @@ from guardband._methods.crc import Crc
 from guardband._methods.rcps import Rcps
 from guardband._methods.results import Result
 from guardband._stats.binomial import first_true
-from guardband._stats.fwer import until_failure
 
 
 @dataclass(frozen=True)
@@ -29,11 +29,12 @@ class Monotone:
 
         # Sets are counted at many thresholds in one pass, which bisection would forgo.
         if self.test.is_monotone and not data.is_computed_in_passes:
-            certified = np.arange(size) < first_true(fails, -1, size)
+            passing = first_true(fails, -1, size)
         else:
             passes = (self.test.passes(losses, alpha) for (losses,) in data.losses(safest_first))
-            certified = until_failure(passes, size)
-        chosen = safest_first[certified][-1].item() if certified.any() else None
+            passing = sum(takewhile(bool, passes))
+        certified = np.arange(size) < passing
+        chosen = safest_first[passing - 1].item() if passing else None
         return Result(
             method=self.method, candidates=safest_first, certified=certified, chosen=chosen
         )

@@ -1,4 +1,4 @@
-"""Monotone goals. The argument is "Order statistics" in docs/mathematics.md."""
+"""Test monotone goals. See "Order statistics" in docs/mathematics.md."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -54,7 +54,7 @@ class OrderStatistics:
         return passing
 
     def _dirichlet_passes(self, sample: ScoreSample, safest_first: slice) -> int:
-        """Count the same by bisection. A first cut at a score of −∞ goes with the next."""
+        """Count the passing cuts by bisection. A first cut at a score of −∞ goes with the next."""
         cuts = np.flatnonzero(sample.bins.possible)[safest_first]
 
         def fails(index: int) -> bool:

@@ -1,4 +1,4 @@
-"""Any goals, with no grid. The argument is "A pilot share" in docs/mathematics.md."""
+"""Test any goals with no grid. See "A pilot share" in docs/mathematics.md."""
 
 from dataclasses import dataclass, replace
 
@@ -42,7 +42,7 @@ class Pilot:
             nothing = np.zeros(0, dtype=bool)
             return Result(method=METHOD.name, candidates=candidates, certified=nothing, chosen=None)
         margins = pilot.margins(candidates)
-        order = _order(margins, pilot.usefulness(candidates))
+        order = _test_order(margins, pilot.usefulness(candidates))
         if self.skip_hopeless:
             least_kept = min(_HOPELESS, np.sort(margins)[-_BEST_FEW:][0])
             order = order[margins[order] >= least_kept]
@@ -71,10 +71,10 @@ class PilotThresholds(ScoreMethod):
         return SampleSizeNeed(level, binomial.rows_needed(0, goal.alpha, self.delta), tested_share)
 
 
-def _order(margins: Floats, usefulness: Floats | None) -> Ints:
-    """From the safest candidate, one by one to the most useful, and then the rest, safest first.
+def _test_order(margins: Floats, usefulness: Floats | None) -> Ints:
+    """Order the candidates from the safest to the most useful, and then the rest, safest first.
 
-    Where the pilot cannot tell how useful they are, there is only the last part.
+    Where the pilot cannot tell how useful they are, all go safest first.
     """
     safest_first = np.argsort(-margins, kind="stable")
     if usefulness is None:

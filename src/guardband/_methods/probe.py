@@ -1,4 +1,4 @@
-"""Precision on scores that may be coarse. The argument is "The probe" in docs/mathematics.md.
+"""Test precision on scores that may be heavily tied. See "The probe" in docs/mathematics.md.
 
 With a handful of distinct scores, the rank walk spends its level inside the top tie, where no
 threshold can cut. A fixed sequence over whole ties does better, but needs a starting score that
@@ -28,7 +28,7 @@ METHOD = MethodInfo(
 
 # With fewer rows the probe costs too much; with more, the walk has nothing to gain from it.
 PROBED_ROWS = range(250, 20_001)
-_FIRST_LOOK, SECOND_LOOK = 8, 16
+_FIRST_SIZE, FULL_SIZE = 8, 16
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class ProbedWalk:
         rest = rank_walk.Blocks(
             bins.sizes - taken, errors - taken_errors, bins.coarse, blocks.alpha, key
         )
-        if finds_coarse(places, wrong):
+        if has_few_scores(places, wrong):
             method, start = METHOD.name, int(places.min())
             passed = np.zeros_like(bins.coarse)
             p = binomial.p_value(rest.errors_so_far[start:], rest.ranks[start:], rest.alpha)
@@ -74,25 +74,26 @@ class ProbedWalk:
 
 
 def _probe(blocks: rank_walk.Blocks) -> tuple[Ints, Bools]:
-    """The block of each row set aside, and whether that row is an error."""
-    drawn = generator(blocks.key, "probe").choice(blocks.ranks[-1], SECOND_LOOK, replace=False)
+    """Set rows aside at random. Return the block of each, and whether it is an error."""
+    drawn = generator(blocks.key, "probe").choice(blocks.ranks[-1], FULL_SIZE, replace=False)
     places = blocks.ranks.searchsorted(drawn, side="right")
     wrong = blocks.ranks[places] - drawn <= blocks.errors[places]  # a block's errors count last
-    looked = rows_to_look_at(places, wrong)
-    return places[:looked], wrong[:looked]
+    size = probe_size(places, wrong)
+    return places[:size], wrong[:size]
 
 
-def rows_to_look_at(places: Ints, wrong: Bools) -> int:
-    """It takes a second look if two of the first rows tie, and one is right."""
-    tied = len(set(places[:_FIRST_LOOK].tolist())) < _FIRST_LOOK
-    return SECOND_LOOK if tied and not wrong[:_FIRST_LOOK].all() else _FIRST_LOOK
+def probe_size(places: Ints, wrong: Bools) -> int:
+    """Return the probe's size, which doubles if two of its first rows tie and one is right."""
+    tied = len(set(places[:_FIRST_SIZE].tolist())) < _FIRST_SIZE
+    return FULL_SIZE if tied and not wrong[:_FIRST_SIZE].all() else _FIRST_SIZE
 
 
-def finds_coarse(places: Ints, wrong: Bools) -> bool:
-    """Few scores seen only once means few unseen.
+def has_few_scores(places: Ints, wrong: Bools) -> bool:
+    """Return whether the probe suggests that there are only a few distinct scores.
 
+    If few scores are seen only once, few are unseen (the Good-Turing estimate).
     Right rows must be common too, or the best score of so small a probe would lie far below the
     good thresholds.
     """
     seen_once = np.count_nonzero(np.unique(places, return_counts=True)[1] == 1)
-    return bool(len(places) == SECOND_LOOK and seen_once <= 6 and (~wrong).sum() >= 3)
+    return bool(len(places) == FULL_SIZE and seen_once <= 6 and (~wrong).sum() >= 3)

@@ -1,4 +1,4 @@
-"""Precision or NPV on units. The argument is under "Designs" in docs/mathematics.md."""
+"""Test precision or NPV on units. See "Probed units" in docs/mathematics.md."""
 
 from dataclasses import replace
 

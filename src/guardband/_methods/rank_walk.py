@@ -1,4 +1,4 @@
-"""Precision with no grid. The argument is "The rank walk" in docs/mathematics.md.
+"""Test precision with no grid. See "The rank walk" in docs/mathematics.md.
 
 Rows arrive as consecutive blocks, most trusted first. A block is a tie, whose inner order is
 random and drawn only where it matters, or a coarse bin whose inner order is not yet known.
@@ -26,6 +26,8 @@ _FEW_ROWS = 512
 
 
 class Anchor(NamedTuple):
+    """A rank at which the walk gains a share of δ."""
+
     rank: int
     share: float  # of δ
 
@@ -47,11 +49,13 @@ class _Block(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def anchors(rows: int, alpha: float, delta: float) -> tuple[Anchor, ...]:
-    return placed(rows, delta, lambda errors, level: binomial.rows_needed(errors, alpha, level))
+    return place_anchors(rows, delta, lambda errors, at: binomial.rows_needed(errors, alpha, at))
 
 
-def placed(rows: int, delta: float, needed: Callable[[int, float], int]) -> tuple[Anchor, ...]:
-    """As many anchors as fit within the rows, each at the rank that its errors need."""
+def place_anchors(
+    rows: int, delta: float, needed: Callable[[int, float], int]
+) -> tuple[Anchor, ...]:
+    """Place as many anchors as fit within the rows, each at the rank that its errors need."""
     fitting: tuple[Anchor, ...] = ()
     for count in range(1, len(_ANCHORS) + 1):
         scale = delta / sum(weight for _, weight in _ANCHORS[:count])
@@ -68,7 +72,7 @@ def placed(rows: int, delta: float, needed: Callable[[int, float], int]) -> tupl
 def passed_ranks(
     anchors: Sequence[Anchor], rows: int, first_failure: Callable[[Stretch], int | None]
 ) -> Iterator[tuple[int, int]]:
-    """The walk itself: the first and last rank that pass in each stretch."""
+    """Run the walk, and yield the first and last rank that pass in each stretch."""
     level = 0.0
     for index, anchor in enumerate(anchors):
         level += anchor.share
@@ -82,7 +86,7 @@ def passed_ranks(
 
 
 def need(rows: int, alpha: float, delta: float) -> SampleSizeNeed:
-    """The walk holds about a third of δ at any one rank, and none before its first anchor."""
+    """Describe the walk to a planner: about δ/3 at any one rank, from its first anchor on."""
     fitting = anchors(rows, alpha, delta)
     return SampleSizeNeed(
         delta / 3, fitting[0].rank if fitting else binomial.rows_needed(0, alpha, delta)
@@ -98,7 +102,7 @@ class Blocks:
         self._has_few_rows_and_no_tie = self.ranks[-1] == len(sizes) < _FEW_ROWS and sizes.all()
 
     def walk(self, delta: float) -> tuple[Bools, Bools]:
-        """Which blocks end on a passed rank, and which coarse blocks must first be split.
+        """Return which blocks end on a passed rank, and which coarse ones must first be split.
 
         The first answer stands only when the second is all False.
         """
@@ -112,9 +116,10 @@ class Blocks:
         return passed, unknown
 
     def _first_failure(self, stretch: Stretch, unknown: Bools) -> int | None:
-        """A failing rank in the first block that has one. Bins that may hide it become ``unknown``.
+        """Return a failing rank in the first block that has one.
 
-        Where in a block the walk fails makes no difference, as only its end can be certified.
+        Coarse bins that may hide an earlier one are marked in ``unknown``. Where in a block the
+        walk fails makes no difference, as only its end can be certified.
         """
         if self._has_few_rows_and_no_tie:  # a short cut, for thousands of small groups
             ranks = slice(stretch.first - 1, stretch.last)
@@ -133,11 +138,11 @@ class Blocks:
             elif end > index + 1:
                 stride = (end - index) // 2
             else:
-                failure = self._sure_failure(blocks, stretch)
+                failure = self._certain_failure(blocks, stretch)
                 if self.coarse[index]:
                     unknown[index] = True
                 elif failure is None:
-                    failure = self._in_tie(blocks, stretch, "")
+                    failure = self._failure_in_tie(blocks, stretch, "")
                 if failure is not None:
                     return failure
                 index, stride = end, 1
@@ -151,7 +156,7 @@ class Blocks:
         return _Block(rows_before, errors_before, rows, errors)
 
     def _may_fail(self, block: _Block, stretch: Stretch) -> bool:
-        """A block is at its worst when its errors come first, just after the last of them."""
+        """Test a block at its worst: with its errors first, just after the last of them."""
         low = max(stretch.first, block.rows_before + 1)
         high = min(stretch.last, block.rows_before + block.rows)
         if low > high:
@@ -160,8 +165,8 @@ class Blocks:
         errors = block.errors_before + min(block.errors, rank - block.rows_before)
         return not binomial.passes(errors, rank, self.alpha, stretch.level)
 
-    def _sure_failure(self, block: _Block, stretch: Stretch) -> int | None:
-        """Its first or last rank within the stretch, if that fails even with the errors last."""
+    def _certain_failure(self, block: _Block, stretch: Stretch) -> int | None:
+        """Return the block's first or last tested rank, if it fails even with the errors last."""
         end = block.rows_before + block.rows
         for rank in (max(stretch.first, block.rows_before + 1), min(end, stretch.last)):
             fewest_errors = block.errors_before + max(block.errors - (end - rank), 0)
@@ -169,8 +174,8 @@ class Blocks:
                 return rank
         return None
 
-    def _in_tie(self, tie: _Block, stretch: Stretch, path: str) -> int | None:
-        """The first failure among tied rows in a random order.
+    def _failure_in_tie(self, tie: _Block, stretch: Stretch, path: str) -> int | None:
+        """Return the first failing rank among tied rows in a random order.
 
         A large tie is halved again and again, and ``path`` names the half. Each half has its own
         seed, so the order is the same whichever part of it is asked for.
@@ -197,7 +202,7 @@ class Blocks:
             tie.rows - front.rows,
             tie.errors - front.errors,
         )
-        failure = self._in_tie(front, stretch, path + "0")
+        failure = self._failure_in_tie(front, stretch, path + "0")
         if failure is None:
-            failure = self._in_tie(back, stretch, path + "1")
+            failure = self._failure_in_tie(back, stretch, path + "1")
         return failure

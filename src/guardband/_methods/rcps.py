@@ -1,6 +1,4 @@
-"""A monotone loss, with confidence. The argument is "Risk-Controlling Prediction Sets" in
-docs/mathematics.md.
-"""
+"""Control a monotone loss. See "Risk-Controlling Prediction Sets" in docs/mathematics.md."""
 
 from dataclasses import dataclass
 
@@ -15,7 +13,7 @@ METHOD = MethodInfo("rcps", "Risk-Controlling Prediction Sets", needs_monotone_l
 
 @dataclass(frozen=True)
 class Rcps:
-    """Passes when the upper bound on the mean loss is below α."""
+    """The test that the upper bound on the mean loss is below α."""
 
     bound: bounds.Bound
 
@@ -28,7 +26,7 @@ class Rcps:
         return self.bound.screened(losses, alpha, self.bound.delta) < self.bound.delta
 
     def last_passing(self, stairs: Staircase, alpha: float) -> int:
-        """The last state that passes together with every one before it, or −1."""
+        """Return the last state that passes together with every one before it, or −1."""
         if not self.is_monotone:
             return self._by_strides(stairs, alpha)
 
@@ -41,9 +39,10 @@ class Rcps:
         return first_true(fails, -1, stairs.steps + 1) - 1
 
     def _by_strides(self, stairs: Staircase, alpha: float) -> int:
-        """These bounds are not monotone, so bisection could leap over a failure.
+        """Find the last passing state under a bound that is not monotone.
 
-        A stride is taken only if the worst case of every state within it passes.
+        Bisection could leap over a failure. So a stride is taken only if the worst case of every
+        state within it passes.
         """
         name, delta = self.bound.name, self.bound.delta
         if not self.passes(stairs.base, alpha):

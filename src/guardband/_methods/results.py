@@ -39,7 +39,7 @@ class ScoreResult(Result):
 
 @dataclass(frozen=True)
 class SampleSizeNeed:
-    """What a method asks of one goal. It serves estimates, never a test."""
+    """The sample size that a method needs for one goal. Only forecasts use it."""
 
     level: float  # about the level that the deciding test has
     fewest: int  # rows that count toward the goal, with no miss, among those that test it
@@ -48,7 +48,7 @@ class SampleSizeNeed:
 
 @dataclass(frozen=True)
 class ScoreMethod(ABC):
-    """A way from counts by score to a certified threshold."""
+    """A method that certifies a threshold from counts by score."""
 
     spec: ScoreSpec
     totals: tuple[int, int]  # the numbers of positives and negatives

@@ -38,7 +38,7 @@ class Spec:
         return bool(self.options["lower_is_positive"])
 
     def for_one_of(self, parts: int) -> Self:
-        """Give it the share of δ that one of several groups or labels has."""
+        """Return a copy with the share of δ that one of several groups or labels has."""
         return replace(self, budget=self.budget.for_one_of(parts))
 
     def for_group(self, name: Scalar | None) -> Self:
@@ -48,7 +48,7 @@ class Spec:
 
 @dataclass(frozen=True, kw_only=True)
 class ScoreSpec(Spec):
-    """For a threshold on one score a row."""
+    """The specification of a threshold on one score a row."""
 
     design: ScoreDesign
     objective: Objective

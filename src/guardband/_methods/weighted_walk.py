@@ -1,4 +1,4 @@
-"""Precision on weighted rows. The argument is "The weighted walk" in docs/mathematics.md.
+"""Test precision on weighted rows. See "The weighted walk" in docs/mathematics.md.
 
 It is the rank walk and its probe, with the Dirichlet test in place of the binomial one.
 """
@@ -30,7 +30,7 @@ SEQUENCE_METHOD = MethodInfo(
     uses_seed=True,
 )
 
-_FEWEST_TO_WEIGH = 100
+_MIN_ROWS_TO_PROBE_AMOUNTS = 100
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,9 @@ class WeightedWalk:
         drawn: Ints = np.zeros(0, dtype=np.intp)
         rest, start = whole, None
         has_amounts = sample.rows_with_amounts is not None
-        if whole.rows in probe.PROBED_ROWS or (has_amounts and whole.rows >= _FEWEST_TO_WEIGH):
+        if whole.rows in probe.PROBED_ROWS or (
+            has_amounts and whole.rows >= _MIN_ROWS_TO_PROBE_AMOUNTS
+        ):
             drawn, start = _probe(whole)
             taken = np.bincount(drawn, minlength=len(sample.sizes))
             rest = Ranks(sample.with_sizes(sample.sizes - taken), goal, key)
@@ -102,7 +104,7 @@ class Ranks:
         return int(self.ends[-1])
 
     def walk(self, anchors: tuple[Anchor, ...]) -> tuple[Bools, Bools]:
-        """Which bins end on a passed rank, and which coarse ones must first be split."""
+        """Return which bins end on a passed rank, and which coarse ones must first be split."""
         passed, unknown = np.zeros((2, len(self.sample.bins.low)), dtype=bool)
 
         def first_failure(stretch: Stretch) -> int | None:
@@ -114,7 +116,7 @@ class Ranks:
         return passed, unknown
 
     def sequence(self, start: int, level: float) -> Bools:
-        """A fixed sequence over the ends of the bins, from ``start`` down."""
+        """Run a fixed sequence over the ends of the bins, from ``start`` down."""
         passed = np.zeros(len(self.sample.bins.low), dtype=bool)
         failures = self._failing_ends(
             start, len(self.ends) - 1, self.sample.by_kind(0, start), level
@@ -125,9 +127,8 @@ class Ranks:
     def each_passes(self, chosen: Bools, level: float) -> Bools:
         passed = chosen.copy()
         for first, after in runs(chosen):
-            passed[list(self._failing_ends(first, after, self.sample.by_kind(0, first), level))] = (
-                False
-            )
+            failures = self._failing_ends(first, after, self.sample.by_kind(0, first), level)
+            passed[list(failures)] = False
         return passed
 
     def _failing_ends(self, first: int, after: int, before: Floats, level: float) -> Iterator[int]:
@@ -147,7 +148,7 @@ class Ranks:
     def _in_bins(
         self, first: int, after: int, before: Floats, stretch: Stretch, unknown: Bools
     ) -> int | None:
-        """A failing rank in the first of these bins that has one."""
+        """Return a failing rank in the first of these bins that has one."""
         if self.ends[first] == self.ends[after]:
             return None
         added = self.sample.by_kind(first, after)
@@ -164,17 +165,14 @@ class Ranks:
         end = int(self.ends[after])
         if self.sample.bins.coarse[first]:
             unknown[first] = True
-            return (
-                end
-                if end <= stretch.last and not self._passes(before + added, next_bin, stretch.level)
-                else None
-            )
-        return self._in_tie(
-            _Tie(first, int(self.ends[first]), before, added, next_bin, ""), stretch
-        )
+            if end > stretch.last or self._passes(before + added, next_bin, stretch.level):
+                return None
+            return end
+        tie = _Tie(first, int(self.ends[first]), before, added, next_bin, "")
+        return self._in_tie(tie, stretch)
 
     def _in_tie(self, tie: "_Tie", stretch: Stretch) -> int | None:
-        """The first failure among tied rows in a random order, which is drawn half by half."""
+        """Return the first failing rank in a tie, whose random order is drawn half by half."""
         end = tie.rank_before + int(tie.rows.sum())
         if end == tie.rank_before or end < stretch.first or tie.rank_before >= stretch.last:
             return None
@@ -199,15 +197,15 @@ class Ranks:
         return failure
 
     def _worst(self, before: Floats, added: Floats) -> Floats:
-        """No state on the way is worse than that with all the added misses and none of the hits."""
+        """Return the worst state on the way, with all the added misses and none of the hits."""
         return before + added * self._is_miss
 
     def _next_bin(self, after: int) -> int:
-        """The bin of the row that follows the bins before ``after``. It skips any emptied one."""
+        """Return the first bin from ``after`` on that is not empty."""
         return int(self.ends.searchsorted(self.ends[after], side="right")) - 1
 
     def _passes(self, state: Floats, next_bin: int, level: float) -> bool:
-        """The limit covers every score from the next row's up, or else from the floor."""
+        """Test a state. Its limit b covers each score from the next row's, or the floor, up."""
         score = self.sample.bins.high[next_bin] if next_bin < len(self.ends) - 1 else self.floor
         limit = self.sample.limit(self.goal, float(score))
         return dirichlet.screened(self._values, state, limit, level) <= level
@@ -234,20 +232,20 @@ class _Tie:
 
 
 def _probe(ranks: Ranks) -> tuple[Ints, int | None]:
-    """The entries of the rows set aside, and for coarse scores the bin to start from."""
+    """Set rows aside. Return their entries, and the bin to start from if scores are few."""
     sample = ranks.sample
-    rows = generator(ranks.key, "probe").choice(ranks.rows, probe.SECOND_LOOK, replace=False)
+    rows = generator(ranks.key, "probe").choice(ranks.rows, probe.FULL_SIZE, replace=False)
     entries = sample.sizes.cumsum().searchsorted(rows, side="right")
     places = sample.starts.searchsorted(entries, side="right") - 1
     wrong = sample.kinds.values(*ranks.goal.harms[:2])[sample.kind[entries]] > 0
-    looked = probe.rows_to_look_at(places, wrong)
-    if ranks.rows in probe.PROBED_ROWS and probe.finds_coarse(places[:looked], wrong[:looked]):
+    size = probe.probe_size(places, wrong)
+    if ranks.rows in probe.PROBED_ROWS and probe.has_few_scores(places[:size], wrong[:size]):
         return entries, int(places.min())
-    return entries[:looked], None
+    return entries[:size], None
 
 
 def _typical_amount(sample: WeightedSample, drawn: Ints) -> float:
-    """As a share of the cap, from the rows set aside alone. It is rounded down to a power of √2."""
+    """Return the probe's mean amount as a share of the cap, rounded down to a power of √2."""
     if not len(drawn):
         return 1.0
     scores = sample.bins.low[sample.starts.searchsorted(drawn, side="right") - 1]
@@ -257,7 +255,7 @@ def _typical_amount(sample: WeightedSample, drawn: Ints) -> float:
 
 
 def _anchors(ranks: Ranks, typical: float, delta: float) -> tuple[Anchor, ...]:
-    """Placed as if every row had the typical amount and the rates of the top scores."""
+    """Place the anchors as if every row had the typical amount and the rates of the top scores."""
     rates, alpha = ranks.sample.limits.rates, ranks.goal.alpha
     miss_rate, hit_rate = rates.negatives[-1], rates.positives[-1]
     if ranks.goal.harms[0] > 0:
@@ -266,7 +264,7 @@ def _anchors(ranks: Ranks, typical: float, delta: float) -> tuple[Anchor, ...]:
         return ()
     if miss_rate != hit_rate:
         alpha = alpha / hit_rate / (alpha / hit_rate + (1 - alpha) / miss_rate)
-    return rank_walk.placed(ranks.rows, delta, partial(_rows_needed, alpha, typical))
+    return rank_walk.place_anchors(ranks.rows, delta, partial(_rows_needed, alpha, typical))
 
 
 @lru_cache(maxsize=4096)
@@ -276,9 +274,8 @@ def _rows_needed(alpha: float, typical: float, errors: int, level: float) -> int
     values = typical * np.array([1 - alpha, -alpha])
 
     def passes(rows: int) -> bool:
-        return (
-            dirichlet.p_value(values, np.array([errors, rows - errors + 0.0]), 1 - alpha) <= level
-        )
+        counts = np.array([errors, rows - errors], dtype=np.float64)
+        return dirichlet.p_value(values, counts, 1 - alpha) <= level
 
     enough = math.ceil(binomial.rows_needed(errors, alpha, level) / typical) + 1
     return binomial.first_true(passes, errors, enough)

@@ -22,40 +22,42 @@ _FINE, _SAFE = "Looks fine on these rows", "Certified"
 
 
 def zones(cert: Contents, ax: Axes | None = None) -> Axes:
-    """The metric against the threshold, with the zone that looks fine and the certified zone.
+    """Plot the metric by threshold, with the zone that looks fine and the certified zone.
 
     With a rule for each group or label, it shows the zones of each; ``cert.parts[i]`` has a curve.
     """
     ax = style.axes_for(ax)
     drawn = curves_of(cert)
     if not drawn:
-        return _nothing(ax)
+        return _draw_no_curve(ax)
     if cert.rule.lists_parts:
         return _overview(ax, drawn[:SHOWN_PARTS], len(drawn))
     shares = all(cert.design.is_share(each.metric) for each in cert.requirements)
     for part, curve in drawn:
-        _bands(ax, part, curve)
+        _draw_zones(ax, part, curve)
         for requirement, series in zip(part.requirements, curve.series, strict=True):
             colour = _colour(requirement.metric, cert)
             name = _title(requirement.metric, cert)
             target = percent(requirement.target) if shares else f"{requirement.target:g}"
-            _line(ax, part, curve, series.values, color=colour, label=f"{name}{_averaging(part)}")
+            _draw_line(
+                ax, part, curve, series.values, color=colour, label=f"{name}{_averaging(part)}"
+            )
             label = f"{name} target, {target}"
             ax.axhline(
                 requirement.target, color=colour, ls=_dashes(requirement, cert), lw=1, label=label
             )
-        _marks(ax, part, curve)
+        _draw_marks(ax, part, curve)
     names = {_title(each.metric, cert) for each in cert.requirements}
     if shares:
         ax.set_ylabel(names.pop() if len(names) == 1 else "Metric")
         style.as_percentages(ax.yaxis)
     else:
         ax.set_ylabel("Mean loss")
-    return _finished(ax, drawn)
+    return _label_axes(ax, drawn)
 
 
 def risk(cert: Contents | Sequence[Contents], ax: Axes | None = None) -> Axes:
-    """The empirical risk and its upper bound against the threshold, with α and the chosen point.
+    """Plot the empirical risk and its upper bound by threshold, with α and the chosen point.
 
     Pass several certificates of the same data to compare their bounds. Each bound holds at one
     threshold fixed in advance, so a bound below α does not by itself certify a threshold.
@@ -66,7 +68,7 @@ def risk(cert: Contents | Sequence[Contents], ax: Axes | None = None) -> Axes:
         raise InputError("Each group or label has its own risk. Pass one of cert.parts.")
     ax = style.axes_for(ax)
     if not drawn:
-        return _nothing(ax)
+        return _draw_no_curve(ax)
     colours = cycle(style.LINES[1:])
     for part, curve in drawn:
         for requirement, series in zip(part.requirements, curve.series, strict=True):
@@ -76,8 +78,12 @@ def risk(cert: Contents | Sequence[Contents], ax: Axes | None = None) -> Axes:
             of = ""
             if len(certs[0].requirements) > 1:
                 of = f", {style.literal(metric_name(requirement.metric, part.terms))}"
-            _line(ax, part, curve, series.risks, color=plain, alpha=0.35, label=f"Risk seen{of}")
-            _line(ax, part, curve, series.bounds, color=colour, label=f"{_bound_name(part)}{of}")
+            _draw_line(
+                ax, part, curve, series.risks, color=plain, alpha=0.35, label=f"Risk seen{of}"
+            )
+            _draw_line(
+                ax, part, curve, series.bounds, color=colour, label=f"{_bound_name(part)}{of}"
+            )
             ax.axhline(
                 series.alpha,
                 color=plain,
@@ -85,18 +91,18 @@ def risk(cert: Contents | Sequence[Contents], ax: Axes | None = None) -> Axes:
                 lw=1,
                 label=f"α = {series.alpha:.4g}{of}",
             )
-            _tested(ax, part, curve)
+            _draw_failed(ax, part, curve)
             if chosen := _chosen(part, curve):
-                height = np.interp(chosen[0], *_known(curve, series.bounds))
+                height = np.interp(chosen[0], *_defined_points(curve, series.bounds))
                 ax.plot(chosen[0], height, "o", color=colour, mec="white", ms=9, zorder=5)
                 ax.plot([], [], "o", color=style.GREY, label="Chosen")
     # Far above α the curve says nothing, and would flatten the part that matters.
     every = [(curve, series) for _, curve in drawn for series in curve.series]
-    lowest = [float(_known(c, s.bounds)[1].min(initial=np.inf)) for c, s in every]
+    lowest = [float(_defined_points(c, s.bounds)[1].min(initial=np.inf)) for c, s in every]
     top = max(3 * max(series.alpha for _, series in every), 1.5 * max(lowest))
     ax.set_ylim(0, min(top, ax.get_ylim()[1]))
     ax.set_ylabel("Risk")
-    return _finished(ax, drawn)
+    return _label_axes(ax, drawn)
 
 
 def curves_of(cert: Contents) -> list[tuple[Contents, Curve]]:
@@ -111,10 +117,8 @@ def _colour(metric: str, cert: Contents) -> str:
 
 
 def _dashes(requirement: Requirement, cert: Contents) -> Any:
-    """Equal targets take turns along their common line, so that neither hides the other."""
-    if requirement not in cert.requirements[1:]:
-        return (0, (4, 4))
-    return (4, (4, 4))
+    """Offset the dashes of later targets, so that equal ones do not hide each other."""
+    return (4 if requirement in cert.requirements[1:] else 0, (4, 4))
 
 
 def tested_thresholds(cert: Contents) -> list[float]:
@@ -145,16 +149,16 @@ def _title(metric: str, cert: Contents) -> str:
     return name if "/" in name else name[:1].upper() + name[1:]
 
 
-def _known(curve: Curve, values: Sequence[float | None]) -> tuple[Floats, Floats]:
+def _defined_points(curve: Curve, values: Sequence[float | None]) -> tuple[Floats, Floats]:
     x, y = np.array(curve.x), np.array(values, dtype=np.float64)
     return x[~np.isnan(y)], y[~np.isnan(y)]
 
 
-def _line(
+def _draw_line(
     ax: Axes, cert: Contents, curve: Curve, values: Sequence[float | None], **look: Any
 ) -> None:
-    """Steps between few scores, dots for candidates in no order, and otherwise a line."""
-    x, y = _known(curve, values)
+    """Draw steps between few scores, dots for candidates in no order, and otherwise a line."""
+    x, y = _defined_points(curve, values)
     if cert.candidate is not None or not _is_ordered(cert, curve):
         look |= {"marker": "o", "ms": 4, "ls": "-" if _is_ordered(cert, curve) else "none"}
     elif len(x) < 4 or (len(x) < 30 and cert.certified and not cert.rule.decides_cells):
@@ -168,12 +172,12 @@ def _is_ordered(cert: Contents, curve: Curve) -> bool:
 
 
 def _spans(curve: Curve, flags: Sequence[bool | None]) -> list[tuple[float, float]]:
-    x, inside = _known(curve, flags)
+    x, inside = _defined_points(curve, flags)
     return [(float(x[first]), float(x[after - 1])) for first, after in runs(inside > 0)]
 
 
-def _bands(ax: Axes, cert: Contents, curve: Curve, bottom: float = 0, top: float = 1) -> None:
-    """Between the caller's candidates nothing is certified, so those are drawn one by one."""
+def _draw_zones(ax: Axes, cert: Contents, curve: Curve, bottom: float = 0, top: float = 1) -> None:
+    """Shade the zones. The caller's candidates are drawn singly, as nothing between is tested."""
     safe, fine = (_spans(curve, flags) for flags in (curve.certified, curve.looks_fine))
     if cert.candidates:
         safe = [(x, x) for x, certified in zip(curve.x, curve.certified, strict=True) if certified]
@@ -194,8 +198,8 @@ def _chosen(cert: Contents, curve: Curve) -> tuple[float, str] | None:
     return cert.rule.mark_on(curve, next(iter(cert.estimates.values()), None))
 
 
-def _tested(ax: Axes, cert: Contents, curve: Curve, height: float | None = None) -> None:
-    """The caller's thresholds that failed. ``height`` is that of their group's line, if any."""
+def _draw_failed(ax: Axes, cert: Contents, curve: Curve, height: float | None = None) -> None:
+    """Mark the caller's thresholds that failed. ``height`` is that of their group's line."""
     passed = {x for x, verdict in zip(curve.x, curve.certified, strict=True) if verdict}
     failed = [x for x in tested_thresholds(cert) if x not in passed]
     colour, label = style.MISSED, "Tested, not certified"
@@ -209,8 +213,8 @@ def _tested(ax: Axes, cert: Contents, curve: Curve, height: float | None = None)
         ax.vlines(failed, 0, 0.04, color=colour, transform=ax.get_xaxis_transform(), label=label)
 
 
-def _marks(ax: Axes, cert: Contents, curve: Curve) -> None:
-    _tested(ax, cert, curve)
+def _draw_marks(ax: Axes, cert: Contents, curve: Curve) -> None:
+    _draw_failed(ax, cert, curve)
     side = f" {cert.name}" if cert.name in ("low", "high") else ""
     if chosen := _chosen(cert, curve):
         label = f"Chosen{side}: {style.literal(chosen[1], 24)}"
@@ -223,8 +227,8 @@ def _marks(ax: Axes, cert: Contents, curve: Curve) -> None:
 def _overview(ax: Axes, drawn: list[tuple[Contents, Curve]], parts: int) -> Axes:
     size = len(drawn)
     for index, (part, curve) in enumerate(drawn):
-        _bands(ax, part, curve, 1 - (index + 0.85) / size, 1 - (index + 0.15) / size)
-        _tested(ax, part, curve, index)
+        _draw_zones(ax, part, curve, 1 - (index + 0.85) / size, 1 - (index + 0.15) / size)
+        _draw_failed(ax, part, curve, index)
         if part.threshold is not None:
             ax.plot(part.threshold, index, "o", color=style.CERTIFIED, label="Chosen")
     names = [
@@ -234,10 +238,10 @@ def _overview(ax: Axes, drawn: list[tuple[Contents, Curve]], parts: int) -> Axes
     ax.set_ylim(size - 0.5, -0.5)
     if parts > size:
         ax.set_ylabel(f"The first {size} of {parts:,}")
-    return _finished(ax, drawn)
+    return _label_axes(ax, drawn)
 
 
-def _finished(ax: Axes, drawn: list[tuple[Contents, Curve]]) -> Axes:
+def _label_axes(ax: Axes, drawn: list[tuple[Contents, Curve]]) -> Axes:
     points = np.concatenate([curve.x for _, curve in drawn])
     rule = drawn[0][0].rule
     if rule.curve_axis is not None:
@@ -251,7 +255,7 @@ def _finished(ax: Axes, drawn: list[tuple[Contents, Curve]]) -> Axes:
     return ax
 
 
-def _nothing(ax: Axes) -> Axes:
+def _draw_no_curve(ax: Axes) -> Axes:
     ax.text(0.5, 0.5, "This certificate has no curve.", ha="center", transform=ax.transAxes)
     ax.set_axis_off()
     return ax

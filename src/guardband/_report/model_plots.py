@@ -8,7 +8,7 @@ import numpy as np
 
 from guardband._core.metrics import METRICS
 from guardband._core.records import Profile, Spread
-from guardband._core.vocabulary import Vocabulary, metric_name
+from guardband._core.vocabulary import Vocabulary
 from guardband._report import style
 from guardband._report.document import Picture
 from guardband._report.style import Axes
@@ -70,7 +70,7 @@ def operating(curves: Sequence[Operating], axes: Mapping[str, str], ax: Axes | N
 
 def over_images(spread: Spread, target: float, name: str, ax: Axes | None = None) -> Axes:
     ax, colour = style.axes_for(ax), style.colour_of(spread.metric)
-    name = style.literal(name or metric_name(spread.metric))
+    name = style.literal(name)
     ax.plot(np.linspace(0, 1, 101), spread.quantiles, color=colour, lw=1.8, label="One image")
     ax.axhline(target, color=colour, ls="--", lw=1, label="Target, for all images together")
     ax.set(xlabel="Images, from worst to best", ylabel=name[0].upper() + name[1:], xlim=(0, 1))

@@ -35,7 +35,7 @@ SIZE = (7.0, 4.4)
 
 
 def colour_of(metric: str, position: int = 0) -> str:
-    """``position`` tells the caller's own metrics apart."""
+    """Return a metric's colour. ``position`` tells the caller's own metrics apart."""
     return _COLOURS.get(metric, LINES[-position % len(LINES)])
 
 
@@ -55,14 +55,14 @@ def as_percentages(axis: Any) -> None:
 
 
 def literal(text: object, longest: int = 40) -> str:
-    """A user's text, short, and never read as mathematics or as a hidden legend entry."""
+    """Shorten a user's text, and keep it from being read as mathematics or a hidden label."""
     shown = printable(str(text)).replace("\n", " ")
     shown = shown if len(shown) <= longest else shown[: longest - 1] + "…"
     return (f" {shown}" if shown.startswith("_") else shown).replace("$", r"\$")
 
 
 def legend_below(ax: Axes) -> None:
-    """One entry for each label, under the plot, where it hides no data."""
+    """Put a legend with one entry for each label under the plot, where it hides no data."""
     from matplotlib.transforms import offset_copy
 
     entries = dict(zip(*ax.get_legend_handles_labels()[::-1], strict=True))
@@ -83,7 +83,7 @@ def legend_below(ax: Axes) -> None:
 
 
 def threshold_axis(ax: Axes, points: Floats, marks: list[float], label: str) -> None:
-    """A linear axis, unless the points or the marked thresholds would be crushed at one end."""
+    """Set a linear axis, or stretch it if the points or marks would crowd at one end."""
     x = np.unique(points)
     ax.set_xlabel(label)
     if len(x) < 2:
@@ -107,6 +107,6 @@ def threshold_axis(ax: Axes, points: Floats, marks: list[float], label: str) -> 
 
 
 def _short(below: float, value: float, above: float) -> float:
-    """The value with as few digits as keep it between its neighbours."""
+    """Round a value to as few digits as keep it between its neighbours."""
     rounded = (float(f"{value:.{digits}e}") for digits in range(17))
     return next(each for each in rounded if below <= each <= above)

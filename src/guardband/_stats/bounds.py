@@ -9,7 +9,7 @@ import scipy  # loads scipy.special on first use
 
 from guardband._core.types import Floats
 from guardband._stats import binomial, dirichlet, wsr
-from guardband._stats.power import with_luck_to_spare
+from guardband._stats.power import rows_for_80_percent_power
 
 BOUNDS = ("dirichlet", "wsr", "hoeffding", "bernstein", "hoeffding_bentkus", "binomial")
 # These depend on the sum of the losses alone.
@@ -52,11 +52,11 @@ class Bound:
         rows_if_constant = rows_needed(alpha, self.delta, self.name, mean)
         noise = math.sqrt(variance) / (alpha - mean)
         if self.name in SUM_BOUNDS:  # which allow for the most variance already
-            return with_luck_to_spare(rows_if_constant, noise)
+            return rows_for_80_percent_power(rows_if_constant, noise)
         margin = math.sqrt(2 * math.log(1 / self.delta))  # in standard errors
         if self.name == "dirichlet":
             margin = max(-float(scipy.special.ndtri(self.delta)), 0)
-        return with_luck_to_spare(rows_if_constant + (margin * noise) ** 2, noise)
+        return rows_for_80_percent_power(rows_if_constant + (margin * noise) ** 2, noise)
 
 
 def p_value(losses: Floats, alpha: float, bound: str, delta: float) -> float:

@@ -1,6 +1,6 @@
 """Procedures that hold the family-wise error rate at δ, whatever the dependence."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,13 +39,3 @@ class Procedure:
 
 
 FIXED_SEQUENCE = Procedure("fixed_sequence")
-
-
-def until_failure(passes: Iterable[bool], size: int) -> Bools:
-    """Run a fixed sequence of ``size`` tests up to its first failure, and return which passed."""
-    certified = np.zeros(size, dtype=bool)
-    for index, passed in enumerate(passes):
-        if not passed:
-            break
-        certified[index] = True
-    return certified

@@ -19,12 +19,12 @@ EDGE = 1e-10  # a bound this near to 1 is given as 1
 
 
 class Measure(ABC):
-    """One quantity, as some rows bear on it."""
+    """The estimate and the one-sided bounds of one quantity."""
 
     @property
     @abstractmethod
     def estimate(self) -> float | None:
-        """None where no row counts, or where some that would count could not be sampled."""
+        """It is None where no row counts, or where some that would could not be sampled."""
 
     @abstractmethod
     def low(self, level: float) -> float: ...
@@ -91,7 +91,7 @@ class Share(Measure):
         return float((self.hits * self.counts).sum()), float((self.misses * self.counts).sum())
 
     def _highest_share(self, level: float) -> float:
-        """The share of hits at which the Dirichlet test's p-value falls to the level."""
+        """Find the share of hits at which the Dirichlet test's p-value falls to the level."""
         limit, (hits, misses) = self.heaviest_hit, self._totals
         if limit == math.inf or not misses:
             return 1.0
@@ -101,7 +101,7 @@ class Share(Measure):
             return float(binomial.upper_bound(hits / limit, (hits + misses) / limit, level))
 
         def excess(share: float) -> float:
-            """On the normal scale, where it is nearly straight."""
+            """Return p less the level, on the normal scale, where it is nearly straight."""
             values = self.hits - share * (self.hits + self.misses)
             p = dirichlet.p_value(values, self.counts, (1 - share) * limit)
             return float(

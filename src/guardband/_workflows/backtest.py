@@ -28,7 +28,7 @@ class Backtest:
     achieved: Mapping[str, tuple[float | None, ...]]
 
     def miss_rate(self, method: str) -> float:
-        """The share of all repeats in which the method gave a threshold that missed the target."""
+        """Return the share of all repeats in which the method's threshold missed the target."""
         values = self.achieved[validate.one_of(method, "method", self.achieved)]
         sign = 1 if self.requirement.direction == ">=" else -1
         target = self.requirement.target

@@ -1,4 +1,4 @@
-"""From what is known before labelling to a plan."""
+"""Make a plan from what is known before labelling."""
 
 import math
 import warnings

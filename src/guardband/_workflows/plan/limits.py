@@ -1,4 +1,4 @@
-"""What no model can do better than: the fewest rows, and whether any table meets the goals."""
+"""Limits that hold for any model: the fewest rows, and whether any table meets the goals."""
 
 import math
 from collections.abc import Sequence
