@@ -121,6 +121,11 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
         design = {"sampled": self.sampled, "prevalence": self.prevalence, "cap": self.cap}
         if by_row["weights"] is not None and self.cap is None:
             raise InputError("sample_weight needs a cap: the most that one row may count for.")
+        if self.cap is not None and all(column is None for column in by_row.values()):
+            raise InputError(
+                "cap is set, but fit got no groups or sample_weight. A search or a pipeline passes "
+                "them on only with routing: call sklearn.set_config(enable_metadata_routing=True)."
+            )
         declared_design(design, Inputs.from_arguments(None, None, by_row))  # before a long fit
         y = column_or_1d(y, warn=True)
         check_classification_targets(y)

@@ -25,6 +25,8 @@ Cause: TypeAlias = Literal[
     "heavy_unit",
     "unsampled_rows",
     "biased_labels",
+    "dependent_rows",
+    "unused_column",
 ]
 
 

@@ -29,6 +29,7 @@ class TaskInfo:
         "fwer": PROCEDURE_NAMES,
         "maximize": None,
         "pos_label": None,
+        "unused": None,
     }
 
     @cached_property

@@ -27,7 +27,7 @@ _OLD_RULE = re.compile(r"(?P<column>.+?) *(?P<sign>[<>]=?) *(?P<threshold>[-+.\d
 @command(
     *("threshold", "decision", OPTIONS["require"].with_help('For a verdict, as "recall>=0.9".')),
     *("confidence", *LABELLED_FILE, "groups", "baseline", "margin", "report", "json"),
-    *("lower_is_positive", *SAMPLING, "model"),
+    *("lower_is_positive", *SAMPLING, "counts", "model"),
     arguments=[click.Argument(["files"], metavar="[CERT] FILE...", nargs=-1, required=True)],
 )
 def audit(given: Sequence[str], options: Options) -> int:

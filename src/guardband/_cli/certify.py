@@ -15,7 +15,7 @@ from guardband._pipeline.task import task_named
 
 # A task says which of these it takes.
 _FOR_SOME_TASKS = (
-    *("groups", "shared", "lower_is_positive", *SAMPLING, "costs"),
+    *("groups", "shared", "lower_is_positive", *SAMPLING, "counts", "costs"),
     *("method", "average", "empty", "ignore", "candidate", "maximize", *GRID),
 )
 

@@ -88,11 +88,18 @@ def provenance(names: Sequence[str], files: "FileSource") -> Provenance:
     given = {n: context.params[n] for n in ordered if n in OPTIONS and n not in _NOT_REPRODUCED}
     words = [
         str(context.command.name),
-        *context.params["files"],
-        *option_table.command_words(given),
+        *map(_shareable, [*context.params["files"], *option_table.command_words(given)]),
     ]
     columns = {role: tuple(used) for role, used in files.columns.items() if used}
-    return Provenance(tuple(names), columns, ("guardband", *words))
+    columns = {role: tuple(map(_shareable, used)) for role, used in columns.items()}
+    return Provenance(tuple(map(_shareable, names)), columns, ("guardband", *words))
+
+
+def _shareable(word: str) -> str:
+    """Cut a path that leads outside the working folder down to its last name."""
+    path = Path(word)
+    leads_outside = path.is_absolute() or path.parts[:1] in (("..",), ("~",))
+    return path.name if leads_outside else word
 
 
 def _flag(option: Option, is_required: bool) -> click.Option:

@@ -133,6 +133,15 @@ _TABLE = (
         DESIGN,
         type=float,
     ),
+    _column("counts", "--count", "How many identical, independent rows each stands for.", DESIGN),
+    Option(
+        "unused",
+        "COL",
+        "This column says nothing about the sampling.",
+        DESIGN,
+        repeatable=True,
+        check=lambda names, _: [names] if isinstance(names, str) else list(names),
+    ),
     # The method.
     Option("maximize", "METRIC", "What to choose the threshold by.", METHOD),
     Option("thresholds", "LIST", "Test only these, as in 0.5,0.7.", METHOD, check=_numbers_in),
@@ -162,7 +171,8 @@ _TABLE = (
     Option("max_loss", default=1.0),
     Option("candidates", is_data=True),
     Option("p_values", is_data=True),
-    switch("skip_missing"),
+    switch("skip_missing", "Choose: a blank is a row skipped at random, not a failure.", TASKS),
+    Option("background", "CLASS", "Multilabel: the class that is left out, or none.", TASKS),
     # Audits.
     Option("threshold", "SCORE", "The threshold that is in use."),
     Option("decision", "COL", "Or a column of decisions, with no scores."),
@@ -171,6 +181,7 @@ _TABLE = (
     # Monitors.
     Option("state", "FILE", "Resume from this file if it exists, and save to it.", type=Path),
     Option("false_alarm", "SHARE", "Over its whole life; 0.05 by default."),
+    switch("ordered", "The rows are in time order."),
     switch("unordered", "The rows are not in time order."),
     _column("ids", "--id", "Names each row, so that it counts only once."),
     switch("scores_only", "Ignore any labels, and see if the scores have moved."),
@@ -199,7 +210,7 @@ EVERY_TASK = ("confidence", "attempts", "seed", "model")
 SAMPLING = ("sampled", "prevalence", "weights", "units", "cap")
 GRID = ("thresholds", "fwer", "starts", "bound")
 FILE_FORMAT = ("missing", "decimal", "sheet", "encoding")
-LABELLED_FILE = ("score", "label", "pos_label", *FILE_FORMAT, "key")
+LABELLED_FILE = ("score", "label", "pos_label", *FILE_FORMAT, "key", "unused")
 
 
 def checked(given: Options) -> dict[str, Any]:

@@ -1,11 +1,8 @@
-"""Whether a row's chance of having a label plainly depends on its score."""
-
-from itertools import pairwise
+"""Whether the rows that have a label are plainly not spread as the design says."""
 
 import numpy as np
 import scipy  # loads scipy.special on first use
 
-from guardband._core.decimals import short_decimal
 from guardband._core.types import Array, Bools, Floats
 from guardband._evidence.rates import Rates
 
@@ -13,75 +10,32 @@ from guardband._evidence.rates import Rates
 # in 20,000 files.
 _PLAIN = 25.0
 _LEAST_RATIO = 1.05
-_MOST_DEPTH = 2  # so at most four bands
+_PLAIN_CHI_SQUARED = 40.0  # which one with 10 degrees of freedom passes once in 60,000 files
+_SHARES_KEPT = np.geomspace(1e-5, 1, 400)
 
 
-def edges_of(scores: Floats, labelled: Bools, depth: int = _MOST_DEPTH) -> list[float]:
-    """The scores, rising, at which the share with a label plainly changes."""
+def depends_on_score(scores: Floats, labelled: Bools) -> bool:
+    """Whether the share with a label plainly differs on the two sides of some score."""
     order = np.argsort(scores, kind="stable")
     scores, labelled = scores[order], labelled[order]
     below = np.flatnonzero(scores[1:] > scores[:-1]) + 1  # the rows under each split
-    if not depth or not len(below):
-        return []
+    if not len(below):
+        return False
     rows, have = len(scores), labelled.cumsum()
     lower = (have[below - 1], below)
     upper = (have[-1] - have[below - 1], rows - below)
     gains = 2 * (_fit(*lower) + _fit(*upper) - _fit(have[-1], rows))
     best = int(gains.argmax())
     least, most = sorted(side[0][best] / side[1][best] for side in (lower, upper))
-    if gains[best] < _PLAIN or most < _LEAST_RATIO * least:
-        return []
-    split = below[best]
-    edge = _roundest(float(scores[split - 1]), float(scores[split]))
-    under, over = (
-        edges_of(scores[side], labelled[side], depth - 1)
-        for side in (slice(split), slice(split, None))
-    )
-    return [*under, edge, *over]
-
-
-def described(scores: Floats, labelled: Bools) -> str:
-    """The rates by score, and the text of ``sampled`` that says so."""
-    ends = [-np.inf, *edges_of(scores, labelled), np.inf]
-    seen, clauses = [], []
-    for low, high in reversed(list(pairwise(ends))):
-        inside = labelled[(scores >= low) & ((scores < high) | (high == np.inf))]
-        rate = _rate(inside)
-        span = f"from {low!r} up" if high == np.inf else f"from {low!r} to {high!r}"
-        seen.append(
-            f"{rate} of {len(inside):,} rows {f'below {high!r}' if low == -np.inf else span}"
-        )
-        clauses.append(f"{rate} of {'the rest' if low == -np.inf else f'score >= {low!r}'}")
-    return (
-        f"Whether a row has a label depends on its score: {', '.join(seen)}. If the rows were "
-        f'picked at random within those bands, add --sampled "{", ".join(clauses)}", with the '
-        'rates that you set. If they were picked by class, say that, as in --sampled "10% of '
-        'negatives".'
-    )
-
-
-def described_by_decision(flagged: Bools, labelled: Bools) -> str:
-    """As `described`, where there are no scores."""
-    clauses = f"{_rate(labelled[flagged])} of flagged, {_rate(labelled[~flagged])} of the rest"
-    return (
-        "Whether a row has a label depends on its decision. If the rows were picked at random on "
-        f'each side, add --sampled "{clauses}", with the rates that you set.'
-    )
-
-
-def _rate(labelled: Bools) -> str:
-    """To two digits."""
-    return f"{float(f'{100 * labelled.sum() / max(len(labelled), 1):.2g}'):g}%"
+    return bool(gains[best] >= _PLAIN and most >= _LEAST_RATIO * least)
 
 
 def misfit(rates: Rates, scores: Floats, labelled: Bools) -> bool:
-    """Whether the rows with a label are plainly not spread as the declared rates say."""
-    if rates.positives != rates.negatives:  # a blank row's class is unknown
-        return False
+    """Whether the labels plainly do not fit rates that are the same for both classes."""
     bands, have, declared = rates.bands(scores), [], []
     for band, rate in enumerate(rates.positives):
         own = labelled[bands == band]
-        if edges_of(scores[bands == band], own):
+        if depends_on_score(scores[bands == band], own):
             return True
         # A sampled band with no blank may simply have had its other rows removed.
         if rate and len(own) and (rate == 1 or not own.all()):
@@ -95,17 +49,51 @@ def misfit(rates: Rates, scores: Floats, labelled: Bools) -> bool:
     return bool(surprise > _PLAIN and ratios.max() > 1.25 * ratios.min())
 
 
-def _fit(have: Array, rows: Array | int) -> Floats:
-    """The binomial log-likelihood at its best rate."""
-    return np.asarray(
-        scipy.special.xlogy(have, have / rows) + scipy.special.xlogy(rows - have, 1 - have / rows)
+def misfit_by_class(rates: Rates | None, scores: Floats, labelled: Bools, positive: Bools) -> bool:
+    """Whether the labels plainly do not fit rates by class, or with None, any such rates.
+
+    Among rows of like scores, each labelled row of a class stands for 1/rate − 1 blank ones.
+    """
+    bands = np.zeros(len(scores), dtype=np.intp) if rates is None else rates.bands(scores)
+    for band in np.unique(bands[~labelled]).tolist():
+        if rates is None:
+            tried = np.geomspace(1e-5, 1, 120)
+            of_positives, of_negatives = (grid.ravel() for grid in np.meshgrid(tried, tried))
+        else:  # some labels may be missing at random besides
+            declared = np.array([rates.positives[band], rates.negatives[band]])
+            if not declared.all():
+                continue
+            of_positives, of_negatives = np.outer(declared / declared.max(), _SHARES_KEPT)
+        inside = bands == band
+        # Bins of the labelled rows, so that they are fine where the classes change.
+        known = np.sort(scores[inside & labelled])
+        edges = np.unique(known[np.arange(1, 10) * len(known) // 10]) if len(known) else known
+        bins = np.searchsorted(edges, scores[inside])
+        positives, negatives, blanks = (
+            np.bincount(bins, rows[inside])
+            for rows in (labelled & positive, labelled & ~positive, ~labelled)
+        )
+        a, b = 1 / of_positives[:, None] - 1, 1 / of_negatives[:, None] - 1
+        expected = a * positives + b * negatives
+        # The counts are about Poisson. A tenth is allowed on top, so that slight misfits pass.
+        variance = blanks + a**2 * positives + b**2 * negatives + (0.1 * blanks) ** 2 + 1
+        if ((blanks - expected) ** 2 / variance).sum(axis=1).min() > _PLAIN_CHI_SQUARED:
+            return True
+    return False
+
+
+def described(scores: Floats, labelled: Bools) -> str:
+    """Say what is seen. It gives no rates to copy, as fitted ones would void the guarantee."""
+    ordered = labelled[np.argsort(scores, kind="stable")]
+    low, middle, high = (part.mean() if len(part) else 0 for part in np.array_split(ordered, 3))
+    return (
+        f"From the lowest third of the scores to the highest, {low:.0%}, {middle:.0%} and "
+        f"{high:.0%} of the rows have a label."
     )
 
 
-def _roundest(below: float, top: float) -> float:
-    """People set cut-offs at round numbers."""
-    for digits in range(6):
-        rounded = float(f"{top:.{digits}e}")
-        if below < rounded <= top:
-            return rounded
-    return short_decimal(below, top)
+def _fit(have: Array, rows: Array | int) -> Floats:
+    """Return the binomial log-likelihood at its best rate."""
+    return np.asarray(
+        scipy.special.xlogy(have, have / rows) + scipy.special.xlogy(rows - have, 1 - have / rows)
+    )

@@ -33,8 +33,11 @@ class Rates:
     positives: tuple[float, ...] = (1.0,)
 
     @classmethod
-    def parse(cls, text: object) -> "Rates":
-        """A row has the rate of the first clause that names it. What none names was all kept."""
+    def parse(cls, text: object, *, needs_the_rest: bool = False) -> "Rates":
+        """A row has the rate of the first clause that names it. What none names was all kept.
+
+        With ``needs_the_rest``, that is too much to assume of a class that is named in part.
+        """
         if not isinstance(text, str):
             raise InputError(f"sampled must be text, {_EXAMPLES}, not {show(text)}.")
         tidy = " ".join(text.lower().replace("≥", ">=").replace("≤", "<=").split())
@@ -58,6 +61,12 @@ class Rates:
                     "Put the narrower clause first."
                 )
             rates[named & np.isnan(rates)] = clause.rate
+        unnamed = np.isnan(rates)
+        if needs_the_rest and (unnamed.any(axis=1) & ~unnamed.all(axis=1)).any():
+            raise InputError(
+                "sampled does not say what became of the other scores. Add a last clause: "
+                '"0% of the rest" if none of them were labelled, or else their rate.'
+            )
         negatives, positives = np.nan_to_num(rates, nan=1.0).tolist()
         if not any(negatives + positives):
             raise InputError("sampled says that no row was kept. Give some rows a rate above 0.")

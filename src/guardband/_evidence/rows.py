@@ -1,7 +1,6 @@
 """Rows with one score each: checked, and tallied as a whole or by group."""
 
 from dataclasses import dataclass, field, replace
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -33,6 +32,7 @@ from guardband._evidence.source import Inputs
 from guardband._evidence.tally import SortedRows, Tallies, Tally, tallies_by_group, tally_rows
 
 MOST_GROUPS = 5_000
+_MOST_COUNTED_SCORES = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -121,6 +121,28 @@ def labelled_only(inputs: Inputs) -> Inputs:
     return rows_where(has_label(inputs.y_true), inputs)
 
 
+def repeated_by_count(inputs: Inputs) -> Inputs:
+    """Repeat each row as often as its count says, if there are counts."""
+    if (given := inputs.columns.get("counts")) is None:
+        return inputs
+    counts = finite_numbers(as_column(given, "counts"), "counts").astype(np.float64)
+    if len(wrong := np.flatnonzero((counts < 0) | (counts % 1 != 0))):
+        raise InputError(
+            f"The count is {counts[wrong[0]]:g} in row {wrong[0]} (counting from 0). Counts are "
+            "whole numbers from 0 up. For amounts use weights, and for chances use sampled."
+        )
+    width = as_array(inputs.y_score, "y_score").size / max(len(counts), 1)
+    if counts.sum() * width > _MOST_COUNTED_SCORES:
+        raise InputError(
+            f"The counts stand for more than {_MOST_COUNTED_SCORES:,} scores. Give the rows "
+            "themselves as Parquet, which streams, or count a random sample of them."
+        )
+    check_same_order(inputs.y_true, inputs.y_score)
+    rows = np.repeat(np.arange(len(counts)), counts.astype(np.intp))
+    others = {name: column for name, column in inputs.columns.items() if name != "counts"}
+    return replace(inputs, columns=others).mapped(lambda values: _take(values, rows, len(counts)))
+
+
 def has_label(y_true: Any) -> Bools:
     labels = as_column(y_true, "y_true")
     if labels.dtype.kind in "biuf":
@@ -133,18 +155,19 @@ def rows_where(kept: Bools, inputs: Inputs) -> Inputs:
     if kept.all():
         return inputs
     check_same_order(inputs.y_true, inputs.y_score)
-    return inputs.mapped(lambda values: _select(positive_columns(values), kept))
+    return inputs.mapped(lambda values: _take(values, np.flatnonzero(kept), len(kept)))
 
 
-def _select(values: Any, kept: Bools) -> Any:
+def _take(values: Any, rows: Ints, size: int) -> Any:
+    values = positive_columns(values)
     if not isinstance(values, list | tuple) and column_names(values) is None:
         values = as_array(values, "Each column")
-    same_length(**{"one column": kept, "another": values})
+    same_length(**{"one column": range(size), "another": values})
     if isinstance(values, list | tuple):
-        return list(compress(values, kept))
-    if isinstance(values, np.ndarray) or hasattr(values, "iloc"):
-        return values[kept]
-    return values.filter(kept)  # a frame from Arrow or Polars
+        return [values[row] for row in rows.tolist()]
+    if hasattr(values, "take") and not isinstance(values, np.ndarray):  # pandas or Arrow
+        return values.take(rows)
+    return values[rows]
 
 
 def as_weights(weights: Any, labels: Bools) -> Floats | None:

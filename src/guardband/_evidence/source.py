@@ -1,16 +1,17 @@
 """Where the rows come from. Arrays, frames and files all reach the pipeline as a `Source`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from guardband._core.errors import InputError
 from guardband._core.options import Options
-from guardband._core.types import Bools, Floats, Ints, Scalar
+from guardband._core.types import Scalar
+from guardband._evidence.sample_record import SampleRecord
 from guardband._evidence.tally import Tallies
 
-ROW_COLUMNS = ("groups", "weights", "units", "baseline", "ids")  # options with a value a row
+ROW_COLUMNS = ("groups", "weights", "units", "counts", "baseline", "ids")  # a value a row
 
 
 class Layout(NamedTuple):
@@ -19,35 +20,6 @@ class Layout(NamedTuple):
     several_columns: bool = False  # of scores, and of labels
     has_sets: bool = False  # a row may have any number of labels, none included
     has_tiers: bool = False  # the label columns list models in order, and the scores follow them
-
-
-class UnusedColumn(NamedTuple):
-    """A column that was not used, though its name suits the option ``weights`` or ``units``."""
-
-    name: str
-    option: str
-    sizes: Ints  # how many rows have each value
-    is_numeric: bool
-
-
-class Labelling(NamedTuple):
-    """The scores of all the rows, or of a random share of them, and which have a label."""
-
-    scores: Floats  # rows × columns
-    is_labelled: Bools
-    group_names: Sequence[Any]
-    group_codes: Ints
-
-
-@dataclass(frozen=True, kw_only=True)
-class SampleRecord:
-    """What the input shows about the sample, beyond the rows and columns that were used."""
-
-    left_out: int | None = None  # rows with a blank cell, if the source can leave any out
-    blank_scores: int = 0  # of those, the labelled rows with no score
-    blank_positives: int | None = None  # of those, the positives, where a row has one score
-    unused_columns: Sequence[UnusedColumn] = ()
-    labelling: Labelling | None = None  # if some labels are blank
 
 
 class Source(ABC):
@@ -63,9 +35,9 @@ class Source(ABC):
         """Tally one score a row without holding the rows, or return None to have them loaded."""
         return None
 
+    @abstractmethod
     def record(self) -> SampleRecord:
         """Describe the sample, once it has been loaded or counted."""
-        return SampleRecord()
 
 
 @dataclass(frozen=True)
@@ -89,6 +61,11 @@ class Inputs(Source):
 
     def load(self) -> "Inputs":
         return self
+
+    def record(self) -> SampleRecord:
+        from guardband._evidence.array_record import record_of
+
+        return record_of(self)
 
     def column_name(self, option: str) -> str | None:
         if option not in self.columns:

@@ -1,21 +1,23 @@
 """Any data frame to tallies. DuckDB, Polars, Dask and Spark share this path, through Narwhals."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
+from itertools import compress
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 
 from guardband._core.errors import InputError, count, listing, show
-from guardband._core.labels import code_labels, is_missing, name_key, plain
+from guardband._core.labels import as_labels, code_labels, factorize, is_missing, name_key, plain
 from guardband._core.options import Options
 from guardband._core.types import Scalar
-from guardband._evidence.rows import check_group_count, describe_labels
+from guardband._evidence.rows import check_group_count, describe_labels, has_label, rows_where
+from guardband._evidence.sample_record import ROWS_LOOKED_AT, FirstRows, SampleRecord
 from guardband._evidence.source import Inputs, Source
 from guardband._evidence.tally import HELD_ROWS, Tallies, Tally, tally_rows
-from guardband._io import passes
+from guardband._io import passes, unused
 
 # Distinct pairs of label and group. Past it, the label column is no label column.
 _MOST_PAIRS = 100_000
@@ -28,20 +30,22 @@ class FrameSource(Source):
     data: Any
     names: dict[str, Any]  # by role
     pos_label: Any
+    dismissed: Sequence[str] = ()
 
     @classmethod
     def from_arguments(cls, label: Any, score: Any, options: Options) -> "FrameSource":
-        others = {role: options[f"{role}s"] for role in ("group", "weight", "unit")}
+        others = {role: options[f"{role}s"] for role in ("group", "weight", "unit", "count")}
         names = {role: name for role, name in others.items() if name is not None}
         names = {"label": label, "score": score, **names}
-        _checked(options["data"], names)
-        return cls(options["data"], names, options["pos_label"])
+        columns = list(_checked(options["data"], names).collect_schema())
+        unused.check_exist(options["unused"] or (), columns)
+        return cls(options["data"], names, options["pos_label"], options["unused"] or ())
 
     def column_name(self, option: str) -> str | None:
         return self.names.get(option.removesuffix("s"))
 
     def count(self, *, sampled: bool) -> Tallies | None:
-        if self.names.keys() & {"weight", "unit"} or isinstance(
+        if self.names.keys() & {"weight", "unit", "count"} or isinstance(
             nw.from_native(self.data), nw.DataFrame
         ):
             return None
@@ -55,6 +59,37 @@ class FrameSource(Source):
             frame, names = nw.from_native(passes.collect(by_role)), {role: role for role in names}
         columns = {f"{role}s": frame.get_column(name).to_numpy() for role, name in names.items()}
         return Inputs(columns.pop("labels"), columns.pop("scores"), columns, self.pos_label)
+
+    def record(self) -> SampleRecord:
+        """Of a lazy frame, only the first rows are looked at."""
+        frame = nw.from_native(self.data)
+        header = [name for name in frame.collect_schema() if isinstance(name, str)]
+        suspects = unused.suspects(header, self.names.values(), self.dismissed)
+        names = self.names | {f"other_{index}": name for index, name in enumerate(suspects)}
+        is_held = isinstance(frame, nw.DataFrame)
+        if is_held:
+            head, share = frame.head(ROWS_LOOKED_AT), min(ROWS_LOOKED_AT / len(frame), 1)
+        else:
+            by_role = _by_role(frame, list(frame.collect_schema()), names).head(ROWS_LOOKED_AT)
+            head, share = nw.from_native(passes.collect(by_role)), 1.0
+            names = {role: role for role in names}
+        first = replace(self, data=head.to_native(), names={r: names[r] for r in self.names}).load()
+        record = replace((self.load() if is_held else first).record(), dismissed=self.dismissed)
+        if not suspects or record.first_rows is None:
+            return record
+        labelled = has_label(first.y_true)
+        rows = rows_where(labelled, first)
+        cells = (head.get_column(names[f"other_{j}"]).to_list() for j in range(len(suspects)))
+        columns = map(unused.described, suspects, (list(compress(c, labelled)) for c in cells))
+        groups = rows.columns.get("groups")
+        first_rows = FirstRows(
+            record.first_rows.scores[labelled],
+            as_labels(rows.y_true, self.pos_label, complete=False)[0][:, None],
+            None if groups is None else factorize(groups, "groups")[1],
+            [column for column in columns if column is not None],
+            share,
+        )
+        return replace(record, first_rows=first_rows)
 
 
 def _checked(data: Any, names: dict[str, Any]) -> Any:

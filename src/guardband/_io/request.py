@@ -20,6 +20,7 @@ ROLES = {
     "groups": "group",
     "weights": "weight",
     "units": "unit",
+    "counts": "count",
     "costs": "cost",
     "baseline": "baseline",
     "ids": "id",
@@ -43,6 +44,8 @@ class Request:
     positive: Any  # the positive label, in which decisions may be written too
     blank_score: float  # what a blank score is read as
     notes: Sequence[str]
+    unused: Sequence[str]  # the columns that say nothing about the sampling
+    unused_before: Sequence[str]  # those that a certificate was told so of
 
     @property
     def wanted(self) -> list[str]:
@@ -105,4 +108,6 @@ def request_for(
         positive=positive,
         blank_score=blank_score,
         notes=found.notes,
+        unused=options["unused"] or (),
+        unused_before=[key[7:] for key in (like.settings if like else ()) if key[:7] == "unused:"],
     )

@@ -9,9 +9,8 @@ from guardband._core import options as option_table
 from guardband._core.errors import CertificateWarning
 from guardband._core.options import Options
 from guardband._evidence.source import Inputs, Source
-from guardband._pipeline import assemble
+from guardband._pipeline import assemble, checks
 from guardband._pipeline.certificate import Certificate
-from guardband._pipeline.checks import SampleChecks
 from guardband._pipeline.task import Task
 
 
@@ -19,14 +18,14 @@ def certify(task: Task[Any, Any], source: Source, options: Options) -> Certifica
     spec = task.specify(options, source)
     with ExitStack() as stack:
         data = task.read(source, spec, stack)
-        checks = SampleChecks(source.record(), task, spec.design, spec.lower_is_positive)
+        record = source.record()
         parts = [
             assemble.certificate(task.name, tested, task.explain(tested, data), data)
             for tested in task.test(spec, data)
         ]
         cert = parts[0] if parts[0].name is None else task.combine(spec, data, parts)
     cert = amended(cert, model=options["model"], notes=(*data.notes, *cert.notes))
-    return checks.applied_to(cert)
+    return checks.checked(cert, record, task)
 
 
 def certify_call(task: Task[Any, Any], given: dict[str, Any]) -> Certificate:
@@ -47,6 +46,7 @@ def certify_call(task: Task[Any, Any], given: dict[str, Any]) -> Certificate:
 
 def source_for(y_true: Any, y_score: Any, options: Options) -> Source:
     if options["data"] is None:
+        option_table.refuse(options, ["unused"], "without data=, which has the columns")
         return Inputs.from_arguments(y_true, y_score, options)
     from guardband._io.frames import FrameSource
 

@@ -24,7 +24,13 @@ from guardband._core.types import Bools, Floats, Scalar
 from guardband._evidence.designs.base import ScoreDesign
 from guardband._evidence.designs.declared import SCORE_DESIGNS, declared_design
 from guardband._evidence.outcomes import Outcomes
-from guardband._evidence.rows import ScoredRows, labelled_only, scored_rows, with_weights_and_units
+from guardband._evidence.rows import (
+    ScoredRows,
+    labelled_only,
+    repeated_by_count,
+    scored_rows,
+    with_weights_and_units,
+)
 from guardband._evidence.source import Inputs, Source
 from guardband._evidence.tally import Tallies, Tally
 from guardband._explain.scores import explain_threshold
@@ -230,7 +236,7 @@ class ScoreTask(Task[ScoreSpec, Tallies]):
 
 def picked_rows(source: Source, sampled: str | None) -> Inputs:
     """Load the rows. If they were sampled, one with no label is one that was not picked."""
-    return source.load() if sampled is None else labelled_only(source.load())
+    return repeated_by_count(source.load() if sampled is None else labelled_only(source.load()))
 
 
 def oriented_tally(data: Tallies, name: Scalar | None, spec: ScoreSpec) -> Tally:

@@ -33,6 +33,11 @@ def declared_design(
     New rows for a certificate are ``like`` its own, unless the options say otherwise.
     """
     fields: dict[str, Any] = {name: options.get(name) for name in ("sampled", "prevalence", "cap")}
+    if fields["sampled"] is not None:
+        Rates.parse(fields["sampled"], needs_the_rest=True)
+    is_new = like is None or fields["prevalence"] != like.prevalence
+    if is_new and source.column_name("groups") is not None:
+        _check_has_one_for_each_group(_checked_prevalence(fields["prevalence"]))
     for option, unnamed in (("weights", "weight"), ("units", "unit")):
         name, earlier = source.column_name(option), getattr(like, option, None)
         if earlier and name is None:
@@ -46,7 +51,10 @@ def declared_design(
     if design is not None:
         _check_has_proof(design, fields)
     if fields["weights"] is None and fields["units"] is None:
-        validate.unused("without weights or units", cap=fields["cap"])
+        if fields["cap"] is not None:
+            raise InputError(
+                "A cap needs the weights or the units that it limits, and neither was given."
+            )
     elif fields["cap"] is None:
         raise InputError(_why_a_cap(source))
     else:
@@ -74,6 +82,15 @@ def _check_has_proof(design: type[DeclaredDesign], fields: dict[str, Any]) -> No
         if fields[option] is not None:
             pair = " together with ".join(sorted([option, design.declared_by[0]]))
             raise InputError(f"There is no proof for {pair}: {why}.")
+
+
+def _check_has_one_for_each_group(prevalence: Any) -> None:
+    if isinstance(prevalence, float):
+        raise InputError(
+            "Groups seldom have the same prevalence, and cases and controls cannot show whether "
+            f"they do. Give one for each group, even if equal, as in north={prevalence:g},south="
+            f"{prevalence:g} or a dict."
+        )
 
 
 def _checked_prevalence(prevalence: Any) -> Any:

@@ -30,6 +30,8 @@ def certify(
     weights: Any = None,
     units: Any = None,
     cap: float | None = None,
+    counts: Any = None,
+    unused: Any = None,
     costs: Any = None,
     lower_is_positive: bool = False,
     attempts: int = 1,
@@ -63,13 +65,17 @@ def certify(
         is to be ``shared``.
     data
         A frame, perhaps lazy or distributed, whose columns ``y_true``, ``y_score``, ``groups``,
-        ``weights`` and ``units`` then name.
+        ``weights``, ``units`` and ``counts`` then name.
     sampled, prevalence, weights, units, cap
         For rows that are no plain random sample, or do not count alike. ``sampled`` gives the rates
         at which rows were kept, as in ``"100% of score >= 0.5, 5% of the rest"``; a row with no
         label was not. ``prevalence`` is the population's, for fixed numbers of cases and controls.
         ``weights`` gives each row's amount, and ``units`` its customer, patient or document. Either
         needs ``cap``, the most that one row or unit counts for. See docs/labels.md.
+    counts
+        How many identical, independent rows each row stands for, as after a ``GROUP BY``.
+    unused
+        Columns of ``data`` that say nothing about the sampling, though their names suggest it.
     costs
         Such as ``{"miss": 50, "false_alarm": 1}``. The cheapest certified threshold is then chosen,
         and a requirement such as ``"cost <= 0.4"`` caps the mean cost of a row.

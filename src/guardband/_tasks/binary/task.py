@@ -35,7 +35,7 @@ class BinaryTask(ScoreTask):
     function = "certify"
     options = (
         *("require", "lower_is_positive", "pos_label", "data", "groups", "shared"),
-        *("maximize", "costs", *GRID, *SAMPLING),
+        *("maximize", "costs", *GRID, *SAMPLING, "counts", "unused"),
     )
     rules = (Threshold, ByGroup, Shared)
 

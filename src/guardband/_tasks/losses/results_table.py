@@ -15,7 +15,6 @@ from guardband._io.cells import BLANK_WORDS, Categories, Numbers, is_absent, is_
 from guardband._io.files import FileSource
 from guardband._io.opening import open_sheets
 from guardband._io.sheet import Chunk, Sheet
-from guardband._pipeline.checks import are_repeated_ids, describe_repeated_id
 
 _CANDIDATE_WORDS = {"model", "prompt", "candidate", "system", "variant"}
 _KEY_WORDS = {"id", "question", "item", "example", "row", "key", "query"}
@@ -102,9 +101,9 @@ def _chunks(sheets: list[Sheet], columns: list[str], flag: str, reader: Any) -> 
 def _repeats(rows: Array, key: list[str], *, is_named: bool) -> tuple[str, ...]:
     """Warn if a wide table has several rows for a question, or raise if that is certain."""
     sizes = np.bincount(rows[rows >= 0])
-    if not (are_repeated_ids(sizes) or (is_named and sizes.max(initial=0) > 1)):
+    if not (20 <= len(sizes) <= 0.95 * sizes.sum() or (is_named and sizes.max(initial=0) > 1)):
         return ()
-    text = f"{describe_repeated_id(key[0], sizes)} Keep one, or average them as a loss."
+    text = f"Up to {sizes.max()} rows share a {show(key[0])}. Keep one, or average them as a loss."
     if is_named:
         raise InputError(text)
     return (text,)

@@ -23,6 +23,7 @@ def certify_selective(
     weights: Any = None,
     units: Any = None,
     cap: float | None = None,
+    counts: Any = None,
     lower_is_positive: bool = False,
     attempts: int = 1,
     seed: int = 0,

@@ -56,7 +56,7 @@ class RoutedTallies(Tallies):
 class SelectiveTask(ScoreTask):
     name = "selective"
     function = "certify_selective"
-    options = ("require", "lower_is_positive", "classes", "groups", *SAMPLING)
+    options = ("require", "lower_is_positive", "classes", "groups", *SAMPLING, "counts")
     layout = Layout(several_columns=True)
     rules = (Abstention, AbstentionByGroup, ByClass)
     metrics: ClassVar = {

@@ -23,6 +23,8 @@ def certify_triage(
     weights: Any = None,
     units: Any = None,
     cap: float | None = None,
+    counts: Any = None,
+    unused: Any = None,
     lower_is_positive: bool = False,
     attempts: int = 1,
     seed: int = 0,

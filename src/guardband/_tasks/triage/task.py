@@ -43,7 +43,7 @@ _CROSSED = (
 class TriageTask(ScoreTask):
     name = "triage"
     function = "certify_triage"
-    options = ("require", "lower_is_positive", "pos_label", "data", *SAMPLING)
+    options = ("require", "lower_is_positive", "pos_label", "data", *SAMPLING, "counts", "unused")
     rules = (Bands,)
     part_task = "binary"
     has_one_threshold = False

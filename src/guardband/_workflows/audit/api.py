@@ -21,8 +21,9 @@ from guardband._evidence.outcomes import Outcomes
 from guardband._evidence.rates import about_scores
 from guardband._evidence.rows import has_label, scored_rows
 from guardband._evidence.source import Inputs, Source
+from guardband._pipeline import checks
 from guardband._pipeline.certificate import Certificate
-from guardband._pipeline.checks import SampleChecks
+from guardband._pipeline.checks.sample import Sample
 from guardband._pipeline.score_task import ScoreTask, picked_rows
 from guardband._pipeline.task import task_named
 from guardband._rules.threshold import Threshold
@@ -52,6 +53,7 @@ def audit(
     weights: Any = None,
     units: Any = None,
     cap: float | None = None,
+    counts: Any = None,
     lower_is_positive: bool = False,
     model: str | None = None,
 ) -> Audit:
@@ -73,7 +75,7 @@ def audit(
     baseline, margin
         The old rule's decision for each row, True for flagged, and by how much the new one may be
         worse. One number is a margin for recall and for specificity; a dict names the metrics.
-    groups, pos_label, sampled, prevalence, weights, units, cap, lower_is_positive, model
+    groups, pos_label, sampled, prevalence, weights, units, cap, counts, lower_is_positive, model
         As for `certify`. With a certificate, each defaults to its own.
 
     Returns
@@ -127,16 +129,15 @@ def run_audit(source: Source, rule: float | Certificate | None, options: Options
     lower = options["lower_is_positive"] if cert is None else cert.rule.lower_is_positive
     if rule is None and design.sampled:  # in the caller's own words
         design = replace(design, sampled=options["sampled"])  # type: ignore[type-var]
-    checks = SampleChecks(source.record(), task, design, lower)
-    if bias := checks.bias_in_all_rows("the intervals would be wrong", are_decisions=rule is None):
-        raise InputError(bias)
+    record = source.record()
+    checks.require_plain(Sample(record, task, design, lower, are_decisions=rule is None))
 
     whole = Measured.from_outcomes(outcomes, goals)
     is_for_each_part = cert is None or cert.rule.lists_parts or require is not None
     judged = whole.parts if whole.parts and (is_for_each_part or not whole.measures) else [whole]
     margins = verdicts.margins(options["margin"], judged[0], task.words.margin_metrics)
     results = verdicts.check_all(judged, [goal.requirement for goal in goals], margins, delta)
-    cautions = checks.warnings(outcomes.counts)
+    cautions: list[str] = []
     if cert is not None and _are_its_own_rows(cert, whole):
         cautions.append(_SAME_ROWS)
         results = [replace(check, verdict="undecided") for check in results]
@@ -145,7 +146,9 @@ def run_audit(source: Source, rule: float | Certificate | None, options: Options
     result = build_audit(
         whole, results, delta, task.name, design, terms, has_scores=rule is not None
     )
-    blanks = {key: number for key, number in checks.counts.items() if key == "blank_scores"}
+    blanks = {
+        key: number for key, number in checks.counts_in(record).items() if key == "blank_scores"
+    }
     return replace(
         result,
         rule=described,

@@ -15,7 +15,6 @@ from guardband._io.identity import Identity
 from guardband._io.names import NoLabelError
 from guardband._io.opening import open_sheets
 from guardband._io.request import Request
-from guardband._pipeline.checks import SampleChecks
 from guardband._workflows.monitor import feeding
 from guardband._workflows.monitor.status import MonitorStatus
 
@@ -92,9 +91,6 @@ def _after_batch(
             _check_all_are_decided(files)
         elif (record.left_out or 0) > record.blank_scores:
             note(_LABELS_TO_COME)
-        checks = SampleChecks(record, task, cert.design, cert.rule.lower_is_positive)
-        if options["sampled"] is None and (bias := checks.bias_in_promise(cert)):
-            note(f"Warning: {bias}")
         return feeding.after_labels(status, inputs, options, batch_id, not options["unordered"])
 
 

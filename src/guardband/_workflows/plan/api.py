@@ -11,7 +11,7 @@ from typing import Any
 from guardband._core import options as option_table
 from guardband._core import validate
 from guardband._core.errors import InputError
-from guardband._core.options import Options
+from guardband._core.options import SAMPLING, Options
 from guardband._core.requirements import Goal, Require, Requirement
 from guardband._evidence.source import Inputs, Source
 from guardband._evidence.tally import Tally
@@ -19,7 +19,8 @@ from guardband._explain import cautions, populations
 from guardband._explain.score_reasons import ScoreDiagnoser
 from guardband._explain.simulation import MOST_ROWS, default_keep, meets
 from guardband._methods.spec import ScoreSpec
-from guardband._pipeline.checks import SampleChecks
+from guardband._pipeline import checks
+from guardband._pipeline.checks.sample import Sample
 from guardband._pipeline.score_task import ScoreTask, oriented_tally
 from guardband._pipeline.task import task_named
 from guardband._workflows.plan import forecasts, limits
@@ -208,9 +209,8 @@ def _strictest(task: ScoreTask, forecast: Forecast, n: int, chance: float) -> Re
 def _read_pilot(task: ScoreTask, pilot: Source, spec: ScoreSpec) -> Tally:
     with ExitStack() as stack:
         tally = spec.split_at_rates(oriented_tally(task.read(pilot, spec, stack), None, spec))
-    checks = SampleChecks(pilot.record(), task, spec.design, spec.lower_is_positive)
-    if bias := checks.bias_in_all_rows("the plan would be wrong"):
-        raise InputError(bias)
+    sample = Sample(pilot.record(), task, spec.design, spec.lower_is_positive, options=SAMPLING)
+    checks.require_plain(sample)
     positives, negatives = tally.bins.totals
     if min(positives, negatives) < 5:
         raise InputError(

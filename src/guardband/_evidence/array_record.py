@@ -1,0 +1,50 @@
+"""The record of a sample that is held in memory."""
+
+import numpy as np
+
+from guardband._core.arrays import as_array, as_column, column_names
+from guardband._core.labels import as_labels, factorize
+from guardband._core.types import Floats, Ints
+from guardband._evidence.rows import has_label
+from guardband._evidence.sample_record import ROWS_LOOKED_AT, FirstRows, Labelling, SampleRecord
+from guardband._evidence.source import Inputs
+
+
+def record_of(inputs: Inputs) -> SampleRecord:
+    """Describe rows that a task has accepted. Masks and the caller's own losses show nothing."""
+    if (scores := _score_table(inputs)) is None:
+        return SampleRecord()
+    first = FirstRows(scores[:ROWS_LOOKED_AT].astype(np.float64))
+    if inputs.y_true is None or scores.shape[1] > 2 or len(np.shape(inputs.y_true)) != 1:
+        return SampleRecord(first_rows=first)
+    return SampleRecord(first_rows=first, labelling=_labelling(inputs, scores))
+
+
+def _score_table(inputs: Inputs) -> Floats | None:
+    given = inputs.y_score
+    is_list = isinstance(given, list | tuple) and len(given) > 0 and np.ndim(given[0]) < 2
+    if not (is_list or column_names(given) or 1 <= len(getattr(given, "shape", ())) <= 2):
+        return None
+    scores = as_array(given, "y_score")
+    return scores.reshape(len(scores), -1) if scores.size and scores.dtype.kind in "biuf" else None
+
+
+def _labelling(inputs: Inputs, scores: Floats) -> Labelling | None:
+    labelled = has_label(inputs.y_true)
+    if labelled.all():
+        return None
+    positive = None
+    if scores.shape[1] == 1:
+        positive, labels = labelled.copy(), as_column(inputs.y_true, "y_true")[labelled]
+        positive[labelled] = as_labels(labels, inputs.pos_label, complete=False)[0]
+    names, groups = _factorized(inputs, "groups") or ([], np.zeros(len(scores), dtype=np.intp))
+    units = _factorized(inputs, "units")
+    # Of the two columns of predict_proba, sampled is about the second.
+    last = scores[:, -1:].astype(np.float64)
+    known = ~np.isnan(last[:, 0])
+    return Labelling(last, labelled, positive, names, groups, units and units[1]).of_rows(known)
+
+
+def _factorized(inputs: Inputs, option: str) -> tuple[list[object], Ints] | None:
+    column = inputs.columns.get(option)
+    return None if column is None else factorize(as_column(column, option), option)

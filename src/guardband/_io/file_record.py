@@ -1,0 +1,120 @@
+"""The record of a sample that was read from tables."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from guardband._core.labels import is_positive, label_key
+from guardband._core.types import Array, Bools
+from guardband._evidence.sample_record import ROWS_LOOKED_AT, FirstRows, Labelling, SampleRecord
+from guardband._io import names, unused
+from guardband._io.cells import tags_in
+from guardband._io.reader import Block, Reader
+from guardband._io.sheet import Chunk, Sheet, at
+
+_ROWS_FOR_BLANK_LABELS = 300_000
+
+
+def file_record(reader: Reader) -> SampleRecord:
+    unused.check_exist(reader.request.unused, reader.sheets[0].columns)
+    return SampleRecord(
+        left_out=reader.left_out,
+        blank_scores=reader.without_score.total(),
+        first_rows=_first_rows(reader),
+        labelling=_labelling(reader),
+        dismissed=reader.request.unused,
+    )
+
+
+class _Unparsed:
+    """A parser that keeps the first cells as they are."""
+
+    def read(self, cells: Any, place: object) -> Array:
+        rows = np.arange(min(len(cells), ROWS_LOOKED_AT))
+        kept = np.full(len(cells), None, dtype=object)
+        kept[rows] = np.fromiter(at(cells, rows), object, len(rows))
+        return kept
+
+
+def _first_rows(reader: Reader) -> FirstRows:
+    first, request = reader.sheets[0], reader.request
+    used = [first.columns[j] for own in reader.positions(first).values() for j in own]
+    suspects = unused.suspects(first.columns, used, [*request.unused, *request.unused_before])
+    suspects = [name for name in suspects if len(names.matches(first, name)) == 1]
+    sheets = [sheet for sheet in reader.sheets if set(suspects) <= set(sheet.columns)]
+    again = replace(
+        reader,
+        columns=reader.columns | ({"other": suspects} if suspects else {}),
+        decisions={**reader.decisions, "other": _Unparsed()},  # type: ignore[dict-item]
+    )
+    blocks: list[Block] = []
+    for sheet in sheets:
+        if (wanted := ROWS_LOOKED_AT - sum(block.rows for block in blocks)) > 0:
+            blocks += (block for _, block in again.chunks(_beginning(sheet, wanted)))
+    block = Block({role: rows[:ROWS_LOOKED_AT] for role, rows in Block.joined(blocks).items()})
+    block = block.take(np.all([block.has(role) for role in reader.columns], axis=0))
+    columns = (
+        unused.described(name, block["other"][:, j].tolist()) for j, name in enumerate(suspects)
+    )
+    return FirstRows(
+        block["score"].astype(np.float64),
+        _positives(reader, block) if suspects and "label" in block else None,
+        block["group"][:, 0] if "group" in block else None,
+        [column for column in columns if column is not None],
+        min(block.rows / max(reader.rows_used, 1), 1),
+    )
+
+
+def _beginning(sheet: Sheet, rows: int) -> Sheet:
+    """Cut a sheet short after the chunk that reaches so many rows. The first is already read."""
+
+    def read(needed: Sequence[int], to_copy: bool) -> Iterator[Chunk]:
+        if sheet.head is None:
+            return
+        yield sheet.head
+        left = rows - len(sheet.head)
+        later = islice(filter(len, sheet.chunks(range(len(sheet.columns)))), 1, None)
+        while left > 0 and (chunk := next(later, None)) is not None:
+            yield chunk
+            left -= len(chunk)
+
+    return replace(sheet, read=read)
+
+
+def _positives(reader: Reader, block: Block) -> Bools:
+    """Mark the true cells, with a column for each score. A blank label marks none."""
+    values = reader.labels.values
+    if block["score"].shape[1] > block["label"].shape[1]:  # it names a class, or lists tags
+        named = [{label_key(tag) for tag in [value, *tags_in(value)]} for value in values]
+        keys = [{label_key(name), str(index)} for index, name in enumerate(reader.classes)]
+        marks = [[bool(own & key) for key in keys] for own in [*named, set()]]
+        return np.array(marks, dtype=bool)[block["label"][:, 0]]
+    meanings = [is_positive(value, reader.request.positive) for value in values]
+    return np.array([*meanings, False])[block["label"]]
+
+
+def _labelling(reader: Reader) -> Labelling | None:
+    """Read the files again, if some labels are blank."""
+    has_blanks = reader.left_out > reader.without_score.total() and "label" in reader.columns
+    if not has_blanks or reader.request.layout.has_sets:
+        return None
+    rng = np.random.default_rng(0)
+    share = _ROWS_FOR_BLANK_LABELS / (reader.rows_used + reader.left_out)
+
+    def is_looked_at(block: Block) -> Bools:
+        if "unit" in block:  # whole units, by a multiplicative hash
+            return np.asarray(block["unit"][:, 0] * 0.6180339887 % 1 < share) & block.has("unit")
+        return rng.random(block.rows) < share
+
+    block = Block.joined(b.take(b.has("score") & is_looked_at(b)) for b in reader.blocks())
+    return Labelling(
+        block["score"][:, :1] if reader.request.layout.has_tiers else block["score"],
+        (block["label"] >= 0).any(axis=1),
+        _positives(reader, block)[:, 0] if block["score"].shape[1] == 1 else None,
+        reader.categories["group"].values,
+        block["group"][:, 0] if "group" in block else np.zeros(block.rows, dtype=np.intp),
+        block["unit"][:, 0] if "unit" in block else None,
+    )

@@ -1,0 +1,106 @@
+"""Checks that the rows with a label are a sample as declared, where some have none."""
+
+import numpy as np
+
+from guardband._certificate.contents import Contents
+from guardband._core.errors import show
+from guardband._core.types import Bools
+from guardband._evidence import label_rates
+from guardband._evidence.rates import Rates, about_scores
+from guardband._evidence.sample_record import Labelling
+from guardband._explain.diagnosis import Refusal
+from guardband._pipeline.checks.sample import Sample, counted_by
+from guardband._rules.by_group import positions_among
+from guardband._rules.language import Groups
+
+OTHER_ESTIMATES_ARE_WRONG = (
+    "Whether a row has a label depends on its score. Every row that the promise counts has one, "
+    "but the table and the estimates of other metrics are wrong."
+)
+_FEW_BLANKS = 0.05  # of the rows of the units that have a label
+
+
+def depend_on_the_score(sample: Sample) -> Refusal | None:
+    """Refuse, unless the rows that the promise counts have no blank or fit the design themselves.
+
+    Labels that go by class show as labels that go by score, but mostly outside the flagged rows.
+    So a misfit anywhere counts against any blank among the rows that are counted.
+    """
+    if (labelling := sample.record.labelling) is None:
+        return None
+    scores, labelled = sample.best(labelling.scores), labelling.is_labelled
+    for part, members in _parts(sample, labelling):
+        counted = [members]
+        if part is not None and not sample.task.layout.has_tiers:
+            goals = sample.task.goals_in(part)
+            counted = [members & counted_by(part, goal, scores) for goal in goals]
+        rows_to_test = [members, *(rows for rows in counted if (rows != members).any())]
+        has_blanks = any((rows & ~labelled).any() for rows in counted)
+        if has_blanks and any(_misfit(sample, labelling, rows) for rows in rows_to_test):
+            is_group = part is not None and sample.cert and sample.cert.rule.part_noun == "group"
+            where = f" in the group {show(part.name)}" if part and is_group else ""
+            seen = label_rates.described(scores[members], labelled[members])
+            return Refusal("biased_labels", _reason(sample, where, seen))
+    return None
+
+
+def split_units(sample: Sample) -> Refusal | None:
+    """Labelling rows at random shrinks every unit, so that a cap scales them down less."""
+    labelling = sample.record.labelling
+    if labelling is None or labelling.units is None or sample.design.units is None:
+        return None
+    sizes, have = (np.bincount(labelling.units, rows) for rows in (None, labelling.is_labelled))
+    is_pooled = sample.design.weights is None and getattr(sample.design, "cap", 0) >= sizes.max()
+    if is_pooled or have.sum() >= (1 - _FEW_BLANKS) * sizes[have > 0].sum():
+        return None
+    pooling = f" Or raise the cap to {sizes.max():,} or more, which pools all rows."
+    return Refusal(
+        "biased_labels",
+        "Many units have labels for only some of their rows, which changes how much each counts "
+        "under the cap. Label every row of units picked at random."
+        + (pooling if sample.design.weights is None else ""),
+    )
+
+
+def _parts(sample: Sample, labelling: Labelling) -> list[tuple[Contents | None, Bools]]:
+    cert, everything = sample.cert, np.ones(len(labelling.scores), dtype=bool)
+    if cert is None:
+        # Cases and controls are drawn within each group, at rates of its own.
+        codes = labelling.group_codes if sample.design.prevalence else everything
+        return [(None, codes == code) for code in np.unique(codes)]
+    if cert.rule.part_noun != "group":
+        return [(part, everything) for part in cert.parts or [cert]]
+    groups = Groups(labelling.group_names, labelling.group_codes)
+    positions = positions_among(cert.rule.part_names, groups)
+    return [(part, np.asarray(positions == index)) for index, part in enumerate(cert.parts)]
+
+
+def _misfit(sample: Sample, labelling: Labelling, rows: Bools) -> bool:
+    scores, labelled = sample.best(labelling.scores[rows]), labelling.is_labelled[rows]
+    sampled = sample.design.sampled or "100%"
+    rates = Rates.parse(about_scores(sampled) if sample.are_decisions else sampled)
+    if sample.design.prevalence is None and rates.positives == rates.negatives:
+        return label_rates.misfit(rates, scores, labelled)
+    if labelling.is_positive is None:
+        return False
+    declared = None if sample.design.prevalence else rates
+    return label_rates.misfit_by_class(declared, scores, labelled, labelling.is_positive[rows])
+
+
+def _reason(sample: Sample, where: str, seen: str) -> str:
+    problem = "are no random sample"
+    if sample.design.prevalence is not None:
+        problem = "are no random cases and controls, as a prevalence needs"
+    elif sample.design.sampled is not None:
+        problem = "do not fit the declared rates"
+    remedy = "Label a random sample of all the rows, or all of them."
+    if sample.takes("sampled") and sample.design.units is None:
+        rows = "flagged" if sample.are_decisions else "score >= CUT"
+        instead = " in place of the prevalence" if sample.design.prevalence else ""
+        remedy = (
+            "If they were picked at random, at rates set beforehand, give those with --sampled "
+            f'(sampled=){instead}: "RATE of {rows}, RATE of the rest", or "RATE of negatives". '
+            "Rates read off these rows would void the guarantee. If none were set, label a random "
+            "sample."
+        )
+    return f"The labelled rows{where} {problem}. {'' if sample.are_decisions else seen} {remedy}"

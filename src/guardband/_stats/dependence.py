@@ -1,0 +1,69 @@
+"""Tests of whether rows are independent and count alike. See "Checks on a sample" in
+docs/mathematics.md.
+
+They can only take a certificate away, so they need no share of δ.
+"""
+
+import numpy as np
+
+from guardband._core.types import Array, Floats, Ints
+
+_SHUFFLES = 400  # so independent rows are called alike once in 401 tests, at most
+_PLAIN_Z = 3.5
+
+
+def centred_ranks(values: Array, groups: Ints) -> Floats:
+    """Return each value's rank, less the mean rank of its group. Equal values share a rank."""
+    _, position, ties = np.unique(values, return_inverse=True, return_counts=True)
+    ranks = (ties.cumsum() - ties / 2)[position]
+    means = np.bincount(groups, ranks) / np.maximum(np.bincount(groups), 1)
+    return np.asarray(ranks - means[groups], dtype=np.float64)
+
+
+def design_effect(residuals: Floats, clusters: Ints) -> float:
+    """Return how many times more a total varies than it would with independent rows (Kish 1965)."""
+    squares = float(residuals @ residuals)
+    return float((np.bincount(clusters, residuals) ** 2).sum() / squares) if squares else 1.0
+
+
+def are_alike_within(residuals: Floats, clusters: Ints, least_effect: float) -> bool:
+    """Whether the design effect is above a limit, and above that of every shuffle of the rows."""
+    effect, rng = design_effect(residuals, clusters), np.random.default_rng(0)
+    shuffled = (design_effect(rng.permutation(residuals), clusters) for _ in range(_SHUFFLES))
+    return effect > least_effect and all(each < effect * (1 - 1e-9) for each in shuffled)
+
+
+def copies_of_a_row(keys: Floats) -> int | None:
+    """Return a number of copies that rows have too regularly for independent draws, if any.
+
+    With independent draws, each value's count is about Poisson. Whatever their means, the number
+    n(k) of values that occur k times then has n(k)² ≤ n(k − 1) n(k + 1) (k + 1)/k in expectation.
+    """
+    keys = np.sort(keys[np.isfinite(keys)])
+    starts = np.flatnonzero(keys[1:] != keys[:-1]) + 1
+    if not 2 <= len(starts) < 0.95 * len(keys):
+        return None
+    gaps = keys[starts] - keys[starts - 1]
+    if gaps.max() < 1.01 * gaps.min():  # percentiles, say, which have equal counts by design
+        return None
+    occurring = np.bincount(np.diff(starts, prepend=0, append=len(keys)))
+    # The root of a Poisson count has a standard error of 1/2, and each is given three of those.
+    roots, k = np.sqrt(np.append(occurring, 0)), np.arange(2, len(occurring))
+    most = np.sqrt((k + 1) / k) * (roots[k - 1] + 1.5) * (roots[k + 1] + 1.5)
+    is_excess = np.maximum(roots[k] - 1.5, 0) ** 2 > most
+    matters = occurring[k] * k * (k - 1) > 0.1 * len(keys)  # a design effect above 1.1
+    return next(iter(k[is_excess & matters].tolist()), None)
+
+
+def are_related(weights: Floats, values: Floats) -> bool:
+    """Whether the weights plainly differ on the two sides of some cut through the values."""
+    order, rows = np.argsort(values, kind="stable"), len(values)
+    rising = values[order]
+    ranks = centred_ranks(weights, np.zeros(rows, dtype=np.intp))[order]
+    tenths = rising[np.arange(1, 10) * rows // 10] if rows else values
+    cuts = np.append(rising.searchsorted(tenths), rising.searchsorted(tenths, "right"))
+    cuts = cuts[(cuts > 0) & (cuts < rows)]
+    if not len(cuts) or not ranks.any():
+        return False
+    errors = ranks.std() * np.sqrt(cuts * (rows - cuts) / rows)
+    return bool((np.abs(ranks.cumsum()[cuts - 1]) > _PLAIN_Z * errors).any())
