@@ -51,7 +51,7 @@ TEXTS = {
     "empty rows": (lambda s, y, i: f"{s},{y:d}" + "\n,\n" * (i % 50 == 0), "score,label"),
     "R's names": (lambda s, y, i: f'"{i + 1}",{s},{str(y).upper()}', '"","score","label"'),
     "R's short header": (lambda s, y, i: f'"{i + 1}" {s} {y:d}', '"score" "label"'),
-    "other names": (lambda s, y, i: f"{i},{y:d},{s}", "id,is_fraud,risk"),
+    "other names": (lambda s, y, i: f"{i},{y:d},{s}", "id,y_true,p_fraud"),
     "line breaks": (lambda s, y, i: f'"a, ""b""\nc",{s},{y:d}', "text,score,label"),
     "short rows": (lambda s, y, i: f"{s},{y:d}" + ",x" * (i % 3), "score,label,note,more"),
     "spare cells": (lambda s, y, i: f"{s},{y:d}" + "," * (i % 4), "score,label"),
@@ -72,7 +72,8 @@ def test_layouts(cli, rows, name):
 def test_encodings(cli, rows, encoding, end):
     text = table(rows, lambda s, y, i: f"{s},{['légal', 'fraudé'][y]}", "probabilité,issue", end)
     Path("saved.csv").write_bytes(text.encode(encoding))
-    assert same(certified(cli, "saved.csv --score probabilité --positive fraudé"), rows)
+    named = "--score probabilité --label issue" + " --encoding cp1252" * (encoding == "cp1252")
+    assert same(certified(cli, "saved.csv", named, "--positive fraudé"), rows)
 
 
 def test_containers(cli, rows):
@@ -108,7 +109,7 @@ def test_blanks_are_left_out_and_recorded(cli, rows):
         ("score,label\n0.5,1\n0.4,0.7\n0.2,0\n", "line 3, column 'label'"),
         ("score,label\n0.5,spam\n0.2,ham\n", "--positive"),
         ("a,b,label\n0.5,0.1,1\n0.2,0.7,0\n", "'a', 'b', 'label'"),
-        ("score,score,label\n0.5,0.1,1\n0.2,0.7,0\n", "'#1', '#2'"),
+        ("score,score,label\n0.5,0.1,1\n0.2,0.7,0\n", "--score '#2'"),
         ("score;label\n1,234;1\n2,345;0\n", "--decimal"),
         ('score,label,text\n0.5,1,"open\n0.2,0,x\n', "line 2"),
         ("score,label\n", "no rows"),

@@ -102,21 +102,46 @@ def test_a_key_that_comes_late(cli, frame):
     ("encoding", "names"),
     [
         ("cp1251", ["Казань", "Москва"]),
-        ("shift_jis", ["大阪", "東京"]),
-        ("gbk", ["上海", "北京"]),
+        ("koi8_r", ["Казань", "Москва"]),
+        ("cp1253", ["Αθήνα", "Πάτρα"]),
+        ("cp1250", ["Łódź", "Świdnica"]),
+        ("cp932", ["大阪", "東京"]),
+        ("cp932", ["A店", "B店"]),
+        ("gb18030", ["上海", "北京"]),
         ("cp1252", ["São Paulo", "Zürich"]),
         ("cp1252", ["£100", "µg/L"]),
-        ("cp1252", ["Ação", "Öl"]),
-        ("utf-32", ["Łódź", "東京"]),
     ],
 )
-def test_names_in_other_encodings(cli, frame, encoding, names):
-    frame.assign(city=names * 200).to_csv("cities.csv", index=False, encoding=encoding)
-    result = cli("certify cities.csv --group city -o cert.json", ASK)
+@pytest.mark.parametrize("suffix", ["csv", "jsonl"])
+def test_a_code_page_is_offered_and_never_guessed(cli, frame, encoding, names, suffix):
+    frame = frame.assign(city=names * 200)
+    lines = frame.to_json(orient="records", lines=True, force_ascii=False)
+    text = frame.to_csv(index=False) if suffix == "csv" else lines
+    Path("cities").write_bytes(text.encode(encoding))
+    option = f"--encoding {encoding}"
+    assert option in cli("certify cities --group city", ASK, status=2).stderr
+    result = cli("certify cities --group city -o cert.json", option, ASK)
     assert list(json.loads(result.stdout)["thresholds"]) == names
-    assert "--encoding" in result.stderr
-    cli("apply cert.json cities.csv -o out.csv")
-    assert pd.read_csv("out.csv", encoding=encoding).city.tolist() == names * 200
+    cli("apply cert.json cities -o out.parquet", option)
+    assert pd.read_parquet("out.parquet").city.tolist() == names * 200
+
+
+def test_a_code_page_matters_only_where_its_text_is_used(cli, check, frame):
+    frame.assign(Größe="groß").to_csv("rows.csv", index=False, encoding="cp1252")
+    assert "--encoding" not in check("rows.csv -o cert.json")
+    assert cli("apply cert.json rows.csv").stdout_bytes.count("groß".encode("cp1252")) == 400
+    for command in (
+        "apply cert.json rows.csv -o out.jsonl",
+        f"certify rows.csv --group Größe {ASK}",
+    ):
+        assert "--encoding cp1252" in cli(command, status=2).stderr
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-32", "utf-16-le", "utf-16-be"])
+def test_unicode_needs_no_option(cli, frame, encoding):
+    frame.assign(city=["Łódź", "東京"] * 200).to_csv("cities.csv", index=False, encoding=encoding)
+    result = cli("certify cities.csv --group city", ASK)
+    assert list(json.loads(result.stdout)["thresholds"]) == ["Łódź", "東京"]
 
 
 def test_a_named_encoding(cli, frame):
@@ -196,7 +221,8 @@ def test_copies_in_other_formats_and_a_file_that_has_grown(check, frame):
 )
 def test_odd_files_keep_their_rows(cli, rows, text, decisions):
     cli("certify rows.csv -o cert.json", ASK)
-    cli("apply cert.json - -o out.jsonl", stdin=text)
+    named = ["--score", "fraud score"] if "fraud" in text else []
+    cli("apply cert.json - -o out.jsonl", named, stdin=text)
     assert [
         json.loads(line)["decision"] for line in Path("out.jsonl").read_text().splitlines()
     ] == decisions
@@ -206,7 +232,7 @@ def test_rows_between_two_stray_quotes(cli, frame):
     notes = ["plain"] * 400
     notes[10], notes[20] = '"He said', 'so"'
     Path("t.tsv").write_text(frame.assign(note=notes).to_csv(sep="\t", index=False, quoting=3))
-    assert "line 12" in cli("certify t.tsv", ASK).stderr
+    assert "line 12" in cli("certify t.tsv", ASK, status=2).stderr
 
 
 def test_a_monitor_skips_what_apply_wrote(cli, frame):

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -18,8 +18,14 @@ _NO = {"false", "no", "n", "f", "negative", "neg", "incorrect", "wrong"}
 # A spreadsheet in another language writes these for TRUE and FALSE.
 _YES |= {"wahr", "vrai", "verdadero", "vero", "waar"}
 _NO |= {"falsch", "faux", "falso", "onwaar"}
-_UNDECIDED = {"?", "skip", "unsure", "unknown", "unclear", "undecided", "pending", "tbd"}
-_UNDECIDED |= {"unreviewed", "not reviewed", "in review", "unlabelled", "unlabeled"}
+# These say that a row has no label yet. Case is ignored, and _ or - may stand for a space.
+_NO_LABEL_YET = re.compile(
+    r"\?+|tbd|todo|unsure|not sure|undecided|pending( review)?|(in|under|needs|awaiting) review"
+    r"|(un|not |not yet )(reviewed|labell?ed|checked|screened|tested|verified|assessed|graded)"
+)
+# These may say the same, or may be a class.
+_MAYBE_NO_LABEL = {"skip", "skipped", "unknown", "unclear", "missing", "-", "--", "."}
+_IN_PYTHON = "pos_label="
 _DECIMAL = re.compile(r"[+-]?\d{1,30}([.,]\d{0,30})?([eE][+-]?\d{1,2})?", re.ASCII)
 
 
@@ -82,9 +88,43 @@ def is_positive(value: Any, pos_label: Any) -> bool:
     return same_meaning or label_key(value) == label_key(pos_label)
 
 
+def says_no_label(value: Any) -> bool:
+    """Return whether a label, such as 'pending', plainly says that the row has no label yet."""
+    return bool(_NO_LABEL_YET.fullmatch(re.sub("[_-]", " ", label_key(value))))
+
+
 def is_undecided(value: Any, pos_label: Any) -> bool:
-    """Return whether a label, such as 'pending', means that the row has no label yet."""
-    return label_key(value) in _UNDECIDED and not is_positive(value, pos_label)
+    """Return whether a labeller's answer, such as '?' or 'skip', gives no label."""
+    if (label_key(value), label_key(pos_label)) == ("-", "+"):
+        return False
+    gives_none = says_no_label(value) or label_key(value) in _MAYBE_NO_LABEL
+    return gives_none and not is_positive(value, pos_label)
+
+
+def doubtful_label(values: Sequence[Any], pos_label: Any, negatives: Collection[str]) -> int | None:
+    """Return the position of a label that may be a code for "no label" and not a negative.
+
+    ``negatives`` holds the keys of the labels that the user has said are negative.
+    """
+    keys = [label_key(value) for value in values]
+    others = {key for key in keys if not is_positive(key, pos_label)}
+    if pos_label is not None and label_key(pos_label) in ("0", "-1"):
+        others = set(keys) - {label_key(pos_label)}
+    plain_ones = {key for key in others if truth(key) is not None}
+    # A lone third value beside yes and no. Several would be the classes of a larger problem.
+    is_yes_or_no = pos_label is None or truth(pos_label) is not None
+    third = others - plain_ones if is_yes_or_no and plain_ones else set()
+
+    def is_code(key: str) -> bool:
+        if re.fullmatch(r"9+|255|65535", key):
+            return str(int(key) - 1) not in keys
+        return bool(re.fullmatch(r"-\d+", key)) or third == {key}
+
+    for index, key in enumerate(keys):
+        is_doubtful = is_undecided(key, pos_label) or (len(others) > 1 and is_code(key))
+        if key in others and key not in negatives and is_doubtful:
+            return index
+    return None
 
 
 def check_decisions(values: Sequence[Any], pos_label: Any) -> None:
@@ -120,7 +160,7 @@ def code_labels(
     pos_label: Any,
     where: Callable[[int], str],
     *,
-    option: str = "pos_label=",
+    option: str = _IN_PYTHON,
     complete: bool = True,
 ) -> Coding:
     """Decide which distinct values are positive.
@@ -130,24 +170,31 @@ def code_labels(
     """
     for index, value in enumerate(values):
         if is_missing(value):
-            raise InputError(f"The label is missing {where(index)}. Label it or leave it out.")
+            raise InputError(
+                f"The label is missing {where(index)}. Label it. Leaving such rows out is safe "
+                "only if chance alone left them unlabelled."
+            )
+    # A file's reader asks this itself, as the command line has options for the answer.
+    doubtful = doubtful_label(values, pos_label, ()) if option == _IN_PYTHON else None
+    if doubtful is not None:
+        raise InputError(
+            f"The label {show(values[doubtful])} {where(doubtful)} may mean that the row has no "
+            "label. If it does, replace it with None. If it is a negative, pass booleans as the "
+            "labels, with no pos_label."
+        )
     keys = [label_key(value) for value in values]
     truths = [truth(value) for value in values]
     if pos_label is not None:
         positive = [key == label_key(pos_label) for key in keys]
         if None not in truths and truth(pos_label) is not None and not {"0", "-1"} <= set(keys):
             positive = [meaning == truth(pos_label) for meaning in truths]
+        # Labels such as 1 and 0 are no batch of negatives for a positive label such as 'fraud'.
+        is_recoded = truth(pos_label) is None and None not in truths and True in truths
         if not any(positive) and len(set(keys)) > 1:
             cause = f"No label is {show(pos_label)}. The labels are {listing(values)}"
-            if complete:
+            if complete or (is_recoded and not _DECIMAL.fullmatch(label_key(pos_label))):
                 raise InputError(f"{cause}: name one of them with {option}.")
             warnings.warn(f"{cause}, and all count as negative. Check the spelling.", stacklevel=4)
-        if undecided := [value for value in values if is_undecided(value, pos_label)]:
-            warnings.warn(
-                f"The label {show(undecided[0])} counts as negative. If it means that the row has "
-                "no label yet, leave those rows out, or name it with --missing.",
-                stacklevel=4,
-            )
         return Coding(values, positive)
     if None in truths or {"0", "-1"} <= set(keys):
         unclear = truths.index(None) if None in truths else keys.index("-1")

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any
@@ -58,6 +58,12 @@ def numbers_by_decimal_mark(text: str) -> dict[str, float]:
     return value_by_mark
 
 
+def decimal_marks(cells: Iterable[Any]) -> set[str]:
+    """Return the decimal marks that some cell shows, by being a number under no other mark."""
+    found = (numbers_by_decimal_mark(cell) for cell in cells if isinstance(cell, str))
+    return {mark for by_mark in found if len(by_mark) == 1 for mark in by_mark}
+
+
 def is_number(cell: Any) -> bool:
     """Return whether a cell is a number, or text that reads as one. A boolean is not."""
     if isinstance(cell, str):
@@ -74,10 +80,17 @@ class Numbers:
     """A parser of one numeric column, chunk by chunk, that gives NaN for a blank.
 
     In 1,234 or 1.234 the mark could be decimal or group thousands. The column's other cells settle
-    which.
+    which, or failing that ``file_marks``: those that the file's other columns may have.
     """
 
-    def __init__(self, role: str, decimal: str | None, blanks: Collection[str]) -> None:
+    def __init__(
+        self,
+        role: str,
+        decimal: str | None,
+        blanks: Collection[str],
+        file_marks: Collection[str] = (),
+    ) -> None:
+        self._file_marks = set(file_marks)
         self._role, self._given_mark, self._blanks = role, decimal, blanks
         self._decimal_marks: set[str] = {decimal} if decimal else set()
         self._has_percent = False
@@ -106,8 +119,12 @@ class Numbers:
         if "," not in self._decimal_marks and not self._has_percent:
             with suppress(pa.ArrowInvalid):
                 values = to_numpy(cells.cast(pa.float64()), np.nan)
-                if not (np.abs(values) >= 2**53).any():
-                    if (np.floor(values) < values).any():
+                has_points = (
+                    "." in self._decimal_marks or pc.any(pc.match_substring(cells, ".")).as_py()
+                )
+                are_decimal = (self._decimal_marks or self._file_marks) <= {"."}
+                if (are_decimal or not has_points) and not (np.abs(values) >= 2**53).any():
+                    if has_points:
                         self._decimal_marks.add(".")
                     return values
         self._infer_format(cells[:100].to_pylist())
@@ -166,9 +183,13 @@ class Numbers:
                 )
             raise ValueError("is not a number. Correct it, or name it as a blank with --missing.")
         if len(set(by_mark.values())) > 1:
-            marks = self._decimal_marks or ({"."} if "," not in cell else set())
+            marks = (
+                self._decimal_marks or self._file_marks or ({".", ","} if "," in cell else {"."})
+            )
             if len(marks) != 1:
-                raise ValueError("is ambiguous. Say which mark is the decimal one with --decimal.")
+                raise ValueError(
+                    "is ambiguous. Name the decimal mark with --decimal . or --decimal ,"
+                )
             by_mark = {mark: by_mark[mark] for mark in marks}
         value = next(iter(by_mark.values()))
         if self._has_percent and "%" not in cell and abs(value) > 1:

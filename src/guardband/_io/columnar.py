@@ -103,6 +103,7 @@ def open_columnar(source: InputFile, magic: bytes, wanted: Collection[str]) -> S
         rows=rows,
         schema=schema,
         is_parquet=magic == PARQUET,
+        nested_fields=lambda: [name for name, steps in fields if len(steps) > 1],
     )
 
 

@@ -7,12 +7,11 @@ not name its line, and `apply` could not copy a row's original text.
 import csv
 import io
 import re
-import warnings
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain, islice
 from typing import Any
 
@@ -25,7 +24,7 @@ from guardband._core.errors import InputError
 from guardband._core.types import Bools, Ints
 from guardband._io import header
 from guardband._io.sheet import MAX_EMPTY_ROWS, Chunk, Sheet, check_width, from_numpy, to_numpy
-from guardband._io.source import MAX_LINE_LENGTH, InputFile
+from guardband._io.source import MAX_LINE_LENGTH, UNDECODED, InputFile
 
 _SEPARATORS = "\t;|, "  # on equal evidence, the earlier wins
 _QUOTED = '"[^"]*(?:""[^"]*)*"'
@@ -63,11 +62,9 @@ def open_delimited(source: InputFile, encoding: str, wanted: Collection[str]) ->
     rows, end_lines = samples[separator]
     preamble_lines, width = [0, *end_lines][layout.data_start], len(layout.columns)
     preamble = "".join(lines[:preamble_lines])
-    if re.search("[\udc80-\udcff]", "".join(layout.columns)):
-        raise _decoding_error(f"The header of {source.name}")
     usual_width = max(Counter(map(len, rows[layout.data_start :])).most_common(1) or [(0, 0)])[0]
     is_padded = separator == " " or f"{separator} " in lines[max(preamble_lines - 1, 0)]
-    dialect = _Dialect(source.name, separator, width, max(usual_width, width), is_padded)
+    dialect = _Dialect(source, separator, layout.columns, max(usual_width, width), is_padded)
 
     def read(*_: object) -> Iterator[Chunk]:
         blocks = source.text_blocks(encoding)
@@ -86,6 +83,9 @@ def open_delimited(source: InputFile, encoding: str, wanted: Collection[str]) ->
         encoding=encoding,
         preamble=preamble,
         has_header=layout.has_header,
+        unreadable_header=partial(source.undecodable_error, f"The header of {source.name}")
+        if UNDECODED.search("".join(layout.columns))
+        else None,
     )
 
 
@@ -103,13 +103,21 @@ def _sample_records(lines: list[str], separator: str) -> tuple[list[list[str]], 
 
 @dataclass(frozen=True)
 class _Dialect:
-    """How the rows of one file are laid out, and the file's name for error messages."""
+    """How the rows of one file are laid out, and the file itself for error messages."""
 
-    name: str
+    source: InputFile
     separator: str
-    width: int  # of the header
+    columns: list[str]
     usual_width: int  # of a row, which may end with empty cells
     is_padded: bool  # spaces after a separator are no part of a cell
+
+    @property
+    def name(self) -> str:
+        return self.source.name
+
+    @property
+    def width(self) -> int:
+        return len(self.columns)
 
 
 def _parse_blocks(blocks: Iterator[str], dialect: _Dialect, line: int) -> Iterator[Chunk]:
@@ -146,14 +154,16 @@ class TextChunk(Chunk):
         return len(self._nonempty_records)
 
     def column(self, index: int) -> Any:
-        cells = self._table.column(index).chunk(0)
+        dialect, cells = self._dialect, self._table.column(index).chunk(0)
+        if index < dialect.width and UNDECODED.search(dialect.columns[index]):
+            raise dialect.source.undecodable_error(f"The header of {dialect.name}")
         if len(self._nonempty_records) < len(cells):
             cells = cells.take(from_numpy(self._nonempty_records))
         if self._has_invalid_bytes:
             invalid = to_numpy(pc.match_substring(cells, "\ufffd"))
             if invalid.any():
                 line = self.line(int(invalid.argmax()))
-                raise _decoding_error(f"Line {line} of {self._dialect.name}")
+                raise dialect.source.undecodable_error(f"Line {line} of {dialect.name}")
         return cells
 
     def line(self, row: int) -> int:
@@ -186,7 +196,7 @@ class TextChunk(Chunk):
                     f"{dialect.name} has a quote in line {line} that is not closed properly. Close "
                     'it, or write it as "" inside a quoted cell.'
                 )
-            self._warn_of_swallowed_rows(multiline, records.to_pylist())
+            self._check_swallowed_rows(multiline, records.to_pylist())
         for index in range(dialect.width, self._table.num_columns):
             if (has_extra := _has_text(self.column(index))).any():
                 raise InputError(
@@ -220,18 +230,17 @@ class TextChunk(Chunk):
         as_one_list = pa.ListArray.from_arrays([0, len(lines)], lines)
         return bytes(pc.binary_join(as_one_list, b"")[0].as_py())
 
-    def _warn_of_swallowed_rows(self, records: Ints, texts: list[bytes]) -> None:
-        """Warn where two stray quotes make one well-formed cell of all the rows between them."""
+    def _check_swallowed_rows(self, records: Ints, texts: list[bytes]) -> None:
+        """Refuse two stray quotes that make one well-formed cell of all the rows between them."""
         dialect = self._dialect
         for record, text in zip(records.tolist(), texts, strict=True):
             counts = [line.count(dialect.separator.encode()) for line in text.splitlines()]
             if len(counts) > 3 and dialect.width > 1 and set(counts) == {dialect.usual_width - 1}:
                 first_line = self._first_line + self._start_lines[record]
-                warnings.warn(
+                raise InputError(
                     f"In {dialect.name}, a quote in line {first_line} makes one cell of "
-                    f"{len(counts):,} lines that look like rows. If they are, write it as two "
-                    "quotes.",
-                    stacklevel=2,
+                    f"{len(counts):,} lines that look like rows. If they are, remove that quote. "
+                    "If they are one cell, save the table as Parquet, JSON Lines or xlsx."
                 )
 
     def _parse(self, data: bytes) -> Any:
@@ -339,10 +348,3 @@ class TextChunk(Chunk):
 
 def _has_text(cells: Any) -> Bools:
     return to_numpy(pc.binary_length(pc.utf8_ltrim_whitespace(cells))) > 0
-
-
-def _decoding_error(where: str) -> InputError:
-    return InputError(
-        f"{where} has bytes that are not text in the file's encoding. Correct them, or name the "
-        "encoding, as in --encoding cp1250."
-    )

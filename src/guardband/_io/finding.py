@@ -16,6 +16,21 @@ _TABLE_SUFFIXES = {".csv", ".tsv", ".parquet", ".pq", ".jsonl", ".ndjson", ".fea
 _TABLE_SUFFIXES |= {".xlsx", ".xls", ".ods", ".gz", ".bz2", ".xz", ".zst"}
 # Beside real tables these are usually something else, such as settings or a backup.
 _AMBIGUOUS_SUFFIXES = {".json", ".zip"}
+# By a path that marks such a table: its format, and the code that exports it.
+_MANAGED_TABLES = {
+    "_delta_log/*.json": (
+        "Delta Lake",
+        "polars.read_delta({path!r}).write_parquet('live.parquet')",
+    ),
+    "metadata/*.metadata.json": (
+        "Iceberg",
+        "pyarrow.parquet.write_table(catalog.load_table(name).scan().to_arrow(), 'live.parquet')",
+    ),
+    ".hoodie/*.properties": (
+        "Hudi",
+        "spark.read.format('hudi').load({path!r}).write.parquet('live')",
+    ),
+}
 
 
 @dataclass
@@ -49,6 +64,8 @@ def find(patterns: Sequence[str], *, of_sets: bool) -> FoundFiles:
             ]
         if not chosen:
             raise InputError(f"No table file was found at {pattern}. Check the path.")
+        for folder in {Path(name).resolve().parent for name in chosen if name.endswith(".parquet")}:
+            _check_is_no_managed_table(folder)
         skipped += sorted(set(present) - set(chosen))
         for name in chosen:
             if os.path.realpath(name) not in resolved:
@@ -64,6 +81,20 @@ def find(patterns: Sequence[str], *, of_sets: bool) -> FoundFiles:
 def holds_arrays(name: str) -> bool:
     """Return whether a path is a folder, an NPY file or an NPZ file."""
     return Path(name).is_dir() or Path(name).suffix.lower() in array_files.SUFFIXES
+
+
+def _check_is_no_managed_table(folder: Path) -> None:
+    """Refuse the files of a table whose log decides which of their rows still exist."""
+    for root in (folder, *folder.parents):
+        for marker, (kind, export) in _MANAGED_TABLES.items():
+            if next(root.glob(marker), None) and (
+                kind != "Iceberg" or folder.is_relative_to(root / "data")
+            ):
+                raise InputError(
+                    f"{root} is a table in the {kind} format, whose files may hold rows that were "
+                    "removed. Save its live rows outside it, and pass that file. In Python: "
+                    + export.format(path=str(root))
+                )
 
 
 def _list_tables(folder: Path) -> list[str]:

@@ -9,6 +9,7 @@ from guardband._core.errors import InputError
 from guardband._core.types import Array
 
 _MAX_PIXELS = 1 << 31
+_ORIENTATION_TAG = 274
 
 
 def read(path: Path, *, is_mask: bool) -> Array:
@@ -25,9 +26,10 @@ def _read_with_pillow(path: Path, is_mask: bool) -> list[Array]:
 
     pages = []
     with Image.open(path, formats=("PNG", "BMP", "TIFF")) as image:
-        if not is_mask and image.mode.startswith("RGB") and ";16" in str(image.tile):
+        if image.mode.startswith("RGB") and ";16" in str(image.tile):
             raise InputError(f"{path} has 16-bit colour, which would be rounded. Save one channel.")
         for page in ImageSequence.Iterator(image):
+            _check_orientation(path, page.getexif().get(_ORIENTATION_TAG, 1))
             if "transparency" in page.info and page.mode != "I;16":
                 _check_opacity(path, *_split_alpha(np.array(page.convert("RGBA"))))
             pixels = np.array(page)
@@ -48,13 +50,19 @@ def _read_tiff(path: Path, is_mask: bool) -> list[Array]:
 
     with tifffile.TiffFile(path) as file:
         pages: list[Any] = [page.aspage() for page in file.pages]
-        if not pages or sum(page.size for page in pages) > _MAX_PIXELS:
+        in_pages, in_series = (sum(each.size for each in part) for part in (pages, file.series))
+        if not pages or max(in_pages, in_series) > _MAX_PIXELS:
             raise InputError(f"{path} has no image, or too large a one. Save it as an NPY file.")
+        for page in pages:
+            _check_orientation(path, page.tags.valueof(_ORIENTATION_TAG, 1))
         if pages[0].compression not in tifffile.TIFF.DECOMPRESSORS or pages[0].predictor == 3:
             return _read_compressed_tiff(path, file, is_mask)
+        slices = ((page, page.asarray()) for page in pages)
+        if in_series > in_pages:  # a stack with one header for all its slices, as ImageJ may save
+            stack = file.series[0].asarray().reshape(-1, *pages[0].shape)
+            slices = ((pages[0], pixels) for pixels in stack)
         arrays = []
-        for page in pages:
-            pixels = page.asarray()
+        for page, pixels in slices:
             if page.axes[0] == "S" and file.is_shaped:
                 # This is a volume of 3 or 4 slices, stored as colour.
                 arrays.append(pixels)
@@ -64,11 +72,11 @@ def _read_tiff(path: Path, is_mask: bool) -> list[Array]:
                 pixels = _to_one_channel(
                     path, np.moveaxis(pixels, 0, -1) if page.axes[0] == "S" else pixels
                 )
+                is_inverted = is_mask and page.photometric == tifffile.PHOTOMETRIC.MINISWHITE
                 # tifffile marks any boolean array as "0 is white", and means nothing by it.
-                inverted = (
-                    page.photometric == tifffile.PHOTOMETRIC.MINISWHITE and not file.is_shaped
-                )
-                arrays.append(~pixels if inverted and page.bitspersample <= 8 else pixels)
+                if is_inverted and not (file.is_shaped and pixels.dtype.kind == "b"):
+                    pixels = _as_shown(path, pixels, page.bitspersample)
+                arrays.append(pixels)
         return arrays
 
 
@@ -78,11 +86,32 @@ def _read_compressed_tiff(path: Path, file: Any, is_mask: bool) -> list[Array]:
     tifffile needs a large optional package for LZW and the fax codes, which Pillow has.
     """
     dtype = file.pages[0].dtype
-    if dtype.name not in ("bool", "uint8", "uint16", "int32", "float32") or (
-        dtype.itemsize > 2 and file.byteorder == ">"
-    ):
+    is_misread = dtype.name not in ("bool", "uint8", "uint16", "int32", "float32")
+    is_misread |= dtype.itemsize > 2 and file.byteorder == ">"
+    if file.pages[0].photometric == 0:  # 0 is white, and Pillow inverts some such images
+        is_misread |= not is_mask or dtype.kind != "b"
+    if is_misread:
         raise InputError(f"{path} is compressed in a way that needs: pip install imagecodecs")
     return _read_with_pillow(path, is_mask)
+
+
+def _check_orientation(path: Path, orientation: int) -> None:
+    """Refuse an image that a viewer would turn or mirror, as most loaders of arrays would not."""
+    if orientation in range(2, 9):
+        raise InputError(
+            f"{path} has an orientation tag, so it could be read turned or as stored. Save it "
+            "without the tag, the same way up as the file that it is paired with."
+        )
+
+
+def _as_shown(path: Path, pixels: Array, bits: int) -> Array:
+    """Return the white pixels of a mask in which 0 is white. Refuse one that also has greys."""
+    if not np.isin(pixels, (0, 2**bits - 1)).all():
+        raise InputError(
+            f"{path} shows 0 as white, so its marked pixels could be either. Save it with 0 as "
+            "black (photometric='minisblack'), or as an NPY file."
+        )
+    return np.asarray(pixels == 0)
 
 
 def _apply_palette(path: Path, indices: Array, palette: Array, is_mask: bool) -> Array:

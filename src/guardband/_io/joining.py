@@ -1,14 +1,15 @@
 """Joining scores in one file and labels in another into one sheet."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from guardband._core.errors import InputError, count, listing, show
 from guardband._core.labels import is_missing, name_key
 from guardband._io import names
+from guardband._io.cells import is_absent
 from guardband._io.finding import holds_arrays
 from guardband._io.request import Request
 from guardband._io.sheet import Chunk, Sheet, as_list
@@ -30,103 +31,129 @@ def are_a_pair(sheets: Sequence[Sheet], request: Request) -> bool:
         return False
     first, second = ({names.key(column) for column in sheet.columns} for sheet in sheets)
     roles = names.USUAL_NAMES - {"id"} | {names.key(name) for name in request.wanted}
-    return bool(first - second and second - first) and (
-        request.key is not None or roles.isdisjoint(first & second)
-    )
+    if request.key is not None:
+        return first != second
+    return bool(first - second and second - first) and roles.isdisjoint(first & second)
 
 
 def joined(first: Sheet, second: Sheet, key: str | None) -> Sheet:
-    """Join two sheets by the ``key`` column, or by position if it is None."""
-    left, right = _read_all(first), _read_all(second)
-    if key is None:
-        for j, name in enumerate(second.columns):
-            for i in names.matches(first, name):
-                if list(map(name_key, left.cells[i])) != list(map(name_key, right.cells[j])):
-                    raise InputError(
-                        f"{first.name} and {second.name} both have {show(name)}, and it differs "
-                        "from row to row. Name the column that identifies a row with --key."
-                    )
-        if len(left) != len(right):
+    """Join two sheets by the ``key`` column, or by position if it is None.
+
+    A row with no match gets blanks, so that it is counted, and a biased set of labels is noticed.
+    A column that both have becomes one, unless they disagree: then whoever uses it is asked.
+    """
+    left, right = (
+        _pair_by_position(first, second) if key is None else _pair_by_key(first, second, key)
+    )
+    columns = [_JoinedColumn(first, index, left) for index in range(len(first.columns))]
+    for index, name in enumerate(second.columns):
+        column, twins = _JoinedColumn(second, index, right), names.matches(first, name)
+        if twins and columns[twins[0]].merge(column):
+            continue
+        if twins and key is None:
             raise InputError(
-                f"{first.name} has {count(len(left), 'row')} and {second.name} {len(right):,}. To "
-                "pair them, give both the same rows, or name an id column with --key."
+                f"{first.name} and {second.name} both have {show(name)}, and it differs from row "
+                "to row. Name the column that identifies a row with --key."
             )
-        pairs: list[tuple[int, int]] = [(row, row) for row in range(len(left))]
-        paired_by = "position"
-    else:
-        pairs, paired_by = _pair_by_key(first, left, second, right, key), show(key)
-    # A row with no match gets blanks, so that it is counted, and a biased set of labels is noticed.
-    new_columns = [j for j, name in enumerate(second.columns) if not names.matches(first, name)]
-    for column in (*left.cells, *right.cells):
-        column.append(None)  # the cell of row −1
-    cells = [[column[row] for row, _ in pairs] for column in left.cells]
-    cells += [[right.cells[j][row] for _, row in pairs] for j in new_columns]
-    chunk = _MemoryChunk(cells)
-    matched = sum(-1 not in pair for pair in pairs)
+        if twins:
+            column.name = columns[twins[0]].name
+        columns.append(column)
+    matched = len(left) - left.count(-1) - right.count(-1)
+    note = f"Paired {count(matched, 'row')} by {'position' if key is None else show(key)}."
+    if matched < len(left):
+        note += (
+            f" With no match, and so with blanks: {count(right.count(-1), 'row')} of {first.name} "
+            f"and {left.count(-1):,} of {second.name}."
+        )
     return Sheet(
         name=f"{first.name} paired with {second.name}",
         path=first.path,
         kind="columnar",
-        columns=[*first.columns, *(second.columns[j] for j in new_columns)],
-        width=len(cells),
-        read=lambda *_: iter([chunk]),
+        columns=[column.name for column in columns],
+        origins=[column.sheet.name for column in columns],
+        width=len(columns),
+        read=lambda *_: iter([_JoinedChunk(columns)]),
         unit="pair",
-        notes=[*first.notes, *second.notes, f"Paired {count(matched, 'row')} by {paired_by}."],
+        notes=[*first.notes, *second.notes, note],
+        nested_fields=lambda: [*first.nested_fields(), *second.nested_fields()],
     )
 
 
-@dataclass
-class _MemoryChunk(Chunk):
-    """A whole table in memory, as a list of cells for each column."""
+class _JoinedColumn:
+    """A column of one sheet, in the order of the joined rows. It is read when it is first used."""
 
-    cells: list[list[Any]]
+    def __init__(self, sheet: Sheet, index: int, rows: list[int]) -> None:
+        self.sheet, self.name, self.rows, self._index = sheet, sheet.columns[index], rows, index
+
+    @cached_property
+    def cells(self) -> list[Any]:
+        cells = [*_read_column(self.sheet, self._index), None]  # the last is for row −1
+        return [cells[row] for row in self.rows]
+
+    def merge(self, other: "_JoinedColumn") -> bool:
+        """Fill this column's blanks from another, unless they disagree. Return whether it did."""
+        pairs = list(zip(self.cells, other.cells, strict=True))
+        for a, b in pairs:
+            if a != b and not (is_absent(a) or is_absent(b) or _key_text(a) == _key_text(b)):
+                return False
+        self.cells = [b if is_absent(a) and b is not None else a for a, b in pairs]
+        return True
+
+
+@dataclass
+class _JoinedChunk(Chunk):
+    """All the joined rows."""
+
+    columns: list[_JoinedColumn]
 
     def __len__(self) -> int:
-        return len(self.cells[0])
+        return len(self.columns[0].rows)
 
     def column(self, index: int) -> list[Any]:
-        return self.cells[index]
+        return self.columns[index].cells
 
     def line(self, row: int) -> int:
         return row + 1
 
 
-def _read_all(sheet: Sheet) -> _MemoryChunk:
-    cells: list[list[Any]] = [[] for _ in sheet.columns]
-    for chunk in sheet.chunks(range(len(cells))):
-        for index, column in enumerate(cells):
-            column += as_list(sheet.cells(chunk, index))
-    return _MemoryChunk(cells)
+def _read_column(sheet: Sheet, index: int) -> list[Any]:
+    return [cell for chunk in sheet.chunks([index]) for cell in as_list(sheet.cells(chunk, index))]
 
 
-def _pair_by_key(
-    first: Sheet, left: _MemoryChunk, second: Sheet, right: _MemoryChunk, key: str
-) -> list[tuple[int, int]]:
-    """Return the row numbers of a full outer join, with −1 for a row that has no match."""
-    left_rows = _rows_by_key(first, left, key)
-    right_rows = _rows_by_key(second, right, key)
+def _key_text(cell: Any) -> str:
+    return name_key(cell).removesuffix(".0")
+
+
+def _pair_by_position(first: Sheet, second: Sheet) -> tuple[list[int], list[int]]:
+    """Return the row numbers in each sheet, which must have as many rows as each other."""
+    left, right = (sum(map(len, sheet.chunks([0]))) for sheet in (first, second))
+    if left != right:
+        raise InputError(
+            f"{first.name} has {count(left, 'row')} and {second.name} {right:,}. To pair them, "
+            "give both the same rows, or name an id column with --key."
+        )
+    return list(range(left)), list(range(right))
+
+
+def _pair_by_key(first: Sheet, second: Sheet, key: str) -> tuple[list[int], list[int]]:
+    """Return each sheet's row numbers in a full outer join, with −1 where there is no match."""
+    left, right = (_read_column(s, names.named(s, key, "--key")) for s in (first, second))
+    left_rows, right_rows = _rows_by_key(first, left), _rows_by_key(second, right)
     match = {row: right_rows[value] for value, row in left_rows.items() if value in right_rows}
     if not match:
         raise InputError(
             f"No {show(key)} is in both files: {first.name} has {listing(left_rows, 2)}, and "
             f"{second.name} {listing(right_rows, 2)}. Write them alike."
         )
-    if len(match) < max(len(left), len(right)):
-        warnings.warn(
-            f"Left out for having no match: {count(len(left) - len(match), 'row')} of {first.name} "
-            f"and {len(right) - len(match):,} of {second.name}. That is safe only if they are at "
-            "random.",
-            stacklevel=2,
-        )
-    unmatched = sorted(set(range(len(right))) - set(match.values()))
-    pairs = [(row, match.get(row, -1)) for row in range(len(left))]
-    return pairs + [(-1, row) for row in unmatched]
+    partners = [match.get(row, -1) for row in range(len(left))]
+    unmatched = sorted(set(range(len(right))) - set(partners))
+    return [*range(len(left)), *[-1] * len(unmatched)], partners + unmatched
 
 
-def _rows_by_key(sheet: Sheet, table: _MemoryChunk, key: str) -> dict[str, int]:
+def _rows_by_key(sheet: Sheet, keys: list[Any]) -> dict[str, int]:
     """Map each key to its row. Refuse a key that occurs twice."""
     rows: dict[str, int] = {}
-    for row, cell in enumerate(table.cells[names.named(sheet, key, "--key")]):
-        if not is_missing(cell) and rows.setdefault(name_key(cell).removesuffix(".0"), row) != row:
+    for row, cell in enumerate(keys):
+        if not is_missing(cell) and rows.setdefault(_key_text(cell), row) != row:
             raise InputError(f"{sheet.name} has the key {show(cell)} twice. Keep one row for each.")
     return rows

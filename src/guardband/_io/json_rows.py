@@ -28,7 +28,7 @@ from guardband._io.sheet import (
     parse_floats,
     to_numpy,
 )
-from guardband._io.source import MAX_LINE_LENGTH, InputFile, scratch_folder
+from guardband._io.source import MAX_LINE_LENGTH, UNDECODED, InputFile, scratch_folder
 
 _MAX_DEPTH = 100
 # SQL that is true where over _MAX_DEPTH brackets open with none closed, outside any strings.
@@ -49,6 +49,8 @@ def open_json(
     source: InputFile, encoding: str, wanted: Collection[str], *, is_array: bool, every_key: bool
 ) -> Sheet:
     """Open JSON rows. The columns are the top-level keys, and wanted nested fields as 'a.b'."""
+    if UNDECODED.search(next(source.text_blocks(encoding), "")):
+        raise source.undecodable_error(source.name)
     path = _as_plain_utf8(source, encoding)
     connection = database.connect(source.stack)
     layout = (
@@ -89,16 +91,28 @@ def open_json(
         DuckDB refuses half an emoji, which text that was cut short often ends with.
         """
         line = line_number(row)
+        text = ""
         with suppress(ValueError, IndexError, RecursionError), path.open("rb") as stream:
             stream.seek(offsets[row])
-            fields = json.loads(text := stream.readline(MAX_LINE_LENGTH).decode().strip())
+            text = stream.readline(MAX_LINE_LENGTH).decode(errors="surrogateescape").strip()
+            fields = json.loads(text.encode())
             if isinstance(fields, dict) and re.search(r"\\u[dD][89a-fA-F]", text):
                 cells = [_get_nested(fields, steps) for steps in wanted_paths]
                 return {"cells": list(map(json.dumps, cells)), "text": text, "bad": False}
+        if UNDECODED.search(text):
+            raise source.undecodable_error(f"Line {line} of {source.name}")
         raise InputError(
             f"{source.name}, {unit} {line}, is not a JSON object nested at most {_MAX_DEPTH} "
             "deep. Write one whole object for each row."
         )
+
+    def nested_fields() -> list[str]:
+        query = f"SELECT json FROM {objects} WHERE json IS NOT NULL LIMIT 20"
+        found: list[str] = []
+        with source.reading(database.error()), suppress(ValueError, RecursionError):
+            for (text,) in connection.sql(query).fetchall():
+                found += [".".join(steps) for steps in _leaves(json.loads(text)) if len(steps) > 1]
+        return list(dict.fromkeys(found))
 
     def read(chosen: Sequence[int], to_copy: bool) -> Iterator[Chunk]:
         chosen_paths = [paths[columns[j]] for j in chosen]
@@ -128,6 +142,7 @@ def open_json(
         read=read,
         unit=unit,
         is_array=is_array,
+        nested_fields=nested_fields,
     )
     if not keys and sheet.head is None:
         raise InputError(f"{source.name} is empty. Check that this is the right file.")
@@ -182,6 +197,15 @@ def _get_nested(value: Any, steps: list[str]) -> Any:
     for key in steps:
         value = value.get(key) if isinstance(value, dict) else None
     return value
+
+
+def _leaves(value: Any, *steps: str) -> Iterator[tuple[str, ...]]:
+    """Yield the keys that lead to each value that is not itself an object."""
+    if not isinstance(value, dict):
+        yield steps
+        return
+    for key, inner in value.items():
+        yield from _leaves(inner, *steps, key)
 
 
 def _nonempty_lines(path: Path) -> Iterator[tuple[int, int]]:

@@ -1,13 +1,15 @@
-"""Finding columns: by the name the user gave, or by name and content where that is unambiguous."""
+"""Finding columns: by the name that the user gave, or by a short list of usual names."""
 
 import re
 from collections.abc import Collection, Sequence
-from typing import Any, TypeAlias
+from contextlib import suppress
+from typing import TypeAlias
 
 from guardband._core.errors import InputError, listing, show
 from guardband._core.labels import label_key, stems, truth
-from guardband._io.cells import is_absent, is_number, numbers_by_decimal_mark
+from guardband._io.cells import is_absent, is_number
 from guardband._io.sheet import Sheet, as_list
+from guardband._io.source import UndecodableError
 
 # Each column's index, with the class or tier that its name stands for: cat, for score_cat.
 Columns: TypeAlias = list[tuple[int, str]]
@@ -42,6 +44,8 @@ LABEL_WORDS = {
 _TRUTH_WORDS = {"truth", "groundtruth", "gt", "true", "actual", "gold", "target"}
 PREDICTED_WORDS = {"pred", "predicted", "prediction", "decision", "hat", "flagged"}
 _NOT_A_SCORE = {"id", "index", "unnamed", "row", "year", "date", "time", "fold", "weight"}
+_NOT_A_SCORE |= {"threshold", "cutoff", "rank", "version", "value"}
+_BOX_NAMES = {"bbox", "box", "boxes", "xmin", "x min", "bbox x"}
 USUAL_NAMES = frozenset(
     {*SCORE_WORDS, *LABEL_WORDS, "y true", "y score", "y pred", "id"} - {"true", "y"}
 )
@@ -73,13 +77,15 @@ def named(sheet: Sheet, name: str, flag: str) -> int:
     if not found and re.fullmatch(r"#[1-9]\d{0,4}", name) and int(name[1:]) <= len(sheet.columns):
         return int(name[1:]) - 1
     if not found:
-        raise InputError(f"{sheet.name} has no column {show(name)}. {_ask_for_column(sheet, flag)}")
+        raise InputError(f"{sheet.name} has no column {show(name)}. {ask_for_column(sheet, flag)}")
     for chunk in sheet.chunks(found) if len(found) > 1 else ():
         first, *others = (as_list(sheet.cells(chunk, index)) for index in found)
         if any(repr(other) != repr(first) for other in others):
+            origins = [f" (in {origin})" for origin in sheet.origins] or [""] * len(sheet.columns)
+            choices = " or ".join(f"{flag} '#{index + 1}'{origins[index]}" for index in found)
             raise InputError(
                 f"{sheet.name} has {len(found)} columns named {show(name)}, which differ. Choose "
-                f"one by its position with {flag}: {listing(f'#{index + 1}' for index in found)}."
+                f"one by its position: {choices}."
             )
     return found[0]
 
@@ -113,7 +119,7 @@ def expand(sheet: Sheet, patterns: Sequence[str], flag: str) -> Columns:
             found += matched
         else:
             raise InputError(
-                f"No column of {sheet.name} fits {show(pattern)}. {_ask_for_column(sheet, flag)}"
+                f"No column of {sheet.name} fits {show(pattern)}. {ask_for_column(sheet, flag)}"
             )
     return found
 
@@ -145,44 +151,81 @@ def are_confidences(sheet: Sheet, scores: Columns, label: int) -> bool:
     return bool(name_words & {"correct", "right", "confidence"}) or not values <= {"0", "1"}
 
 
-def guess(sheet: Sheet, role: str, taken: Sequence[int]) -> int:
-    """Return the one column that can be the score or the label."""
+def find_by_usual_name(sheet: Sheet, role: str, taken: Sequence[int]) -> int:
+    """Return the one column with a usual name for a score or for a label, or ask for it.
+
+    A column's cells can rule it out, or be a reason to ask. They never choose it.
+    """
     if sheet.head is None:
         raise InputError(f"{sheet.name} has no rows of data. Check that this is the right file.")
-    free = [index for index in range(len(sheet.columns)) if index not in taken]
-    name_words = {index: words(sheet.columns[index]) for index in free}
-
-    def sample(index: int) -> list[Any]:
-        return [cell for cell in sheet.sample(index, _SAMPLE_ROWS) if not is_absent(cell)]
-
-    if any(key(sheet.columns[index]) == role for index in free):
-        chosen = named(sheet, role, f"--{role}")
-        # Pipelines often call their own prediction "label", beside a column with the truth.
-        for rival in (i for i in free if role == "label" and name_words[i] & _TRUTH_WORDS):
-            keys = [[label_key(cell) for cell in sample(index)] for index in (chosen, rival)]
-            if keys[0] != keys[1] and _could_be_alike(*map(set, keys)):
-                raise InputError(
-                    f"{sheet.name} has both {show(sheet.columns[chosen])} and "
-                    f"{show(sheet.columns[rival])}. Which is the true label, and not the model's "
-                    "own prediction? Name it with --label."
-                )
-        return chosen
-    if role == "score":
-        possible = [i for i in free if not name_words[i] & _NOT_A_SCORE and _could_score(sample(i))]
-        likely = [i for i in possible if name_words[i] & (SCORE_WORDS | PREDICTED_WORDS)]
-        # A 0/1 column is a label, whatever its name. A bare run of whole numbers is an index.
-        possible = [i for i in possible if name_words[i] - {"column"} or not _counts_up(sample(i))]
+    free = {index: name for index, name in enumerate(sheet.columns) if index not in taken}
+    if role in map(key, free.values()):
+        found = [named(sheet, role, f"--{role}")]
+    elif role == "label":
+        found = [i for i in free if _names_a_label(free[i]) and not _is_continuous(sheet, i)]
+    elif any(map(_names_a_score, sheet.nested_fields())):
+        found = []
     else:
-        free = [index for index in free if not name_words[index] & PREDICTED_WORDS]
-        possible = [index for index in free if _could_label(sample(index))]
-        likely = [i for i in free if name_words[i] & LABEL_WORDS and not _is_continuous(sample(i))]
-    if len(likely or possible) != 1:
-        is_absent_label = role == "label" and not (likely or possible)
-        raise (NoLabelError if is_absent_label else InputError)(
+        found = [i for i in free if _names_a_score(free[i]) and _could_score(sheet, i)]
+    if len(found) != 1:
+        has_none = role == "label" and not found and not _may_have_labels(sheet, free)
+        raise (NoLabelError if has_none else InputError)(
             f"Cannot tell which column of {sheet.name} is the {role}. "
-            f"{_ask_for_column(sheet, f'--{role}')}"
+            f"{ask_for_column(sheet, f'--{role}')}"
         )
-    return (likely or possible)[0]
+    if role == "label":
+        _check_is_no_prediction(sheet, found[0], free)
+    return found[0]
+
+
+def _names_a_score(name: str) -> bool:
+    """Return whether a name is like score, fraud_prob, p_spam or y_pred."""
+    found = words(name)
+    if found & _NOT_A_SCORE:
+        return False
+    is_prediction = bool(found & PREDICTED_WORDS) and found <= {*PREDICTED_WORDS, "y", "model"}
+    return is_prediction or bool(found & SCORE_WORDS - {"p"}) or key(name).split()[:1] == ["p"]
+
+
+def _names_a_label(name: str) -> bool:
+    """Return whether a name is like label, y_true or is_correct, with no other word in it."""
+    found = words(name) - {"is", "ground", "test", "human"}
+    return bool(found) and found <= LABEL_WORDS | _TRUTH_WORDS
+
+
+def _may_have_labels(sheet: Sheet, free: dict[int, str]) -> bool:
+    """Return whether any column or nested field could be a label, by its name or by its cells."""
+    if any(words(path) & LABEL_WORDS for path in sheet.nested_fields()):
+        return True
+    for index, name in free.items():
+        if not words(name) & PREDICTED_WORDS:
+            with suppress(UndecodableError):
+                values = set(_sampled_keys(sheet, index))
+                is_yes_or_no = len(values) < 5 and any(truth(each) is not None for each in values)
+                if is_yes_or_no or len(values) == 2 or (values and words(name) & LABEL_WORDS):
+                    return True
+    return False
+
+
+def _check_is_no_prediction(sheet: Sheet, chosen: int, free: dict[int, str]) -> None:
+    """Ask if a column such as 'label' may be the model's own prediction, as pipelines name it."""
+    name = sheet.columns[chosen]
+    if words(name) <= {"label", "labels", "class"} and _BOX_NAMES & set(map(key, sheet.columns)):
+        raise InputError(
+            f"{sheet.name} has boxes, so {show(name)} may be the class that was detected. Name the "
+            "column that says whether each is right with --label."
+        )
+    for rival in (i for i in free if i != chosen and words(free[i]) & _TRUTH_WORDS):
+        first, second = _sampled_keys(sheet, chosen), _sampled_keys(sheet, rival)
+        if first != second and _could_be_alike(set(first), set(second)):
+            raise InputError(
+                f"{sheet.name} has both {show(name)} and {show(free[rival])}. Which is the true "
+                "label, and not the model's own prediction? Name it with --label."
+            )
+
+
+def _sampled_keys(sheet: Sheet, column: int) -> list[str]:
+    return [label_key(cell) for cell in sheet.sample(column, _SAMPLE_ROWS) if not is_absent(cell)]
 
 
 def _match_pattern(sheet: Sheet, pattern: str) -> Columns:
@@ -201,14 +244,11 @@ def words(name: str) -> set[str]:
     return set(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
 
 
-def _could_score(cells: list[Any]) -> bool:
-    numeric = sum(map(is_number, cells))
-    return numeric > len(cells) / 2 and any(truth(cell) is None for cell in cells)
-
-
-def _could_label(cells: list[Any]) -> bool:
-    distinct = {label_key(cell) for cell in cells}
-    return len(distinct) == 2 or (bool(distinct) and all(truth(k) is not None for k in distinct))
+def _could_score(sheet: Sheet, column: int) -> bool:
+    """Return whether a column holds numbers, and not just decisions of 0 and 1."""
+    cells = _sampled_keys(sheet, column)
+    is_numeric = sum(map(is_number, cells)) > len(cells) / 2
+    return is_numeric and any(truth(cell) is None for cell in cells)
 
 
 def _could_be_alike(first: set[str], second: set[str]) -> bool:
@@ -218,17 +258,17 @@ def _could_be_alike(first: set[str], second: set[str]) -> bool:
     return 2 * len(first & second) > len(second)
 
 
-def _is_continuous(cells: list[Any]) -> bool:
-    return len({label_key(cell) for cell in cells if "." in label_key(cell)}) > 5
+def _is_continuous(sheet: Sheet, column: int) -> bool:
+    return len({cell for cell in _sampled_keys(sheet, column) if "." in cell}) > 5
 
 
-def _counts_up(cells: list[Any]) -> bool:
-    values = [numbers_by_decimal_mark(str(cell)).get(".", 0.5) for cell in cells]
-    return all(value % 1 == 0 for value in values) and values == sorted(set(values))
-
-
-def _ask_for_column(sheet: Sheet, flag: str) -> str:
-    return f"Its columns are {listing(sheet.columns, 40)}. Name one with {flag}."
+def ask_for_column(sheet: Sheet, flag: str) -> str:
+    """Return the end of an error that asks for a column. Raise if the names cannot be shown."""
+    if sheet.unreadable_header:
+        raise sheet.unreadable_header()
+    nested = [path for path in sheet.nested_fields() if path not in sheet.columns]
+    also = f", and its nested fields {listing(nested, 40)}" if nested else ""
+    return f"Its columns are {listing(sheet.columns, 40)}{also}. Name one with {flag}."
 
 
 def check_say_right(columns: Sequence[str], positive: object) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,13 +17,15 @@ from guardband._core.progress import track
 from guardband._core.types import Array, Bools
 from guardband._evidence.source import ROW_COLUMNS
 from guardband._io import joining, names
-from guardband._io.cells import BLANK_WORDS, Categories, DecisionParser, Numbers
+from guardband._io.cells import Categories, DecisionParser, Numbers, decimal_marks
+from guardband._io.label_checks import Labels, check_named_total, check_summed_labels
 from guardband._io.opening import open_sheets
 from guardband._io.request import ROLES, Request
 from guardband._io.roles import choose_columns
-from guardband._io.sheet import Chunk, Sheet
+from guardband._io.sheet import Chunk, Sheet, at
 
 _CHUNKS_AHEAD = 3
+_SAMPLED_COLUMNS, _SAMPLED_CELLS = 50, 1000  # for the decimal mark
 
 
 class Block(dict[str, Array]):
@@ -59,16 +61,13 @@ class Reader:
     sheets: list[Sheet]
     columns: dict[str, list[str]]  # of the roles in use
     classes: list[str]
+    labels: Labels
     categories: dict[str, Categories]  # of the roles that are not numbers
     notes: list[str]
     decisions: dict[str, DecisionParser] = field(default_factory=dict)
     rows_used: int = 0
     left_out: int = 0
     without_score: Counter[Any] = field(default_factory=Counter)  # of those, by their label
-
-    @property
-    def labels(self) -> Categories:
-        return self.categories["label"]
 
     def positions(self, sheet: Sheet) -> dict[str, list[int]]:
         """Return the indices of each role's columns in a sheet."""
@@ -80,32 +79,53 @@ class Reader:
     def chunks(self, sheet: Sheet, *, to_copy: bool = False) -> Iterator[tuple[Chunk, Block]]:
         """Yield each chunk of a sheet with its parsed columns."""
         positions = self.positions(sheet)
-        blanks = {label_key(word) for word in self.request.missing}
-        parsers: dict[int, Any] = {
-            j: self.categories.get(role)
-            or self.decisions.get(role)
-            or Numbers(role, self.request.decimal, blanks)
-            for role, indices in positions.items()
-            for j in indices
-        }
-
-        def place(chunk: Chunk, column: int, row: int) -> str:
-            return sheet.place(chunk.line(row), column)
-
-        chunks = sheet.chunks(list(parsers), to_copy=to_copy)
+        chunks = sheet.chunks(list(chain(*positions.values())), to_copy=to_copy)
         chunks = _prefetched(chunks) if sheet.kind == "text" else chunks
+        # People add totals to spreadsheets, and to what they export from them.
+        may_have_totals = "label" in positions and sheet.kind in ("text", "workbook")
+        parsers: dict[int, Any] = {}
+        label_counts: Counter[Any] = Counter()
+        last = None
+
+        def parse(chunk: Chunk, column: int) -> Any:
+            cells = sheet.cells(chunk, column)
+            return parsers[column].read(cells, lambda row: sheet.place(chunk.line(row), column))
+
         for chunk in track(chunks, "Reading", len, sheet.rows):
+            if last is None:
+                parsers = self._parsers(sheet, chunk, positions)
+            if len(chunk) and may_have_totals:
+                check_named_total(sheet, chunk, positions["score"][0])
             block = Block()
             for role, indices in positions.items():
-                block[role] = np.column_stack(
-                    [
-                        parsers[j].read(sheet.cells(chunk, j), partial(place, chunk, j))
-                        for j in indices
-                    ]
-                )
+                block[role] = np.column_stack([parse(chunk, j) for j in indices])
             if not np.isnan(self.request.blank_score):
                 block["score"][np.isnan(block["score"])] = self.request.blank_score
+            if len(chunk):
+                last = chunk, block
+            if may_have_totals:
+                sizes = np.bincount(block["label"][:, 0] + 1)[1:].tolist()
+                label_counts.update(dict(zip(self.labels.values, sizes, strict=False)))
             yield chunk, block
+        if may_have_totals and last and (code := last[1]["label"][-1, 0]) >= 0:
+            check_summed_labels(sheet, last[0], self.labels.values[code], label_counts)
+
+    def _parsers(
+        self, sheet: Sheet, first: Chunk, positions: dict[str, list[int]]
+    ) -> dict[int, Any]:
+        """Return a parser for each column. Those for numbers share the sheet's decimal mark."""
+        by_role: dict[str, Any] = self.categories | self.decisions
+        roles = {j: role for role, indices in positions.items() for j in indices}
+        numeric = [j for j, role in roles.items() if role not in by_role][:_SAMPLED_COLUMNS]
+        rows = np.arange(min(len(first), _SAMPLED_CELLS // max(len(numeric), 1)))
+        marks = decimal_marks(cell for j in numeric for cell in at(sheet.cells(first, j), rows))
+        if not marks and getattr(sheet, "separator", ",") != ",":
+            marks = {".", ","}  # such a file may well have decimal commas
+        blanks = {label_key(word) for word in self.request.missing}
+        return {
+            j: by_role.get(role) or Numbers(role, self.request.decimal, blanks, marks)
+            for j, role in roles.items()
+        }
 
     def blocks(self) -> Iterator[Block]:
         return (block for sheet in self.sheets for _, block in self.chunks(sheet))
@@ -141,6 +161,7 @@ class Reader:
 
     def coding(self, positive: object, *, complete: bool = True) -> Coding:
         """Decide which of the labels read so far are positive."""
+        self.labels.check()
         where = self.labels.places.__getitem__
         return code_labels(
             self.labels.values, positive, where, option="--positive", complete=complete
@@ -184,10 +205,16 @@ def open_reader(request: Request, stack: ExitStack) -> Reader:
     }
     used = "; ".join(f"{role}: {listing(found, 4)}" for role, found in columns.items())
     notes.append(f"Columns used are {used}.")
+    classes = [name for _, name in chosen["score"]]
+    names_a_class = len(classes) > len(chosen["label"])
+    labels = Labels(
+        request,
+        classes if names_a_class else (),
+        are_tags=names_a_class and request.layout.has_sets,
+    )
     blanks = {label_key(word) for word in request.missing}
     # As a group, NA may well be North America.
-    categories = {"label": Categories(BLANK_WORDS | blanks), "group": Categories(blanks)}
+    categories = {"label": labels, "group": Categories(blanks)}
     categories |= {role: Categories(blanks, are_ids=True) for role in ("unit", "id")}
     decisions = {role: DecisionParser(blanks, request.positive) for role in request.decisions}
-    classes = [name for _, name in chosen["score"]]
-    return Reader(request, sheets, columns, classes, categories, notes, decisions)
+    return Reader(request, sheets, columns, classes, labels, categories, notes, decisions)

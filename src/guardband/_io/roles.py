@@ -1,5 +1,7 @@
 """Choosing the columns of a sheet for each role: the score, the label, the group and so on."""
 
+from collections.abc import Sequence
+
 from guardband._core.errors import InputError, listing
 from guardband._core.pairing import order_by_name
 from guardband._io import names
@@ -18,6 +20,11 @@ def choose_columns(sheet: Sheet, request: Request, notes: list[str]) -> dict[str
         remembered = request.remembered.get(role, ())
         as_before = names.find_all(sheet, remembered)
         if not chosen[role] and remembered and not as_before:
+            if role == "score" and not _are_arrays(remembered):
+                raise InputError(
+                    f"The promise is about the scores in {listing(remembered, 4)}, which "
+                    f"{sheet.name} lacks. {names.ask_for_column(sheet, '--score')}"
+                )
             notes.append(f"Warning: the certificate's {role} was {listing(remembered, 4)}.")
         chosen[role] = chosen[role] or as_before or _find_unnamed(sheet, role, chosen, request)
         if role == "score" and as_before and dict(as_before).keys() != dict(chosen[role]).keys():
@@ -42,6 +49,11 @@ def choose_columns(sheet: Sheet, request: Request, notes: list[str]) -> dict[str
     return chosen | {"label": labels}
 
 
+def _are_arrays(remembered: Sequence[str]) -> bool:
+    """Return whether a certificate's scores came from an array, whose name no column would have."""
+    return remembered[0] == "scores" or remembered[0].endswith(".npy")
+
+
 def _indices(chosen: dict[str, Columns]) -> list[int]:
     return [index for columns in chosen.values() for index, _ in columns]
 
@@ -54,7 +66,7 @@ def _find_unnamed(sheet: Sheet, role: str, chosen: dict[str, Columns], request: 
             found = names.find_by_class(sheet, role)
         elif len(chosen["score"]) > 1 or request.layout.has_tiers:
             found = names.find_by_class(sheet, role) or names.find_all(sheet, ["tags"])
-    return found or [(names.guess(sheet, role, _indices(chosen)), "")]
+    return found or [(names.find_by_usual_name(sheet, role, _indices(chosen)), "")]
 
 
 def _in_tier_order(scores: Columns, labels: Columns) -> Columns:

@@ -67,6 +67,9 @@ class Sheet:
     has_rows: bool = True
     partition: dict[str, str | None] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    nested_fields: Callable[[], list[str]] = list  # their paths, such as 'response.logprob'
+    unreadable_header: Callable[[], InputError] | None = None  # set if it needs an --encoding
+    origins: Sequence[str] = ()  # the file of each column, where two files were joined
 
     def __post_init__(self) -> None:
         check_width(self.name, len(self.columns))

@@ -14,29 +14,22 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
 
-from guardband._core.errors import InputError, explain_read_errors, listing
+from guardband._core.errors import InputError, explain_read_errors, listing, show
 
 MAX_LINE_LENGTH = 16 << 20
+UNDECODED = re.compile(r"[\udc80-\udcff]")  # how a byte that is not valid text is kept
 _BLOCK_SIZE = 2 << 20
-_SAMPLED_BLOCKS = 16
-# What spreadsheets save. Given every code page to choose from, the detector misreads Zürich.
-_USUAL_ENCODINGS = [
-    "cp1252",
-    "cp1251",
-    "cp932",
-    "gb18030",
-    "utf_16",
-    "utf_16_le",
-    "utf_16_be",
-    "utf_32",
-]
-_NON_ASCII_RUN = r"[^\x00-\x7f]+"
-_BESIDE_LATIN = r"[a-zA-Z0-9][^\x00-\x7f]{1,2}[\x00-\x7f]|[\x00-\x7f][^\x00-\x7f]{1,2}[a-zA-Z0-9]"
+_UNDECODED_WORD = re.compile(r"\w{0,15}[\udc80-\udcff][\w\udc80-\udcff]{0,15}")
+_SAMPLED_WORDS = 200
+# What spreadsheets and older systems save.
+_CODE_PAGES = [f"cp{page}" for page in (*range(1250, 1259), 874, 932, 949, 950)]
+_CODE_PAGES += ["gb18030", "koi8_r"]
 _READ_ERRORS = (
     OSError,
     EOFError,
@@ -45,6 +38,10 @@ _READ_ERRORS = (
     zipfile.BadZipFile,
     pa.ArrowException,
 )
+
+
+class UndecodableError(InputError):
+    """Some text that is needed is not in the encoding that the file was read with."""
 
 
 def _open_zip_member(path: Path) -> IO[bytes]:
@@ -119,32 +116,24 @@ class InputFile:
             shutil.copyfileobj(stream, copy)
         return path
 
-    def detect_encoding(self) -> str:
-        """Guess the encoding from the first block that is not plain ASCII."""
-        with self.decompressed() as stream:
-            blocks = (
-                stream.read(_BLOCK_SIZE) + stream.readline(_BLOCK_SIZE)
-                for _ in range(_SAMPLED_BLOCKS)
-            )
-            sample = next((b for b in blocks if not b.isascii() or b"\0" in b[:2]), b"")
-        # The detector can mistake UTF-8, above all with a stray byte in it.
-        text = sample.decode(errors="surrogateescape")
-        invalid_bytes = len(sample) - len(text.encode(errors="ignore"))
-        continuation_bytes = len(sample) - len(text)
-        if b"\0" not in sample[:2] and 10 * invalid_bytes <= continuation_bytes:
-            return "utf-8-sig" if sample.startswith(codecs.BOM_UTF8) else "utf-8"
+    def undecodable_error(self, where: str) -> UndecodableError:
+        """Build the error that asks for an encoding, and shows some text in the likeliest ones."""
         from charset_normalizer import from_bytes
 
-        sample = sample[:-1] if len(sample) % 2 and b"\0" in sample[:4] else sample
-        guess = from_bytes(sample, cp_isolation=_USUAL_ENCODINGS).best()
-        # The detector also takes the £ of £100 or the µ of µg for Japanese, or for no text.
-        # Real words stand apart from Latin letters.
-        is_unicode = guess and guess.encoding.startswith("utf")
-        if not is_unicode and "\ufffd" not in sample.decode("cp1252", "replace"):
-            text = str(guess) if guess else sample.decode("cp1252")
-            if len(re.findall(_BESIDE_LATIN, text)) > 0.4 * len(re.findall(_NON_ASCII_RUN, text)):
-                return "cp1252"
-        return codecs.lookup(guess.encoding if guess else "utf-8").name
+        blocks = (block for block in self.text_blocks("utf-8") if not block.isascii())
+        found = (word[0] for block in blocks for word in _UNDECODED_WORD.finditer(block))
+        words = [word.encode(errors="surrogateescape") for word in islice(found, _SAMPLED_WORDS)]
+        example = words[0] if words else b""
+        matches = from_bytes(b" ".join(words), threshold=1, cp_isolation=_CODE_PAGES)
+        likely = [match.encoding for match in matches]
+        offers: dict[str, str] = {}
+        for encoding in ["cp1252", *likely]:
+            offers.setdefault(example.decode(encoding, "ignore"), encoding)
+        choices = [f"--encoding {name} for {show(text)}" for text, name in offers.items()]
+        return UndecodableError(
+            f"{where} has bytes that are not text in the encoding that was used. Add the one that "
+            f"reads right, such as {'; '.join(choices[:6])}."
+        )
 
     def text_blocks(self, encoding: str) -> Iterator[str]:
         """Yield the text in blocks of whole lines. An undecodable byte is kept as a surrogate."""
@@ -156,6 +145,18 @@ class InputFile:
                     limit = MAX_LINE_LENGTH >> 20
                     raise InputError(f"{self.name} has a line over {limit} MB. Shorten its cells.")
                 yield block + rest
+
+
+def unicode_encoding(start: bytes) -> str:
+    """Return which form of Unicode a file's first bytes show. No code page is ever guessed."""
+    if start.startswith(codecs.BOM_UTF8):
+        return "utf-8-sig"
+    if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return "utf-32"
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    # With no byte order mark, UTF-16 has a zero byte in its first character.
+    return {0: "utf-16-be", 1: "utf-16-le"}.get(start[:2].find(b"\0"), "utf-8")
 
 
 def scratch_folder(stack: ExitStack) -> Path:

@@ -4,6 +4,7 @@ For xlsx it would give a blank for an error such as #DIV/0! and for a formula wi
 and no number formats for `apply` to keep. So openpyxl reads those.
 """
 
+import re
 import warnings
 import zipfile
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -58,7 +59,8 @@ class WorksheetChunk(Chunk):
         if unsaved := next((row for row in self.records if index in row.unsaved), None):
             raise InputError(
                 f"{self.name}, row {unsaved.number}, column {index + 1}, has a formula with no "
-                "saved value. Open the workbook in a spreadsheet program and save it again."
+                "saved value. Open the workbook in a spreadsheet program, recalculate it (in "
+                "LibreOffice, with Ctrl+Shift+F9) and save it again."
             )
         return [row.cells[index] if index < len(row.cells) else None for row in self.records]
 
@@ -129,6 +131,25 @@ def _is_xlsx(source: InputFile) -> bool:
         return any(name.endswith("workbook.xml") for name in archive.namelist())
 
 
+def _has_uncalculated_formulas(source: InputFile) -> bool:
+    """Return whether an xlsx workbook has formulas, and asks to be recalculated when it is opened.
+
+    XlsxWriter does so, and stores 0 for each. openpyxl reports that request for every workbook.
+    """
+    with zipfile.ZipFile(source.path) as archive:
+
+        def holds(part: str, pattern: bytes) -> bool:
+            for name in filter(re.compile(part).search, archive.namelist()):
+                with archive.open(name) as stream:
+                    while block := stream.read(1 << 22):
+                        if re.search(pattern, block):
+                            return True
+            return False
+
+        asks = holds(r"workbook\.xml$", rb'fullCalcOnLoad="(1|true)"')
+        return asks and holds(r"worksheets/[^/]*\.xml$", rb"<f[ >]|</f>")
+
+
 def _open_with_calamine(source: InputFile) -> Tabs:
     """Open the tabs of an xls or ods workbook."""
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
@@ -159,6 +180,8 @@ def _open_xlsx(source: InputFile) -> Tabs:
             tab.reset_dimensions()  # the stated size is often wrong
         return book
 
+    zero_is_unsaved = _has_uncalculated_formulas(source)
+
     def formulas(title: str) -> Iterator[tuple[int, Any]]:
         yield from enumerate(load_book(values=False)[title].iter_rows(), 1)
 
@@ -169,7 +192,9 @@ def _open_xlsx(source: InputFile) -> Tabs:
             unsaved = [
                 j
                 for j, cell in enumerate(row)
-                if cell.value is None and cell.number_format and cell.data_type == "n"
+                if (cell.value is None or (zero_is_unsaved and cell.value == 0))
+                and cell.number_format
+                and cell.data_type == "n"
             ]
             if unsaved:
                 formula_cells = next(cells for n, cells in formula_rows if n == number)

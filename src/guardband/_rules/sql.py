@@ -14,6 +14,7 @@ class _Ansi:
     """The dialect of DuckDB and PostgreSQL. The others override it where they differ."""
 
     double, string, trim = "DOUBLE PRECISION", "VARCHAR", "TRIM"
+    collation = ' COLLATE "C"'  # the column's own may ignore case or accents
 
     def column(self, name: str) -> str:
         return '"' + name.replace('"', '""') + '"'
@@ -38,11 +39,13 @@ class _Ansi:
         return f"({score} - {score} = 0 OR ABS({score}) + 1 = {infinity})"
 
     def group(self, column: str) -> str:
-        return f"{self.trim}(CAST({column} AS {self.string}), {self.text(PADDING)})"
+        text = f"CAST({column} AS {self.string}){self.collation}"
+        return f"{self.trim}({text}, {self.text(PADDING)})"
 
 
 class _Spark(_Ansi):
     double, string, trim = "DOUBLE", "STRING", "BTRIM"
+    collation = ""  # the cast drops it
 
     def column(self, name: str) -> str:
         if "${" in name:
@@ -55,6 +58,7 @@ class _Spark(_Ansi):
 
 class _BigQuery(_Ansi):
     double, string = "FLOAT64", "STRING"
+    collation = ""
 
     def column(self, name: str) -> str:
         return "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`"
@@ -70,6 +74,7 @@ class _Sqlite(_Ansi):
     """In SQLite any column may hold text, and a cast turns text that is no number into 0."""
 
     double, string = "REAL", "TEXT"
+    collation = ""  # a function's result has none
 
     def column(self, name: str) -> str:
         return _in_backticks(name)  # in double quotes, a misspelt name would be taken for text

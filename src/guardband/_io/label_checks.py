@@ -1,0 +1,98 @@
+"""Values in a file's label column that are no labels: codes for a blank, and a totals row."""
+
+import re
+import shlex
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from guardband._core.errors import InputError, show
+from guardband._core.labels import (
+    doubtful_label,
+    is_positive,
+    label_key,
+    name_key,
+    says_no_label,
+    truth,
+)
+from guardband._io.cells import BLANK_WORDS, Categories
+from guardband._io.request import Request
+from guardband._io.sheet import Chunk, Sheet, at
+from guardband._io.source import UndecodableError
+
+_TOTAL = re.compile(r"((grand|sub) ?)?totals?|sum(me)?|gesamt|average|mean|итого|合計|合计")
+
+
+class Labels(Categories):
+    """An encoder of label columns, for which a word such as 'pending' is a blank.
+
+    It is no blank if it is among ``classes``, or is the positive label or a named negative. In a
+    list of tags it is never one, as a blank there means that the row has no tags.
+    """
+
+    def __init__(self, request: Request, classes: Sequence[str], *, are_tags: bool) -> None:
+        super().__init__(BLANK_WORDS | set(map(label_key, request.missing)))
+        self._positive, self._are_tags = request.positive, are_tags
+        self._negatives = set(map(label_key, request.negative))
+        self._classes = self._negatives | set(map(label_key, [*classes, request.positive]))
+        self._first_pending: tuple[Any, str] | None = None
+
+    def check(self, ignore: object = None) -> None:
+        """Ask about a label that may be a negative, or may mean that the row has no label."""
+        index = doubtful_label(self.values, self._positive, {*self._negatives, label_key(ignore)})
+        positives = [value for value in self.values if is_positive(value, self._positive)]
+        if index is not None:
+            value, place = self.values[index], self.places[index]
+        elif self._first_pending and 0 < len(positives) == len(self.values):
+            value, place = self._first_pending  # it would leave no negative at all
+        else:
+            return
+        if self._positive is None and not positives:
+            return  # the positive label is asked for first
+        word = shlex.quote(name_key(value))
+        as_negative = f"--negative {word}"
+        if self._positive is None:
+            as_negative = f"--positive {shlex.quote(name_key(positives[0]))} {as_negative}"
+        raise InputError(
+            f"The label {show(value)} {place} may mean that the row has no label. If it does, add "
+            f"--missing {word}. If it is a negative, add {as_negative}."
+        )
+
+    def _code(self, cell: Any, place: Callable[[int], str], row: int) -> int:
+        is_pending = isinstance(cell, str) and not self._are_tags and says_no_label(cell)
+        if is_pending and label_key(cell) not in {*self._classes, *self._blanks}:
+            self._first_pending = self._first_pending or (cell.strip(), place(row))
+            return -1
+        return super()._code(cell, place, row)
+
+
+def check_named_total(sheet: Sheet, chunk: Chunk, column: int) -> None:
+    """Refuse a chunk whose last row says Total in this column."""
+    (cell,) = at(sheet.cells(chunk, column), np.array([len(chunk) - 1]))
+    if _TOTAL.fullmatch(label_key(cell).rstrip(":")):
+        raise _totals_error(sheet, chunk)
+
+
+def check_summed_labels(sheet: Sheet, chunk: Chunk, last: Any, counts: Counter[Any]) -> None:
+    """Refuse a sheet whose last label is like no other, and sums them up or is marked Total.
+
+    ``chunk`` is the sheet's last, and ``counts`` has the number of rows with each label.
+    """
+    if counts[last] > 1 or truth(last) is not None:
+        return
+    above = Counter({label: rows for label, rows in counts.items() if label != last})
+    positives = sum(rows for label, rows in above.items() if truth(label))
+    rows = above.total()
+    is_sum = rows > 1 and label_key(last) in (str(rows), str(positives))
+    if is_sum or _TOTAL.fullmatch(label_key(last).rstrip(":")):
+        raise _totals_error(sheet, chunk)
+    with suppress(UndecodableError):
+        check_named_total(sheet, chunk, 0)
+
+
+def _totals_error(sheet: Sheet, chunk: Chunk) -> InputError:
+    line = chunk.line(len(chunk) - 1)
+    return InputError(f"{sheet.name}, {sheet.unit} {line}, is a totals row. Delete it.")
