@@ -86,8 +86,13 @@ def test_lower_is_positive_is_the_mirror_image(kind, tmp_path):
 
 def test_lower_is_positive_on_the_command_line(cli):
     pd.DataFrame({"distance": -SCORES, "label": LABELS}).to_csv("rows.csv", index=False)
-    assert "--lower-is-positive" in cli("certify rows.csv -r fpr<=0.01").stdout
-    assert "or lower" in cli("certify rows.csv -r fpr<=0.01 --lower-is-positive -o c.json").stdout
+    assert "--lower-is-positive" in cli("certify rows.csv --score distance -r fpr<=0.01").stdout
+    assert (
+        "or lower"
+        in cli(
+            "certify rows.csv --score distance -r fpr<=0.01 --lower-is-positive -o c.json"
+        ).stdout
+    )
     cli("apply c.json rows.csv -o out.csv")
     expected = gb.certify(LABELS, SCORES, "fpr <= 0.01").predict(SCORES)
     assert np.array_equal(pd.read_csv("out.csv").decision, expected)

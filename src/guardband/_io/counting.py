@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,10 @@ import numpy as np
 import pyarrow as pa
 
 from guardband._core.errors import InputError
-from guardband._core.labels import is_missing, label_key, plain
+from guardband._core.labels import plain
 from guardband._evidence.rows import ScoredRows, describe_labels
 from guardband._evidence.tally import HELD_ROWS, Tallies
 from guardband._io import database
-from guardband._io.cells import BLANK_WORDS
 from guardband._io.columnar import ArrowSheet
 from guardband._io.reader import Block, Reader
 from guardband._io.source import scratch_folder
@@ -66,11 +66,11 @@ def _count_parquet(reader: Reader, positive: str | None, stack: ExitStack) -> Ta
     for role in at.keys() - {"score"}:
         distinct = frame.project(f'"{role}"').distinct().limit(100_001)
         values = [value for (value,) in distinct.fetchall()]
-        words = BLANK_WORDS if role == "label" else ()
-        for value in values:
+        codes = reader.categories[role].read(values, partial(_in_column, reader, role))
+        for value, code in zip(values, codes, strict=True):
             if value != value:  # DuckDB would settle a comparison from statistics that omit NaN
                 frame = frame.filter(f'NOT isnan("{role}")')
-            elif value is not None and (is_missing(value) or label_key(value) in words):
+            elif value is not None and code < 0:
                 frame = frame.filter(
                     duckdb.ColumnExpression(role) != duckdb.ConstantExpression(value)
                 )
@@ -89,8 +89,13 @@ def _count_parquet(reader: Reader, positive: str | None, stack: ExitStack) -> Ta
     frame = frame.filter("NOT isnan(score::DOUBLE)")
     reader.left_out = sum(sheet.rows or 0 for sheet in reader.sheets) - rows
     reader.finish(rows)
+    reader.labels.check()
     group = "group" if "group" in at else None
     return count_frame(frame, "label", "score", positive, group, "--positive")
+
+
+def _in_column(reader: Reader, role: str, _row: int) -> str:
+    return f"in the column {reader.columns[role][0]!r}"
 
 
 def _count_spooled(

@@ -121,7 +121,9 @@ def _by_role(frame: Any, header: list[str], names: dict[str, str]) -> Any:
     elif frame.implementation.is_polars():
         frame = nw.from_native(native.rename(dict(zip(header, numbered, strict=True))))
     elif frame.implementation.is_duckdb():
-        by_position = (f"#{place} AS {name}" for place, name in enumerate(numbered, start=1))
+        # A column's own collation could merge the groups a and A.
+        exact = [' COLLATE "C"' * (kind.id == "varchar") for kind in native.types]
+        by_position = (f"#{j + 1}{exact[j]} AS {name}" for j, name in enumerate(numbered))
         frame = nw.from_native(native.project(", ".join(by_position)))
     elif hasattr(native, "reset_index"):
         renamed = native.reset_index(drop=True)

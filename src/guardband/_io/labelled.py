@@ -41,6 +41,7 @@ def from_table(reader: Reader, ignore: object) -> Inputs:
         validate.unused("when the label names a class", **{"--positive": positive})
         return _by_name(reader, ignore)
     block = Block.joined(reader.complete(reader.blocks()))
+    reader.labels.check(ignore)
     kept = [ignore is None or label_key(v) != label_key(ignore) for v in reader.labels.values]
     values, places = (
         list(compress(reader.labels.values, kept)),
@@ -114,7 +115,11 @@ def from_arrays(request: Request, stack: ExitStack) -> tuple[Inputs, dict[str, l
         "sheet": request.sheet,
         "key": request.key,
     }
-    given |= {"missing": request.missing, "encoding": request.encoding}
+    given |= {
+        "missing": request.missing,
+        "negative": request.negative,
+        "encoding": request.encoding,
+    }
     scores, labels = request.named["score"], request.named["label"]
     del given["score"], given["label"]
     validate.unused("with arrays", **{f"--{name}": value or None for name, value in given.items()})

@@ -32,6 +32,7 @@ class Request:
     named: Mapping[str, Sequence[str]]  # the columns given for each role
     remembered: Mapping[str, Sequence[str]]  # a certificate's, which are used if the file has them
     missing: Sequence[str]
+    negative: Sequence[str]  # labels that might have been codes for a blank
     decimal: str | None
     encoding: str | None
     sheet: str | None
@@ -94,6 +95,7 @@ def request_for(
         named=named,
         remembered=remembered,
         missing=options["missing"] or (),
+        negative=options["negative"] or (),
         decimal=options["decimal"],
         encoding=options["encoding"],
         sheet=options["sheet"],
