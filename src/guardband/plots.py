@@ -77,12 +77,12 @@ def feasible_region(accuracy: float, ax: Axes | None = None) -> Axes:
 
 
 def chance(plan: Plan, ax: Axes | None = None) -> Axes:
-    """Plot the simulated chance of a certificate against the number of labelled rows."""
+    """Plot the estimated chance of a certificate against the number of labelled rows."""
     if not plan.chances or plan.rows is None:
         why = plan.reason or "give it the model's AUC, its precision and recall, or a pilot."
         raise InputError(f"This plan has no chances to draw: {why}")
     ax = style.axes_for(ax)
-    ax.plot(*zip(*plan.chances, strict=True), ".-", color=style.INK, label="Simulated chance")
+    ax.plot(*zip(*plan.chances, strict=True), ".-", color=style.INK, label="Estimated chance")
     ax.axhline(plan.chance, color=style.INK, ls="--", lw=1, label=f"Wanted, {percent(plan.chance)}")
     ax.axvline(plan.rows, color=style.CERTIFIED, lw=2, label=f"Planned: {plan.rows:,} {plan.noun}")
     if plan.rows_range is not None:

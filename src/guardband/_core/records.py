@@ -1,7 +1,8 @@
 """The small immutable records inside a certificate."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -35,11 +36,18 @@ class Curve:
 
     def negated(self) -> "Curve":
         """Return the same curve for scores of the opposite sign, with x still rising."""
-        series = (
-            Series(s.alpha, s.values[::-1], s.risks[::-1], s.bounds[::-1]) for s in self.series
-        )
-        x = tuple(0.0 - each for each in reversed(self.x))
-        return Curve(x, self.certified[::-1], self.looks_fine[::-1], tuple(series))
+        backward = self._take(range(len(self.x))[::-1])
+        return replace(backward, x=tuple(0.0 - each for each in backward.x))
+
+    def only_at(self, xs: Collection[float]) -> "Curve":
+        return self._take([index for index, x in enumerate(self.x) if x in xs])
+
+    def _take(self, positions: Sequence[int]) -> "Curve":
+        def take(column: Sequence[Any]) -> tuple[Any, ...]:
+            return tuple(column[index] for index in positions)
+
+        series = (Series(s.alpha, *map(take, (s.values, s.risks, s.bounds))) for s in self.series)
+        return Curve(take(self.x), take(self.certified), take(self.looks_fine), tuple(series))
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,10 @@ _TERMS = {
     "positive_predictive_value": "positive predictive value",
     **{short: short.upper() for short in ("ppv", "tpr", "tnr")},
 }
-_NO_COSTS = "To use the cost, give costs for a miss and a false alarm, as in miss=50,false_alarm=1."
+_NO_COSTS = (
+    "Only certify, for the binary task, can use the cost. Give it the costs of a miss and a false "
+    'alarm: costs="miss=50,false_alarm=1" (--costs miss=50,false_alarm=1).'
+)
 
 
 @dataclass(frozen=True)
@@ -196,6 +199,11 @@ class Objective:
     def prefers_more_flagged(self, value: float) -> bool:
         """Break a tie. On new data, recall keeps rising where it is flat on these rows."""
         return self.ratio.hits <= FLAGGED and self.ratio.misses <= UNFLAGGED and value < 1
+
+
+def ignores_threshold(ratio: Ratio) -> bool:
+    """Return whether a metric is the share of one true class, as the prevalence is."""
+    return {ratio.hits, ratio.misses} == {POSITIVES, NEGATIVES}
 
 
 def parsed(item: object) -> Requirement:

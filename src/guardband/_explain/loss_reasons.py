@@ -46,7 +46,7 @@ def diagnose_losses(data: RowLosses, spec: LossSpec, result: Result, row: str = 
         if needed.high is not None and needed.high < data.rows:
             reason = (
                 f"A candidate looks safe on these {row}s, but the tests stopped before they "
-                "reached it. List fewer candidates, with the safest first."
+                "certified it. On new rows, test a few candidates of your own, safest first."
             )
         else:
             reason += f" {describe_total(needed, data.rows, row)}"

@@ -10,6 +10,8 @@ import scipy  # loads scipy.special on first use
 from guardband._core.types import Floats, Ints
 from guardband._evidence.bins import Bins
 
+FEWEST_OF_A_CLASS = 5  # in the pilot of a plan
+
 # Quantiles that resolve the middle and both tails.
 _LEVELS = np.union1d(1 / (1 + np.exp(np.linspace(-13, 13, 180))), np.linspace(0, 1, 82)[1:-1])
 

@@ -8,8 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from guardband._certificate.contents import Cause
+from guardband._core.errors import percent
 from guardband._core.requirements import NEGATIVES, POSITIVES, Goal, Shape
 from guardband._core.types import Floats
+from guardband._core.validate import confidence_of
 from guardband._core.vocabulary import Vocabulary, metric_name
 from guardband._evidence.evidence import looks_fine
 from guardband._evidence.score_sample import ScoreSample
@@ -24,6 +26,7 @@ from guardband._explain.diagnosis import (
     describe_further,
     describe_total,
 )
+from guardband._explain.populations import FEWEST_OF_A_CLASS, PilotSample
 from guardband._methods.choice import method_for
 from guardband._methods.spec import ScoreSpec
 from guardband._stats import binomial
@@ -31,7 +34,6 @@ from guardband._stats import binomial
 _STUDY_ADVICE = (
     "If you have unlabelled scores, a study (guardband sample, or Study) may need far fewer."
 )
-_PLAN_ADVICE = "A plan with these rows as its pilot estimates how many more would do."
 _MOST_PARTS_SIMULATED = 10
 # Rows cannot show that precision is low at a threshold that flags hardly any of them. So a verdict
 # on it covers the thresholds that keep at least this share of the class.
@@ -70,7 +72,8 @@ class ScoreDiagnoser:
         return Refusal(
             "weak_thresholds",
             f"These {self._noun}s show that no given threshold meets {asked}. That says nothing "
-            "about other thresholds: leave these out to search them all.",
+            "about other thresholds: to search them all, leave out thresholds, and with them any "
+            "fwer, starts or bound.",
         )
 
     @property
@@ -135,7 +138,8 @@ class ScoreDiagnoser:
         # The most dependable cut has the lowest risk once a margin for its size is added.
         best = int(((misses + 2 * np.sqrt(misses + 1) + 2) / (hits + misses + 4)).argmin())
         seen = goal.value_at(misses[best] / (hits[best] + misses[best] or 1))
-        detail = f"At its most dependable, {_name(goal)} is about {seen:.1%} (an estimate). "
+        figure = _figure(goal, seen)
+        detail = f"At its most dependable, {_name(goal)} is about {figure} (an estimate). "
         if goal.requirement.metric == "accuracy" and goal.shape is Shape.OTHER:
             detail += "To promise accuracy among confident answers alone, use the selective task. "
         return Diagnosis((), self._noun, "threshold").too_weak(goal.in_words, among, detail)
@@ -147,7 +151,8 @@ class ScoreDiagnoser:
             if others.any():
                 shares = goal.tested.of_counts(*self.sample.hits_and_misses(goal, self._thresholds))
                 best = goal.value_at(1 - float(np.nan_to_num(shares)[others].max()))
-                return f"With the rest met, {_name(goal)} is at best {best:.1%} (an estimate). "
+                figure = _figure(goal, best)
+                return f"With the rest met, {_name(goal)} is at best {figure} (an estimate). "
         return ""
 
     def _missing_or_reversed_class(self) -> Refusal | None:
@@ -201,16 +206,20 @@ class ScoreDiagnoser:
         if not self.sample.is_binomial:
             needed = self._forecast.rows_needed(HINT_CHANCE)
             return describe_total(needed, self.sample.size, self._noun)
-        goal, *others = self.spec.goals
-        hint = (
-            self._simulated_hint()
-            if self.spec.budget.parts <= _MOST_PARTS_SIMULATED
-            else _PLAN_ADVICE
+        has_many_parts = self.spec.budget.parts > _MOST_PARTS_SIMULATED
+        hint = self._plan_advice() if has_many_parts else self._simulated_hint()
+        return f"{hint} {_STUDY_ADVICE}" if suits_a_study(self.spec, self.words) else hint
+
+    def _plan_advice(self) -> str:
+        """Simulating for each of many parts would be slow. A plan knows nothing of their number."""
+        if min(self.sample.bins.totals) < FEWEST_OF_A_CLASS or self.spec.grid is not None:
+            return "More labelled rows may help."
+        return (
+            "To estimate the rows that it needs in all, make a plan with its rows as the pilot "
+            f"and a confidence of {percent(confidence_of(self.spec.budget.level))}."
         )
-        return f"{hint} {_STUDY_ADVICE}" if goal.is_ranked and not others else hint
 
     def _simulated_hint(self) -> str:
-        from guardband._explain.populations import PilotSample
         from guardband._explain.simulation import Simulation
 
         spec, pilot = self.spec, PilotSample.from_bins(self.sample.bins)
@@ -220,6 +229,16 @@ class ScoreDiagnoser:
             spec = replace(spec, grid=replace(spec.grid, candidates=on_the_curves))
         simulation = Simulation.from_pilot(pilot, spec, adds_to_pilot=True)
         return describe_further(simulation.rows_needed(HINT_CHANCE))
+
+
+def suits_a_study(spec: ScoreSpec, words: Vocabulary) -> bool:
+    """Return whether a study may save labels: for one ranked goal, on positives and negatives."""
+    goal, *others = spec.goals
+    return goal.is_ranked and not others and words.positives == Vocabulary().positives
+
+
+def _figure(goal: Goal, value: float) -> str:
+    return f"{value:.3g}" if goal.requirement.metric == "cost" else f"{value:.1%}"
 
 
 def _name(goal: Goal) -> str:

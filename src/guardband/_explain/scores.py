@@ -1,6 +1,5 @@
 """What rows with one score show around a result, under any design: estimates and curves."""
 
-import math
 from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
@@ -13,11 +12,10 @@ from guardband._core.positions import thin
 from guardband._core.records import Curve, Profile
 from guardband._core.types import Bools, Floats
 from guardband._core.vocabulary import Vocabulary
-from guardband._evidence.bins import Bins
 from guardband._evidence.evidence import looks_fine
 from guardband._evidence.score_sample import ScoreSample
 from guardband._evidence.tally import Tally
-from guardband._explain import cautions
+from guardband._explain import cautions, disclosure
 from guardband._explain.curves import CURVE_POINTS, build_curve
 from guardband._explain.score_reasons import ScoreDiagnoser
 from guardband._methods import zones
@@ -28,6 +26,7 @@ from guardband._rules.base import Rule
 from guardband.tables import Table
 
 _PROFILE_POINTS = 60
+_FEWEST_TESTED = 20  # candidates that make a curve by themselves
 _FEW_CANDIDATES = {method.name for method in METHODS if method.tests_few_candidates}
 _AUDIT = "For the metrics at that threshold, each with an interval, use audit."
 
@@ -52,20 +51,22 @@ def explain_threshold(
 
     # For one of many groups the naive threshold may never be read, so it is deferred.
     naive = cache(lambda: naive_threshold(spec, result.tally, sample))
+
+    def naive_estimates() -> dict[str, float | None]:
+        shown = _naive_if_apart(spec, *naive(), result)
+        return estimates_at(naive()[0], shown, dict(list(metrics.items())[:2]))
+
     deferred: dict[str, Any] = {
-        "naive_threshold": lambda: naive()[1],
-        "naive_estimates": lambda: estimates_at(*naive(), dict(list(metrics.items())[:2])),
+        "naive_threshold": lambda: _without_the_lowest_score(*naive()),
+        "naive_estimates": naive_estimates,
     }
     curve = profile = None
     if with_curve or not sample.bins.exact:  # bins can be split only while the source is open
         deferred = {name: compute() for name, compute in deferred.items()}
     if with_curve:
-        curve = threshold_curve(spec, naive()[0], result, naive()[1])
-    if with_curve and sample.limits.rates.cover_all:
-        # A refusal shows its table at the one threshold that was tested, or at the naive one.
-        marks = [naive()[1]] if chosen is None else []
-        marks = result.candidates.tolist() if is_one_threshold else marks
-        profile = build_profile(sample.weighted, _points(spec), [m for m in marks if m is not None])
+        curve = threshold_curve(spec, naive()[0], result, deferred["naive_threshold"])
+        if sample.limits.rates.cover_all:
+            profile = _profile_at(naive()[0], np.array(curve.x))
 
     cause, table, caution, note = None, None, None, _AUDIT if is_one_threshold else None
     if chosen is None:
@@ -148,41 +149,75 @@ def _naive_cut_by_zooming(spec: ScoreSpec, sample: ScoreSample) -> int | None:
 def threshold_curve(
     spec: ScoreSpec, sample: ScoreSample, result: Result, naive: float | None
 ) -> Curve:
-    """Take points spread over the scores, some tested thresholds, and the two marked ones."""
-    points, bins = _points(spec), sample.bins
-    if sample.is_binomial:  # with the ends of the zone that looks fine
-        fine = zones.pointwise_zone(bins, spec.goals, looks_fine).cuts
-        spread = bins.low[thin(bins.spread(), points, fine)]
-    else:
-        spread = sample.spread_thresholds(points)
-    verdicts: dict[float, bool | None] = dict.fromkeys(spread.tolist())
-    if naive is not None:
-        verdicts[naive] = None
-    order = np.argsort(-result.candidates, kind="stable")
+    """Summarize the marked thresholds, and as many others as give no row away."""
+    points = _points(spec)
+    order = np.argsort(result.candidates, kind="stable")
+    order = order[np.isfinite(result.candidates[order])]
     tested, certified = result.candidates[order], result.certified[order]
-    # Where every cut is a candidate, the ends of the certified zone say nearly all.
-    wanted = min(points, len(spread)) if not sample.is_additive else points
-    wanted = wanted if result.method in _FEW_CANDIDATES else wanted // 4
-    shown = thin(np.arange(len(tested)), wanted, certified)
-    verdicts |= zip(tested[shown].tolist(), certified[shown].tolist(), strict=True)
-    if result.chosen is not None:
-        verdicts[result.chosen] = True
-    x: Floats = np.array(sorted(filter(math.isfinite, verdicts)))
+    # The naive threshold may have split bins that the method left whole.
+    as_tested = result.sample if isinstance(result, ScoreResult) else sample
+    spread = as_tested.spread_thresholds(points)
+    if result.method in _FEW_CANDIDATES or not len(tested):
+        shown = thin(np.arange(len(tested)), min(points, max(len(spread), _FEWEST_TESTED)))
+        if len(tested):  # untested points fill in only around a few candidates, or beyond many
+            beyond = (spread < tested[0]) | (spread > tested[-1])
+            spread = spread[beyond | (len(tested) < _FEWEST_TESTED)]
+    else:
+        shown = np.unique(np.minimum(tested.searchsorted(spread), len(tested) - 1))
+        spread = spread[:0]
+    at = tested[shown] if spec.grid else disclosure.between_scores(as_tested, tested[shown])
+    verdicts: dict[float, bool | None] = dict(
+        zip(at.tolist(), certified[shown].tolist(), strict=True)
+    )
+
+    marks = _marks(spec, result)
+    verdicts |= dict.fromkeys(marks, result.chosen is not None)
+    if (naive := _naive_if_apart(spec, sample, naive, result)) is not None:
+        marks.append(naive)
+    for thresholds in (at, disclosure.between_scores(as_tested, spread)):
+        falling = np.sort(thresholds)[::-1]
+        fixed = [*marks, *(result.other_side or ())]
+        marks += falling[disclosure.spaced_thresholds(sample, falling, fixed)].tolist()
+    x = np.unique(np.array(marks, dtype=np.float64))
     summaries = [sample.summary(goal, x, spec.budget.level) for goal in spec.goals]
-    return build_curve(x, [verdicts[threshold] for threshold in x.tolist()], summaries)
+    return build_curve(x, [verdicts.get(threshold) for threshold in x.tolist()], summaries)
 
 
-def build_profile(
-    bins: Bins, points: int = _PROFILE_POINTS, marks: Sequence[float] = ()
-) -> Profile:
-    """Count what some thresholds flag, for the ROC curve and as a monitor's reference."""
-    known = [mark for mark in marks if bins.exact or not bins.straddling(np.array([mark])).any()]
-    spread = bins.low[thin(bins.spread(), min(points, _PROFILE_POINTS))]
-    thresholds = np.unique(np.append(spread, known))[::-1]
-    thresholds = thresholds[np.isfinite(thresholds)]
-    positives, negatives = (np.round(c + 0.0, 6).tolist() for c in bins.cells_at(thresholds)[:2])
+def build_profile(sample: ScoreSample, marks: Sequence[float]) -> Profile:
+    """Count what some thresholds flag, without giving a row away beside tables at the marks."""
+    falling = disclosure.between_scores(sample, sample.spread_thresholds(_PROFILE_POINTS))
+    return _profile_at(sample, falling[disclosure.spaced_thresholds(sample, falling, marks)])
+
+
+def _profile_at(sample: ScoreSample, thresholds: Floats) -> Profile:
+    bins, falling = sample.weighted, np.sort(thresholds)[::-1]
+    positives, negatives = (np.round(c + 0.0, 6).tolist() for c in bins.cells_at(falling)[:2])
     totals = round(float(bins.totals[0]), 6), round(float(bins.totals[1]), 6)
-    return Profile(tuple(thresholds.tolist()), tuple(positives), tuple(negatives), totals)
+    return Profile(tuple(falling.tolist()), tuple(positives), tuple(negatives), totals)
+
+
+def _marks(spec: ScoreSpec, result: Result) -> list[float]:
+    """Return the threshold that always has its table: the chosen one, or the only one given."""
+    if spec.grid is not None and len(result.candidates) == 1:
+        return [result.candidates.item()]
+    return [] if result.chosen is None else [result.chosen]
+
+
+def _naive_if_apart(
+    spec: ScoreSpec, sample: ScoreSample, naive: float | None, result: Result
+) -> float | None:
+    """Return the naive threshold if its table may be shown. Two sides' tables could be close."""
+    if naive is None or result.other_side is not None:
+        return None
+    return naive if disclosure.can_show_table(sample, naive, _marks(spec, result)) else None
+
+
+def _without_the_lowest_score(sample: ScoreSample, threshold: float | None) -> float | None:
+    """Round down a threshold that flags every row, since it lies just below the lowest score."""
+    ends = sample.bins.score_range()
+    if threshold is None or ends is None or threshold > ends[0]:
+        return threshold
+    return min(threshold, *disclosure.rounded_range(ends, sum(sample.bins.totals)) or ())
 
 
 def _points(spec: ScoreSpec) -> int:

@@ -100,9 +100,7 @@ class Simulation:
 
         Of a random sample, only the rows beyond the threshold bear on precision or NPV.
         """
-        goal, *others = self.spec.goals
-        if others or not goal.is_ranked:
-            return None
+        (goal,) = self.spec.goals
         needed = self._needed_by_cut()
         counted = np.add(*goal.tested.counts(self.curves.cells))
         in_reach = needed <= np.maximum(rows, needed.min(axis=1, keepdims=True))

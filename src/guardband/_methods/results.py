@@ -24,6 +24,7 @@ class Result:
     p_value: float | None = None
     level: float | None = None  # that the first test had, under Learn Then Test
     stairs: Staircase | None = None  # if the candidates are the steps of a monotone loss
+    other_side: tuple[float, ...] | None = None  # any threshold for the same rows, as in triage
 
     def with_sample(self, tally: Tally, sample: ScoreSample) -> "ScoreResult":
         return ScoreResult(**vars(self), tally=tally, sample=sample)

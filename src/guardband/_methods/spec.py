@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
+from guardband._core.errors import InputError
 from guardband._core.options import Options, checked
-from guardband._core.requirements import Goal, Objective, Requirement
+from guardband._core.requirements import Goal, Objective, Requirement, ignores_threshold
 from guardband._core.types import Scalar
 from guardband._evidence.design import Design
 from guardband._evidence.designs.base import ScoreDesign
@@ -52,6 +53,15 @@ class ScoreSpec(Spec):
 
     design: ScoreDesign
     objective: Objective
+
+    def __post_init__(self) -> None:
+        named = [(goal.requirement.metric, goal.metric) for goal in self.goals]
+        for name, ratio in (*named, (self.objective.name, self.objective.ratio)):
+            if ignores_threshold(ratio):
+                raise InputError(
+                    f"No threshold changes {name}, so it cannot be required or maximized. Use a "
+                    "metric of the rule in its place, such as recall or flagged."
+                )
 
     @cached_property
     def tested_design(self) -> ScoreDesign:

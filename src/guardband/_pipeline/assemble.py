@@ -12,6 +12,7 @@ from guardband._core.scale import oriented, round_up_to
 from guardband._core.types import Scalar
 from guardband._evidence.evidence import CheckedInput
 from guardband._explain.diagnosis import Refusal
+from guardband._explain.disclosure import rounded_range
 from guardband._methods.spec import Spec
 from guardband._pipeline.certificate import Certificate
 from guardband._pipeline.task import Tested
@@ -26,6 +27,7 @@ def certificate(task: str, tested: Tested, finding: Finding, data: CheckedInput)
         finding = _on_the_callers_scale(finding, spec, data)
     changes: dict[str, Any] = {"settings": {**finding.settings, **data.settings}}
     changes["terms"] = {**terms_in(spec.goals), **finding.terms}
+    changes["score_range"] = rounded_range(finding.score_range, finding.counts["rows"])
     cert = _with_what_was_asked(finding, tested.task or task, spec, changes, name=tested.name)
     return cert if tested.void is None else revoke(cert, tested.void)
 

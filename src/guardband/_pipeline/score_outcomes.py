@@ -63,9 +63,14 @@ class ScoreOutcomes(Outcomes):
     def profile(self) -> Profile | None:
         if not (self.has_profile and len(self.rows.labels) and self.limits.rates.cover_all):
             return None
-        tally = self.rows.tally().exact_at(self.limits.rates.edges)
-        profile = build_profile(self.design.sample(tally, self.limits).weighted)
+        tally = self.rows.tally().exact_at([*self.limits.rates.edges, *self.table_thresholds])
+        profile = build_profile(self.design.sample(tally, self.limits), self.table_thresholds)
         return profile.negated() if self.lower_is_positive else profile
+
+    @property
+    def table_thresholds(self) -> Sequence[float]:
+        """The thresholds, on the internal scale, at which an audit shows counts."""
+        return self.rule.thresholds
 
     def losses(self, goal: Goal, flagged_before: float | None = None) -> NewLosses:
         losses = self.design.new_losses(self.rows, self.limits, self.rule, goal)

@@ -61,7 +61,8 @@ def _rule(cert: Contents, row: str) -> list[Content]:
             partial(certificate_plots.zones, cert),
             "The metric, the target and the certified zone at each threshold",
             f"Amber meets the target on these {row}s, which may be luck. Green, if any, is "
-            "certified to meet it on new data.",
+            "certified to meet it on new data. Both are drawn through a few stored points, so use "
+            "only the chosen rule.",
         )
         contents.append(picture)
     return contents
@@ -92,7 +93,8 @@ def _estimates(cert: Contents, row: str) -> list[Content]:
         for part in cert.parts[: model_plots.SHOWN_CURVES] or [cert]
     ]
     required = [each.metric for each in cert.requirements]
-    caption = f"What every threshold gives on these {row}s. It is an estimate."
+    uncapped = ", without the cap on each unit" * certificate_tables.caps_units(cert)
+    caption = f"What other thresholds give on these {row}s{uncapped}. It is an estimate."
     return [
         Figures(_measured(cert, row), _figures(cert, cert.estimates)) if cert.estimates else None,
         *certificate_tables.confusion_tables(cert),
@@ -121,9 +123,10 @@ def _spread(cert: Contents) -> list[Content]:
 def _naive(cert: Contents, row: str) -> str | None:
     if cert.naive_threshold is None:
         return None
+    figures = in_a_sentence(_figures(cert, cert.naive_estimates))
     return (
         f"Read straight off these {row}s, the threshold would be {cert.naive_threshold!r}, with "
-        f"no guarantee (estimates: {in_a_sentence(_figures(cert, cert.naive_estimates))})."
+        f"no guarantee{f' (estimates: {figures})' if figures else ''}."
     )
 
 
@@ -131,7 +134,7 @@ def _provenance(cert: Contents) -> list[Content]:
     command = shlex.join(cert.source.command if cert.source else ()) or cert.call
     facts = file_facts(cert.source)
     if cert.score_range:
-        facts.append(("Scores seen", "{:g} to {:g}".format(*cert.score_range)))
+        facts.append(("Scores", "within {:g} to {:g}".format(*cert.score_range)))
     facts += [
         ("Seed", str(cert.seed)),
         ("Certified by", f"guardband {cert.version}"),

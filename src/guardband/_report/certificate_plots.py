@@ -138,7 +138,10 @@ def _averaging(cert: Contents) -> str:
 def _bound_name(cert: Contents) -> str:
     if cert.confidence is None:
         return "CRC's adjusted risk"
-    if cert.settings.get("bound") in (None, "dirichlet") and cert.design.has_approximate_curve:
+    required = {each.metric for each in cert.requirements}
+    has_cost = "cost" in required and "cost_of_miss" in cert.settings
+    is_weighted = cert.design.has_approximate_curve or has_cost
+    if is_weighted and cert.settings.get("bound") in (None, "dirichlet"):
         return "Approximate upper bound"
     name = str(cert.settings.get("bound") or "binomial").replace("_", "-").title()
     return f"{name.replace('Wsr', 'WSR')} upper bound"

@@ -2,8 +2,9 @@
 
 from guardband._certificate.contents import Contents
 from guardband._certificate.task_info import task_info
-from guardband._core.errors import show
+from guardband._core.errors import count, show
 from guardband._core.vocabulary import Nouns, metric_name
+from guardband._evidence.designs.base import ScoreDesign
 from guardband._report.certificate_plots import tested_thresholds
 from guardband._report.document import SHOWN_PARTS, Grid, confusion_grid
 from guardband.tables import Table
@@ -45,6 +46,10 @@ def confusion_tables(cert: Contents) -> list[Grid]:
         if table is not None:
             nouns, is_adjusted = Nouns.from_terms(part.terms), table is part.table
             caption += " " + part.design.table_note(table, nouns, is_adjusted=is_adjusted)
+            if caps_units(part):
+                pooled = ((name, table.metric(name)) for name in ("recall", "precision"))
+                figures = " and ".join(f"{k} {part.design.figure(k, v)}" for k, v in pooled)
+                caption += f" Pooled so, the cells give {figures}, which nothing here promises."
             look = {"caption": caption.strip(), "heading": heading, "is_in_text": False}
             grids.append(confusion_grid(table, task.words.table_columns, rows, **look))
         elif cert.rule.lists_parts:
@@ -52,29 +57,36 @@ def confusion_tables(cert: Contents) -> list[Grid]:
     return grids
 
 
+def caps_units(cert: Contents) -> bool:
+    """Return whether each metric caps the units in its own way, so that no table gives them all."""
+    return isinstance(cert.design, ScoreDesign) and not cert.design.sample_class.is_additive
+
+
 def marked_table(cert: Contents) -> Table | None:
     """Return the table at the certified threshold, or else at the only one that was tested."""
-    tested = tested_thresholds(cert)
-    if cert.table is not None or cert.profile is None or len(tested) != 1:
+    if cert.table is not None and not caps_units(cert):
         return cert.table
+    tested = tested_thresholds(cert) if cert.threshold is None else [cert.threshold]
+    if cert.profile is None or len(tested) != 1:
+        return None
     cells = cert.profile.cells().get(tested[0])
     return cells and Table(*cells)
 
 
 def _table_to_show(cert: Contents) -> tuple[Table | None, str]:
-    if cert.table is not None:
-        return cert.table, f"At the certified threshold, {cert.threshold!r}."
+    if cert.table is not None and (table := marked_table(cert)) is not None:
+        return table, f"At the certified threshold, {cert.threshold!r}."
     if cert.certified or cert.profile is None or not cert.profile.thresholds:
-        rows, positives = cert.counts["rows"], cert.counts.get("positives", 0)
-        return None, f"No table: {rows:,} rows, {positives:,} of them positive."
+        rows, positives = count(cert.counts["rows"], "row"), cert.counts.get("positives", 0)
+        return None, f"No table: {rows}, {positives:,} of them positive."
     tables = {threshold: Table(*cells) for threshold, cells in cert.profile.cells().items()}
     if marked_table(cert) is not None:
-        threshold, which = tested_thresholds(cert)[0], "the threshold that was tested"
+        threshold, which = tested_thresholds(cert)[0], "a threshold that was tested"
     elif cert.naive_threshold in tables:
         threshold, which = cert.naive_threshold, "the naive threshold"
     else:
         threshold = max(tables, key=lambda each: _separation(tables[each]))
-        which = "the threshold that best parts the classes here"
+        which = "the stored threshold that best parts the classes"
     return tables[threshold], f"Not certified. At {which}, {threshold!r}."
 
 

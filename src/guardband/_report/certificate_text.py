@@ -92,10 +92,10 @@ def assumptions(cert: Contents) -> list[str]:
     ]
     if cert.confidence is not None:
         draws = f"these {rows} and of seed {cert.seed}" if _uses_seed(cert) else f"these {rows}"
-        tries = "the only try" if cert.attempts == 1 else f"one of at most {cert.attempts} tries"
+        tries = "one try" if cert.attempts == 1 else f"{cert.attempts} tries"
         lines.append(
-            f"The confidence is over the draw of {draws}, with this as {tries}. Any further one, "
-            f"with more {rows} or other settings, lowers it."
+            f"The confidence is over the draw of {draws}, and allows for {tries}. Any other try, "
+            f"earlier or later, with other {rows} or settings, lowers it."
         )
     if _has_grid(cert):
         lines.append(f"The candidates were fixed without looking at these {rows}.")

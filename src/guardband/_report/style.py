@@ -84,7 +84,7 @@ def legend_below(ax: Axes) -> None:
 
 def threshold_axis(ax: Axes, points: Floats, marks: list[float], label: str) -> None:
     """Set a linear axis, or stretch it if the points or marks would crowd at one end."""
-    x = np.unique(points)
+    x = np.unique([*points, *marks])
     ax.set_xlabel(label)
     if len(x) < 2:
         return

@@ -101,7 +101,11 @@ class TriageTask(ScoreTask):
     def test(self, spec: ScoreSpec, data: Tallies) -> Iterable[Tested]:
         names, sides = zip(*self.part_specs(spec, list(data.by_group)), strict=True)
         results = method.narrowest_band(oriented_tally(data, None, spec), *sides)
-        return map(Tested, sides, results, names, [self.part_task] * 2)
+        paired = (
+            replace(own, other_side=() if other.chosen is None else (other.chosen,))
+            for own, other in (results, results[::-1])
+        )
+        return map(Tested, sides, paired, names, [self.part_task] * 2)
 
     def explain(self, tested: Tested, data: Tallies) -> Finding:
         finding = super().explain(tested, data)

@@ -1,7 +1,6 @@
 """Make a plan from what is known before labelling."""
 
 import math
-import warnings
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -16,7 +15,8 @@ from guardband._core.requirements import Goal, Require, Requirement
 from guardband._evidence.source import Inputs, Source
 from guardband._evidence.tally import Tally
 from guardband._explain import cautions, populations
-from guardband._explain.score_reasons import ScoreDiagnoser
+from guardband._explain.populations import FEWEST_OF_A_CLASS
+from guardband._explain.score_reasons import ScoreDiagnoser, suits_a_study
 from guardband._explain.simulation import MOST_ROWS, default_keep, meets
 from guardband._methods.spec import ScoreSpec
 from guardband._pipeline.checks import SampleChecks
@@ -153,6 +153,8 @@ def make_plan(pilot: Source | None, options: Options) -> Plan:
         result = replace(result, possible=False, reason=impossible)
     else:
         result = _with_rows(result, forecast, model.curves, is_pilot=pilot is not None)
+    if result.rows is not None and suits_a_study(spec, task.words):
+        result = replace(result, study_labels=forecast.labels_in_a_study(result.rows))
     if n is None:
         return result
     strictest = _strictest(task, replace(forecast, keep=given_keep or ()), n, chance)
@@ -168,7 +170,6 @@ def _with_rows(
         rows=needed.rows,
         rows_range=(needed.low, needed.high) if is_pilot and needed.low else None,
         chances=needed.chances,
-        study_labels=needed.rows and forecast.labels_in_a_study(needed.rows),
     )
     if needed.rows is not None:
         return result
@@ -212,13 +213,14 @@ def _read_pilot(task: ScoreTask, pilot: Source, spec: ScoreSpec) -> Tally:
     if bias := checks.bias_in_all_rows("the plan would be wrong"):
         raise InputError(bias)
     positives, negatives = tally.bins.totals
-    if min(positives, negatives) < 5:
+    if min(positives, negatives) < FEWEST_OF_A_CLASS:
         raise InputError(
-            f"A pilot needs at least 5 rows of each class, and has {positives:,} positive and "
-            f"{negatives:,} negative. Label more, or plan from the prevalence and the AUC."
+            f"A pilot needs at least {FEWEST_OF_A_CLASS} rows of each class, and has {positives:,} "
+            f"positive and {negatives:,} negative. Label more, or plan from the prevalence and the "
+            "AUC."
         )
-    if caution := cautions.reversed_scores(tally.bins):
-        warnings.warn(caution, stacklevel=4)
+    if reversal := cautions.reversed_scores(tally.bins):
+        raise InputError(reversal)
     return tally
 
 
@@ -227,7 +229,12 @@ def _assumed_auc(
 ) -> float | None:
     if auc is not None:
         validate.unused("with auc", precision=precision, recall=recall)
-        return float(validate.share(auc, "auc"))
+        if (area := validate.share(auc, "auc")) < 0.5:
+            raise InputError(
+                f"An AUC of {float(area):g} is worse than guessing. If a low score means positive, "
+                f"give an auc of {float(1 - area):g}."
+            )
+        return float(area)
     if precision is None and recall is None:
         return None
     if precision is None or recall is None:

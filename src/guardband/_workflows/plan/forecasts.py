@@ -28,9 +28,7 @@ class AssumedModel(NamedTuple):
 
 def from_pilot(spec: ScoreSpec, tally: Tally) -> AssumedModel:
     if not spec.is_binomial:
-        return _approximated(
-            spec, tally, f"the pilot's {spec.sample(tally).size:,}, drawn in the same way"
-        )
+        return _approximated(spec, tally, "more rows like the pilot's, drawn in the same way")
     bins = tally.bins
     simulation = Simulation.from_pilot(PilotSample.from_bins(bins), spec)
     assumption = (

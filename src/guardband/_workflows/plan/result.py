@@ -18,14 +18,14 @@ class Plan:
         a pilot shows that. Where a pilot cannot tell yet, it is True and ``rows`` is None.
     rows, rows_range
         The rows that give ``chance`` of a certificate whose threshold also keeps ``keep``. From a
-        pilot, also a range; an end is None where no number of rows would do.
+        pilot, also a range; its upper end is None if no number of rows may do.
     fewest, fewest_rows
         The fewest rows counted by the metric with which a faultless model passes, and how many
         rows in all hold that many on average.
     n, chance_at_n, strictest
         If ``n`` was given: the chance with that many rows, and the hardest target they support.
     chances
-        Pairs of a number of rows and its simulated chance.
+        Pairs of a number of rows and its estimated chance.
     study_labels
         About how many labels a `Study` needs for the same, where that is clearly fewer.
     noun
@@ -71,13 +71,11 @@ class Plan:
                 f"is then {percent(self.chance)}."
             )
         if self.rows_range is not None:
-            low, high = ("any number" if end is None else f"{end:,}" for end in self.rows_range)
-            lines.append(
-                f"The pilot leaves a range from {low} to "
-                f"{high}{'' if self.noun == 'rows' else ' ' + self.noun}."
-            )
-            if self.rows_range[1] is None:
-                lines[-1] += " The model may not be good enough at all."
+            low, high = self.rows_range
+            span = f"from {low:,} {self.noun} up, with no upper end: the model may be too weak"
+            if high is not None:
+                span = f"from {low:,} to {high:,} {self.noun}"
+            lines.append(f"The pilot leaves a range {span}.")
         if self.study_labels is not None:
             lines.append(
                 "If you have scores for a pool several times that size, a study that chooses the "
@@ -87,8 +85,10 @@ class Plan:
             lines.append(
                 f"With {self.n:,} {self.noun} the chance{keeping} is {self.chance_at_n:.0%}."
             )
-            hardest = f"is about {self.strictest}" if self.strictest else "does not exist"
-            lines[-1] += f" The hardest promise with a {percent(self.chance)} chance {hardest}."
+            hardest = f"the hardest promise is about {self.strictest}"
+            if self.strictest is None:
+                hardest = "they support no promise"
+            lines[-1] += f" For a chance of {percent(self.chance)}, {hardest}."
         if self.possible and self.noun == "rows":
             lines.append(
                 f"Even a faultless model needs {self.fewest:,} rows that count toward {asked}: "
