@@ -17,8 +17,9 @@ PATH = DATA / "monitors.json"
 TOTALS = ("wealth", "total_loss", "alarm_at", "light_by", "rows_fed", "unflagged_fed")
 
 
-def feed(monitor, asked, week, skill, rows=300, ids=False, **options):
+def feed(monitor, asked, week, skill, rows=300, ids=False, ordered=True, **options):
     """One week's labelled rows, and its scores. With ids, a week repeats some of the last's."""
+    options["ordered"] = ordered
     labels, scores, declared = asked.on(seed=week, skill=skill, rows=rows).population.draw()
     if scores is None:
         monitor.update_losses(labels[:, monitor.certificate.candidate], batch_id=week, **options)

@@ -68,8 +68,9 @@ def test_a_back_filled_log_counts_each_row_once():
     monitor, ids = gb.Monitor(cert), [f"t{row}" for row in range(200)]
     monitor.update(np.where(np.arange(200) % 3, labels, np.nan), np.ones(200), ids=ids)
     assert "133 rows counted" in words(monitor)
-    monitor.update(labels[::-1], np.ones(200), ids=ids[::-1])
-    with pytest.warns(UserWarning, match="counted before"):
+    with pytest.warns(UserWarning, match="133 of 200"):
+        monitor.update(labels[::-1], np.ones(200), ids=ids[::-1])
+    with pytest.warns(UserWarning, match="200 of 200"):
         monitor.update(~labels, np.ones(200), ids=ids)
     assert "200 rows counted, with precision at 95.0%" in words(monitor)
     with pytest.raises(gb.InputError, match="ids="):
@@ -105,7 +106,12 @@ def test_moved_scores_warn_and_leave_the_exit_status_alone(cli, rows):
     cli("certify rows.csv -r precision>=0.8 -o cert.json")
     Path("new.csv").write_text("score\n" + "0.99\n0.98\n" * 200)
     result = cli("monitor cert.json new.csv --state w.json --json")
-    assert json.loads(result.stdout) == {"alarm": False, "alarms": {}, "drift": True}
+    assert json.loads(result.stdout) == {
+        "alarm": False,
+        "alarms": {},
+        "drift": True,
+        "no_verdict": False,
+    }
     assert "already fed" in cli("monitor cert.json new.csv --state w.json").stderr
 
 

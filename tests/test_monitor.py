@@ -18,11 +18,11 @@ def test_median_delay_after_precision_drops(healthy, limit):
     rng, delays = np.random.default_rng(0), []
     for _ in range(20):
         before = gb.Monitor(CERT)
-        if healthy and before.update(*flagged(healthy, 0.92, rng)):
+        if healthy and before.update(*flagged(healthy, 0.92, rng), ordered=True):
             continue
         for _ in range(15):
             monitor = copy.deepcopy(before)
-            assert monitor.update(*flagged(4000, 0.8, rng))
+            assert monitor.update(*flagged(4000, 0.8, rng), ordered=True)
             delays.append(monitor.alarms["precision >= 0.9"] - healthy)
     assert np.median(delays) <= limit
 
@@ -30,9 +30,9 @@ def test_median_delay_after_precision_drops(healthy, limit):
 def test_batching_and_saving_change_nothing(tmp_path):
     labels, scores = flagged(900, 0.85, np.random.default_rng(1))
     whole, parts = gb.Monitor(CERT), gb.Monitor(CERT)
-    assert whole.update(labels, scores)
+    assert whole.update(labels, scores, ordered=True)
     for start in range(0, 900, 150):
-        parts.update(labels[start : start + 150], scores[:150], batch_id=start)
+        parts.update(labels[start : start + 150], scores[:150], batch_id=start, ordered=True)
         parts.save(tmp_path / "state.json")
         parts = gb.Monitor.load(tmp_path / "state.json")
     assert (parts.alarms, len(parts.batches)) == (whole.alarms, 6)
@@ -51,10 +51,10 @@ def test_a_sorted_batch_alarms_only_on_its_totals():
     scores = np.linspace(0.51, 1, 1000)
     with pytest.warns(UserWarning, match="sorted"):
         assert not gb.Monitor(CERT).update(
-            np.arange(1000) % 100 >= np.where(scores < 0.6, 40, 1), scores
+            np.arange(1000) % 100 >= np.where(scores < 0.6, 40, 1), scores, ordered=True
         )
     with pytest.warns(UserWarning, match="sorted"):
-        assert gb.Monitor(CERT).update(np.arange(1000) >= 250, np.ones(1000))
+        assert gb.Monitor(CERT).update(np.arange(1000) >= 250, np.ones(1000), ordered=True)
 
 
 def test_every_task_is_quiet_on_like_rows_and_alarms_on_worse():

@@ -10,14 +10,15 @@ from guardband._core import options as option_table
 from guardband._core import validate
 from guardband._core.atomic import write_all
 from guardband._core.errors import CertificateWarning, InputError
-from guardband._core.options import LABELLED_FILE, Options
+from guardband._core.options import LABELLED_FILE, OPTIONS, Options
 from guardband._pipeline.certificate import Certificate, load
 from guardband._workflows.monitor.document import monitor_document
 from guardband._workflows.monitor.status import MonitorStatus
 
 
 @command(
-    *("state", "false_alarm", "unordered", "ids", "scores_only", "report", *LABELLED_FILE),
+    *("state", "false_alarm", "ordered", OPTIONS["unordered"].with_help("The default.")),
+    *("ids", "scores_only", "report", *LABELLED_FILE),
     *("groups", "sampled", "weights", "units", "json"),
     arguments=[CERT, FILES],
 )
@@ -25,14 +26,15 @@ def monitor(cert_path: Path, names: Sequence[str], options: Options) -> int:
     """Check newly labelled rows for evidence that a promise no longer holds.
 
     With --state, evidence adds up from run to run: a file fed before is skipped, and of a log that
-    has grown only the new rows count. The exit status is 1 once there is an alarm.
+    has grown only the new rows count. The exit status is 1 once there is an alarm, and while
+    there is no verdict.
 
     A file with no labels is checked for scores that have moved. That gives a warning, not an alarm.
 
     \b
     Examples:
       guardband monitor cert.json week1.csv --state watch.json
-      guardband monitor cert.json audit_sample.xlsx --state watch.json --unordered
+      guardband monitor cert.json by_time.csv --state watch.json --ordered
       guardband monitor cert.json log.csv --state watch.json --id transaction --report watch.html
     """
     from guardband._io.request import request_for
@@ -41,7 +43,9 @@ def monitor(cert_path: Path, names: Sequence[str], options: Options) -> int:
 
     cert, state, report = load(cert_path), options["state"], options["report"]
     request = request_for(names, options, task_named(cert.task).layout, like=cert)
-    terminal.check_outputs([state, report], [cert_path, *request.inputs])
+    terminal.check_outputs([report], [cert_path, *request.inputs], state=state)
+    if options["ordered"]:
+        option_table.refuse(options, ("unordered",), "with --ordered", as_flags=True)
     if options["scores_only"]:
         option_table.refuse(options, ("label", "sampled"), "with --scores-only", as_flags=True)
     with terminal.locked(state), warnings.catch_warnings():
@@ -57,10 +61,11 @@ def monitor(cert_path: Path, names: Sequence[str], options: Options) -> int:
         write_all(texts)
     if options["json"]:
         alarms = status.alarms
-        terminal.say_json({"alarm": bool(alarms), "alarms": alarms, "drift": status.has_drifted})
+        answer = {"alarm": bool(alarms), "alarms": alarms, "drift": status.has_drifted}
+        terminal.say_json(answer | {"no_verdict": status.is_blind and not alarms})
     else:
         terminal.say(monitor_document(status).as_text())
-    return terminal.NO if status.alarms else 0
+    return terminal.NO if status.alarms or status.is_blind else 0
 
 
 def _load_or_start(cert: Certificate, state: Path | None, false_alarm: str | None) -> MonitorStatus:

@@ -14,6 +14,7 @@ from typing import Any, NoReturn, TextIO
 
 from guardband._core.atomic import write_text
 from guardband._core.errors import InputError, NotCertifiedError, printable
+from guardband._core.irreplaceable import check_replaceable
 from guardband._core.options import as_flags
 from guardband._pipeline.certificate import Certificate, load
 
@@ -35,15 +36,22 @@ def note(*texts: object) -> None:
         _write(sys.stderr, str(text))
 
 
-def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path]) -> None:
-    """Check that each output has a folder, and is neither an input nor another output."""
+def check_outputs(
+    outputs: Iterable[Path | None], inputs: Iterable[str | Path], *, state: Path | None = None
+) -> None:
+    """Check that each output has a folder, and is no input, other output, state or label sheet.
+
+    ``state`` is the command's own, which it reads before it writes it.
+    """
     taken = [Path(name) for name in inputs if name != "-"]
-    for path in filter(None, outputs):
+    for path in filter(None, [state, *outputs]):
         target = Path(os.path.realpath(path))  # which is still a link only if it is in a loop
         if target.is_dir() or target.is_symlink() or not target.parent.is_dir():
             raise InputError(f"Cannot write {path}. Name a file in a folder that exists.")
         if any(_is_same_file(path, other) for other in taken):
             raise InputError(f"Writing {path} would destroy a file in use. Choose another name.")
+        if path is not state:
+            check_replaceable(path)
         taken.append(path)
 
 

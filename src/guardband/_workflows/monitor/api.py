@@ -11,6 +11,7 @@ from guardband._core import options as option_table
 from guardband._core import validate
 from guardband._core.atomic import write_text
 from guardband._core.errors import InputError, show
+from guardband._core.irreplaceable import check_replaceable
 from guardband._evidence.source import Inputs
 from guardband._pipeline.certificate import Certificate
 from guardband._workflows.monitor import feeding, plots
@@ -87,12 +88,14 @@ class Monitor:
         sampled: str | None = None,
         ids: Any = None,
         batch_id: str | int | None = None,
-        ordered: bool = True,
+        ordered: bool = False,
     ) -> bool:
         """Feed newly labelled rows, shaped as for certifying.
 
-        Rows are in time order, unless ``ordered`` is False: then only their totals count. A batch
-        whose ``batch_id`` was fed before is skipped with a warning.
+        Only the batch's totals count, unless ``ordered`` says that its rows are in time order:
+        then an alarm can come at any row. A batch whose ``batch_id`` was fed before is skipped with
+        a warning. One whose scores are on another scale raises `InputError`, unless it raises the
+        alarm.
 
         With ``ids``, a row counts once, in the first batch that has its label. So a log can be fed
         again as its labels are filled in.
@@ -110,7 +113,8 @@ class Monitor:
         positive = self.certificate.settings.get("pos_label")
         options = option_table.checked({**columns, "sampled": sampled, "pos_label": positive})
         inputs = Inputs.from_arguments(y_true, y_score, options)
-        self._status = feeding.after_labels(self._status, inputs, options, batch_id, ordered)
+        status, batches = feeding.read_labels(self._status, inputs, options, batch_id)
+        self._status = feeding.after_labels(status, batches, ordered=ordered)
         return self.alarm
 
     def update_scores(
@@ -140,7 +144,7 @@ class Monitor:
         return self.drift
 
     def update_losses(
-        self, losses: Any, *, batch_id: str | int | None = None, ordered: bool = True
+        self, losses: Any, *, batch_id: str | int | None = None, ordered: bool = False
     ) -> bool:
         """Feed the chosen candidate's new losses, or a dict of them, for `certify_losses`."""
         if "losses" not in self._status.task.arguments:
@@ -166,6 +170,7 @@ class Monitor:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the whole state, certificate included, atomically."""
+        check_replaceable(path, by="monitor")
         write_text(path, self._status.to_json())
 
     @classmethod

@@ -3,7 +3,6 @@
 from functools import partial
 
 from guardband._core.errors import count, percent
-from guardband._core.requirements import UNFLAGGED
 from guardband._core.vocabulary import metric_name, rounded_percent
 from guardband._methods.drift import Drift
 from guardband._report import certificate_text
@@ -11,16 +10,10 @@ from guardband._report.document import Content, Document, Picture, Section
 from guardband._workflows.monitor import plots
 from guardband._workflows.monitor.status import MonitorStatus, TrackedPromise
 
-_MIN_ROWS_TO_WARN = 10  # rows, all flagged
-
 
 def monitor_document(status: MonitorStatus) -> Document:
     cert, drift = status.cert, status.state.drift
-    headline = "so far there is not enough evidence against the promise, which is not proof."
-    if status.alarms:
-        headline = "there is evidence that the promise no longer holds. Certify on fresh rows."
-    elif drift is not None and not status.has_labels:
-        headline = "no label has tested the promise yet."
+    verdict, headline = _verdict(status)
     evidence = Picture(
         partial(plots.evidence, status),
         "The evidence against each promise as labels came in",
@@ -32,12 +25,13 @@ def monitor_document(status: MonitorStatus) -> Document:
         *(_describe(status, t) for t in status.tracked),
     ]
     certified = [f"The promise was that {certificate_text.headline(cert)}"]
+    scale_change = [status.state.scale_change] if status.state.scale_change else []
     return Document(
-        status="Alarm" if status.alarms else "No alarm",
+        status=verdict,
         headline=headline,
         subject=" and ".join(map(str, cert.requirements)),
         tone="broken" if status.alarms else "plain",
-        warnings=[*_drift_warning(status), *only_flagged_warning(status)],
+        warnings=[*scale_change, *_drift_warning(status), *only_flagged_warning(status)],
         model=cert.model,
         sections=[
             Section(None, "What was certified", certified + certificate_text.describe_rule(cert)),
@@ -52,16 +46,27 @@ def monitor_document(status: MonitorStatus) -> Document:
 
 def only_flagged_warning(status: MonitorStatus) -> list[str]:
     """Warn if only flagged rows have been fed for a promise whose misses are unflagged."""
-    for name, (part, goal), tracker in status.tracked:
-        rows = tracker.rows_fed
-        only_flagged = rows >= _MIN_ROWS_TO_WARN and not tracker.unflagged_fed
-        is_chance = (part.estimates.get("flagged") or 0) ** rows >= 1e-3
-        if only_flagged and goal.tested.misses <= UNFLAGGED and not is_chance:
-            return [
-                f"All {rows:,} rows so far were flagged, so this monitor cannot see a miss for "
-                f"{name}. Label a random share of the unflagged rows too."
-            ]
-    return []
+    return [
+        f"All {each.tracker.rows_fed:,} rows so far were flagged, so this monitor cannot see a "
+        f"miss for {each.name}. Label a random share of the unflagged rows too."
+        for each in status.tracked
+        if each.cannot_see_a_miss
+    ][:1]
+
+
+def _verdict(status: MonitorStatus) -> tuple[str, str]:
+    if status.alarms:
+        return "Alarm", "there is evidence that the promise no longer holds. Certify on fresh rows."
+    if status.state.scale_change:
+        return "No verdict", "the scale of the scores has changed, and the promise is for the old."
+    if status.is_blind:
+        return "No verdict", "flagged rows alone cannot test the promise."
+    if not status.has_labels:
+        return "No alarm", "no label has tested the promise yet."
+    return (
+        "No alarm",
+        "so far there is not enough evidence against the promise, which is not proof.",
+    )
 
 
 def _describe(status: MonitorStatus, tracked: TrackedPromise) -> str:
@@ -83,7 +88,7 @@ def _assumptions(status: MonitorStatus) -> str:
     text = (
         f"The chance of ever raising a false alarm is at most {percent(status.state.false_alarm)}, "
         "if the labelled rows are all, or a random sample, of those that each metric counts, are "
-        "independent, and come in time order or are declared unordered."
+        "independent, and come batch after batch in time order."
     )
     if status.state.labelled_ids.hashes:
         text += " How soon a row gets its label must not depend on its score or that label."

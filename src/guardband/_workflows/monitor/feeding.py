@@ -1,8 +1,9 @@
 """Feeding a monitor a batch of labelled rows, or of scores alone."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from guardband._core.arrays import positive_columns, row_count, same_length
 from guardband._core.errors import CertificateWarning, InputError, count, show
 from guardband._core.options import Options
 from guardband._core.types import Bools
+from guardband._evidence.outcomes import NewLosses
 from guardband._evidence.rows import as_units, rows_where
 from guardband._evidence.source import Inputs
 from guardband._methods import drift
@@ -18,29 +20,35 @@ from guardband._methods.drift import Drift, UnlabelledRows
 from guardband._stats.seeding import generator
 from guardband._workflows.monitor.document import only_flagged_warning
 from guardband._workflows.monitor.ids import SeenIds
+from guardband._workflows.monitor.scale import scale_change
 from guardband._workflows.monitor.status import MonitorStatus
-from guardband._workflows.monitor.tracker import thinned
+from guardband._workflows.monitor.tracker import joined, thinned
 
 # With fewer rows than this, a batch in time order often looks sorted by chance.
 _MIN_ROWS_TO_CALL_SORTED = 100
 _MIN_REFERENCE_ROWS = 50
 
 
-def after_labels(
-    status: MonitorStatus, inputs: Inputs, options: Options, batch_id: object, ordered: bool
-) -> MonitorStatus:
-    """Return the monitor with a batch of labelled rows counted."""
+class LabelledBatch(NamedTuple):
+    losses: list[NewLosses]  # for each promise
+    scale_change: str | None
+
+
+def read_labels(
+    status: MonitorStatus, inputs: Inputs, options: Options, batch_id: object
+) -> tuple[MonitorStatus, list[LabelledBatch]]:
+    """Return the monitor with a batch's ids recorded, and that batch unless it is skipped."""
     cert, state = status.cert, status.state
     _check_columns(status, inputs, ("weights", "units"))
     seen = state.labelled_ids
     if _counts_by_id(inputs, seen):
         seen, inputs = _new_rows(seen, inputs, status.task.has_label(cert, inputs))
         if seen == state.labelled_ids:
-            return status
+            return status, []
     # A promise at a declared prevalence stays one, however this batch was sampled.
     outcomes = status.task.outcomes(cert, inputs, {**options, "prevalence": cert.design.prevalence})
     if _was_fed(batch_id, state.batches):
-        return status
+        return status, []
     if outcomes.unseen_rows:
         warnings.warn(
             f"Left out {count(outcomes.unseen_rows, 'row')} of groups that the certificate never "
@@ -52,19 +60,36 @@ def after_labels(
         by_name.get(part.name, outcomes).losses(goal, part.estimates.get("flagged"))
         for part, goal in status.promises
     ]
-    if ordered and any(
-        new.look_sorted and len(new.losses) >= _MIN_ROWS_TO_CALL_SORTED for new in losses
-    ):
-        warnings.warn(
-            "This batch looks sorted by score or label, not by time, so it was taken in its least "
-            "telling order. Declare it unordered to use it fully.",
-            stacklevel=3,
-        )
-    pairs = zip(state.watches, losses, strict=True)
-    watches = tuple(each.after(new, status.log_limit, ordered=ordered) for each, new in pairs)
     rows = outcomes.counts["rows"] if inputs.y_score is None else row_count(inputs.y_true)
-    batches = _with_batch(state.batches, batch_id, rows)
-    status = status.with_state(watches=watches, labelled_ids=seen, batches=batches)
+    status = status.with_state(
+        labelled_ids=seen, batches=_with_batch(state.batches, batch_id, rows)
+    )
+    return status, [LabelledBatch(losses, scale_change(cert, inputs.y_score))]
+
+
+def after_labels(
+    status: MonitorStatus, batches: Sequence[LabelledBatch], *, ordered: bool
+) -> MonitorStatus:
+    """Return the monitor with these batches counted: in order, or else all as one step."""
+    if not batches:
+        return status
+    steps = [batch.losses for batch in batches]
+    if not ordered and len(steps) > 1:
+        steps = [list(map(joined, zip(*steps, strict=True)))]
+    for losses in steps:
+        pairs = zip(status.state.watches, losses, strict=True)
+        watches = tuple(each.after(new, status.log_limit, ordered=ordered) for each, new in pairs)
+        status = status.with_state(watches=watches)
+        if ordered and any(
+            n.look_sorted for n in losses if len(n.losses) >= _MIN_ROWS_TO_CALL_SORTED
+        ):
+            warnings.warn(
+                "This batch looks sorted by score or label, not by time, so it was taken in its "
+                "least telling order. To use it fully, leave out ordered=True (--ordered).",
+                stacklevel=3,
+            )
+    change = next(filter(None, (batch.scale_change for batch in batches)), None)
+    status = _with_scale(status, change, is_raised=bool(status.alarms))
     for text in only_flagged_warning(status):
         warnings.warn(text, CertificateWarning, stacklevel=3)
     return status
@@ -94,7 +119,22 @@ def after_scores(status: MonitorStatus, inputs: Inputs, batch_id: object) -> Mon
             "better."
         )
     batches = _with_batch(state.score_batches, batch_id, rows)
-    return status.with_state(drift=after, scored_ids=seen, score_batches=batches)
+    status = status.with_state(drift=after, scored_ids=seen, score_batches=batches)
+    change = scale_change(status.cert, inputs.y_score)
+    return _with_scale(status, change, is_raised=status.has_drifted)
+
+
+def _with_scale(status: MonitorStatus, change: str | None, *, is_raised: bool) -> MonitorStatus:
+    """Record a change of scale beside an alarm or a drift. Refuse rather than report neither."""
+    if change is None:
+        return status if status.alarms else status.with_state(scale_change=None)
+    if not is_raised:
+        raise InputError(
+            f"{change} Nothing was counted. Feed scores on the old scale, or if the model has "
+            "changed, certify it again."
+        )
+    warnings.warn(change, CertificateWarning, stacklevel=4)
+    return status.with_state(scale_change=change)
 
 
 def _certified_reference(status: MonitorStatus) -> Drift | None:
@@ -150,10 +190,10 @@ def _counts_by_id(inputs: Inputs, seen: SeenIds) -> bool:
 
 def _new_rows(seen: SeenIds, inputs: Inputs, among: Bools) -> tuple[SeenIds, Inputs]:
     seen, is_new = seen.after(inputs.columns["ids"], among)
-    if among.any() and not is_new.any():
+    if skipped := int(among.sum() - is_new.sum()):
         warnings.warn(
-            "Every id in this batch was counted before, so it was skipped. An id names one row for "
-            "good, and its first label stays.",
+            f"Skipped {skipped:,} of {count(int(among.sum()), 'row')}, whose ids were counted "
+            "before or come earlier in this batch. An id names one row, and its first label stays.",
             stacklevel=4,
         )
     return seen, rows_where(is_new, inputs) if is_new.any() else inputs

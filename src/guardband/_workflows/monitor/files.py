@@ -1,48 +1,56 @@
 """Feeding a monitor from files, so that no row counts twice however often a file comes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 from guardband._core.errors import InputError, count, show
-from guardband._core.labels import is_undecided, truth
+from guardband._core.labels import is_undecided
 from guardband._core.options import Options
-from guardband._evidence.source import Inputs
 from guardband._io import joining
 from guardband._io.files import FileSource
-from guardband._io.identity import Identity
 from guardband._io.names import NoLabelError
 from guardband._io.opening import open_sheets
 from guardband._io.request import Request
 from guardband._pipeline.checks import SampleChecks
-from guardband._workflows.monitor import feeding
+from guardband._workflows.monitor import feeding, file_ids
+from guardband._workflows.monitor.feeding import LabelledBatch
 from guardband._workflows.monitor.status import MonitorStatus
 
 Note = Callable[..., None]  # shows remarks to the user
 
 _LABELS_TO_COME = (
-    "If the blank labels will be filled in later, begin a new state with --id. Otherwise a later "
-    "export under another name counts these rows again."
+    "If the blank labels will be filled in later, begin a new state with --id. Without it, a later "
+    "export of these rows is refused, or counted again if it starts with other rows."
 )
 
 
 def after_files(
     status: MonitorStatus, request: Request, options: Options, note: Note
 ) -> MonitorStatus:
-    """Feed each file as a batch. One with no labels is checked for drift."""
+    """Feed each file as a batch. One with no labels is checked for drift.
+
+    Unless they are in time order, the labelled files are one step: they may be split by site.
+    """
+    status = status.with_state(
+        batches=file_ids.without_paths(status.state.batches),
+        score_batches=file_ids.without_paths(status.state.score_batches),
+    )
+    labelled: list[LabelledBatch] = []
     if options["scores_only"]:
         request = _without_labels(request)
     for batch in _batches(request, note):
         try:
-            status = _after_batch(status, batch, options, note)
+            status, new = _read_batch(status, batch, options, note)
+            labelled += new
         except NoLabelError as error:
             name = next(iter(batch.files))
             if name == "-" or options["pos_label"] is not None or options["sampled"] is not None:
                 raise InputError(f"{error} If it has no labels, add --scores-only.") from None
             note(f"{name} has no labels, so only its scores were checked.")
-            status = _after_batch(status, _without_labels(batch), options, note)
-    return status
+            status, _ = _read_batch(status, _without_labels(batch), options, note)
+    return feeding.after_labels(status, labelled, ordered=options["ordered"])
 
 
 def _without_labels(request: Request) -> Request:
@@ -66,26 +74,27 @@ def _batches(request: Request, note: Note) -> list[Request]:
     return [replace(request, files={name: request.files[name]}, notes=()) for name in names]
 
 
-def _after_batch(
+def _read_batch(
     status: MonitorStatus, request: Request, options: Options, note: Note
-) -> MonitorStatus:
+) -> tuple[MonitorStatus, list[LabelledBatch]]:
+    """Count a file of scores at once. Return a labelled one, for the caller to count."""
     cert, task, name = status.cert, status.task, next(iter(request.files))
     with ExitStack() as stack:
         files = task.open_files(request, options, stack, cert)
         inputs = files.load()
         fed = status.state.batches if request.labelled else status.state.score_batches
-        batch_id, rows_fed = _identify(files, inputs, fed)
+        batch_id, rows_fed = file_ids.identify(files, inputs, fed)
         if batch_id in fed:
             note(f"{name} was already fed; skipped.")
-            return status
+            return status, []
         note(*files.remarks, *inputs.notes)
         if rows_fed:
             note(f"Skipped the first {count(rows_fed, 'row')} of {name}, fed before.")
             inputs = inputs.mapped(lambda column: column[rows_fed:])
         if not len(inputs.y_true if request.labelled else inputs.y_score):
-            return status
+            return status, []
         if not request.labelled:
-            return feeding.after_scores(status, inputs, batch_id)
+            return feeding.after_scores(status, inputs, batch_id), []
 
         record = files.record()
         if "ids" in inputs.columns:
@@ -95,23 +104,7 @@ def _after_batch(
         checks = SampleChecks(record, task, cert.design, cert.rule.lower_is_positive)
         if options["sampled"] is None and (bias := checks.bias_in_promise(cert)):
             note(f"Warning: {bias}")
-        return feeding.after_labels(status, inputs, options, batch_id, not options["unordered"])
-
-
-def _identify(files: FileSource, inputs: Inputs, fed: Mapping[str, int]) -> tuple[str | None, int]:
-    """Return a file's id as a batch, and how many of its rows were fed before."""
-    request, reader = files.request, files.opened_reader
-    history = Identity(next(iter(request.files)), request.sheet, fed)
-    if "ids" in inputs.columns:  # the ids settle it by themselves
-        history.check_never_fed()
-        return None, 0
-    if reader is None or reader.sheets[0].unit == "line":
-        return history.by_bytes()
-    # Such a file is rewritten as it grows. Its id has booleans as the file itself writes them.
-    is_inverted = (
-        request.labelled and truth(request.positive) is False and not any(request.layout[1:])
-    )
-    return history.by_rows(~inputs.y_true if is_inverted else inputs.y_true, inputs.y_score)
+        return feeding.read_labels(status, inputs, options, batch_id)
 
 
 def _check_all_are_decided(files: FileSource) -> None:

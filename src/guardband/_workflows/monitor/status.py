@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from guardband._certificate import envelope, storage
 from guardband._certificate.migrations import upgrade
 from guardband._core.errors import NotCertifiedError, show
+from guardband._core.requirements import UNFLAGGED
 from guardband._core.vocabulary import Nouns
 from guardband._methods.budget import split_evenly
 from guardband._methods.drift import Drift, TrackedShare
@@ -16,6 +17,8 @@ from guardband._pipeline.certificate import Certificate
 from guardband._pipeline.task import Promise, Task, task_named
 from guardband._workflows.monitor.ids import SeenIds
 from guardband._workflows.monitor.tracker import PromiseTracker
+
+_MIN_ROWS_TO_CALL_FILTERED = 10
 
 
 @dataclass(frozen=True)
@@ -29,12 +32,21 @@ class MonitorState:
     drift: Drift | None = None
     score_batches: dict[str, int] = field(default_factory=dict)
     scored_ids: SeenIds = field(default_factory=SeenIds)
+    scale_change: str | None = None  # how the latest scores, or those that raised the alarm, differ
 
 
 class TrackedPromise(NamedTuple):
     name: str
     promise: Promise
     tracker: PromiseTracker
+
+    @property
+    def cannot_see_a_miss(self) -> bool:
+        """Whether only flagged rows have been fed, though this promise's misses are unflagged."""
+        (part, goal), rows = self.promise, self.tracker.rows_fed
+        only_flagged = rows >= _MIN_ROWS_TO_CALL_FILTERED and not self.tracker.unflagged_fed
+        is_chance = (part.estimates.get("flagged") or 0) ** rows >= 1e-3
+        return only_flagged and goal.tested.misses <= UNFLAGGED and not is_chance
 
 
 @dataclass(frozen=True)
@@ -88,6 +100,11 @@ class MonitorStatus:
     @property
     def alarms(self) -> dict[str, int]:
         return {n: t.alarm_at for n, _, t in self.tracked if t.alarm_at is not None}
+
+    @property
+    def is_blind(self) -> bool:
+        """Whether the rows fed could not have raised an alarm, so that none means nothing."""
+        return bool(self.state.scale_change) or all(t.cannot_see_a_miss for t in self.tracked)
 
     @property
     def has_drifted(self) -> bool:

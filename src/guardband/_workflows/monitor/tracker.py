@@ -1,5 +1,6 @@
 """The sequential test of one promise, by betting against it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -58,6 +59,19 @@ class PromiseTracker:
             unflagged_fed=self.unflagged_fed + new.unflagged,
             history=thinned((*self.history, *points)),
         )
+
+
+def joined(batches: Sequence[NewLosses]) -> NewLosses:
+    """Join one promise's losses from several batches that have no order among them."""
+    weights = [len(each.losses) if each.weight is None else each.weight for each in batches]
+    return NewLosses(
+        np.concatenate([each.losses for each in batches]),
+        batches[0].alpha,
+        has_order=False,
+        weight=sum(weights),
+        rows=sum(each.rows for each in batches),
+        unflagged=sum(each.unflagged for each in batches),
+    )
 
 
 def thinned(history: tuple[T, ...]) -> tuple[T, ...]:
