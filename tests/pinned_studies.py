@@ -44,9 +44,9 @@ def outcome(cert):
     return plain({name: getattr(cert, name) for name in fields} | {"rows": cert.counts["rows"]})
 
 
-def run(require, population, **options):
+def run(require, population, seed=0, **options):
     labels, scores, declared = population.draw()
-    return finished(gb.Study(scores, require, **declared, **options), labels)
+    return finished(gb.Study(scores, require, seed=seed, **declared, **options), labels)
 
 
 def cases():

@@ -51,8 +51,10 @@ def test_chosen_labels_keep_far_more_than_random_ones():
 )
 @pytest.mark.filterwarnings("ignore:.*unlikely to be enough")
 def test_other_promises(require, options, tmp_path):
-    cert = gb.Study(S, require, budget=900, **options).run(Y.__getitem__)
-    lower = gb.Study(-S, require, budget=900, lower_is_positive=True, **options).run(Y.__getitem__)
+    cert = gb.Study(S, require, budget=900, seed=0, **options).run(Y.__getitem__)
+    lower = gb.Study(-S, require, budget=900, seed=0, lower_is_positive=True, **options).run(
+        Y.__getitem__
+    )
     for each, sign in ((cert, 1), (lower, -1)):
         assert each.certified
         for part in each.parts or [each]:
@@ -68,7 +70,7 @@ def test_other_promises(require, options, tmp_path):
 
 
 def test_it_stops_when_labels_cannot_help():
-    cert = gb.Study(-S, PRECISE, budget=1000).run(Y.__getitem__)
+    cert = gb.Study(-S, PRECISE, budget=1000, seed=0).run(Y.__getitem__)
     assert not cert.certified
     assert cert.counts["rows"] < 900
     assert cert.cause == "weak_thresholds"
@@ -76,11 +78,11 @@ def test_it_stops_when_labels_cannot_help():
 
 def test_recall_warns_of_a_small_budget():
     with pytest.warns(UserWarning, match="22 positives"):
-        gb.Study(1 / (1 + np.exp(9.6 - 3.5 * S)), "recall >= 0.9", budget=500)
+        gb.Study(1 / (1 + np.exp(9.6 - 3.5 * S)), "recall >= 0.9", budget=500, seed=0)
 
 
 def test_bad_labels_change_nothing():
-    study = gb.Study(S, PRECISE, budget=300)
+    study = gb.Study(S, PRECISE, budget=300, seed=0)
     rows = study.ask()
     study.tell(rows[:3], ["yes", "no", None])
     unasked = np.setdiff1d(np.arange(99), rows)[0]
@@ -108,12 +110,12 @@ def test_an_exception_in_run_loses_no_label(tmp_path):
             yield Y[row]
 
     with pytest.raises(TimeoutError):
-        gb.Study(S, PRECISE, budget=300).run(labels_of, save_to=tmp_path / "study.json")
+        gb.Study(S, PRECISE, budget=300, seed=0).run(labels_of, save_to=tmp_path / "study.json")
     with pytest.raises(gb.InputError, match="pool has changed"):
         gb.Study.load(tmp_path / "study.json", S[::-1])
     cert = gb.Study.load(tmp_path / "study.json", S).run(labels_of)
     assert len(paid) == len(set(paid))
-    assert cert == gb.Study(S, PRECISE, budget=300).run(Y.__getitem__)
+    assert cert == gb.Study(S, PRECISE, budget=300, seed=0).run(Y.__getitem__)
 
 
 def test_a_saved_study_goes_on():
@@ -130,13 +132,13 @@ def test_the_planned_labels_are_enough():
     shift, kept = 2**0.5 * stats.norm.ppf(0.97), []
     for seed in range(40):
         labels, scores = binormal(5 * plan.rows, seed, 0.03, shift)
-        cert = gb.Study(scores, PRECISE, budget=plan.study_labels).run(labels.__getitem__)
+        cert = gb.Study(scores, PRECISE, budget=plan.study_labels, seed=0).run(labels.__getitem__)
         kept.append(cert.certified and stats.norm.sf(cert.threshold - shift) >= 0.4)
     assert np.mean(kept) >= 0.6
     assert "guardband sample" in gb.certify(Y[:300], S[:300], PRECISE).reason
 
 
-START = "sample pool.csv -r precision>=0.8 --budget 300 --state study.json"
+START = "sample pool.csv -r precision>=0.8 --budget 300 --seed 0 --state study.json"
 
 
 @pytest.fixture
@@ -167,7 +169,7 @@ def test_the_round_trip(cli, pool, kind):
         sheet.drop(columns="text").to_excel(path.with_suffix(".xlsx"), index=False)
         result = cli("sample --state study.json")
     expected = gb.Study(
-        pd.read_csv("pool.csv", float_precision="round_trip").score, PRECISE, budget=300
+        pd.read_csv("pool.csv", float_precision="round_trip").score, PRECISE, budget=300, seed=0
     ).run(Y.__getitem__)
     assert gb.load("study_certificate.json").threshold == expected.threshold
     assert cli("sample --state study.json").stdout == result.stdout
@@ -212,18 +214,19 @@ def test_two_commands_at_once(cli, pool):
 def test_labels_in_other_words_than_the_positive_one():
     labels, scores = binormal(5000, shift=0)
     for told in (labels, np.where(labels, "fraud", "ok")):
-        study = gb.Study(scores, "npv >= 0.97", budget=300, pos_label="fraud")
+        study = gb.Study(scores, "npv >= 0.97", budget=300, seed=0, pos_label="fraud")
         assert not study.run(told.__getitem__).certified
         assert sum(study.labels.values()) > 0
-    study = gb.Study(scores, "npv >= 0.97", budget=300, pos_label="fraud")
+    study = gb.Study(scores, "npv >= 0.97", budget=300, seed=0, pos_label="fraud")
     with pytest.raises(gb.InputError, match="fraud"):
         study.run((labels + 0).__getitem__)
     misspelt = np.where(labels, "fraudulent", "ok")
-    assert study.run(lambda rows: iter(misspelt[rows])).cause == "missing_class"
+    with pytest.raises(gb.InputError, match="fraudulent"):
+        study.run(lambda rows: iter(misspelt[rows]))
 
 
 def test_a_question_mark_is_no_negative():
-    study = gb.Study(S, "npv >= 0.9", budget=300, pos_label="fraud")
+    study = gb.Study(S, "npv >= 0.9", budget=300, seed=0, pos_label="fraud")
     assert not study.run(lambda rows: ["?"] * len(rows)).certified
     assert set(study.labels.values()) == {None}
 

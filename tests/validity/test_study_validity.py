@@ -29,10 +29,10 @@ def pool(rng, size, *, coarse):
 )
 def test_a_study_abandoned_at_any_round(size, coarse, require):
     rng, failed, naive = np.random.default_rng(0), 0, 0
-    for _ in range(DRAWS):
+    for draw in range(DRAWS):
         labels, scores = pool(rng, size, coarse=coarse)
         told, shown = (~labels, 1 - scores) if "npv" in require else (labels, scores)
-        study, ever = gb.Study(shown, require, budget=400), False
+        study, ever = gb.Study(shown, require, budget=400, seed=draw), False
         while len(rows := study.ask()):
             for half in np.array_split(rows, 2):
                 study.tell(half, told[half])
@@ -47,20 +47,22 @@ def test_a_study_abandoned_at_any_round(size, coarse, require):
 @pytest.mark.parametrize("require", ["precision >= 0.9", "recall >= 0.9"])
 def test_when_the_rows_that_nobody_can_label_are_the_misses(require):
     rng, failed, dropped = np.random.default_rng(1), 0, 0
-    for _ in range(DRAWS):
+    for draw in range(DRAWS):
         right, scores = rng.random(300) < 0.899, rng.random(300)
         labels = np.where(right, True, None)
         if "recall" in require:
             scores[~right] = -np.inf
-        failed += gb.Study(scores, require, budget=300).run(labels.__getitem__).certified
+        failed += gb.Study(scores, require, budget=300, seed=draw).run(labels.__getitem__).certified
         dropped += gb.certify(right[right], scores[right], require).certified
     assert failed / DRAWS <= tolerated(0.1, DRAWS) < dropped / DRAWS
 
 
 def test_groups_hold_all_at_once():
     rng, failed = np.random.default_rng(2), 0
-    for _ in range(DRAWS):
+    for draw in range(DRAWS):
         labels, scores = rng.random(1600) < 0.899, rng.random(1600)
-        study = gb.Study(scores, "precision >= 0.9", budget=1600, groups=np.arange(1600) % 8)
+        study = gb.Study(
+            scores, "precision >= 0.9", budget=1600, seed=draw, groups=np.arange(1600) % 8
+        )
         failed += study.run(labels.__getitem__).rule.usable
     assert failed / DRAWS <= tolerated(0.1, DRAWS)

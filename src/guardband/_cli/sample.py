@@ -1,5 +1,6 @@
 """guardband sample"""
 
+import math
 import shlex
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -16,17 +17,18 @@ from guardband._cli.command import command
 from guardband._core import options as option_table
 from guardband._core import validate
 from guardband._core.errors import InputError, count, listing
-from guardband._core.options import FILE_FORMAT, OPTIONS, Options
+from guardband._core.labels import is_positive
+from guardband._core.options import FILE_FORMAT, OPTIONS, Option, Options
 from guardband._core.records import Provenance
 from guardband._stats.seeding import digest
-from guardband._workflows.study import result, rounds
-from guardband._workflows.study.start import checked_terms, start_study
+from guardband._workflows.study import pool_location, result, rounds, words
+from guardband._workflows.study.start import checked_terms, pool_for, start_study
 from guardband._workflows.study.state import StudyState, StudyTerms
 
 if TYPE_CHECKING:
     from guardband._io.reader import Reader
 
-_TERMS = ("require", "budget", "confidence", "pos_label", "lower_is_positive", "attempts", "seed")
+_TERMS = ("require", "budget", "confidence", "pos_label", "lower_is_positive", "attempts", "model")
 # The options for reading the pool, by the name under which the state keeps each.
 _READING = {"score": "score", "group": "groups"} | {name: name for name in FILE_FORMAT}
 _SAVED_AS = (".csv", ".xlsx", ".ods", ".xls", ".tsv")
@@ -34,7 +36,10 @@ _SAVED_AS = (".csv", ".xlsx", ".ods", ".xls", ".tsv")
 
 @command(
     OPTIONS["state"].with_help("Holds the plan and every label. Keep it."),
-    *(*_TERMS, "model", "labels", "format", "finish", *_READING.values()),
+    *_TERMS,
+    OPTIONS["seed"].with_help("Fixes which rows are drawn; a fresh one by default."),
+    Option("negative", "WORD", "With --positive, a word that means negative.", repeatable=True),
+    *("labels", "format", "finish", *_READING.values()),
     OPTIONS["output"].with_help("The certificate; by default beside the state."),
     arguments=[click.Argument(["files"], metavar="[POOL]...", nargs=-1)],
     required="state",
@@ -55,7 +60,7 @@ def sample(files: Sequence[str], options: Options) -> int:
     from guardband._workflows.study import sheets
 
     path = options["state"]
-    terminal.check_outputs([path, options["output"]], files)
+    terminal.check_outputs([options["output"]], files, state=path)
     with terminal.locked(path), ExitStack() as stack:
         state = StudyState.load(path) if path.exists() else None
         if state is None and not (files and options["require"] and options["budget"] is not None):
@@ -64,22 +69,31 @@ def sample(files: Sequence[str], options: Options) -> int:
                 "--budget."
             )
         terms, settings = _terms(options, state), _file_settings(files, options, state)
+        patterns = files or pool_location.recall(path, settings["files"])
         reading = {
             option: settings[name] if OPTIONS[option].repeatable else settings[name][0]
             for name, option in _READING.items()
             if name in settings
         }
-        request = request_for(settings["files"], option_table.checked(reading), labelled=False)
-        reader = open_reader(request, stack)
-        pool = sheets.read_pool(reader)
+        try:
+            request = request_for(patterns, option_table.checked(reading), labelled=False)
+        except InputError as error:
+            advice = "" if files else " If the pool has moved, give its path before --state."
+            raise InputError(f"{error}{advice}") from None
+        reader = open_reader(replace(request, blank_score=math.nan), stack)  # `pool_for` fills them
         if state is None:
             terminal.note(*reader.notes)
-            state = start_study(terms, pool)
+            state, pool = start_study(terms, sheets.read_pool(reader))
+        else:
+            pool = pool_for(terms, sheets.read_pool(reader))
         pool.check_unchanged(state.pool, str(path))
-        state.command = settings | {"score": reader.columns["score"]}
+        names = pool_location.file_names(patterns)
+        state.command = settings | {"files": names, "score": reader.columns["score"]}
         state.command.setdefault("label", [sheets.label_column(reader)])
 
+        words.declare_negative(state, options["negative"] or [])
         _read_labels(state, path, options["labels"] or [], reader)
+        pool_location.remember(path, patterns)
         state.save(path)  # before anything else can go wrong
         if not options["finish"] and (state := rounds.with_next_round(state, pool)).missing:
             state.save(path)
@@ -88,9 +102,9 @@ def sample(files: Sequence[str], options: Options) -> int:
             return 0
         output = options["output"] or path.with_name(f"{path.stem}_certificate.json")
         source = Provenance(
-            files=tuple(Path(name).name for name in settings["files"]),
-            columns={role: tuple(names) for role, names in reader.columns.items()},
-            command=("guardband", "sample", "--state", str(path), "--finish"),
+            files=tuple(names),
+            columns={role: tuple(used) for role, used in reader.columns.items()},
+            command=("guardband", "sample", "--state", path.name, "--finish"),
         )
         cert = amended(result.certificate(state), source=source)
         terminal.check_outputs([output], [path, *reader.request.files])
@@ -105,11 +119,20 @@ def sample(files: Sequence[str], options: Options) -> int:
 
 def _terms(options: Options, state: StudyState | None) -> StudyTerms:
     """Check the terms given, which for a study that has begun must be its own."""
-    given = {n: options[n] for n in (*_TERMS, "model") if OPTIONS[n].is_given(options[n])}
+    given = {n: options[n] for n in _TERMS if OPTIONS[n].is_given(options[n])}
+    if (seed := click.get_current_context().params["seed"]) is not None:  # 0 is no default here
+        given["seed"] = seed
     if state is None:
+        sheets = filter(Path.exists, _sheet_paths(options["state"], 1))
+        if seed is None and (sheet := next(sheets, None)):
+            raise InputError(
+                f"{sheet} belongs to an earlier study. Move its sheets away, or name another state "
+                "file."
+            )
         return checked_terms(given)
     terms = checked_terms({**state.terms.as_options(), "budget": state.terms.budget, **given})
-    if state.terms.pos_label is None and not state.labels:  # labellers may choose the words
+    terms = replace(terms, blank_is_negative=state.terms.blank_is_negative)
+    if not state.labels:  # labellers may choose the words
         state.terms = replace(state.terms, pos_label=terms.pos_label)
     if terms != state.terms:
         raise InputError(
@@ -129,18 +152,15 @@ def _file_settings(
             settings[name] = [value] if isinstance(value, str) else list(value)
     if "-" in files:
         raise InputError("A study reads its pool again in every round. Save it as a file.")
-    if files:
-        settings["files"] = [str(Path(name).absolute()) for name in files]
-    if "files" not in settings:
+    if not files and "files" not in settings:
         raise InputError("This study began in Python. Give the file that holds its pool.")
     validate.one_of(settings.setdefault("format", ["csv"])[0], "--format", ("csv", "xlsx"))
     return settings
 
 
-def _sheet_paths(state: StudyState, path: Path) -> list[Path]:
-    """List where this round's sheet may have been saved, starting with where it is written."""
-    suffixes = dict.fromkeys([f".{state.command['format'][0]}", *_SAVED_AS])
-    return [path.with_name(f"{path.stem}_round{len(state.rounds)}{suffix}") for suffix in suffixes]
+def _sheet_paths(state_path: Path, round_number: int) -> list[Path]:
+    """List where a round's sheet may have been saved."""
+    return [state_path.with_name(f"{state_path.stem}_round{round_number}{s}") for s in _SAVED_AS]
 
 
 def _study_id(state: StudyState) -> str:
@@ -153,14 +173,13 @@ def _read_labels(state: StudyState, path: Path, named: list[str], reader: "Reade
     def called(name: str, row: int) -> str:
         return f"In {name}, {label_sheets.row_id(row, _study_id(state))}"
 
-    returned = (
-        [str(each) for each in _sheet_paths(state, path) if each.exists()] if state.rounds else []
-    )
+    returned = [str(each) for each in _sheet_paths(path, len(state.rounds)) if each.exists()]
     for name in dict.fromkeys([*returned, *named]):
-        labels, words = label_sheets.read(
-            name, state.command["label"][0], reader.request, _study_id(state), state.terms.pos_label
+        rows, cells, places = label_sheets.read(
+            name, state.command["label"][0], reader.request, _study_id(state)
         )
-        new = state.record(labels, words, partial(called, name))
+        labels, used = words.meanings(state, cells, places.__getitem__, as_flags=True)
+        new = state.record(zip(rows, labels, strict=True), used, partial(called, name))
         if new:
             terminal.note(f"Read {count(new, 'new label')} from {name}.")
 
@@ -169,17 +188,25 @@ def _ask_for_labels(state: StudyState, path: Path, reader: "Reader") -> None:
     """Write this round's sheet. One that exists may hold labels, so it is left alone."""
     from guardband._workflows.study import sheets as label_sheets
 
-    sheets, column, rows = _sheet_paths(state, path), state.command["label"][0], state.missing
-    sheet = next((each for each in sheets if each.exists()), sheets[0])
-    words = "correct or wrong" if state.terms.task == "selective" else "1 or 0"
-    if state.terms.pos_label is not None:
-        words = f"{state.terms.pos_label} or any other word"
-    how = f"Fill in its column {column} with {words}, or with ? where nobody can tell."
+    sheets, rows = _sheet_paths(path, len(state.rounds)), state.missing
+    unwritten = sheets[0].with_suffix(f".{state.command['format'][0]}")
+    sheet = next(filter(Path.exists, [unwritten, *sheets]), unwritten)
+    answers = "correct or wrong" if state.terms.task == "selective" else "1 or 0"
+    if (positive := state.terms.pos_label) is not None:
+        others = [w for w in state.words + state.negative_words if not is_positive(w, positive)]
+        answers = f"{positive} or {others[0] if others else 'one other word for all the rest'}"
+    how = (
+        f"Fill in its column {state.command['label'][0]} with {answers}. Put ? only where nobody "
+        "can tell: such a row counts against the rule."
+    )
     if not sheet.exists():
         label_sheets.write(sheet, reader, rows, _study_id(state))
         terminal.say(f"Wrote {count(len(rows), 'row')} to {sheet}. {how}")
     else:
         ids = listing((label_sheets.row_id(row, _study_id(state)) for row in rows), 5)
         terminal.say(f"{sheet} still lacks {count(len(rows), 'label')}: {ids}. {how}")
-        terminal.say("For a sheet of just those, move this one away. To stop here, add --finish.")
+        terminal.say(
+            "For a sheet of just those, move this one away. To stop here, add --finish: each blank "
+            "then counts against the rule."
+        )
     terminal.say(f"Then run: guardband sample --state {shlex.quote(str(path))}")

@@ -1,21 +1,22 @@
 """Choosing which rows of a pool to label."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from guardband._core.arrays import as_column, as_scores, same_length
 from guardband._core.errors import InputError, count
-from guardband._core.labels import as_groups, is_missing, is_undecided, positives_in_batch
+from guardband._core.labels import as_groups, is_missing, is_undecided, plain, truth
 from guardband._core.options import OPTIONS
 from guardband._core.requirements import Require
 from guardband._core.types import Ints
 from guardband._pipeline.certificate import Certificate
-from guardband._workflows.study import result, rounds
+from guardband._workflows.study import result, rounds, words
 from guardband._workflows.study.pool import Pool
-from guardband._workflows.study.start import checked_terms, start_study
+from guardband._workflows.study.start import checked_terms, pool_for, start_study
 from guardband._workflows.study.state import StudyState
 
 
@@ -31,7 +32,7 @@ class Study:
     Parameters
     ----------
     y_score
-        One score for each row of the pool.
+        One score for each row of the pool. A row whose score is NaN is never flagged.
     require
         One requirement. ``accuracy`` or ``error`` is among accepted answers, and the labels then
         say whether each answer is right. Two requirements are as for `certify_triage`.
@@ -39,7 +40,9 @@ class Study:
         The most labels to ask for.
     groups
         Each row's group. Each gets a threshold, and an equal share of the budget.
-    confidence, pos_label, lower_is_positive, attempts, seed, model
+    seed
+        Fixes which rows are drawn. By default a fresh one is drawn, and saved with the study.
+    confidence, pos_label, lower_is_positive, attempts, model
         As for `certify`.
 
     References
@@ -51,7 +54,8 @@ class Study:
     >>> import numpy as np
     >>> rng = np.random.default_rng(0)
     >>> truth = rng.random(50_000) < 0.02
-    >>> study = Study(rng.normal(size=50_000) + 4 * truth, "precision >= 0.9", budget=300)
+    >>> scores = rng.normal(size=50_000) + 4 * truth
+    >>> study = Study(scores, "precision >= 0.9", budget=300, seed=0)
     >>> while len(rows := study.ask()):
     ...     study.tell(rows, truth[rows])
     >>> study.certificate().certified
@@ -71,13 +75,13 @@ class Study:
         pos_label: Any = None,
         lower_is_positive: bool = False,
         attempts: int = 1,
-        seed: int = 0,
+        seed: int | None = None,
         model: str | None = None,
     ) -> None:
         given = {name: value for name, value in locals().items() if name in OPTIONS}
         terms = checked_terms(given)
-        self._pool = _as_pool(y_score, groups)
-        self._state = start_study(terms, self._pool)
+        self._state, self._pool = start_study(terms, _as_pool(y_score, groups))
+        self._own_files: set[Path] = set()  # those that it was loaded from or saved to
 
     @property
     def labels(self) -> dict[int, bool | None]:
@@ -96,10 +100,13 @@ class Study:
         self._state = rounds.with_next_round(self._state, self._pool)
         return np.array(self._state.missing, dtype=np.intp)
 
-    def tell(self, rows: Any, labels: Any) -> None:
+    def tell(self, rows: Any, labels: Any, *, negative: Sequence[Any] = ()) -> None:
         """Record labels for any of the rows asked for. On an error, none is recorded.
 
         None, NaN or "?" means that nobody could label the row, which then counts against the rule.
+
+        Beside ``pos_label``, the first other word means negative. Any further word may be a slip,
+        so it is refused until it is listed in ``negative``.
         """
         positions = as_column(rows, "rows")
         given = as_column(labels, "labels")
@@ -108,28 +115,36 @@ class Study:
         same_length(rows=positions, labels=given)
         if positions.dtype.kind not in "iu":
             raise InputError("rows must be positions in the pool, as ask gave them.")
-        pos_label, told = self._state.terms.pos_label, given.tolist()
-        known = [not is_missing(each) and not is_undecided(each, pos_label) for each in told]
-        meanings = np.full(len(given), None, dtype=object)
-        words = [each for each, is_known in zip(told, known, strict=True) if is_known]
-        if words:
-            meanings[known] = positives_in_batch(words, pos_label, "labels").tolist()
-        pairs = zip(positions.tolist(), meanings.tolist(), strict=True)
-        self._state.record(pairs, words, "Row {}".format)
+        self._declare_negative(negative)
+        told = [None if is_missing(each) else plain(each) for each in given.tolist()]
+        positive = self._state.terms.pos_label
+        decided = [each for each in told if each is not None and not is_undecided(each, positive)]
+        if truth(positive) is None and all(type(each) is bool for each in decided):
+            labels, used = [each if type(each) is bool else None for each in told], list[Any]()
+        else:
+            where = "in row {} of labels".format
+            labels, used = words.meanings(self._state, told, where, as_flags=False)
+        self._state.record(zip(positions.tolist(), labels, strict=True), used, "Row {}".format)
 
     def run(
-        self, labels_of: Callable[[Ints], Any], *, save_to: str | os.PathLike[str] | None = None
+        self,
+        labels_of: Callable[[Ints], Any],
+        *,
+        save_to: str | os.PathLike[str] | None = None,
+        negative: Sequence[Any] = (),
     ) -> Certificate:
         """Ask a function, such as a call to a large model, for each round's labels.
 
         If it raises, the labels so far are kept, and `run` goes on from there when it is called
         again. A function that yields its labels one by one loses none even within a round. With
-        ``save_to``, the study is saved whenever it stops.
+        ``save_to``, the study is saved whenever it stops. ``negative`` is as for `tell`.
 
         Returns
         -------
         Certificate
         """
+        self._declare_negative(negative)
+        self._save_if_named(save_to)
         try:
             while len(rows := self.ask()):
                 self._save_if_named(save_to)
@@ -153,19 +168,27 @@ class Study:
         return result.certificate(self._state)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the plan and every label, atomically."""
+        """Write the plan and every label, atomically. It never writes over other labels."""
+        file = Path(path).resolve()
+        if file not in self._own_files:
+            _check_no_label_is_lost(self._state, path)
         self._state.save(path)
+        self._own_files.add(file)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], y_score: Any, *, groups: Any = None) -> "Study":
         """Resume a saved study, given the same pool."""
         study = cls.__new__(cls)
-        study._pool, study._state = _as_pool(y_score, groups), StudyState.load(path)
+        study._state, study._own_files = StudyState.load(path), {Path(path).resolve()}
+        study._pool = pool_for(study._state.terms, _as_pool(y_score, groups))
         study._pool.check_unchanged(study._state.pool, str(path))
         return study
 
     def __str__(self) -> str:
         return result.progress(self._state)
+
+    def _declare_negative(self, negative: Sequence[Any]) -> None:
+        words.declare_negative(self._state, [negative] if isinstance(negative, str) else negative)
 
     def _save_if_named(self, path: str | os.PathLike[str] | None) -> None:
         if path is not None:
@@ -191,8 +214,21 @@ class Study:
             )
 
 
+def _check_no_label_is_lost(state: StudyState, path: str | os.PathLike[str]) -> None:
+    try:
+        saved = StudyState.load(path) if Path(path).is_file() else state
+    except InputError:  # it holds no study
+        return
+    known = {row: label for row, label in saved.labels.items() if label is not None}
+    if known and not (saved.pool == state.pool and known.items() <= state.labels.items()):
+        raise InputError(
+            f"{path} holds a study with {count(len(known), 'label')}, which saving this one would "
+            "destroy. Resume that one with Study.load, or choose another name."
+        )
+
+
 def _as_pool(y_score: Any, groups: Any) -> Pool:
-    scores = np.array(as_scores(y_score))  # a copy, as the caller's may change
+    scores = np.array(as_scores(y_score, blanks=True))  # a copy, as the caller's may change
     same_length(y_score=scores)
     if groups is None:
         return Pool.from_arrays(scores, np.zeros(len(scores), dtype=np.int8), [None])

@@ -12,6 +12,7 @@ import numpy as np
 
 from guardband._core.errors import InputError
 from guardband._core.labels import name_key
+from guardband._core.scale import oriented
 from guardband._core.types import Floats, Ints, Scalar
 from guardband._evidence.rows import check_group_count
 from guardband._stats.seeding import generator
@@ -53,6 +54,7 @@ class PoolSummary:
     rows: int  # in the file
     score_range: tuple[float, float]
     mean: float
+    has_blanks: bool
 
 
 class Pool:
@@ -69,7 +71,7 @@ class Pool:
         """The pool's totals and fingerprint, which do not depend on how it is cut into chunks."""
         hashes = (hashlib.sha256(), hashlib.sha256())
         sizes = Counter[Scalar | None]()
-        rows, low, high, total = 0, np.inf, -np.inf, 0.0
+        rows, low, high, total, has_blanks = 0, np.inf, -np.inf, 0.0, False
         for scores, groups, names in self._chunks():
             check_group_count(len(names))
             scores = np.where(np.isnan(scores), np.nan, scores.astype("<f8") + 0.0)
@@ -82,6 +84,7 @@ class Pool:
             finite, rows = scores[np.isfinite(scores)], rows + len(scores)
             low, high = finite.min(initial=low), finite.max(initial=high)
             total += float(finite.sum())
+            has_blanks |= bool(np.isnan(scores).any())
         if low > high or not sizes.total():
             raise InputError(
                 "The pool has no scores. Give one for each row that could be labelled."
@@ -89,7 +92,17 @@ class Pool:
         fingerprint = hashlib.sha256(hashes[0].digest() + hashes[1].digest()).hexdigest()
         ordered = {name: sizes[name] for name in sorted(+sizes, key=name_key)}
         return PoolSummary(
-            fingerprint, ordered, rows, (float(low), float(high)), total / sizes.total()
+            fingerprint, ordered, rows, (float(low), float(high)), total / sizes.total(), has_blanks
+        )
+
+    def with_blanks_negative(self, lower_is_positive: bool) -> "Pool":
+        """Return the pool with the most negative score in place of each blank."""
+        blank = oriented(-np.inf, lower_is_positive)
+        return Pool(
+            lambda: (
+                chunk._replace(scores=np.where(np.isnan(chunk.scores), blank, chunk.scores))
+                for chunk in self._chunks()
+            )
         )
 
     def check_unchanged(self, fingerprint: str, study_name: str) -> None:

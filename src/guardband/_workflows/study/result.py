@@ -1,6 +1,8 @@
 """From a study's labels so far to a certificate."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -41,7 +43,8 @@ def certificate(state: StudyState) -> Certificate:
     chosen = [_best(each, part.goals[0]) for each, part in zip(allowed, specs, strict=True)]
     if len(terms.requirements) == 2 and None not in chosen and chosen[0] > chosen[1]:  # type: ignore[operator]
         chosen = _ordered_pair(*allowed)
-    data = Tallies({}, settings={} if terms.pos_label is None else {"pos_label": terms.pos_label})
+    settings = {} if terms.pos_label is None else {"pos_label": terms.pos_label}
+    data = Tallies({}, settings=settings, blank_is_negative=terms.blank_is_negative)
     parts = []
     for index, arm in enumerate(arms):
         result, finding = _explain(task, state, arm, specs[index], allowed[index], chosen[index])
@@ -49,17 +52,27 @@ def certificate(state: StudyState) -> Certificate:
         parts.append(assemble.certificate(task.name, tested, finding, data))
     cert = parts[0] if parts[0].name is None else task.combine(spec, data, parts)
 
-    counts = _counts(state, list(state.labels), [row for arm in arms for row in arm.scouts])
+    counts = _counts(state, arms)
     if state.blank_scores:
         counts["blank_scores"] = state.blank_scores
     given = {**terms.as_options(), "groups": None if arms[0].group is None else arms}
     call = option_table.python_call("Study", ["y_score"], given | {"budget": terms.budget})
-    cert = amended(cert, counts=counts, model=terms.model, fingerprint=state.pool, call=call)
-    if len(state.words) > 1 and not counts["positives"]:
+    if not terms.seed:  # which is the default elsewhere, but not here
+        call = f"{call.removesuffix(')')}, seed=0)"
+    costs = (
+        _cost_of_missing_labels(state, task, *each)
+        for each in zip(arms, specs, allowed, strict=True)
+    )
+    notes = (*cert.notes, *filter(None, costs))
+    cert = amended(
+        cert, counts=counts, model=terms.model, fingerprint=state.pool, call=call, notes=notes
+    )
+    if len(set(state.words) - set(state.negative_words)) > 1 and not counts["positives"]:
         reason = (
             f"No label is {show(terms.pos_label)}, so all counted as negative. The labels are "
             f"{listing(state.words)}. If one of those means positive, begin again with that as the "
-            "positive label: the same pool and seed ask for the same first rows."
+            f"positive label and seed={terms.seed} (--seed {terms.seed}), which asks for the same "
+            "first rows."
         )
         return assemble.revoke(cert, Refusal("missing_class", reason))
     return cert
@@ -67,10 +80,10 @@ def certificate(state: StudyState) -> Certificate:
 
 def progress(state: StudyState) -> str:
     used = sum(label is not None for label in state.labels.values())
-    lines = [
-        f"Labels used: {used:,} of {state.terms.budget:,}, in round {len(state.rounds)} of at most "
-        f"{rounds.MAX_ROUNDS}."
-    ]
+    when = f"round {len(state.rounds)} of at most {rounds.MAX_ROUNDS}"
+    if all(goal.monotone for goal in task_and_spec(state.terms)[1].goals):
+        when = "the only round"
+    lines = [f"Labels used: {used:,} of {state.terms.budget:,}, in {when}."]
     cert = certificate(state)
     if cert.rule.usable:
         rule = " ".join(certificate_text.describe_rule(cert))
@@ -80,7 +93,7 @@ def progress(state: StudyState) -> str:
         lines.append(f"{status} so far, and more labels can only improve on it. {rule}")
     elif any(row in state.labels for arm in state.arms for row in arm.rows):
         lines.append("Nothing is certified so far.")
-    elif any(arm.scouts for arm in state.arms):
+    elif all(arm.scouts and arm.drawn is None for arm in state.arms):
         lines.append("Nothing can be certified yet: the first labels are used to plan the test.")
     return printable("\n".join(map(fill, lines)))
 
@@ -124,15 +137,60 @@ def _ordered_pair(lows: Floats, highs: Floats) -> list[float | None]:
     return [float(below[best]), float(in_order[best])]
 
 
-def _counts(state: StudyState, rows: list[int], scouts: list[int]) -> dict[str, int]:
-    labels = [state.labels[row] for row in rows if row in state.labels]
+def _counts(state: StudyState, arms: Sequence[Arm]) -> dict[str, int]:
+    pilot_rows = {row for arm in arms for row in arm.scouts}
+    labels = [state.labels.get(row) for row in pilot_rows.union(*(arm.rows for arm in arms))]
     return {
         "rows": sum(label is not None for label in labels),
         "positives": labels.count(True),
-        "set_aside": len({row for row in scouts if state.labels.get(row) is not None}),
-        "unlabelled": labels.count(None),
+        "set_aside": sum(state.labels.get(row) is not None for row in pilot_rows),
+        "unlabelled": len({row for arm in arms for row in _unlabelled(state, arm)}),
         "pool": state.pool_rows,
     }
+
+
+def _unlabelled(state: StudyState, arm: Arm) -> set[int]:
+    """Return the test rows that were asked for and have no label."""
+    return {row for row in state.asked.intersection(arm.rows) if state.labels.get(row) is None}
+
+
+def _cost_of_missing_labels(
+    state: StudyState, task: ScoreTask, arm: Arm, spec: ScoreSpec, allowed: Floats
+) -> str | None:
+    """Say which rows counted against the rule, and what the result would be without them."""
+    if not (unlabelled := _unlabelled(state, arm)):
+        return None
+    (goal,), unsure = spec.goals, len(unlabelled & state.labels.keys())
+    kinds = {"marked ?": unsure, "left blank": len(unlabelled) - unsure}
+    which = " and ".join(f"{count(rows, 'row')} {kind}" for kind, rows in kinds.items() if rows)
+    where = "" if arm.group is None else f" in the group {show(arm.group)}"
+    text = f"For {goal.in_words}{where}, {which} counted as misses wherever they could be."
+    kept = [row not in unlabelled for row in arm.rows]
+    rest = replace(
+        arm, rows=list(compress(arm.rows, kept)), scores=list(compress(arm.scores, kept))
+    )
+    chosen, hoped = _best(allowed, goal), _best(_certified_thresholds(state, rest, spec), goal)
+    if hoped is None or hoped == chosen:
+        return text
+    verb = task.threshold_rule(hoped, Tallies({})).verb
+    without = f"about {_share_flagged(arm, goal, hoped):.1%} of rows would be {verb}"
+    if chosen is None:
+        without = f"the test would pass, and {without}"
+    else:
+        without += f", not {_share_flagged(arm, goal, chosen):.1%}"
+    return (
+        f"{text} Without them, {without}. You may still label them: give the labels to tell, or "
+        "name their sheet with --labels."
+    )
+
+
+def _share_flagged(arm: Arm, goal: Goal, threshold: float) -> float:
+    """Estimate it from the test rows: a random sample, of which those at one end are listed."""
+    scores = oriented(rounds.ranked_scores(arm), goal.shape is Shape.BOTTOM)
+    drawn = len(scores) if goal.monotone else arm.drawn or 1
+    if goal.shape is Shape.BOTTOM:
+        return float(1 - np.count_nonzero(scores < threshold) / drawn)
+    return float(np.count_nonzero(scores >= threshold) / drawn)
 
 
 def _explain(
@@ -160,20 +218,15 @@ def _explain(
         cause, reason = _refusal(state, arm, spec, has_some=bool(len(allowed)))
         reason = f"{reason} {cost_of_another(spec.budget)}"
     else:
-        # The testing rows are a random sample, of which only those at one end are listed.
-        drawn = len(scores) if goal.monotone else arm.drawn or 1
-        flagged = np.count_nonzero(scores >= chosen) / drawn
-        if is_from_below:
-            flagged = 1 - np.count_nonzero(scores < chosen) / drawn
         estimates[goal.requirement.metric] = goal.metric.value(sample.bins.table_at(chosen))
-        estimates[task.threshold_rule(chosen, Tallies({})).verb] = float(flagged)
+        estimates[task.threshold_rule(chosen, Tallies({})).verb] = _share_flagged(arm, goal, chosen)
     low, high = sorted(oriented(end, spec.lower_is_positive) for end in state.score_range)
     return result, Finding(
         rule=task.threshold_rule(chosen, Tallies({})),
         method=method,
         cause=cause,
         reason=reason,
-        counts=_counts(state, [*arm.scouts, *arm.rows], arm.scouts),
+        counts=_counts(state, [arm]),
         score_range=(low, high),
         fingerprint=state.pool,
         estimates=estimates,
@@ -198,26 +251,20 @@ def _refusal(state: StudyState, arm: Arm, spec: ScoreSpec, *, has_some: bool) ->
         )
     if arm.drawn is None or state.missing or not told:
         return Refusal("too_few_rows", "The study has not ended, or has too few labels to test.")
-    lost = sum(state.labels.get(row, True) is None for row in arm.rows)
-    against = (
-        f" Also, {count(lost, 'row')} that nobody could label counted against the rule."
-        if lost
-        else ""
-    )
     if goal.monotone:
         return Refusal(
             "too_few_rows",
             "This random sample is too small to show it. It takes a new study with a larger "
-            f"budget.{against}",
+            "budget.",
         )
     hits = int(rounds.known_hits(state, told, goal).sum())
     seen = (
-        f"Among the {count(len(told), 'testing row')} with the most promising scores, "
+        f"Among the {count(len(told), 'test row')} with the most promising scores, "
         f"{goal.requirement.metric} is {goal.value_at(1 - hits / len(told)):.1%} (an estimate)."
     )
     if binomial.passes(hits, len(told), 1 - goal.alpha, spec.budget.level):
         return Refusal(
             "weak_thresholds",
-            f"{seen} Check which way the scores point, improve the model or ask for less.{against}",
+            f"{seen} Check which way the scores point, improve the model or ask for less.",
         )
-    return Refusal("too_few_rows", f"{seen} That is too near the target for this budget.{against}")
+    return Refusal("too_few_rows", f"{seen} That is too near the target for this budget.")

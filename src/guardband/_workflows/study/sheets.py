@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,8 @@ import numpy as np
 
 from guardband._core.atomic import atomic_write
 from guardband._core.errors import InputError, listing, show
-from guardband._core.labels import code_labels, is_undecided, label_key, plain
+from guardband._core.irreplaceable import SHEET_ID_COLUMN
+from guardband._core.labels import plain
 from guardband._io import names, writers
 from guardband._io.cells import is_absent
 from guardband._io.opening import open_sheet
@@ -21,7 +23,7 @@ from guardband._io.request import Request
 from guardband._io.sheet import as_list, at
 from guardband._workflows.study.pool import Pool, PoolChunk
 
-ID = "guardband_id"
+ID = SHEET_ID_COLUMN
 _MAX_CACHED_ROWS = 20_000_000  # a larger pool is read again for each pass
 
 
@@ -67,7 +69,8 @@ def label_column(reader: Reader) -> str:
 def write(path: Path, reader: Reader, rows: Sequence[int], study: str) -> None:
     """Write these rows of the pool in this order, with no score and an empty label column."""
     first, wanted, start = reader.sheets[0], np.sort(rows), 0
-    shown = [j for j in range(first.width) if j not in reader.positions(first)["score"]]
+    score = first.columns[reader.positions(first)["score"][0]]
+    shown = [j for j in range(first.width) if first.columns[j] != score]
     header, cells_by_row = [first.columns[j] for j in shown], {}
     for sheet in reader.sheets:
         is_alike = sheet.columns == first.columns
@@ -77,7 +80,8 @@ def write(path: Path, reader: Reader, rows: Sequence[int], study: str) -> None:
             if len(chunk_rows):
                 columns = [at(chunk.column(j), chunk_rows - start) for j in positions]
                 for row, *cells in zip(chunk_rows.tolist(), *columns, strict=True):
-                    cells_by_row[row] = [*cells, *sheet.partition.values()]
+                    blind = map(partial(_without_field, score), header, cells)
+                    cells_by_row[row] = [*blind, *sheet.partition.values()]
             start += len(chunk)
     table: list[list[Any]] = [[ID, *header, *first.partition, label_column(reader)]]
     table += [[row_id(row, study), *cells_by_row[row], None] for row in rows]
@@ -87,10 +91,18 @@ def write(path: Path, reader: Reader, rows: Sequence[int], study: str) -> None:
         )
 
 
+def _without_field(field: str, name: str, cell: Any) -> Any:
+    """Remove a nested field, such as 'model.score', from the cell that is called ``name``."""
+    if not isinstance(cell, dict) or not field.startswith(f"{name}."):
+        return cell
+    inner = {key: f"{name}.{key}" for key in cell if f"{name}.{key}" != field}
+    return {key: _without_field(field, path, cell[key]) for key, path in inner.items()} or None
+
+
 def read(
-    name: str, column: str, like: Request, study: str, positive: Any
-) -> tuple[list[tuple[int, bool | None]], Sequence[Any]]:
-    """Return a sheet's labels, each with its position in the pool, and their distinct values."""
+    name: str, column: str, like: Request, study: str
+) -> tuple[list[int], list[Any], list[str]]:
+    """Return each filled label cell of a sheet: its row in the pool, its value and its place."""
     request = replace(
         like,
         files={name: {}},
@@ -126,19 +138,4 @@ def read(
                 rows.append(int(match[1]))
                 cells.append(cell)
                 places.append(sheet.place(chunk.line(index), label_index))
-    first_by_label = {
-        label_key(cell): index
-        for index, cell in reversed(list(enumerate(cells)))
-        if not is_undecided(cell, positive)
-    }
-    firsts = list(first_by_label.values())
-    coding = code_labels(
-        [cells[i] for i in firsts],
-        positive,
-        lambda i: places[firsts[i]],
-        option="--positive",
-        complete=False,
-    )
-    meanings = dict(zip(first_by_label, coding.positive, strict=True))
-    labels = [(row, meanings.get(label_key(cell))) for row, cell in zip(rows, cells, strict=True)]
-    return labels, coding.values
+    return rows, cells, places

@@ -1,6 +1,8 @@
 """Checking a new study's options, and sharing its budget among groups and requirements."""
 
+import secrets
 import warnings
+from dataclasses import replace
 
 from guardband._core import options as option_table
 from guardband._core import validate
@@ -17,6 +19,11 @@ _RARE = 0.02  # the prevalence to warn of, where the scores do not tell it
 
 
 def checked_terms(given: Options) -> StudyTerms:
+    """Check the options, and draw a seed if none is given.
+
+    No label is known yet, so the data cannot supply one. With a constant seed, pools with the same
+    scores would all give up the same positions, which in a sorted file are no random sample.
+    """
     options = option_table.checked(given)
     asked = list(map(parsed, listed(options["require"])))
     is_about_answers = len(asked) == 1 and asked[0].metric in ("accuracy", "error")
@@ -29,7 +36,7 @@ def checked_terms(given: Options) -> StudyTerms:
         attempts=options["attempts"],
         pos_label=None if options["pos_label"] is None else plain(options["pos_label"]),
         lower_is_positive=options["lower_is_positive"],
-        seed=options["seed"],
+        seed=secrets.randbits(32) if given.get("seed") is None else options["seed"],
         model=options["model"],
     )
     for goal in task_and_spec(terms)[1].goals:
@@ -41,7 +48,15 @@ def checked_terms(given: Options) -> StudyTerms:
     return terms
 
 
-def start_study(terms: StudyTerms, pool: Pool) -> StudyState:
+def pool_for(terms: StudyTerms, pool: Pool) -> Pool:
+    """Return the pool as a study with these terms draws from it."""
+    return pool.with_blanks_negative(terms.lower_is_positive) if terms.blank_is_negative else pool
+
+
+def start_study(terms: StudyTerms, pool: Pool) -> tuple[StudyState, Pool]:
+    """Return a new study, and the pool as it draws from it."""
+    terms = replace(terms, blank_is_negative=pool.summary.has_blanks)
+    pool = pool_for(terms, pool)
     summary, sides = pool.summary, range(len(terms.requirements))
     arms, left = [], terms.budget
     smallest_first = sorted(
@@ -61,7 +76,7 @@ def start_study(terms: StudyTerms, pool: Pool) -> StudyState:
         arms=arms,
     )
     _warn_of_small_budget(state, summary.mean)
-    return state
+    return state, pool
 
 
 def _warn_of_small_budget(state: StudyState, mean_score: float) -> None:

@@ -9,11 +9,10 @@ from guardband._certificate import envelope
 from guardband._certificate.migrations import upgrade
 from guardband._core.atomic import write_text
 from guardband._core.errors import InputError
+from guardband._core.irreplaceable import check_replaceable
 from guardband._core.labels import label_key
 from guardband._core.requirements import Requirement
 from guardband._core.types import Scalar
-
-_MAX_WORDS = 12
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +28,7 @@ class StudyTerms:
     lower_is_positive: bool
     seed: int
     model: str | None
+    blank_is_negative: bool = False  # the pool has rows with no score, which are never flagged
 
     def as_options(self) -> dict[str, Any]:
         names = ("confidence", "attempts", "pos_label", "lower_is_positive", "seed", "model")
@@ -56,12 +56,13 @@ class StudyState:
     terms: StudyTerms
     pool: str  # its fingerprint
     pool_rows: int
-    blank_scores: int
+    blank_scores: int  # the rows of the file that are left out of the pool
     score_range: tuple[float, float]
     arms: list[Arm]
     rounds: list[list[int]] = field(default_factory=list)  # the positions asked for in each
     labels: dict[int, bool | None] = field(default_factory=dict)  # None if nobody could label it
-    words: list[str] = field(default_factory=list)  # the first distinct labels, under a pos_label
+    words: list[str] = field(default_factory=list)  # the distinct labels so far, under a pos_label
+    negative_words: list[str] = field(default_factory=list)  # those that the user named
     command: dict[str, list[str]] = field(default_factory=dict)  # how `sample` reads and writes
 
     @classmethod
@@ -69,6 +70,7 @@ class StudyState:
         return envelope.from_values(upgrade.read_file(path, "study"), cls, str(path))
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        check_replaceable(path, by="study")
         write_text(path, envelope.seal("study", envelope.to_values(self)))
 
     @property
@@ -105,5 +107,5 @@ class StudyState:
                 merged[row] = label
         new, self.labels = len(merged) - len(self.labels), merged
         if self.terms.pos_label is not None:
-            self.words = list(dict.fromkeys([*self.words, *map(label_key, words)]))[:_MAX_WORDS]
+            self.words = list(dict.fromkeys([*self.words, *map(label_key, words)]))
         return new
