@@ -24,7 +24,7 @@ def alarms(setup):
 
     def fed(monitor, rows, precision):
         monitor = copy.deepcopy(monitor)
-        monitor.update(rng.random(rows) < precision, np.ones(rows))
+        monitor.update(rng.random(rows) < precision, np.ones(rows), ordered=True)
         return monitor
 
     for healthy in (0, 100_000):

@@ -34,7 +34,7 @@ def measure(folder, name, target, size, pools, peer_pools):
 
     ours, random, theirs, used, rounds = [], [], [], [], []
     for index, (y, s) in enumerate(populations.draws(labels, scores, size, pools)):
-        study, asked = gb.Study(s, require, budget=BUDGET), 0
+        study, asked = gb.Study(s, require, budget=BUDGET, seed=0), 0
         while len(rows := study.ask()):
             study.tell(rows, y[rows])
             asked += 1
@@ -66,7 +66,7 @@ def line(name, target, kept, random, default, best, limit, missed, used, rounds)
 def slowest_round(rows):
     labels, scores = populations.binormal(rows, 0.02, 3)
     start, times = time.perf_counter(), []
-    study = gb.Study(scores, "precision >= 0.8", budget=BUDGET)
+    study = gb.Study(scores, "precision >= 0.8", budget=BUDGET, seed=0)
     while len(asked := study.ask()):
         study.tell(asked, labels[asked])
         times.append(time.perf_counter() - start)

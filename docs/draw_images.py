@@ -19,7 +19,7 @@ def recall_by_labels(budgets, ax):
         truth = rng.random(100_000) < 0.01
         z = rng.normal(size=100_000) + shift * truth
         for index, budget in enumerate(budgets):
-            study = gb.Study(z, "precision >= 0.8", budget=min(budget, 2000))
+            study = gb.Study(z, "precision >= 0.8", budget=min(budget, 2000), seed=0)
             chosen = study.run(truth.__getitem__) if budget <= 2000 else None
             random = gb.certify(truth[:budget], z[:budget], "precision >= 0.8")
             for own, cert in zip(kept, (chosen, random), strict=True):

@@ -81,7 +81,7 @@ def first_monitor_goes_on(monitor, name):
     """With only what the release of format 1 offered."""
     before = list(monitor.alarms.values())
     labels, scores, declared = PROBLEMS[name].on(seed=3, skill=0.2).population.draw()
-    monitor.update(labels, scores, groups=declared.get("groups"), batch_id="last")
+    monitor.update(labels, scores, groups=declared.get("groups"), batch_id="last", ordered=True)
     return plain([before, list(monitor.alarms.values()), monitor.batches])
 
 

@@ -223,7 +223,7 @@ def test_the_headline_covers_only_the_groups_that_have_a_rule():
 
 
 def test_the_rows_of_a_study_are_recognised():
-    study = gb.Study(S, "precision >= 0.8", budget=300)
+    study = gb.Study(S, "precision >= 0.8", budget=300, seed=0)
     cert, rows = study.run(Y.__getitem__), list(study.labels)
     with pytest.warns(UserWarning, match="fresh rows"):
         gb.audit(Y[rows], S[rows], cert)

@@ -251,7 +251,7 @@ def test_a_monitor_is_not_misled_by_the_order_of_a_batch():
     watch = gb.Monitor(gb.certify(clean, clean * 0.3, "recall >= 0.9", sampled="5% of score < 0.5"))
     audit, queue = rng.permutation(np.repeat([0.01, 0.4], [45, 5])), 0.5 + rng.random(9000) / 2
     with pytest.warns(UserWarning, match="looks sorted"):
-        assert not watch.update(np.ones(9050), np.append(audit, queue))
+        assert not watch.update(np.ones(9050), np.append(audit, queue), ordered=True)
 
 
 def test_costs():

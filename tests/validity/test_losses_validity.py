@@ -153,5 +153,5 @@ def test_false_alarms_over_several_promises_each_exactly_at_target():
     rng, alarms = np.random.default_rng(6), 0
     for _ in range(200):
         monitor = gb.Monitor(cert, false_alarm=rate)
-        alarms += monitor.update(rng.random(4000) < 0.9, np.ones(4000), groups=groups)
+        alarms += monitor.update(rng.random(4000) < 0.9, np.ones(4000), groups=groups, ordered=True)
     assert 0 < alarms / 200 <= tolerated(rate, 200)

@@ -162,7 +162,8 @@ _TABLE = (
     Option("max_loss", default=1.0),
     Option("candidates", is_data=True),
     Option("p_values", is_data=True),
-    switch("skip_missing"),
+    switch("skip_missing", "Choose: a blank is a row skipped at random, not a failure.", TASKS),
+    Option("background", "CLASS", "Multilabel: the class that is left out, or none.", TASKS),
     # Audits.
     Option("threshold", "SCORE", "The threshold that is in use."),
     Option("decision", "COL", "Or a column of decisions, with no scores."),
@@ -171,6 +172,7 @@ _TABLE = (
     # Monitors.
     Option("state", "FILE", "Resume from this file if it exists, and save to it.", type=Path),
     Option("false_alarm", "SHARE", "Over its whole life; 0.05 by default."),
+    switch("ordered", "The rows are in time order."),
     switch("unordered", "The rows are not in time order."),
     _column("ids", "--id", "Names each row, so that it counts only once."),
     switch("scores_only", "Ignore any labels, and see if the scores have moved."),

@@ -10,6 +10,7 @@ from guardband._certificate.contents import Contents, amended, usable_rule
 from guardband._certificate.migrations import pickles, upgrade
 from guardband._core.arrays import finite_range
 from guardband._core.atomic import write_text
+from guardband._core.irreplaceable import check_replaceable
 from guardband._core.types import Floats
 from guardband._report import certificate_plots, certificate_text
 from guardband._report.certificate_document import certificate_document
@@ -100,6 +101,7 @@ class Certificate(Contents):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write versioned JSON, atomically."""
+        check_replaceable(path)
         write_text(path, self.to_json())
 
     def plot(self, ax: Any = None) -> Any:

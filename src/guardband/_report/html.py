@@ -13,6 +13,7 @@ import jinja2
 
 from guardband._core.atomic import write_text
 from guardband._core.errors import printable
+from guardband._core.irreplaceable import check_replaceable
 from guardband._core.version import VERSION
 from guardband._report.document import Document, Picture
 
@@ -23,6 +24,7 @@ def write_page(document: Document, path: str | os.PathLike[str] | None) -> str:
     """Return a self-contained page, and also write it to ``path`` if that is given."""
     text = _render("page.html", document)
     if path is not None:
+        check_replaceable(path)
         write_text(path, text)
     return text
 
