@@ -65,7 +65,7 @@ def test_crc_says_that_it_has_no_confidence_level():
     [
         ([[0.5, 1.2]], {"method": "ltt"}, "row 0, column 1"),
         ([[-0.1]], {"method": "crc"}, "max_loss"),
-        ([[np.nan]], {"method": "rcps"}, "nan in row 0"),
+        ([[np.inf]], {"method": "rcps"}, "inf in row 0"),
         ([[0.1, 0.3, 0.2]], {"method": "rcps"}, "method='ltt'"),
         ([[0.1, 0.3]], {"method": "crc"}, "Reverse the columns"),
         ([[0.5]], {"method": "ltt", "bound": "binomial"}, "bound='dirichlet'"),

@@ -138,8 +138,7 @@ def test_frames_pair_by_label_name():
     alone = gb.certify(LABELS[:, 1], SCORES[:, 1], "recall >= 0.8", confidence=1 - 0.1 / 6)
     assert cert.thresholds["b"] == alone.threshold
     assert (cert.predict(scores)[:, 1] == alone.predict(SCORES[:, 1])).all()
-    with pytest.raises(gb.InputError, match="in the order"):
-        cert.predict(scores[names[::-1]])
+    assert (cert.predict(scores[names[::-1]]) == cert.predict(scores)[:, ::-1]).all()
 
 
 def test_class_indices_give_prediction_sets():

@@ -1,7 +1,6 @@
 """Conversion of the caller's lists, frames and tensors to NumPy arrays, with no value changed."""
 
 import numbers
-import warnings
 from decimal import Decimal
 from typing import Any
 
@@ -49,6 +48,19 @@ def as_column(values: Any, name: str) -> Array:
             "For several labels a row use certify_multilabel."
         )
     return array
+
+
+def blanks_as_nan(array: Array) -> Array:
+    """Replace None, pandas' NA and blank text with NaN."""
+    if array.dtype != object:
+        return array
+
+    def is_blank(value: Any) -> bool:
+        if isinstance(value, str):
+            return not value.strip()
+        return value is None or type(value).__name__ == "NAType"
+
+    return np.where(np.vectorize(is_blank, otypes=[bool])(array), np.nan, array)
 
 
 def as_numbers(array: Array, name: str, *, first_row: int = 0) -> Floats:
@@ -153,17 +165,16 @@ def positive_columns(values: Any) -> Any:
 
 
 def check_same_order(y_true: Any, y_score: Any) -> None:
-    """Warn if pandas would pair the rows by index differently. Here they are paired by position."""
+    """Ask how to pair the rows, if their pandas indexes and their positions disagree."""
     if not all(type(column).__module__.startswith("pandas") for column in (y_true, y_score)):
         return
     first, second = (getattr(column, "index", None) for column in (y_true, y_score))
     if first is None or second is None:
         return
     if not first.equals(second) and first.isin(second).all():
-        warnings.warn(
-            "y_true and y_score have the same index in different orders, and rows are paired by "
-            "position. To pair them by index, pass y_true.loc[y_score.index].",
-            stacklevel=4,
+        raise InputError(
+            "y_true and y_score have the same index in different orders. To pair their rows by "
+            "index, pass y_true.loc[y_score.index]; by position, y_true.to_numpy()."
         )
 
 

@@ -2,7 +2,8 @@
 
 import re
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import takewhile
 from typing import Any
 
 from guardband._core import validate
@@ -27,14 +28,16 @@ def order_by_name(given: Sequence[Any], wanted: Sequence[Any]) -> list[int] | No
     for given_keys, wanted_keys in keyed:
         if sorted(given_keys) == sorted(wanted_keys) and len(set(given_keys)) == len(given_keys):
             return [given_keys.index(key) for key in wanted_keys]
-    if _only_numbered(given) or _only_numbered(wanted):
+    overlap = any(set(a) != set(b) and not set(a).isdisjoint(b) for a, b in keyed)
+    if not overlap and (order := order_by_words(given, wanted)) is not None:
+        return order
+    if only_numbered(given) or only_numbered(wanted):
         return None
-    for given_keys, wanted_keys in keyed:
-        if set(given_keys) != set(wanted_keys) and not set(given_keys).isdisjoint(wanted_keys):
-            raise InputError(
-                f"The columns are for {listing(given)}, but they must be for {listing(wanted)}. "
-                "Give one for each of those, under its name."
-            )
+    if overlap:
+        raise InputError(
+            f"The columns are for {listing(given)}, but they must be for {listing(wanted)}. "
+            "Give one for each of those, under its name."
+        )
     if len(given) == len(wanted) and list(given) != list(wanted):
         warnings.warn(
             f"No name agrees, so the columns {listing(given, 4)} are taken in order for "
@@ -42,6 +45,32 @@ def order_by_name(given: Sequence[Any], wanted: Sequence[Any]) -> list[int] | No
             stacklevel=2,
         )
     return None
+
+
+def order_by_words(given: Sequence[Any], wanted: Sequence[Any]) -> list[int] | None:
+    """Return the column that mentions each wanted name, or None unless they pair one to one."""
+    found = list(takewhile(lambda index: index is not None, names_mentioned(given, wanted)))
+    if not len(given) == len(wanted) == len(set(found)):
+        return None
+    return [found.index(index) for index in range(len(wanted))]
+
+
+def names_mentioned(columns: Sequence[Any], names: Sequence[Any]) -> Iterator[int | None]:
+    """Yield the position of the name that each column mentions, as probSpam does spam, or None.
+
+    A column needs only the words that tell that name from the others. The longest name wins.
+    """
+    words = [_words(name) for name in names]
+    shared = set.intersection(*words)
+    for column in map(_words, columns):
+        fits = {i: len(w) for i, w in enumerate(words) if w & column and w - shared <= column}
+        longest = [index for index, size in fits.items() if size == max(fits.values())]
+        yield longest[0] if len(longest) == 1 else None
+
+
+def _words(name: Any) -> set[str]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name))
+    return set(re.findall(r"[^\W\d_]+|\d+", label_key(spaced)))
 
 
 def check_in_order(given: Sequence[Any] | None, wanted: Sequence[Any]) -> None:
@@ -64,7 +93,7 @@ def costs_in_order(costs: str | Mapping[Any, Any], names: Sequence[str]) -> list
     return [float(validate.exact(by_name[name], "Each cost")) for name in names]
 
 
-def _only_numbered(names: Sequence[Any]) -> bool:
+def only_numbered(names: Sequence[Any]) -> bool:
     """Return whether the names are only positions, as 0, 1, 2 and p1, p2, p3 are."""
     prefix = re.sub(r"\d+$", "", str(names[0]))
     texts = [str(name) for name in names]

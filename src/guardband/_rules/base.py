@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from guardband._core.arrays import as_scores, known_numbers, same_length
+from guardband._core.arrays import as_scores, column_names, known_numbers, same_length
 from guardband._core.errors import InputError, NotCertifiedError, listing
 from guardband._core.labels import as_groups
 from guardband._core.pairing import order_by_name
@@ -43,6 +43,7 @@ class Rule(ABC):
     decides_cells: ClassVar[bool] = False  # as opposed to whole rows
     output: ClassVar[OutputColumn] = OutputColumn("decision", "yes or no")
     verb: ClassVar[str] = "flagged"
+    about_blanks: ClassVar[str] = "A blank score counts as the most negative of all."
     curve_axis: ClassVar[str | None] = None  # what its curve is drawn against, if not thresholds
 
     # What it is.
@@ -170,12 +171,14 @@ class Rule(ABC):
         return [self.decide(scores[:, 0], groups)]
 
     def check_classes(self, given: Sequence[str], certified: Sequence[Scalar]) -> None:
-        """Raise unless a table's score columns are those that the rule was certified on."""
-        order = order_by_name(given, certified) if certified else None
-        if certified and (len(given) != len(certified) or (order and order != sorted(order))):
+        """Raise unless a table's score columns are the certified ones, in any order."""
+        if not certified:
+            return
+        order_by_name(given, certified)
+        if len(given) != len(certified):
             raise InputError(
                 f"The certificate needs scores for {listing(certified)}, but found "
-                f"{listing(given)}. Name the columns in that order with --score."
+                f"{listing(given)}. Name a column for each with --score."
             )
 
     def engine_columns(self, score: Any, group: str | None) -> list[str]:
@@ -249,15 +252,24 @@ class ScoreRule(Rule):
 
 @dataclass(frozen=True, kw_only=True)
 class OneScoreRule(ScoreRule):
-    """A rule on one score a row. From ``predict_proba``, it takes the column ``score_column``."""
+    """A rule on one score a row. From ``predict_proba``, it takes the column ``score_column``.
+
+    ``score_names`` names those two columns, so that a frame may have them in either order.
+    """
 
     score_column: int = 1
+    score_names: tuple[Scalar, ...] = ()
 
     def __post_init__(self) -> None:
         check_score_column(self.score_column)
+        if len(self.score_names) not in (0, 2):
+            raise ValueError("the score columns do not have two names")
 
     def read_scores(self, y_score: Any) -> Floats:
-        return self._one_score_a_row(y_score, self.score_column)
+        header, order = column_names(y_score) or (), None
+        if len(header) == len(self.score_names) == 2:
+            order = order_by_name(header, self.score_names)
+        return self._one_score_a_row(y_score, (order or (0, 1))[self.score_column])
 
 
 def map_one(change: ThresholdMap, threshold: float | None) -> float | None:

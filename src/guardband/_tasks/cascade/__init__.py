@@ -33,7 +33,8 @@ def certify_cascade(
     right, sure
         Rows × tiers of whether each answer was right, and of the confidence of each tier but the
         last. Where the last tier's answers are taken as the truth, leave it out of ``right`` too,
-        and require ``agreement`` with it.
+        and require ``agreement`` with it. A row whose confidence is NaN goes on to the next tier.
+        The columns of two frames are paired by the tier in their names.
     require
         Such as ``"accuracy >= 0.85"``, ``"error <= 0.1"`` or ``"agreement >= 0.95"``.
     costs

@@ -76,7 +76,8 @@ def _error_chances(wrong: np.ndarray, ranks: Ints) -> Floats:
 
 
 def _threshold(descending: Floats, answered: int) -> float | None:
-    if not answered or descending[answered - 1] == -np.inf:
+    answered = min(answered, int(np.count_nonzero(descending > -np.inf)))  # a blank always goes on
+    if not answered:
         return None
     top = float(descending[answered - 1])
     return short_decimal(float(descending[descending < top].max(initial=-np.inf)), top)

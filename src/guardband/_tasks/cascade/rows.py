@@ -8,14 +8,14 @@ import numpy as np
 
 from guardband._core.arrays import (
     as_array,
+    as_numbers,
+    blanks_as_nan,
     column_names,
-    finite_numbers,
-    known_numbers,
     same_length,
 )
-from guardband._core.errors import InputError
-from guardband._core.labels import as_labels, is_missing, stems
-from guardband._core.pairing import costs_in_order, order_by_name
+from guardband._core.errors import InputError, count, listing
+from guardband._core.labels import as_labels, stems
+from guardband._core.pairing import costs_in_order, names_mentioned, only_numbered
 from guardband._core.scale import oriented
 from guardband._core.types import Array, Bools, Floats, Ints
 from guardband._evidence.evidence import CheckedInput
@@ -74,59 +74,96 @@ def as_table(values: Any, name: str) -> Array:
     return array.reshape(len(array), -1) if len(array) else array.reshape(0, 1)
 
 
-def _are_missing(array: Array) -> Bools:
-    if array.dtype.kind in "biuf":
-        return np.asarray(array != array)
-    return np.asarray(np.vectorize(is_missing, otypes=[bool])(array))
-
-
-def read_confidences(values: Any, names: Sequence[str] = (), *, blanks: bool) -> Floats:
-    """Return rows × tiers of confidences. A frame's columns are matched with ``names``."""
-    array, header = as_table(values, "sure"), column_names(values)
-    if blanks and array.dtype == object:
-        array = np.where(_are_missing(array), np.nan, array)
-    order = order_by_name(header, names) if header and len(header) == len(names) > 1 else None
-    return known_numbers(array if order is None else array[:, order], "sure", blanks=blanks)
+def read_numbers(values: Any, name: str) -> Floats:
+    """Return rows × tiers of numbers, with NaN for a blank."""
+    return as_numbers(blanks_as_nan(as_table(values, name)), name)
 
 
 def read_results(values: Any) -> Floats:
     """Return rows × tiers of 1 for a right answer, 0 for a wrong one, and NaN for none."""
-    array = as_table(values, "right")
-    known = ~_are_missing(array)
-    right = np.full(array.shape, np.nan)
+    array = blanks_as_nan(as_table(values, "right"))
+    known, right = array == array, np.full(array.shape, np.nan)
     if known.any():
         right[known] = as_labels(array[known], None, "right")[0]
     return right
 
 
+def header_of(values: Any) -> list[Any]:
+    """Return the names of a frame's columns, or the name of a series. An array has none."""
+    name = getattr(values, "name", None)
+    return column_names(values) or ([name] if isinstance(name, str) else [])
+
+
+def tiers_named(header: Sequence[Any], names: Sequence[str]) -> list[int] | None:
+    """Return the tier that each column is named after, or None if the names do not tell."""
+    if list(names) == list(map(str, range(len(names)))):
+        return None
+    mentioned = list(names_mentioned(header, names))
+    tiers = [tier for tier in mentioned if tier is not None]
+    if tiers and len(set(tiers)) == len(header):
+        return tiers
+    if not tiers or only_numbered(header):
+        return None
+    raise InputError(
+        f"The columns {listing(header)} do not match the tiers {listing(names)}. Name each after "
+        f"its tier, as in confidence_{names[0]}."
+    )
+
+
+def in_tier_order(table: Floats, header: Sequence[Any], names: Sequence[str]) -> Floats:
+    """Move named columns to the positions of their tiers, with NaN for a tier that has none."""
+    tiers = tiers_named(header, names)
+    if tiers is None:
+        return table
+    ordered = np.full((len(table), max(tiers) + 1), np.nan, dtype=table.dtype)
+    ordered[:, tiers] = table
+    return ordered
+
+
 def read_tiers(right: Any, sure: Any, costs: Any, lower_is_positive: bool) -> CascadeInput:
-    results, header = read_results(right), column_names(right)
-    width, first = results.shape[1], as_table(sure, "sure").shape[1]
+    """Check the rows to certify on. A row with no confidence goes on to the next tier."""
+    results, scores, header = read_results(right), read_numbers(sure, "sure"), header_of(right)
+    same_length(right=results, sure=scores)
+    width, first = results.shape[1], scores.shape[1]
     if width not in (first, first + 1):
         raise InputError(
             f"sure has {first} columns and right {width}. Give right one for each tier, and sure "
             "one for each but the last. If the last tier is taken as the truth, leave it out of "
             "both."
         )
-    names = stems(header if header and len(header) > 1 else range(width))
-    scores = read_confidences(sure, names[:first], blanks=False)
-    same_length(right=results, sure=scores)
-    if np.isnan(results).any():
-        row = int(np.isnan(results).any(axis=1).argmax())
+    names = stems(header if len(header) > 1 else range(width))
+    with_confidence = tiers_named(header_of(sure), names)
+    if with_confidence is not None and max(with_confidence) >= first:
+        # The results are not in the tiers' order, as the last is the one with no confidence.
+        order = [*with_confidence, *set(range(width)).difference(with_confidence)]
+        results, names = results[:, order], [names[tier] for tier in order]
+    scores = in_tier_order(scores, header_of(sure), names)
+    is_needed = np.column_stack([~np.isnan(scores), np.ones(len(scores), dtype=bool)])[:, :width]
+    if (lacking := (np.isnan(results) & is_needed).any(axis=1)).any():
         raise InputError(
-            f"right is missing in row {row}. To certify, every tier must have been run on every "
-            "row."
+            f"A tier has no result in {count(int(lacking.sum()), 'row')}, first in row "
+            f"{lacking.argmax()} (counting from 0). Leaving those out could flatter the cascade. "
+            "Run every tier on every row, or mark a tier that gave no answer as wrong."
         )
     if width == first:
         results = np.column_stack([results, np.ones(len(results))])
         names.append(str(first) if names == list(map(str, range(first))) else "last")
-    wrong, tier_costs = results == 0, _costs(costs, names, len(results))
+    wrong, tier_costs = results != 1, _costs(costs, names, len(results))
+    are_named = isinstance(costs, dict) or (isinstance(costs, str) and "=" in costs)
+    if are_named and with_confidence is None and tier_costs[0, -1] < tier_costs[0].max():
+        raise InputError(
+            f"The last of the tiers {listing(names)} is not the dearest, so it is unclear which "
+            "one each confidence is for. Name those columns after their tiers, as in "
+            f"confidence_{names[tier_costs[0].argmin()]}."
+        )
+    scores = np.where(np.isnan(scores), oriented(-np.inf, lower_is_positive), scores)
     return CascadeInput(
         TierRows(wrong, oriented(scores, lower_is_positive), tier_costs),
         tuple(names),
         fingerprint=digest(wrong, scores.astype(np.float64)),
         last_is_truth=width == first,
         has_costs=costs is not None,
+        blank_is_negative=True,
     )
 
 
@@ -134,13 +171,13 @@ def _costs(costs: Any, names: list[str], rows: int) -> Floats:
     if costs is None:
         return np.broadcast_to(10.0 ** np.arange(len(names)), (rows, len(names)))
     given = costs_in_order(costs, names) if isinstance(costs, str | dict) else costs
-    array = finite_numbers(as_array(given, "costs"), "costs")
-    header = column_names(given)
-    if array.shape not in ((len(names),), (rows, len(names))) or array.min() < 0:
+    array = as_numbers(as_array(given, "costs"), "costs")
+    if array.ndim == 2:
+        array = in_tier_order(array, header_of(given), names)
+    is_valid = (np.isfinite(array) & (array >= 0)).all()
+    if array.shape not in ((len(names),), (rows, len(names))) or not is_valid:
         raise InputError(
             f"costs must have a number from 0 up for each of the {len(names)} tiers, or a row of "
-            "them for each row."
+            "them for each row, with no blanks."
         )
-    order = order_by_name(header, names) if header else None
-    array = array if order is None else array[:, order]
     return np.broadcast_to(array, (rows, len(names))).astype(np.float64)

@@ -13,20 +13,31 @@ from guardband._core.scale import oriented
 from guardband._core.types import Bools, Floats, Ints
 from guardband._rules.base import OutputColumn, Rule, ThresholdMap, map_one
 from guardband._rules.language import Decisions, Groups, Language, NumPyLanguage
-from guardband._tasks.cascade.rows import Thresholds, read_confidences
+from guardband._tasks.cascade.rows import (
+    Thresholds,
+    header_of,
+    in_tier_order,
+    read_numbers,
+    tiers_named,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Tiers(Rule):
-    """A tier before the last answers from its threshold on. With none, it is skipped."""
+    """A tier before the last answers from its threshold on. With none, it is skipped.
+
+    With ``blank_is_negative``, a row with no confidence goes on. Otherwise it gets no decision.
+    """
 
     kind: str = "tiers"
     names: tuple[str, ...]
     thresholds: Thresholds
     is_certified: bool
     lower_is_positive: bool = False
+    blank_is_negative: bool = False
 
     output = OutputColumn("tier", "number")
+    about_blanks = "A row with a blank confidence goes on to the next tier."
     curve_axis = "Mean cost of a row"
 
     def __post_init__(self) -> None:
@@ -49,7 +60,9 @@ class Tiers(Rule):
         return replace(self, thresholds=tuple(map_one(change, t) for t in self.thresholds))
 
     def as_read(self, lower_is_positive: bool, blank_is_negative: bool) -> Self:
-        return replace(self, lower_is_positive=lower_is_positive)
+        return replace(
+            self, lower_is_positive=lower_is_positive, blank_is_negative=blank_is_negative
+        )
 
     def revoked(self) -> Self:
         return replace(super().revoked(), is_certified=False)
@@ -68,7 +81,9 @@ class Tiers(Rule):
         return (min(costs), f"a cost of {min(costs):.3g}") if costs else None
 
     def read_scores(self, y_score: Any) -> Floats:
-        return read_confidences(y_score, self.names[:-1], blanks=True)
+        """Return the confidences by tier. NaN is left only where the rule cannot decide."""
+        scores = self.fill_blanks(read_numbers(y_score, "sure"))
+        return in_tier_order(scores, header_of(y_score), self.names)
 
     def write(self, language: Language) -> Any:
         decision = language.constant(len(self.thresholds))
@@ -103,7 +118,9 @@ class Tiers(Rule):
         width = len(self.thresholds)
         is_list = isinstance(y_score, list | tuple) and len(y_score) > 0
         if is_list and all(isinstance(row, list | tuple) for row in y_score):
-            y_score = [[*row, *[None] * (width - len(row))] for row in y_score]
+            scores = self.read_scores([[*row, *[None] * (width - len(row))] for row in y_score])
+            was_run = np.arange(scores.shape[1]) < np.array([[len(row)] for row in y_score])
+            return self.answering_tiers(np.where(was_run, scores, np.nan))
         if column_names(y_score) is None and np.ndim(y_score) <= (width > 1):
             return self.answering_tiers(self.read_scores([np.ravel(y_score).tolist()]))[0].item()
         return self.answering_tiers(self.read_scores(y_score))
@@ -111,16 +128,17 @@ class Tiers(Rule):
     def decide_table(
         self, scores: Floats, groups: Groups | None, classes: Sequence[str]
     ) -> list[Decisions]:
-        return [self.decide(scores)]
+        return [self.decide(in_tier_order(scores, classes, self.names))]
 
     def engine_columns(self, score: Any, group: str | None) -> list[str]:
         self.check_applies(has_groups=group is not None)
         columns = [score] if isinstance(score, str) else list(score)
-        if len(columns) != len(self.thresholds):
+        tiers = tiers_named(columns, self.names) or range(len(columns))
+        if sorted(tiers) != list(range(len(self.thresholds))):
             raise InputError(
                 f"Name a column of confidences for each of the tiers {listing(self.names[:-1])}."
             )
-        return columns
+        return [columns[index] for index in np.argsort(tiers)]
 
     def drift_signals(self, y_score: Any, groups: Any) -> tuple[Floats, Mapping[str, Bools]]:
         """Return the confidences of the first tier in use, and the rows that each tier answers."""

@@ -1,36 +1,41 @@
 """A cascade's rows, from a table with a confidence and a result for each tier."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 
-from guardband._core.errors import InputError, count
 from guardband._core.types import Floats
 from guardband._evidence.source import Inputs
 from guardband._io import names
 from guardband._io.files import FileSource
 from guardband._io.reader import Block, Reader
+from guardband._tasks.cascade.rows import in_tier_order
 
 
 def every_tier(files: FileSource) -> Inputs:
-    """Read rows to certify on, where every tier was run on every row."""
+    """Read rows to certify on, leaving out only those with no result at all."""
     reader = files.reader
     names.check_say_right(reader.columns["label"], files.request.positive)
     every = Block.joined(reader.blocks())
-    if in_part := int(((every["label"] >= 0).any(axis=1) & ~every.has("label")).sum()):
-        raise InputError(
-            f"Some tier has no result in {count(in_part, 'row')} where another has one. Leaving "
-            "those out could flatter the cascade. Run every tier on every row, or mark a tier that "
-            "gave no answer as wrong."
-        )
-    block = Block.joined(reader.complete([every]))
-    right = pa.table(list(_results(reader, block).T), names=reader.columns["label"])
-    if "cost" not in block:
-        return Inputs(right, block["score"])
-    costs = pa.table(list(block["cost"].T), names=reader.columns["cost"])
-    return Inputs(right, block["score"], {"costs": costs})
+    has_result = np.asarray((every["label"] >= 0).any(axis=1))
+    # For agreement, a row that no tier answered needs no result. It is kept unless the file has
+    # unlabelled rows, as it might then be one of them.
+    went_on = ~np.isfinite(every["score"]).any(axis=1)
+    if every["label"].shape == every["score"].shape and (has_result | went_on).all():
+        has_result[:] = True
+    block = every.take(has_result)
+    reader.left_out = every.rows - block.rows
+    reader.finish(block.rows)
+
+    def named(role: str, values: Floats) -> pa.Table:
+        return pa.table(list(values.T), names=reader.columns[role])
+
+    costs = {"costs": named("cost", block["cost"])} if "cost" in block else {}
+    return Inputs(named("label", _results(reader, block)), named("score", block["score"]), costs)
 
 
-def tiers_reached(files: FileSource, *, needs_result: bool) -> Inputs:
+def tiers_reached(files: FileSource, tiers: Sequence[str], *, needs_result: bool) -> Inputs:
     """Read fresh rows, where a tier that a row never reached has a blank confidence and result."""
     reader = files.reader
     block = Block.joined(reader.blocks())
@@ -39,7 +44,10 @@ def tiers_reached(files: FileSource, *, needs_result: bool) -> Inputs:
     if "id" in block:
         block = block.take(block.has("id"))
     results = _results(reader, block) if "label" in block else None
-    return Inputs(results, block["score"], reader.other_columns(block))
+    if results is not None and results.shape[1] > 1:
+        results = in_tier_order(results, reader.columns["label"], tiers)
+    scores = in_tier_order(block["score"], reader.columns["score"], tiers)
+    return Inputs(results, scores, reader.other_columns(block))
 
 
 def _results(reader: Reader, block: Block) -> Floats:

@@ -25,7 +25,13 @@ from guardband._methods.spec import Spec
 from guardband._pipeline.task import Task, Tested
 from guardband._tasks.cascade import method
 from guardband._tasks.cascade.explain import explain_cascade
-from guardband._tasks.cascade.rows import CascadeInput, read_results, read_tiers
+from guardband._tasks.cascade.rows import (
+    CascadeInput,
+    header_of,
+    in_tier_order,
+    read_results,
+    read_tiers,
+)
 from guardband._tasks.cascade.rule import Tiers
 
 if TYPE_CHECKING:
@@ -95,7 +101,10 @@ class CascadeTask(Task[Spec, CascadeInput]):
 
         if cert is None:
             return tables.every_tier(files)
-        return tables.tiers_reached(files, needs_result=not _is_about_agreement(cert))
+        assert isinstance(cert.rule, Tiers)
+        return tables.tiers_reached(
+            files, cert.rule.names, needs_result=not _is_about_agreement(cert)
+        )
 
     def outcomes(self, cert: Contents, source: Source, options: Options) -> Outcomes:
         """Apply the rule. A single column of results is for the answer of the whole system."""
@@ -104,6 +113,8 @@ class CascadeTask(Task[Spec, CascadeInput]):
         assert isinstance(rule, Tiers)
         scores, results = rule.read_scores(inputs.y_score), read_results(inputs.y_true)
         same_length(right=results, sure=scores)
+        if results.shape[1] > 1:
+            results = in_tier_order(results, header_of(inputs.y_true), rule.names)
         if _is_about_agreement(cert) and results.shape[1] == len(rule.thresholds):
             results = np.column_stack([results, np.ones(len(results))])
         if results.shape[1] not in (1, len(rule.names)):

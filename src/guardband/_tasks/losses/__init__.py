@@ -33,7 +33,8 @@ def certify_losses(
     ----------
     losses, alpha, max_loss
         Rows × candidates, each loss from 0 to ``max_loss``. The candidates must not depend on
-        these rows. For several risks under ``"ltt"``, pass dicts by name or lists.
+        these rows. NaN, as for a timeout, counts as ``max_loss``. For several risks under
+        ``"ltt"``, pass dicts by name or lists.
     method
         ``"rcps"`` and ``"crc"`` need losses that never rise from one column to the next, and choose
         the first column they can. CRC bounds the expected loss, with no confidence level.
@@ -54,7 +55,8 @@ def certify_losses(
         its risk exceeds ``alpha``. This covers losses with no upper limit.
     skip_missing
         For ``"ltt"``: NaN marks a row that a candidate was not run on, and each is tested on its
-        own rows. Which those are must have nothing to do with their losses.
+        own rows. Those must be a random subset; where the other candidates show that they are
+        not, nothing is certified.
     attempts, seed, model
         As for `certify`.
 

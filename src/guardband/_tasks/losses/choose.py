@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 class ChooseTask(LossesTask):
-    options = ("require", "costs", "cap", "candidate", "fwer", "bound")
+    options = ("require", "costs", "cap", "candidate", "skip_missing", "fwer", "bound")
 
     def specify(self, options: Options, source: Source) -> LossSpec:
         name, alpha = _as_loss(options["require"])
@@ -39,19 +39,15 @@ class ChooseTask(LossesTask):
 
     def read(self, source: Source, spec: LossSpec, stack: ExitStack) -> LossInput:
         results: Results = source.load().y_true
-        assert isinstance(spec.design, BoundedLosses)
-        options, ((name, limit),) = spec.options, spec.design.limits.items()
-        losses = results.losses
-        if options["blank_is_negative"]:
-            losses = np.where(np.isnan(losses), limit, losses)
-        as_in_python = {"candidates": results.names, "skip_missing": True}
+        options = spec.options
+        as_in_python: dict[str, Any] = {"candidates": results.names}
         if options["costs"] is not None:
             as_in_python["maximize"] = np.negative(costs_in_order(options["costs"], results.names))
-        data = read_losses({name: losses}, {name: limit}, spec, {**options, **as_in_python})
-        settings = {} if options["pos_label"] is None else {"pos_label": options["pos_label"]}
-        return replace(
-            data, settings=settings, rows_are_paired=results.are_paired, warnings=results.warnings
+        data = read_losses(
+            {spec.requirements[0].metric: results.losses}, spec, {**options, **as_in_python}
         )
+        settings = {} if options["pos_label"] is None else {"pos_label": options["pos_label"]}
+        return replace(data, settings=settings, rows_are_paired=results.are_paired)
 
     def explain(self, tested: Tested, data: LossInput) -> Finding:
         """Add a note with the mean loss of each candidate."""

@@ -11,17 +11,19 @@ from guardband._core.arrays import (
     as_array,
     as_column,
     as_numbers,
+    blanks_as_nan,
     column_names,
     finite_numbers,
     same_length,
 )
-from guardband._core.errors import InputError, show
+from guardband._core.errors import InputError, count, show
 from guardband._core.options import Options
 from guardband._core.types import Floats
 from guardband._evidence.evidence import CheckedInput
 from guardband._evidence.loss_table import LossTable, scaled_losses
 from guardband._methods.loss_spec import LossSpec
 from guardband._stats.seeding import digest
+from guardband._tasks.losses.design import BoundedLosses
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,6 @@ class LossInput(CheckedInput):
     p_values: Floats | None = None
     is_zero_one: bool = False  # by the losses' type, so whatever rows were drawn
     rows_are_paired: bool = True  # a row is the same question for every candidate
-    warnings: tuple[str, ...] = ()
 
 
 def tables_by_name(losses: Any, alpha: Any) -> dict[str, Any]:
@@ -59,21 +60,25 @@ def for_each_loss(value: Any, names: list[str]) -> list[Any]:
     raise InputError(f"Give alpha and max_loss once, or once for each of {names}: {show(value)}.")
 
 
-def read_losses(
-    given: Mapping[str, Any], limits: Mapping[str, float], spec: LossSpec, options: Options
-) -> LossInput:
+def read_losses(given: Mapping[str, Any], spec: LossSpec, options: Options) -> LossInput:
+    design = spec.design
+    assert isinstance(design, BoundedLosses)
+    limits, blanks = design.limits, 0
     tables, is_zero_one = [], set(limits.values()) == {1}
     for name, values in given.items():
         array = as_array(values, "losses")
         is_zero_one &= array.dtype == bool
-        gaps = np.isnan(as_numbers(array, "losses")) if options["skip_missing"] else np.False_
+        array = as_numbers(blanks_as_nan(array), "losses")
+        blanks += int(np.isnan(array).sum())
+        array = design.with_blanks_filled(array, name)
+        gaps = np.isnan(array)
         array = np.where(gaps, 0.0, array) if gaps.any() else array
         table = scaled_losses(array, limits[name], spec.bound, "losses" if name == "loss" else name)
         table = np.where(gaps, np.nan, table) if gaps.any() else table
         tables.append(table.reshape(len(table), -1))
     if len({table.shape for table in tables}) > 1:
         raise InputError("Every risk needs losses for the same rows and the same candidates.")
-    has_gaps = options["skip_missing"] and any(np.isnan(table).any() for table in tables)
+    has_gaps = blanks > 0 and not design.blank_is_failure
     if has_gaps and any(np.isnan(table).all(axis=0).any() for table in tables):
         raise InputError("A candidate has no result on any row. Leave it out.")
     rows, size = tables[0].shape
@@ -83,7 +88,15 @@ def read_losses(
     preference, fingerprint = _preference(options, candidates, risks), digest(rows, *tables)
     alphas = [goal.alpha for goal in spec.goals]
     loss_table = LossTable(tables, alphas, fingerprint, preference, has_gaps=has_gaps)
-    return LossInput(candidates, preference, fingerprint, loss_table, is_zero_one=is_zero_one)
+    note = (
+        f"Counted as the largest loss: {count(blanks, 'missing result')}. Only where a candidate "
+        "was run on a random subset of the rows, leave the others out with skip_missing "
+        "(--skip-missing)."
+    )
+    notes = (note,) if blanks and not has_gaps else ()
+    return LossInput(
+        candidates, preference, fingerprint, loss_table, is_zero_one=is_zero_one, notes=notes
+    )
 
 
 def read_p_values(options: Options) -> LossInput:

@@ -9,25 +9,30 @@ import numpy as np
 from guardband._certificate.contents import Contents
 from guardband._core.errors import InputError, listing, show
 from guardband._core.labels import code_labels, label_key, stems, truth
-from guardband._core.types import Array, Floats
+from guardband._core.types import Array, Bools, Floats
 from guardband._io import names
 from guardband._io.cells import BLANK_WORDS, Categories, Numbers, is_absent, is_number
 from guardband._io.files import FileSource
 from guardband._io.opening import open_sheets
 from guardband._io.sheet import Chunk, Sheet
-from guardband._pipeline.checks import are_repeated_ids, describe_repeated_id
+from guardband._tasks.losses.checks import repeats_are_alike
+from guardband._tasks.losses.design import BoundedLosses
 
 _CANDIDATE_WORDS = {"model", "prompt", "candidate", "system", "variant"}
 _KEY_WORDS = {"id", "question", "item", "example", "row", "key", "query"}
 _MOST_CELLS = 1 << 27
+_AVERAGE_THEM = (
+    "They are not independent. Give each question one mean loss for each candidate, and require "
+    'such as "loss<=0.2". The promise is then about the average question.'
+)
 
 
 @dataclass(frozen=True)
 class Results:
-    losses: Floats  # NaN where a candidate was not run
+    losses: Floats  # NaN where a candidate has no result
     names: list[str]
+    is_listed: Bools  # the table has a cell for it, even a blank one
     are_paired: bool = True  # a row is the same question for every candidate
-    warnings: tuple[str, ...] = ()
 
 
 def chosen_losses(files: FileSource, cert: Contents) -> Floats:
@@ -35,8 +40,10 @@ def chosen_losses(files: FileSource, cert: Contents) -> Floats:
     results, chosen = read_results(files, None, cert.requirements[0].metric), str(cert.candidate)
     if len(results.names) > 1 and chosen not in results.names:
         raise InputError(f"There are no results for the chosen candidate, {show(cert.candidate)}.")
-    losses = results.losses[:, results.names.index(chosen) if len(results.names) > 1 else 0]
-    return losses[~np.isnan(losses)]
+    column = results.names.index(chosen) if len(results.names) > 1 else 0
+    losses = results.losses[results.is_listed[:, column], column]
+    counts_blanks = isinstance(cert.design, BoundedLosses) and cert.design.blank_is_failure
+    return losses if counts_blanks else losses[~np.isnan(losses)]
 
 
 def read_results(files: FileSource, candidate: str | None, metric: str) -> Results:
@@ -80,11 +87,18 @@ def read_results(files: FileSource, candidate: str | None, metric: str) -> Resul
     files.remarks += [*request.notes, *first.notes, f"Columns used are {used}."]
     rows = np.arange(len(values)) if key is None else read("key", ids)[:, 0]
     if model_column is None:
-        repeats = _repeats(rows, columns["key"], is_named=bool(request.key))
-        return Results(values, [name for _, name in chosen], warnings=repeats)
+        _check_repeats(values, rows, columns["key"], is_named=bool(request.key))
+        return Results(values, [name for _, name in chosen], np.ones(values.shape, dtype=bool))
     codes = read("candidate", models)[:, 0]
+    if (codes < 0).any() or (rows < 0).any():
+        raise InputError("Some rows have no candidate or no key. Fill them in, or leave them out.")
+    if key is None:  # each candidate's rows are simply listed from the top
+        sizes = np.bincount(codes)
+        rows[np.argsort(codes, kind="stable")] = rows - np.repeat(sizes.cumsum() - sizes, sizes)
     losses = _pivot(values[:, 0], codes, rows, models, ids)
-    return Results(losses, list(map(str, models.values)), key is not None)
+    is_listed = np.zeros(losses.shape, dtype=bool)
+    is_listed[rows, codes] = True
+    return Results(losses, list(map(str, models.values)), is_listed, key is not None)
 
 
 def _chunks(sheets: list[Sheet], columns: list[str], flag: str, reader: Any) -> Iterator[Array]:
@@ -99,27 +113,17 @@ def _chunks(sheets: list[Sheet], columns: list[str], flag: str, reader: Any) -> 
             yield np.column_stack([read(sheet, chunk, j) for j in at])
 
 
-def _repeats(rows: Array, key: list[str], *, is_named: bool) -> tuple[str, ...]:
-    """Warn if a wide table has several rows for a question, or raise if that is certain."""
-    sizes = np.bincount(rows[rows >= 0])
-    if not (are_repeated_ids(sizes) or (is_named and sizes.max(initial=0) > 1)):
-        return ()
-    text = f"{describe_repeated_id(key[0], sizes)} Keep one, or average them as a loss."
-    if is_named:
-        raise InputError(text)
-    return (text,)
+def _check_repeats(losses: Floats, rows: Array, key: list[str], *, is_named: bool) -> None:
+    """Refuse a wide table with several rows for a question, if they are not independent."""
+    most = np.bincount(rows[rows >= 0]).max(initial=0)
+    if most > 1 and (is_named or repeats_are_alike(losses, rows)):
+        raise InputError(f"Up to {most:,} rows share one {show(key[0])}. {_AVERAGE_THEM}")
 
 
 def _pivot(
     values: Floats, codes: Array, rows: Array, models: Categories, ids: Categories
 ) -> Floats:
     """Turn one result a row into a table of questions × candidates."""
-    if (codes < 0).any() or (rows < 0).any():
-        raise InputError("Some rows have no candidate or no key. Fill them in, or leave them out.")
-    if not ids.values:  # with no key, each candidate's rows are simply listed from the top
-        order = np.argsort(codes, kind="stable")
-        sizes = np.bincount(codes)
-        rows[order] = np.arange(len(codes)) - np.repeat(sizes.cumsum() - sizes, sizes)
     cells, repeats = np.unique(
         rows.astype(np.int64) * len(models.values) + codes, return_counts=True
     )
@@ -127,7 +131,7 @@ def _pivot(
         row, column = divmod(int(cells[repeats.argmax()]), len(models.values))
         raise InputError(
             f"{show(models.values[column])} has {repeats.max()} results for "
-            f"{show(ids.values[row])}. They are not independent: keep one, or average them."
+            f"{show(ids.values[row])}. {_AVERAGE_THEM}"
         )
     if (int(rows.max()) + 1) * len(models.values) > _MOST_CELLS:
         raise InputError("There are too many candidates. Check the column, with --candidate.")

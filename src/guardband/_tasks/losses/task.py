@@ -11,8 +11,8 @@ import numpy as np
 from guardband._certificate.contents import Contents, Finding, amended
 from guardband._core import options as option_table
 from guardband._core import validate
-from guardband._core.arrays import as_column
-from guardband._core.errors import InputError, listing
+from guardband._core.arrays import as_column, as_numbers, blanks_as_nan
+from guardband._core.errors import InputError
 from guardband._core.metrics import lookup
 from guardband._core.options import SAMPLING, Options
 from guardband._core.positions import thin
@@ -33,6 +33,7 @@ from guardband._methods.results import Result
 from guardband._pipeline.task import Task, Tested
 from guardband._stats.fwer import FIXED_SEQUENCE, PROCEDURES
 from guardband._tasks.losses import inputs as loss_inputs
+from guardband._tasks.losses.checks import skipped_hard_rows
 from guardband._tasks.losses.design import BoundedLosses, GivenPValues
 from guardband._tasks.losses.inputs import LossInput
 from guardband._tasks.losses.rule import Candidate
@@ -81,14 +82,14 @@ class LossesTask(Task[LossSpec, LossInput]):
             loss_goal(Requirement(name, "<=", alpha), limit_of[name], alpha)
             for name, alpha in zip(names, alphas, strict=True)
         ]
-        design = BoundedLosses(limits=limit_of)
+        design = BoundedLosses(limits=limit_of, blank_is_failure=not options["skip_missing"])
         return LossSpec.from_options(method, options, goals=goals, design=design)
 
     def read(self, source: Source, spec: LossSpec, stack: ExitStack) -> LossInput:
         if not isinstance(spec.design, BoundedLosses):
             return loss_inputs.read_p_values(spec.options)
         tables = loss_inputs.tables_by_name(source.load().y_true, spec.options["alpha"])
-        return loss_inputs.read_losses(tables, spec.design.limits, spec, spec.options)
+        return loss_inputs.read_losses(tables, spec, spec.options)
 
     def test(self, spec: LossSpec, data: LossInput) -> Iterable[Tested]:
         """Test the candidates, which the method knows by the positions of their columns."""
@@ -107,7 +108,8 @@ class LossesTask(Task[LossSpec, LossInput]):
             spec = replace(spec, pilot_procedure=procedure)
         else:
             spec = replace(spec, grid=Grid(columns, testing_procedure(name, starts, len(columns))))
-        return [Tested(spec, spec.run(data.table))]
+        result = spec.run(data.table)
+        return [Tested(spec, result, void=skipped_hard_rows(data, result))]
 
     def explain(self, tested: Tested, data: LossInput) -> Finding:
         spec, result = tested.spec, tested.result
@@ -168,10 +170,11 @@ class LossesTask(Task[LossSpec, LossInput]):
         given = inputs.y_true if isinstance(inputs.y_true, Mapping) else {names[0]: inputs.y_true}
         if sorted(given) != sorted(names):
             raise InputError(f"Pass a dict with the new losses of each of {names}.")
-        values = {
-            name: loss_table.scaled_losses(as_column(given[name], "losses"), limits[name], None)
-            for name in names
-        }
+        values = {}
+        for name in names:
+            losses = as_numbers(blanks_as_nan(as_column(given[name], "losses")), "losses")
+            losses = cert.design.with_blanks_filled(losses, name)
+            values[name] = loss_table.scaled_losses(losses, limits[name], None)
         rows = len(values[names[0]])
         return MeanOutcomes(design=cert.design, counts={"rows": rows}, values=values, scales=limits)
 
@@ -214,9 +217,6 @@ def _with_losses(
         estimates = dict(zip(design.limits, chosen_means, strict=True))
         if table.has_gaps:
             counts["not_run"] = max(int(np.isnan(t[:, result.chosen]).sum()) for t in table.tables)
-    caution = (
-        table.has_gaps and data.rows_are_paired and _about_gaps(table.tables[0], data.candidates)
-    )
     return amended(
         finding,
         cause=cause,
@@ -224,7 +224,6 @@ def _with_losses(
         settings={**settings, **finding.settings},
         counts=counts,
         estimates=estimates,
-        warnings=(*data.warnings, *([caution] if caution else [])),
         curve=_curve(spec, table, means, scales, data.candidates, certified, result.chosen),
     )
 
@@ -250,23 +249,3 @@ def _curve(
         for s, asked, k in zip(scaled, spec.requirements, scales, strict=True)
     ]
     return curves.build_curve(x[shown], certified[shown], summaries)
-
-
-def _about_gaps(losses: Floats, candidates: Sequence[object]) -> str | None:
-    """Warn if the other candidates did plainly worse on the rows that one was not run on."""
-    run, suspects = ~np.isnan(losses), []
-    totals, counts = np.nansum(losses, axis=1), run.sum(axis=1)
-    for index, name in enumerate(candidates):
-        others = counts - run[:, index]
-        hardness = ((totals - np.nan_to_num(losses[:, index])) / np.maximum(others, 1))[others > 0]
-        own = run[others > 0, index]
-        if own.any() and not own.all():
-            error = hardness.std() * np.sqrt(1 / own.sum() + 1 / (~own).sum())
-            if hardness[~own].mean() - hardness[own].mean() > 4 * error:
-                suspects.append(name)
-    if not suspects:
-        return None
-    return (
-        f"The rows that {listing(suspects, 4)} had no result for are harder than the rest, judging "
-        "by the other candidates. Count a missing result as the worst loss."
-    )

@@ -22,6 +22,8 @@ def certify_multilabel(
     empty: str | None = None,
     cap: int | None = None,
     ignore: float | None = None,
+    classes: Any = None,
+    background: int | str | None = None,
     maximize: str | None = None,
     thresholds: Any = None,
     fwer: str | None = None,
@@ -59,6 +61,12 @@ def certify_multilabel(
         denominator. It is the label count by default; a smaller true cap gives more power.
     ignore
         The value in ``y_true`` that marks an unlabelled cell.
+    classes
+        The class of each score column, in order, where the scores do not name them.
+    background
+        The class that is left out of the metric, by name or position, or ``"none"``. It is 0 by
+        default for masks with a score for each class. Its pixels still count as false alarms
+        where another class is included.
     maximize, thresholds, fwer, starts, lower_is_positive, attempts, seed, model
         As for `certify`.
 

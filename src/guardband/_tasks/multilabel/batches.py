@@ -1,7 +1,7 @@
 """Rows of labels or masks, checked and flattened a batch at a time."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,8 +11,9 @@ from guardband._core.errors import InputError, show
 from guardband._core.labels import factorize, truth
 from guardband._core.progress import track
 from guardband._core.scale import HalfType
-from guardband._core.types import Array, Bools, Floats, Scalar
+from guardband._core.types import Array, Bools, Floats, Ints, Scalar
 from guardband._evidence.classes import class_columns
+from guardband._tasks.multilabel.background import ClassAxis, find_class_axis
 
 Pairs: TypeAlias = Callable[[], Iterable[tuple[Any, Any]]]
 
@@ -29,6 +30,8 @@ class Batch:
     ignored: Bools | None = None
     is_image: bool = False  # its rows had several axes, and were flattened
     one_class_a_row: bool = False  # its labels were given as one class for each row
+    class_axis: ClassAxis | None = None
+    count_by_class: Ints | None = None  # of true labels, with those of the background
 
     @property
     def rows(self) -> slice:
@@ -45,13 +48,18 @@ class Rows:
     total: int | None = None
     half_type: HalfType | None = None
     lower_is_positive: bool = False  # then the batches hold the scores negated
+    background: Any = "none"  # the option, which is resolved on the first batch
+    class_axis: ClassAxis | None = None  # if that is known already
+    is_stack: bool = False  # the labels were one array of images, which may be a single volume
 
     def __iter__(self) -> Iterator[Batch]:
-        start = 0
+        start, reader = 0, self
         marks: set[float] = set()  # the numbers that have meant "labelled" in this pass
         for labels, scores in track(self.pairs(), "Reading", rows_in, self.total):
             pair = as_array(labels, "y_true"), as_array(scores, "y_score")
-            batch = self._checked(start, *pair, marks)
+            batch = reader._checked(start, *pair, marks)
+            if start == 0:
+                reader = replace(self, background="none", class_axis=batch.class_axis)
             start = batch.rows.stop
             yield batch
         if start == 0:
@@ -65,7 +73,7 @@ class Rows:
                 f"y_score must be rows × labels, or images × pixels, but has shape {scores.shape}. "
                 "For one score a row use certify."
             )
-        is_image, ignored = scores.ndim > 2, None
+        is_image, ignored, shape = scores.ndim > 2, None, scores.shape
         by_class = scores.shape[1] > 1 and row_shape(labels) == row_shape(scores[:, 0])
         if by_class and len(labels) == len(scores):
             labels, ignored = self._by_class(labels, scores.shape, start)
@@ -87,7 +95,39 @@ class Rows:
         if ignored is not None:
             scores[ignored] = -np.inf
         on = _labelled(labels, start, marks)
-        return Batch(start, on, scores, ignored, is_image, by_class and not is_image)
+        batch = Batch(start, on, scores, ignored, is_image, by_class and not is_image)
+        return self._without_background(batch, shape, are_indices=by_class)
+
+    def _without_background(
+        self, batch: Batch, shape: tuple[int, ...], *, are_indices: bool
+    ) -> Batch:
+        """Drop the background's own scores. Its pixels stay, as negatives for the other classes."""
+        labels, scores = batch.labels.reshape(shape), batch.scores.reshape(shape)
+        ignored = None if batch.ignored is None else batch.ignored.reshape(shape)
+        found = self.class_axis
+        if found is None and batch.start == 0:
+            found = find_class_axis(
+                labels, scores, ignored, self.background, self.names, are_indices=are_indices
+            )
+        if found is None:
+            return batch
+        if shape[found.axis] != found.size:
+            raise InputError(
+                f"From row {batch.start}, y_score has shape {shape}. Give a score for each of the "
+                f"{found.size} classes along axis {found.axis}."
+            )
+
+        def flattened(cells: Array) -> Array:
+            return found.without_background(cells).reshape(len(cells), -1)
+
+        return replace(
+            batch,
+            labels=flattened(labels),
+            scores=flattened(scores),
+            ignored=None if ignored is None else flattened(ignored),
+            class_axis=found,
+            count_by_class=found.count_by_class(labels),
+        )
 
     def _by_class(
         self, indices: Array, shape: tuple[int, ...], start: int

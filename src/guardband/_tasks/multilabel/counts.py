@@ -10,6 +10,7 @@ import numpy as np
 from guardband._core.arrays import finite_range
 from guardband._core.errors import InputError
 from guardband._core.types import Bools, Floats, Ints
+from guardband._tasks.multilabel.background import ClassAxis
 from guardband._tasks.multilabel.batches import Batch, Rows
 from guardband.tables import Table
 
@@ -54,6 +55,8 @@ class SetSummary:
     fingerprint: str
     has_images: bool
     one_class_a_row: bool
+    class_axis: ClassAxis | None
+    count_by_class: Ints | None
 
     @property
     def rows(self) -> int:
@@ -91,8 +94,11 @@ def summarize(batches: Iterable[Batch]) -> SetSummary:
     sample: list[Floats] = []
     stride, true_labels, cells, ignored = 1, 0, 0, 0
     has_images, one_class_a_row = False, True
+    class_axis, by_class = None, []
     for batch in batches:
-        labels = batch.labels
+        labels, class_axis = batch.labels, batch.class_axis
+        if batch.count_by_class is not None:
+            by_class.append(batch.count_by_class)
         scores = np.ascontiguousarray(batch.scores)
         label_hash.update(np.ascontiguousarray(np.packbits(labels, axis=1)).data)
         score_hash.update(scores.data)
@@ -130,6 +136,8 @@ def summarize(batches: Iterable[Batch]) -> SetSummary:
         fingerprint=hashlib.sha256(label_hash.digest() + score_hash.digest()).hexdigest(),
         has_images=has_images,
         one_class_a_row=one_class_a_row,
+        class_axis=class_axis,
+        count_by_class=np.sum(by_class, axis=0) if by_class else None,
     )
 
 

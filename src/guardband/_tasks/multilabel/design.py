@@ -1,13 +1,14 @@
 """How the labels or pixels of independent rows are averaged."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from guardband._core import validate
+from guardband._core.errors import listing, show
 from guardband._core.metrics import METRICS, Ratio
-from guardband._core.requirements import Goal
+from guardband._core.requirements import Goal, Requirement
 from guardband._core.types import Floats, Ints, Scalar
 from guardband._core.vocabulary import Nouns
 from guardband._evidence.design import Design
@@ -21,10 +22,34 @@ EMPTIES = ("skip", "perfect", "zero")
 
 @dataclass(frozen=True, kw_only=True)
 class SetDesign(Design):
-    """A design for sets of labels. ``ignore`` is the value that marked an unlabelled cell."""
+    """A design for sets of labels. ``ignore`` is the value that marked an unlabelled cell.
+
+    For masks by class, ``classes`` names those along ``class_axis`` of the scores, and the one at
+    the position ``background`` is left out. ``is_stack`` says that the masks were one 3-D array.
+    """
 
     kind: str
     ignore: Scalar | None = None
+    classes: tuple[Scalar, ...] = ()
+    class_axis: int = 1
+    background: int | None = None
+    is_stack: bool = field(default=False, compare=False)
+
+    def __post_init__(self) -> None:
+        if self.class_axis not in (1, -1):
+            raise ValueError("the axis of the classes is neither the second nor the last")
+        if self.background is not None and not 0 <= self.background < len(self.classes):
+            raise ValueError("the background is none of the classes")
+
+    def claim(self, subject: str, requirement: Requirement, nouns: Nouns) -> str:
+        counted = [name for index, name in enumerate(self.classes) if index != self.background]
+        if counted:
+            several = f"classes {listing(counted)} together"
+            subject += f" of {several if len(counted) > 1 else f'class {show(counted[0])}'}"
+        if self.background is not None:
+            subject += f" (not the background, {show(self.classes[self.background])})"
+        slices = ", taking each slice of the array as an independent image" * self.is_stack
+        return super().claim(subject, requirement, nouns) + slices
 
     def assumptions(self, nouns: Nouns) -> list[str]:
         if self.ignore is None:
@@ -83,6 +108,7 @@ class RowMean(OneThresholdDesign):
     empty: str = "skip"
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.empty not in EMPTIES:
             raise ValueError("the treatment of empty rows is unknown")
 
@@ -162,6 +188,7 @@ class Pooled(OneThresholdDesign):
     )
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.most < 1:
             raise ValueError("the cap is below 1")
 

@@ -6,6 +6,7 @@ import tempfile
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from itertools import groupby, islice, pairwise, zip_longest
 from typing import IO, Any
 
@@ -21,9 +22,10 @@ from guardband._core.arrays import (
 )
 from guardband._core.errors import InputError, show
 from guardband._core.labels import plain
+from guardband._core.pairing import check_in_order, order_by_name
 from guardband._core.progress import track
-from guardband._core.scale import half_type
-from guardband._core.types import Array, Scalar
+from guardband._core.scale import half_type, oriented
+from guardband._core.types import Array, Floats, Ints, Scalar
 from guardband._evidence import tags
 from guardband._evidence.classes import class_columns
 from guardband._tasks.multilabel.batches import Rows, row_shape, rows_in
@@ -32,9 +34,25 @@ _BATCH_CELLS = 1 << 18
 
 
 def read_rows(
-    y_true: Any, y_score: Any, ignore: Any, stack: ExitStack, classes: Sequence[Scalar] = ()
+    y_true: Any,
+    y_score: Any,
+    ignore: Any,
+    stack: ExitStack,
+    classes: Sequence[Scalar] = (),
+    *,
+    lower_is_positive: bool = False,
 ) -> Rows:
-    """Read rows from two arrays, two collections of rows, or one iterable of batches."""
+    """Read rows from two arrays, two collections of rows, or one iterable of batches.
+
+    Given ``classes``, the columns of a frame of scores are put in that order.
+    """
+    rows = _read_rows(y_true, y_score, ignore, stack, classes, lower_is_positive)
+    return replace(rows, names=tuple(classes) or rows.names, lower_is_positive=lower_is_positive)
+
+
+def _read_rows(
+    y_true: Any, y_score: Any, ignore: Any, stack: ExitStack, classes: Sequence[Scalar], lower: bool
+) -> Rows:
     if y_score is None:
         return _cached_on_disk(_check_batches(y_true), ignore, stack)
     if _is_loader(y_true) or _is_loader(y_score):
@@ -46,7 +64,12 @@ def read_rows(
     scores = _sliceable(y_score, "y_score")
     label_names = column_names(y_true)
     score_names = column_names(y_score)
-    if not label_names and len(getattr(scores, "shape", ())) == 2 and tags.are_tags(labels):
+    has_tags = not label_names and len(getattr(scores, "shape", ())) == 2 and tags.are_tags(labels)
+    if classes and score_names and (order := order_by_name(score_names, classes)):
+        if not (has_tags or label_names or np.ndim(labels) == 1):
+            check_in_order(score_names, classes)  # unnamed label columns could follow either
+        scores, score_names = scores[:, order], list(classes)
+    if has_tags:
         columns = score_names or classes or range(scores.shape[1])
         labels, score_names = tags.indicators(labels, columns, "in row {} of y_true".format)
     if not (hasattr(labels, "shape") and hasattr(scores, "shape")):
@@ -56,11 +79,19 @@ def read_rows(
     total = same_length(y_true=range(labels.shape[0]), y_score=range(scores.shape[0]))
     names: Sequence[Any] = score_names or label_names or ()
     if len(labels.shape) == 1 and len(scores.shape) == 2 and scores.shape[1] > 1:
-        labels, names = class_columns(labels, scores.shape[1], classes or None, score_names, ignore)
+
+        def scores_in(rows: Ints) -> Floats:
+            return oriented(as_numbers(as_array(scores[rows], "y_score"), "y_score"), lower)
+
+        width = scores.shape[1]
+        labels, names = class_columns(
+            labels, width, classes or None, score_names, ignore, scores_in
+        )
         ignore = None if ignore is None else -1
-    elif label_names and score_names:
-        labels, names = tags.align_columns(labels, label_names, score_names)
-    return Rows(lambda: _sliced(labels, scores), ignore, tuple(map(plain, names)), total, half)
+    elif label_names and (score_names or classes):
+        labels, names = tags.align_columns(labels, label_names, score_names or list(classes))
+    rows = Rows(lambda: _sliced(labels, scores), ignore, tuple(map(plain, names)), total, half)
+    return replace(rows, is_stack=len(row_shape(labels)) == 2)
 
 
 def _is_loader(values: Any) -> bool:

@@ -8,7 +8,6 @@ import numpy as np
 
 from guardband._certificate.contents import Contents, usable_rule
 from guardband._core.errors import InputError
-from guardband._core.pairing import check_in_order
 from guardband._core.requirements import Goal
 from guardband._core.scale import oriented
 from guardband._evidence.designs.base import Decided
@@ -18,6 +17,7 @@ from guardband._evidence.rows import ScoredRows
 from guardband._evidence.source import Inputs
 from guardband._pipeline.score_outcomes import ScoreOutcomes, row_counts
 from guardband._stats.intervals import Measure, Share, metric_from_share
+from guardband._tasks.multilabel.background import ClassAxis
 from guardband._tasks.multilabel.counts import SetCounter, SetCounts, SetSummary, summarize
 from guardband._tasks.multilabel.design import SET_METRICS, Pooled, RowMean, SetDesign
 from guardband._tasks.multilabel.inputs import read_rows
@@ -27,8 +27,18 @@ def set_outcomes(cert: Contents, inputs: Inputs) -> Outcomes:
     design, lower = cert.design, usable_rule(cert).lower_is_positive
     assert isinstance(design, SetDesign)
     with ExitStack() as stack:
-        rows = read_rows(inputs.y_true, inputs.y_score, design.ignore, stack, cert.classes)
-        summary = summarize(replace(rows, lower_is_positive=lower))
+        rows = read_rows(
+            inputs.y_true,
+            inputs.y_score,
+            design.ignore,
+            stack,
+            cert.classes,
+            lower_is_positive=lower,
+        )
+        if design.classes:
+            axis = ClassAxis(design.class_axis, len(design.classes), design.background)
+            rows = replace(rows, class_axis=axis)
+        summary, design = summarize(rows), replace(design, is_stack=rows.is_stack)
         whole = MeanOutcomes(
             design=design,
             counts={"rows": summary.rows},
@@ -39,7 +49,6 @@ def set_outcomes(cert: Contents, inputs: Inputs) -> Outcomes:
         if cert.threshold is None:
             if summary.widths != {len(cert.parts)}:
                 raise InputError(f"Every row must have the certified {len(cert.parts)} labels.")
-            check_in_order(rows.names, cert.classes)
             return replace(whole, parts=_each_label(cert, summary))
         (counts,) = SetCounter.from_summary(summary).at(np.array([oriented(cert.threshold, lower)]))
     is_by_class = summary.one_class_a_row and is_in_blocks(inputs.y_true)

@@ -47,4 +47,4 @@ class SetPopulation(Population):
         return [RowMean().value(self.spec.goals[0].metric, each) for each in counts]
 
     def _survey(self, rows: Array | slice) -> SetSummary:
-        return summarize(Rows(lambda: [(self.labels[rows], self.scores[rows])]))
+        return summarize(Rows(lambda: [(self.labels[rows], self.scores[rows])], background=None))

@@ -1,14 +1,14 @@
 """Include each label or pixel whose score reaches a threshold: one for all, or one a label."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
 from guardband._core.arrays import as_array, column_names, positive_columns
 from guardband._core.errors import InputError, NotCertifiedError, show
-from guardband._core.pairing import check_in_order
+from guardband._core.pairing import order_by_name
 from guardband._core.types import Bools, Floats, Scalar
 from guardband._rules.base import OutputColumn, ScoreRule
 from guardband._rules.by_group import ByName
@@ -25,7 +25,11 @@ class CellRule(ScoreRule):
         is_list = isinstance(y_score, list | tuple)
         if is_list and len({getattr(image, "shape", ()) for image in y_score}) > 1:
             return [self.predict(image, None, inspect) for image in y_score]
-        return super().predict(y_score, groups, inspect)
+        return ScoreRule.predict(self.for_columns(column_names(y_score)), y_score, groups, inspect)
+
+    def for_columns(self, header: Sequence[Any] | None) -> Self:
+        """Return the same rule for a table whose columns have these names, in this order."""
+        return self
 
     def output_columns(self, classes: Sequence[str]) -> list[OutputColumn]:
         return [self.output._replace(name=f"decision_{name}") for name in classes]
@@ -33,7 +37,7 @@ class CellRule(ScoreRule):
     def decide_table(
         self, scores: Floats, groups: Groups | None, classes: Sequence[str]
     ) -> list[Decisions]:
-        values, undecided = self.decide(scores)
+        values, undecided = self.for_columns(classes).decide(scores)
         return list(map(Decisions, values.T, np.broadcast_to(undecided, values.shape).T))
 
     def drift_signals(self, y_score: Any, groups: Any) -> tuple[Floats, Mapping[str, Bools]]:
@@ -44,7 +48,7 @@ class CellRule(ScoreRule):
             tables = (as_array(row, "Each row of y_score")[None] for row in y_score)
         sizes = [np.zeros(0)]
         for table in tables:
-            included = self.decide(self.read_scores(table)).values
+            included = self.for_columns(column_names(table)).decide(self.read_scores(table)).values
             if included.ndim < 2:
                 raise InputError("Pass rows × labels of scores, or an image for each row.")
             sizes.append(included.sum(axis=tuple(range(1, included.ndim))))
@@ -74,8 +78,15 @@ class ByColumn(CellRule, ByName):
 
     part_noun = "label"
 
+    def for_columns(self, header: Sequence[Any] | None) -> Self:
+        order = order_by_name(header, self.names) if header else None
+        if order is None:
+            return self
+        moved = np.argsort(order).tolist()
+        names = tuple(self.names[index] for index in moved)
+        return replace(self, names=names, thresholds=tuple(self.thresholds[i] for i in moved))
+
     def read_scores(self, y_score: Any) -> Floats:
-        check_in_order(column_names(y_score), self.names)
         return self._score_table(as_array(y_score, "y_score"), len(self.names))
 
     def write(self, language: Language) -> Any:

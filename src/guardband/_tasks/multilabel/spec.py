@@ -97,6 +97,7 @@ def _design(options: Options) -> SetDesign:
         empty = validate.one_of(options["empty"] or "skip", "empty", EMPTIES)
         return RowMean(empty=empty, ignore=ignore)
     if average == "label":
+        validate.unused("when average is 'label'", background=options["background"])
         return EachLabel(ignore=ignore)
     cap = int(cap) if isinstance(cap, float) and cap.is_integer() else cap
     # With no cap, `prepare` puts in the number of labels.

@@ -10,14 +10,16 @@ import numpy as np
 from guardband._certificate.contents import Contents, Finding, amended
 from guardband._core import options as option_table
 from guardband._core import validate
-from guardband._core.arrays import row_count
+from guardband._core.arrays import as_column, column_names, row_count
 from guardband._core.errors import InputError
 from guardband._core.labels import plain
 from guardband._core.metrics import METRICS
 from guardband._core.options import GRID, SAMPLING, Options
+from guardband._core.pairing import order_by_name
 from guardband._core.requirements import Objective, parse_goals
 from guardband._core.types import Bools, Scalar
 from guardband._core.vocabulary import Vocabulary
+from guardband._evidence.design import Design
 from guardband._evidence.designs.random_rows import RandomRows
 from guardband._evidence.evidence import CheckedInput
 from guardband._evidence.outcomes import Outcomes
@@ -30,6 +32,7 @@ from guardband._methods.spec import ScoreSpec
 from guardband._pipeline import assemble
 from guardband._pipeline.certificate import Certificate
 from guardband._pipeline.task import Population, Task, Tested, task_named
+from guardband._tasks.multilabel.background import check_default_background
 from guardband._tasks.multilabel.batches import Batch
 from guardband._tasks.multilabel.counts import SetSummary, summarize
 from guardband._tasks.multilabel.design import (
@@ -39,6 +42,7 @@ from guardband._tasks.multilabel.design import (
     EachLabel,
     Pooled,
     RowMean,
+    SetDesign,
 )
 from guardband._tasks.multilabel.explain import explain_sets
 from guardband._tasks.multilabel.inputs import read_rows
@@ -54,6 +58,8 @@ if TYPE_CHECKING:
 class SetInput(CheckedInput):
     summary: SetSummary
     image_names: Sequence[str]
+    is_stack: bool
+    class_names: tuple[Scalar, ...]  # along the class axis, if they were given
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +73,7 @@ class MultilabelTask(Task[SetSpec, SetInput]):
     function = "certify_multilabel"
     options = (
         *("require", "lower_is_positive", "method", "average", "empty", "cap", "ignore"),
-        *("maximize", *GRID),
+        *("classes", "background", "maximize", *GRID),
     )
     layout = Layout(several_columns=True, has_sets=True)
     rules = (SetThreshold, ByColumn)
@@ -95,19 +101,36 @@ class MultilabelTask(Task[SetSpec, SetInput]):
         )
         if cert is None and not files.are_arrays and len(files.columns["score"]) == 1:
             raise InputError("Name a score column for each label, as in --score 'score_*'.")
-        return inputs
+        header = column_names(inputs.y_score)
+        order = order_by_name(header, cert.classes) if header and cert and cert.classes else None
+        if order is None or order == sorted(order):
+            return inputs
+        # The reader has paired the label columns with the scores, so they move together.
+        labels = inputs.y_true[:, order] if np.ndim(inputs.y_true) == 2 else inputs.y_true
+        return replace(inputs, y_true=labels, y_score=inputs.y_score.select(order))
 
     def read(self, source: Source, spec: SetSpec, stack: ExitStack) -> SetInput:
         inputs = source.load()
         validate.unused("with arrays of labels", pos_label=inputs.pos_label)
         y_true, y_score = open_pair(inputs.y_true, inputs.y_score)
-        rows = read_rows(y_true, y_score, spec.options["ignore"], stack)
+        options, lower = spec.options, spec.lower_is_positive
+        given = options["classes"]
+        classes = () if given is None else tuple(map(plain, as_column(given, "classes")))
+        rows = read_rows(
+            y_true, y_score, options["ignore"], stack, classes, lower_is_positive=lower
+        )
+        summary = summarize(replace(rows, background=options["background"]))
+        if options["background"] is None and summary.count_by_class is not None:
+            check_default_background(summary.count_by_class)
+        _check_classes(classes, summary)
         return SetInput(
-            summarize(replace(rows, lower_is_positive=spec.lower_is_positive)),
+            summary,
             file_names(y_true),
+            rows.is_stack,
             settings=inputs.settings,
             notes=inputs.notes,
-            classes=rows.names,
+            classes=() if summary.has_images else rows.names,
+            class_names=rows.names,
             half_type=rows.half_type,
             blank_is_negative=inputs.blank_is_negative,
         )
@@ -115,7 +138,7 @@ class MultilabelTask(Task[SetSpec, SetInput]):
     def test(self, spec: SetSpec, data: SetInput) -> Iterable[Tested]:
         if spec.options["average"] == "label":
             return _test_each_label(spec, data)
-        spec, losses = spec.prepare(data.summary)
+        spec, losses = replace(spec, design=_described(spec.design, data)).prepare(data.summary)
         return [_TestedSets(spec=spec, result=spec.run(losses), losses=losses)]
 
     def explain(self, tested: Tested, data: SetInput) -> Finding:
@@ -154,6 +177,22 @@ class MultilabelTask(Task[SetSpec, SetInput]):
         from guardband._tasks.multilabel.population import SetPopulation
 
         return SetPopulation.from_inputs(source.load(), spec)
+
+
+def _check_classes(classes: Sequence[Scalar], summary: SetSummary) -> None:
+    sizes = {summary.class_axis.size} if summary.class_axis else summary.widths
+    if classes and (sizes != {len(classes)} or len(set(classes)) < len(classes)):
+        raise InputError("classes must give a different name for each column or class of y_score.")
+
+
+def _described(design: Design, data: SetInput) -> SetDesign:
+    """Add what the shape of the input says about the promise."""
+    assert isinstance(design, SetDesign)
+    design = replace(design, is_stack=data.is_stack)
+    if (found := data.summary.class_axis) is None:
+        return design
+    classes = data.class_names or tuple(range(found.size))
+    return replace(design, classes=classes, class_axis=found.axis, background=found.background)
 
 
 def _test_each_label(spec: SetSpec, data: SetInput) -> Iterator[Tested]:
