@@ -222,4 +222,4 @@ def test_a_cascade_names_its_tier(engine, tmp_path):
     read, evaluate = engine
     sure = {"small": [1.0, 0.0, 0.0, 0.0], "medium": [None, 1.0, 0.0, None]}
     frame = read(saved(tmp_path / "rows", **sure))
-    assert evaluate(frame, made("cascade").expression(list(sure), like=frame)) == [0, 1, 2, None]
+    assert evaluate(frame, made("cascade").expression(list(sure), like=frame)) == [0, 1, 2, 2]

@@ -44,6 +44,6 @@ def test_a_list_of_probabilities_for_each_label():
     assert (cert.predict(each) == cert.predict(expit(SCORES))).all()
 
 
-def test_an_index_in_another_order_gets_a_warning():
-    with pytest.warns(UserWarning, match="paired by position"):
+def test_an_index_in_another_order_is_refused():
+    with pytest.raises(gb.InputError, match="to_numpy"):
         gb.certify(pd.Series(ROW[0])[::-1], pd.Series(ROW[1]), "recall >= 0.9")

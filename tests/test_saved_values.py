@@ -132,8 +132,10 @@ def test_names_decide_which_column_is_which(cli):
 def test_classes_that_may_count_from_1(function):
     labels = np.tile([1, 2, 3], 100)
     require = "accuracy >= 0.9" if function is gb.certify_selective else RECALL
-    with pytest.warns(UserWarning, match="counting from 0"):
-        function(labels, np.eye(4)[labels], require)
+    assert function(labels, np.eye(4)[labels], require).certified
+    with pytest.raises(gb.InputError, match="classes="):
+        function(labels, np.eye(4)[labels - 1], require)
+    assert function(labels, np.eye(4)[labels - 1], require, classes=[1, 2, 3, 4]).certified
 
 
 class Loader:

@@ -85,6 +85,7 @@ def _defaults_of_a_part(part: dict[str, Any], whole: dict[str, Any]) -> dict[str
         "kind": "threshold",
         "threshold": part.get("threshold"),
         "score_column": 1,
+        "score_names": (),
         "lower_is_positive": False,
         "blank_is_negative": False,
     }

@@ -17,6 +17,7 @@ from guardband._pipeline.task import task_named
 _FOR_SOME_TASKS = (
     *("groups", "shared", "lower_is_positive", *SAMPLING, "costs"),
     *("method", "average", "empty", "ignore", "candidate", "maximize", *GRID),
+    *("classes", "background", "skip_missing"),
 )
 
 

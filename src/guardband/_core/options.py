@@ -66,6 +66,10 @@ def _numbers_in(value: Any, name: str) -> Any:
     return [float(validate.exact(text, f"Each of the {name}")) for text in value.split(",")]
 
 
+def _names_in(value: Any, name: str) -> Any:
+    return [text.strip() for text in value.split(",")] if isinstance(value, str) else value
+
+
 _TABLE = (
     # What is asked.
     Option(
@@ -157,12 +161,13 @@ _TABLE = (
     Option("empty", "HOW", "Multilabel: skip, perfect or zero.", TASKS),
     Option("ignore", "VALUE", "Multilabel: marks unlabelled cells.", TASKS, type=float),
     Option("candidate", "COL", "Choose: names each row's model or prompt.", TASKS),
-    Option("classes"),
+    Option("classes", "LIST", "The class of each score column, in order.", TASKS, check=_names_in),
     Option("alpha"),
     Option("max_loss", default=1.0),
     Option("candidates", is_data=True),
     Option("p_values", is_data=True),
-    switch("skip_missing"),
+    switch("skip_missing", "Choose: a blank is a row skipped at random, not a failure.", TASKS),
+    Option("background", "CLASS", "Multilabel: the class that is left out, or none.", TASKS),
     # Audits.
     Option("threshold", "SCORE", "The threshold that is in use."),
     Option("decision", "COL", "Or a column of decisions, with no scores."),
@@ -171,6 +176,7 @@ _TABLE = (
     # Monitors.
     Option("state", "FILE", "Resume from this file if it exists, and save to it.", type=Path),
     Option("false_alarm", "SHARE", "Over its whole life; 0.05 by default."),
+    switch("ordered", "The rows are in time order."),
     switch("unordered", "The rows are not in time order."),
     _column("ids", "--id", "Names each row, so that it counts only once."),
     switch("scores_only", "Ignore any labels, and see if the scores have moved."),

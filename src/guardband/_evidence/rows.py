@@ -29,6 +29,7 @@ from guardband._core.labels import (
 )
 from guardband._core.scale import half_type
 from guardband._core.types import Bools, Floats, Ints, Scalar
+from guardband._evidence.classes import named_score_column
 from guardband._evidence.source import Inputs
 from guardband._evidence.tally import SortedRows, Tallies, Tally, tallies_by_group, tally_rows
 
@@ -86,8 +87,11 @@ def scored_rows(inputs: Inputs, *, lower_is_positive: bool = False) -> ScoredRow
     array = as_array(inputs.y_score, "y_score")
     settings, notes = describe_labels(coding, inputs.pos_label)
     column = 1
+    names: tuple[Scalar, ...] = ()
     if array.ndim == 2 and array.shape[1] == 2:
-        column = settings["score_column"] = _positive_column(coding, inputs.pos_label)
+        column = _positive_column(coding, inputs.pos_label)
+        column, names = named_score_column(column_names(inputs.y_score), coding.values, column)
+        settings["score_column"] = column
     has_units = "units" in inputs.columns
     scores = as_scores(array, column=column, blanks=has_units)
     has_blanks = has_units and bool(np.isnan(scores).any())
@@ -98,6 +102,7 @@ def scored_rows(inputs: Inputs, *, lower_is_positive: bool = False) -> ScoredRow
         settings={**inputs.settings, **settings},
         notes=inputs.notes + notes,
         score_column=column,
+        score_names=names,
         half_type=half_type(inputs.y_score),
         blank_is_negative=has_blanks or inputs.blank_is_negative,
     )

@@ -140,6 +140,7 @@ class Tallies(CheckedInput):
 
     by_group: dict[Scalar | None, Callable[[], Tally]]
     score_column: int = 1  # which of the two columns of predict_proba is the score
+    score_names: tuple[Scalar, ...] = ()  # of those two
     units_span_groups: bool = False
 
 

@@ -195,7 +195,7 @@ def open_reader(request: Request, stack: ExitStack) -> Reader:
     if len(set(taken)) < len(taken):
         raise InputError("The same column was chosen twice. Name different ones.")
     if request.layout.has_tiers:
-        chosen["score"] = _in_tier_order(chosen["score"], chosen["label"])
+        chosen["score"] = [(index, first.columns[index]) for index, _ in chosen["score"]]
     else:
         chosen["label"] = _paired(chosen["score"], chosen["label"])
     guessed_classes = (
@@ -246,22 +246,6 @@ def _guessed(
         elif len(chosen["score"]) > 1 or request.layout.has_tiers:
             found = names.family(sheet, role) or names.recalled(sheet, ["tags"])
     return found or [(names.guess(sheet, role, [i for own in chosen.values() for i, _ in own]), "")]
-
-
-def _in_tier_order(
-    scores: list[tuple[int, str]], labels: list[tuple[int, str]]
-) -> list[tuple[int, str]]:
-    """The label columns list the tiers in order."""
-    tiers = [names.key(name) for _, name in labels]
-    if len(tiers) < 2 or not {names.key(name) for _, name in scores} <= set(tiers):
-        return scores
-    scores = sorted(scores, key=lambda each: tiers.index(names.key(each[1])))
-    if [names.key(name) for _, name in scores[: len(tiers) - 1]] != tiers[:-1]:
-        raise InputError(
-            "Each tier but the last needs a confidence. The tiers are "
-            f"{listing(n for _, n in labels)}."
-        )
-    return scores
 
 
 def _paired(scores: list[tuple[int, str]], labels: list[tuple[int, str]]) -> list[tuple[int, str]]:

@@ -158,11 +158,18 @@ class ScoreTask(Task[ScoreSpec, Tallies]):
         )
 
     def threshold_rule(self, threshold: float | None, data: Tallies) -> Rule:
-        return Threshold(threshold=threshold, score_column=data.score_column)
+        return Threshold(
+            threshold=threshold, score_column=data.score_column, score_names=data.score_names
+        )
 
     def group_rule(self, spec: ScoreSpec, data: Tallies, parts: Sequence[Certificate]) -> Rule:
         names, thresholds = names_and_thresholds(parts)
-        return ByGroup(names=names, thresholds=thresholds, score_column=data.score_column)
+        return ByGroup(
+            names=names,
+            thresholds=thresholds,
+            score_column=data.score_column,
+            score_names=data.score_names,
+        )
 
     def combine(self, spec: ScoreSpec, data: Tallies, parts: Sequence[Certificate]) -> Certificate:
         return self.join_groups(spec, data, sorted(parts, key=lambda part: name_key(part.name)))

@@ -37,7 +37,7 @@ def headline(cert: Contents) -> str:
 def describe_rule(cert: Contents) -> list[str]:
     if not cert.rule.usable:
         return []
-    blanks = ["A blank score counts as the most negative of all."] * cert.rule.blank_is_negative
+    blanks = [cert.rule.about_blanks] * cert.rule.blank_is_negative
     return [cert.rule.describe(), *blanks]
 
 

@@ -46,7 +46,12 @@ class BinaryTask(ScoreTask):
         if not spec.options["shared"]:
             return super().group_rule(spec, data, parts)
         names, thresholds = names_and_thresholds(parts)
-        return Shared(threshold=thresholds[0], names=names, score_column=data.score_column)
+        return Shared(
+            threshold=thresholds[0],
+            names=names,
+            score_column=data.score_column,
+            score_names=data.score_names,
+        )
 
     def combine(self, spec: ScoreSpec, data: Tallies, parts: Sequence[Certificate]) -> Certificate:
         cert = super().combine(spec, data, parts)

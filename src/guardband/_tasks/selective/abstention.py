@@ -50,6 +50,8 @@ class AnswerRule(ScoreRule):
     def decide_table(
         self, scores: Floats, groups: Groups | None, classes: Sequence[str]
     ) -> list[Decisions]:
+        if len(classes) > 1 and self.classes and (order := order_by_name(classes, self.classes)):
+            scores, classes = scores[:, order], [classes[index] for index in order]
         accepted = self.decide(scores, groups)
         if len(classes) == 1:
             return [accepted]

@@ -19,7 +19,7 @@ from guardband._core.labels import as_groups
 from guardband._core.metrics import METRICS, Linear, lookup
 from guardband._core.options import SAMPLING
 from guardband._core.requirements import FLAGGED, NEGATIVES, POSITIVES, Goal, Objective
-from guardband._core.scale import half_type
+from guardband._core.scale import half_type, oriented
 from guardband._core.types import Bools, Floats, Ints, Scalar
 from guardband._core.vocabulary import Vocabulary
 from guardband._evidence.classes import class_columns
@@ -163,8 +163,12 @@ def _read_answers(inputs: Inputs, spec: ScoreSpec) -> tuple[ScoredRows, Ints | N
         return scored_rows(inputs, lower_is_positive=lower), None
     check_same_order(inputs.y_true, inputs.y_score)
     scores, header = known_numbers(array, "y_score"), column_names(inputs.y_score)
-    truth, names = class_columns(inputs.y_true, scores.shape[1], classes, header)
-    same_length(y_true=truth, y_score=scores)
+    same_length(y_true=as_array(inputs.y_true, "y_true"), y_score=scores)
+
+    def scores_in(rows: Ints) -> Floats:
+        return oriented(scores[rows], lower)
+
+    truth, names = class_columns(inputs.y_true, scores.shape[1], classes, header, None, scores_in)
     rule = Abstention(lower_is_positive=lower)
     answers = rule.answers(scores)
     right = replace(inputs, y_true=answers == truth, y_score=rule.compared(scores), pos_label=None)

@@ -4,19 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from guardband._core.types import Array, Bools, Floats, Scalar
-from guardband._rules.base import (
-    OutputColumn,
-    ScoreRule,
-    ThresholdMap,
-    check_score_column,
-    map_one,
-)
+from guardband._core.types import Array, Bools, Scalar
+from guardband._rules.base import OneScoreRule, OutputColumn, ThresholdMap, map_one
 from guardband._rules.language import Language
 
 
 @dataclass(frozen=True, kw_only=True)
-class Bands(ScoreRule):
+class Bands(OneScoreRule):
     """Reject below ``low``, accept from ``high``, and review the rest.
 
     Where lower is positive: accept up to ``low``, and reject above ``high``.
@@ -25,13 +19,9 @@ class Bands(ScoreRule):
     kind: str = "bands"
     low: float | None
     high: float | None
-    score_column: int = 1
 
     part_noun = "side"
     output = OutputColumn("decision", "text")
-
-    def __post_init__(self) -> None:
-        check_score_column(self.score_column)
 
     @property
     def cutoffs(self) -> tuple[float | None, ...]:
@@ -51,9 +41,6 @@ class Bands(ScoreRule):
 
     def mapped(self, change: ThresholdMap) -> Self:
         return replace(self, low=map_one(change, self.low), high=map_one(change, self.high))
-
-    def read_scores(self, y_score: Any) -> Floats:
-        return self._one_score_a_row(y_score, self.score_column)
 
     def write(self, language: Language) -> Any:
         rejecting, accepting = self.rejecting_and_accepting

@@ -112,7 +112,12 @@ class TriageTask(ScoreTask):
 
     def combine(self, spec: ScoreSpec, data: Tallies, parts: Sequence[Certificate]) -> Certificate:
         low, high = parts[::-1] if spec.lower_is_positive else parts
-        rule = Bands(low=low.threshold, high=high.threshold, score_column=data.score_column)
+        rule = Bands(
+            low=low.threshold,
+            high=high.threshold,
+            score_column=data.score_column,
+            score_names=data.score_names,
+        )
         cert = assemble.from_parts(
             self.name,
             spec,
