@@ -66,6 +66,10 @@ def _numbers_in(value: Any, name: str) -> Any:
     return [float(validate.exact(text, f"Each of the {name}")) for text in value.split(",")]
 
 
+def _names_in(value: Any, name: str) -> Any:
+    return [text.strip() for text in value.split(",")] if isinstance(value, str) else value
+
+
 _TABLE = (
     # What is asked.
     Option(
@@ -111,6 +115,7 @@ _TABLE = (
     switch("lower_is_positive", "A low score means positive, as a distance does.", READING),
     switch("blank_is_negative", "A row with no score counts, and is never flagged.", READING),
     Option("missing", "VALUE", "Another value that means a blank cell.", READING, repeatable=True),
+    Option("negative", "VALUE", "A label that means negative, not blank.", READING, repeatable=True),
     Option("decimal", "MARK", "'.' or ',', where 1,234 is ambiguous.", READING),
     Option("sheet", "NAME", "The sheet of a workbook.", READING),
     Option("encoding", "NAME", "Of a text file, such as cp1251.", READING),
@@ -166,7 +171,7 @@ _TABLE = (
     Option("empty", "HOW", "Multilabel: skip, perfect or zero.", TASKS),
     Option("ignore", "VALUE", "Multilabel: marks unlabelled cells.", TASKS, type=float),
     Option("candidate", "COL", "Choose: names each row's model or prompt.", TASKS),
-    Option("classes"),
+    Option("classes", "LIST", "The class of each score column, in order.", TASKS, check=_names_in),
     Option("alpha"),
     Option("max_loss", default=1.0),
     Option("candidates", is_data=True),
@@ -210,7 +215,7 @@ EVERY_TASK = ("confidence", "attempts", "seed", "model")
 SAMPLING = ("sampled", "prevalence", "weights", "units", "cap")
 GRID = ("thresholds", "fwer", "starts", "bound")
 FILE_FORMAT = ("missing", "decimal", "sheet", "encoding")
-LABELLED_FILE = ("score", "label", "pos_label", *FILE_FORMAT, "key", "unused")
+LABELLED_FILE = ("score", "label", "pos_label", "negative", *FILE_FORMAT, "key", "unused")
 
 
 def checked(given: Options) -> dict[str, Any]:

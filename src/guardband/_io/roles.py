@@ -35,8 +35,7 @@ def choose_columns(sheet: Sheet, request: Request, notes: list[str]) -> dict[str
     if len(set(_indices(chosen))) < len(_indices(chosen)):
         raise InputError("The same column was chosen twice. Name different ones.")
     if layout.has_tiers:
-        chosen["score"] = _in_tier_order(chosen["score"], chosen["label"])
-        return chosen
+        return chosen | {"score": [(index, sheet.columns[index]) for index, _ in chosen["score"]]}
     scores, labels = chosen["score"], _in_score_order(chosen["score"], chosen["label"])
     taken_as_classes = len(scores) > len(labels) == 1 and not request.named["score"]
     if (
@@ -67,20 +66,6 @@ def _find_unnamed(sheet: Sheet, role: str, chosen: dict[str, Columns], request: 
         elif len(chosen["score"]) > 1 or request.layout.has_tiers:
             found = names.find_by_class(sheet, role) or names.find_all(sheet, ["tags"])
     return found or [(names.find_by_usual_name(sheet, role, _indices(chosen)), "")]
-
-
-def _in_tier_order(scores: Columns, labels: Columns) -> Columns:
-    """Sort a cascade's score columns into the order of its label columns, which list the tiers."""
-    tiers = [names.key(name) for _, name in labels]
-    if len(tiers) < 2 or not {names.key(name) for _, name in scores} <= set(tiers):
-        return scores
-    scores = sorted(scores, key=lambda each: tiers.index(names.key(each[1])))
-    if [names.key(name) for _, name in scores[: len(tiers) - 1]] != tiers[:-1]:
-        raise InputError(
-            "Each tier but the last needs a confidence. The tiers are "
-            f"{listing(n for _, n in labels)}."
-        )
-    return scores
 
 
 def _in_score_order(scores: Columns, labels: Columns) -> Columns:
