@@ -18,7 +18,7 @@ from guardband._core import options as option_table
 from guardband._core import validate
 from guardband._core.errors import InputError, count, listing
 from guardband._core.labels import is_positive
-from guardband._core.options import FILE_FORMAT, OPTIONS, Option, Options
+from guardband._core.options import FILE_FORMAT, OPTIONS, Options
 from guardband._core.records import Provenance
 from guardband._stats.seeding import digest
 from guardband._workflows.study import pool_location, result, rounds, words
@@ -38,8 +38,7 @@ _SAVED_AS = (".csv", ".xlsx", ".ods", ".xls", ".tsv")
     OPTIONS["state"].with_help("Holds the plan and every label. Keep it."),
     *_TERMS,
     OPTIONS["seed"].with_help("Fixes which rows are drawn; a fresh one by default."),
-    Option("negative", "WORD", "With --positive, a word that means negative.", repeatable=True),
-    *("labels", "format", "finish", *_READING.values()),
+    *("negative", "labels", "format", "finish", *_READING.values()),
     OPTIONS["output"].with_help("The certificate; by default beside the state."),
     arguments=[click.Argument(["files"], metavar="[POOL]...", nargs=-1)],
     required="state",

@@ -62,7 +62,7 @@ def label_key(value: Any) -> str:
     return text
 
 
-def stems(columns: Sequence[Any]) -> list[str]:
+def strip_shared_word(columns: Sequence[Any]) -> list[str]:
     """Strip a first or last word that all the names share: score_cat and score_dog lose score."""
     parts = [re.split(r"([_ .])", str(column).strip()) for column in columns]
     if len(parts) > 1 and min(map(len, parts)) > 2:
@@ -72,7 +72,7 @@ def stems(columns: Sequence[Any]) -> list[str]:
     return [str(column).strip() for column in columns]
 
 
-def truth(value: Any) -> bool | None:
+def yes_or_no(value: Any) -> bool | None:
     """Return True or False for a label that plainly means one of them, and otherwise None."""
     key = label_key(value)
     if key == "1" or key in _YES:
@@ -83,8 +83,8 @@ def truth(value: Any) -> bool | None:
 def is_positive(value: Any, pos_label: Any) -> bool:
     """Return whether a label is positive. `code_labels` must have accepted its column."""
     if pos_label is None:
-        return bool(truth(value))
-    same_meaning = truth(pos_label) is not None and truth(value) == truth(pos_label)
+        return bool(yes_or_no(value))
+    same_meaning = yes_or_no(pos_label) is not None and yes_or_no(value) == yes_or_no(pos_label)
     return same_meaning or label_key(value) == label_key(pos_label)
 
 
@@ -110,9 +110,9 @@ def doubtful_label(values: Sequence[Any], pos_label: Any, negatives: Collection[
     others = {key for key in keys if not is_positive(key, pos_label)}
     if pos_label is not None and label_key(pos_label) in ("0", "-1"):
         others = set(keys) - {label_key(pos_label)}
-    plain_ones = {key for key in others if truth(key) is not None}
+    plain_ones = {key for key in others if yes_or_no(key) is not None}
     # A lone third value beside yes and no. Several would be the classes of a larger problem.
-    is_yes_or_no = pos_label is None or truth(pos_label) is not None
+    is_yes_or_no = pos_label is None or yes_or_no(pos_label) is not None
     third = others - plain_ones if is_yes_or_no and plain_ones else set()
 
     def is_code(key: str) -> bool:
@@ -132,7 +132,7 @@ def check_decisions(values: Sequence[Any], pos_label: Any) -> None:
 
     Where the positive label is 0, a decision of 1 may mean flagged, or predict a negative.
     """
-    if pos_label is None or truth(pos_label) is not False:
+    if pos_label is None or yes_or_no(pos_label) is not False:
         return
     yes, no = ("1", "0") if label_key(pos_label) == "false" else ("true", "false")
     for value in values:
@@ -144,7 +144,7 @@ def check_decisions(values: Sequence[Any], pos_label: Any) -> None:
 
 
 @dataclass(frozen=True)
-class Coding:
+class LabelCoding:
     """A column's distinct labels, and which of them are positive."""
 
     values: Sequence[Any]
@@ -162,7 +162,7 @@ def code_labels(
     *,
     option: str = _IN_PYTHON,
     complete: bool = True,
-) -> Coding:
+) -> LabelCoding:
     """Decide which distinct values are positive.
 
     ``where(i)`` describes where ``values[i]`` first occurs. ``complete`` is False for a batch,
@@ -183,19 +183,19 @@ def code_labels(
             "labels, with no pos_label."
         )
     keys = [label_key(value) for value in values]
-    truths = [truth(value) for value in values]
+    truths = [yes_or_no(value) for value in values]
     if pos_label is not None:
         positive = [key == label_key(pos_label) for key in keys]
-        if None not in truths and truth(pos_label) is not None and not {"0", "-1"} <= set(keys):
-            positive = [meaning == truth(pos_label) for meaning in truths]
+        if None not in truths and yes_or_no(pos_label) is not None and not {"0", "-1"} <= set(keys):
+            positive = [meaning == yes_or_no(pos_label) for meaning in truths]
         # Labels such as 1 and 0 are no batch of negatives for a positive label such as 'fraud'.
-        is_recoded = truth(pos_label) is None and None not in truths and True in truths
+        is_recoded = yes_or_no(pos_label) is None and None not in truths and True in truths
         if not any(positive) and len(set(keys)) > 1:
             cause = f"No label is {show(pos_label)}. The labels are {listing(values)}"
             if complete or (is_recoded and not _DECIMAL.fullmatch(label_key(pos_label))):
                 raise InputError(f"{cause}: name one of them with {option}.")
             warnings.warn(f"{cause}, and all count as negative. Check the spelling.", stacklevel=4)
-        return Coding(values, positive)
+        return LabelCoding(values, positive)
     if None in truths or {"0", "-1"} <= set(keys):
         unclear = truths.index(None) if None in truths else keys.index("-1")
         raise InputError(
@@ -203,7 +203,7 @@ def code_labels(
             f"negative. The labels are {listing(values)}. Name the positive one with {option} "
             "(all others then count as negative), or correct the labels."
         )
-    return Coding(values, [bool(meaning) for meaning in truths])
+    return LabelCoding(values, [bool(meaning) for meaning in truths])
 
 
 def factorize(column: Array, name: str) -> tuple[list[Any], Ints]:
@@ -224,7 +224,7 @@ def factorize(column: Array, name: str) -> tuple[list[Any], Ints]:
 
 def as_labels(
     values: Any, pos_label: Any = None, name: str = "y_true", *, complete: bool = True
-) -> tuple[Bools, Coding]:
+) -> tuple[Bools, LabelCoding]:
     """Return which rows are positive, and the coding of their labels."""
     column = as_column(values, name)
     distinct, codes = _factorize_two_numbers(column) or factorize(column, name)
@@ -244,10 +244,10 @@ def positives_in_batch(values: Any, pos_label: Any, name: str = "y_true") -> Boo
     If ``pos_label`` is a word such as 'spam', booleans are still accepted, with True as positive.
     """
     column = as_column(values, name)
-    if column.dtype == bool and truth(pos_label) is None:
+    if column.dtype == bool and yes_or_no(pos_label) is None:
         return column
     # A positive label that is a word cannot have come from a column of numbers.
-    is_word = isinstance(pos_label, str) and pos_label.isalpha() and truth(pos_label) is None
+    is_word = isinstance(pos_label, str) and pos_label.isalpha() and yes_or_no(pos_label) is None
     if is_word and column.dtype.kind in "iuf" and len(column):
         raise InputError(
             f"No label is {show(pos_label)}: {name} holds numbers. Give the words, or booleans."

@@ -115,7 +115,7 @@ _TABLE = (
     switch("lower_is_positive", "A low score means positive, as a distance does.", READING),
     switch("blank_is_negative", "A row with no score counts, and is never flagged.", READING),
     Option("missing", "VALUE", "Another value that means a blank cell.", READING, repeatable=True),
-    Option("negative", "VALUE", "A label that means negative, not blank.", READING, repeatable=True),
+    Option("negative", "VALUE", "A label that does mean negative.", READING, repeatable=True),
     Option("decimal", "MARK", "'.' or ',', where 1,234 is ambiguous.", READING),
     Option("sheet", "NAME", "The sheet of a workbook.", READING),
     Option("encoding", "NAME", "Of a text file, such as cp1251.", READING),

@@ -8,7 +8,7 @@ from typing import Any
 
 from guardband._core import validate
 from guardband._core.errors import InputError, listing
-from guardband._core.labels import label_key, stems
+from guardband._core.labels import label_key, strip_shared_word
 
 
 def tag_key(name: Any) -> str:
@@ -22,8 +22,12 @@ def order_by_name(given: Sequence[Any], wanted: Sequence[Any]) -> list[int] | No
     A name matches as it is, or as cat matches score_cat. Return None if the names cannot tell: one
     side is only numbered, or the two have no name in common. Names that agree in part are an error.
     """
-    forms = [(given, wanted), (stems(given), wanted), (given, stems(wanted))]
-    forms.append((stems(given), stems(wanted)))
+    forms = [
+        (given, wanted),
+        (strip_shared_word(given), wanted),
+        (given, strip_shared_word(wanted)),
+    ]
+    forms.append((strip_shared_word(given), strip_shared_word(wanted)))
     keyed = [([tag_key(n) for n in first], [tag_key(n) for n in second]) for first, second in forms]
     for given_keys, wanted_keys in keyed:
         if sorted(given_keys) == sorted(wanted_keys) and len(set(given_keys)) == len(given_keys):

@@ -9,7 +9,7 @@ import scipy  # loads its submodules on first use
 
 from guardband._core.arrays import as_column
 from guardband._core.errors import InputError, listing, show
-from guardband._core.labels import factorize, is_missing, label_key, plain, stems
+from guardband._core.labels import factorize, is_missing, label_key, plain, strip_shared_word
 from guardband._core.pairing import check_in_order, only_numbered, order_by_words
 from guardband._core.types import Floats, Ints, Scalar
 
@@ -73,7 +73,9 @@ def named_score_column(
         return column, tuple(map(plain, classes))
     if classes and (order := order_by_words(header, classes)):
         column = order[column]
-    elif classes and label_key(classes[column]) in (keys := [label_key(n) for n in stems(header)]):
+    elif classes and label_key(classes[column]) in (
+        keys := [label_key(n) for n in strip_shared_word(header)]
+    ):
         column = keys.index(label_key(classes[column]))
     return column, tuple(map(plain, header))
 
@@ -85,15 +87,15 @@ def _class_names(
     keys = {label_key(label) for label in labels}
     if classes is not None:
         names = list(as_column(classes, "classes"))
-        named = {label_key(name) for name in [*(header or ()), *stems(header or ())]}
+        named = {label_key(name) for name in [*(header or ()), *strip_shared_word(header or ())]}
         if header != list(range(width)) and named.issuperset(map(label_key, names)):
             check_in_order(header, names)
         return names, False
-    for names in (header, stems(header)) if header else ():
+    for names in (header, strip_shared_word(header)) if header else ():
         if keys <= {label_key(name) for name in names}:
             return names, False
     if _are_positions(labels, width):  # with no 0, they might count from 1
-        words = stems(header) if header and not only_numbered(header) else []
+        words = strip_shared_word(header) if header and not only_numbered(header) else []
         are_words = words and not any(label_key(name).isdigit() for name in words)
         return words if are_words else list(range(width)), "0" not in keys
     if header and (order := order_by_words(header, labels)):

@@ -17,7 +17,7 @@ from guardband._core.arrays import (
 )
 from guardband._core.errors import InputError, listing, show
 from guardband._core.labels import (
-    Coding,
+    LabelCoding,
     as_groups,
     as_labels,
     factorize,
@@ -217,7 +217,7 @@ def check_group_count(groups: int) -> None:
 
 
 def describe_labels(
-    coding: Coding, pos_label: Any
+    coding: LabelCoding, pos_label: Any
 ) -> tuple[dict[str, Scalar | None], tuple[str, ...]]:
     """The settings and notes that record how the labels were read."""
     if pos_label is None:
@@ -227,7 +227,7 @@ def describe_labels(
     return {"pos_label": plain(pos_label)}, (note,)
 
 
-def _positive_column(coding: Coding, pos_label: Any) -> int:
+def _positive_column(coding: LabelCoding, pos_label: Any) -> int:
     """Which column of ``predict_proba``, whose classes are in sorted order, is the positive one."""
     if len(coding.values) == 2 and len({type(value) for value in coding.values}) == 1:
         if pos_label is None or coding.positive[0] == coding.positive[1]:

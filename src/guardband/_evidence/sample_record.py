@@ -41,7 +41,10 @@ class Labelling(NamedTuple):
     units: Ints | None = None
 
     def of_rows(self, rows: Bools) -> "Labelling":
-        return Labelling._make(each[rows] if hasattr(each, "ndim") else each for each in self)  # type: ignore[index]
+        def take(each: Any) -> Any:
+            return each[rows] if hasattr(each, "ndim") else each
+
+        return Labelling._make(map(take, self))
 
 
 @dataclass(frozen=True, kw_only=True)

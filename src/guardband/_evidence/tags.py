@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from guardband._core.errors import InputError, listing, show
-from guardband._core.labels import stems, truth
+from guardband._core.labels import strip_shared_word, yes_or_no
 from guardband._core.pairing import order_by_name, tag_key
 from guardband._core.types import Array, Bools
 
@@ -21,10 +21,10 @@ def align_columns(
     if order is None:
         return labels, label_names
     same_names = sorted(map(tag_key, label_names)) == sorted(map(tag_key, score_names))
-    if not same_names and sorted(map(tag_key, stems(label_names))) != sorted(
+    if not same_names and sorted(map(tag_key, strip_shared_word(label_names))) != sorted(
         map(tag_key, score_names)
     ):
-        score_names = stems(score_names)
+        score_names = strip_shared_word(score_names)
     return labels[:, order], score_names
 
 
@@ -36,7 +36,7 @@ def are_tags(rows: Any) -> bool:
     if isinstance(first, set | frozenset):
         return True
     return isinstance(first, _COLLECTIONS) and all(
-        isinstance(tag, str) and truth(tag) is None for tag in first
+        isinstance(tag, str) and yes_or_no(tag) is None for tag in first
     )
 
 
@@ -49,7 +49,7 @@ def indicators(
             raise InputError(f"The tags {where(index)} are {show(row)}. Give a list, [] for none.")
     keys = [[tag_key(tag) for tag in row] for row in rows]
     used = set().union(*keys)
-    names = stems(columns) if used.isdisjoint(map(tag_key, columns)) else list(columns)
+    names = strip_shared_word(columns) if used.isdisjoint(map(tag_key, columns)) else list(columns)
     place = {tag_key(name): index for index, name in enumerate(names)}
     marks = np.zeros((len(rows), len(names)), dtype=bool)
     for index, row in enumerate(rows):

@@ -20,10 +20,17 @@ from guardband._core.labels import (
     is_positive,
     label_key,
     name_key,
-    truth,
+    yes_or_no,
 )
 from guardband._core.types import Floats, Ints
-from guardband._io.sheet import Cells, EncodedCells, coded, from_numpy, parse_floats, to_numpy
+from guardband._io.sheet import (
+    Cells,
+    EncodedCells,
+    dictionary_encode,
+    from_numpy,
+    parse_floats,
+    to_numpy,
+)
 
 BLANK_WORDS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"})
 _BLANK_SCORES = BLANK_WORDS | {"none", "-nan"}
@@ -76,7 +83,7 @@ def is_absent(cell: Any) -> bool:
     return cell.strip().lower() in BLANK_WORDS if isinstance(cell, str) else is_missing(cell)
 
 
-class Numbers:
+class NumberParser:
     """A parser of one numeric column, chunk by chunk, that gives NaN for a blank.
 
     In 1,234 or 1.234 the mark could be decimal or group thousands. The column's other cells settle
@@ -98,7 +105,7 @@ class Numbers:
     def read(self, cells: Cells, place: Callable[[int], str]) -> Floats:
         """Parse the cells of one chunk. ``place(row)`` describes a row for an error message."""
         if not isinstance(cells, pa.Array) or pa.types.is_boolean(cells.type):
-            values = self._parse_distinct(coded(cells), place)
+            values = self._parse_distinct(dictionary_encode(cells), place)
         elif pa.types.is_string(cells.type):
             values = self._parse_text(cells, place)
         else:
@@ -129,17 +136,17 @@ class Numbers:
                     return values
         self._infer_format(cells[:100].to_pylist())
         if len(self._decimal_marks) != 1 or self._has_percent:
-            return self._parse_distinct(coded(cells), place)
+            return self._parse_distinct(dictionary_encode(cells), place)
         (mark,) = self._decimal_marks
         text = pc.ascii_trim_whitespace(cells)
         is_plain = pc.match_substring_regex(text, rf"^-?\d{{1,15}}([{mark}]\d+)?([eE]-\d{{1,3}})?$")
         with_points = pc.replace_substring(text, ",", ".")
         values = to_numpy(parse_floats(with_points, is_plain), np.nan).copy()
         others = np.flatnonzero(~to_numpy(is_plain))
-        other_cells = coded(cells.take(from_numpy(others)))
+        other_cells = dictionary_encode(cells.take(from_numpy(others)))
         values[others] = self._parse_distinct(other_cells, lambda i: place(others[i]))
         if len(self._decimal_marks) > 1 or self._has_percent:  # plain cells may now be ambiguous
-            return self._parse_distinct(coded(cells), place)
+            return self._parse_distinct(dictionary_encode(cells), place)
         return values
 
     def _infer_format(self, cells: list[Any]) -> dict[str, dict[str, float]]:
@@ -214,7 +221,7 @@ def tags_in(cell: Any) -> list[str]:
     return [tag.strip() for tag in re.split(r"[|;,]", text) if tag.strip()]
 
 
-class Categories:
+class CategoryEncoder:
     """An encoder of one label or group column as integer codes, with −1 for a blank.
 
     ``values`` holds the value of each code, and ``places`` describes where it first occurs.
@@ -228,7 +235,7 @@ class Categories:
 
     def read(self, cells: Cells, place: Callable[[int], str]) -> Ints:
         """Encode the cells of one chunk. ``place(row)`` describes a row for an error message."""
-        distinct = coded(cells)
+        distinct = dictionary_encode(cells)
         first_rows = np.zeros(len(distinct.values), dtype=np.intp)
         # In reverse, so that the last write for each value is its first row.
         first_rows[distinct.codes[::-1]] = np.arange(len(distinct.codes))[::-1]
@@ -256,7 +263,7 @@ class DecisionParser:
     """A parser of one column of decisions: 1 for flagged, 0 for not, and NaN for a blank."""
 
     def __init__(self, blanks: Collection[str], positive: str | None) -> None:
-        self._words, self._positive = Categories(BLANK_WORDS | set(blanks)), positive
+        self._words, self._positive = CategoryEncoder(BLANK_WORDS | set(blanks)), positive
 
     def read(self, cells: Cells, place: Callable[[int], str]) -> Floats:
         """Parse the cells of one chunk. ``place(row)`` describes a row for an error message."""
@@ -271,7 +278,7 @@ class DecisionParser:
         """Return whether each distinct decision read so far means flagged."""
         values, places = self._words.values, self._words.places
         check_decisions(values, self._positive)
-        unclear = [index for index, value in enumerate(values) if truth(value) is None]
+        unclear = [index for index, value in enumerate(values) if yes_or_no(value) is None]
         positives = [self._positive is not None and is_positive(v, self._positive) for v in values]
         if unclear and (self._positive is None or (complete and not any(positives))):
             raise InputError(
@@ -280,6 +287,6 @@ class DecisionParser:
                 "scores, give their threshold."
             )
         return [
-            positive if truth(value) is None else bool(truth(value))
+            positive if yes_or_no(value) is None else bool(yes_or_no(value))
             for value, positive in zip(values, positives, strict=True)
         ]

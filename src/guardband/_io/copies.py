@@ -11,7 +11,7 @@ import numpy as np
 
 from guardband._core.errors import InputError
 from guardband._core.labels import label_key
-from guardband._io.sheet import Chunk, Sheet, at
+from guardband._io.sheet import Chunk, Sheet, take_cells
 
 Row = tuple[str, ...]
 
@@ -70,7 +70,7 @@ def _rows(sheet: Sheet, step: int = 1 << 14) -> Iterator[Row]:
         cells = [_readable(chunk, j) for j in columns]
         for start in range(0, len(chunk), step):
             rows = np.arange(start, min(start + step, len(chunk)))
-            keys = (map(_cell_key, at(column, rows)) for column in cells)
+            keys = (map(_cell_key, take_cells(column, rows)) for column in cells)
             yield from zip(*keys, strict=True)
 
 

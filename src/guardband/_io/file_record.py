@@ -13,7 +13,7 @@ from guardband._evidence.sample_record import ROWS_LOOKED_AT, FirstRows, Labelli
 from guardband._io import names, unused
 from guardband._io.cells import tags_in
 from guardband._io.reader import Block, Reader
-from guardband._io.sheet import Chunk, Sheet, at
+from guardband._io.sheet import Chunk, Sheet, take_cells
 
 _ROWS_FOR_BLANK_LABELS = 300_000
 
@@ -35,7 +35,7 @@ class _Unparsed:
     def read(self, cells: Any, place: object) -> Array:
         rows = np.arange(min(len(cells), ROWS_LOOKED_AT))
         kept = np.full(len(cells), None, dtype=object)
-        kept[rows] = np.fromiter(at(cells, rows), object, len(rows))
+        kept[rows] = np.fromiter(take_cells(cells, rows), object, len(rows))
         return kept
 
 
@@ -112,7 +112,7 @@ def _labelling(reader: Reader) -> Labelling | None:
     block = Block.joined(b.take(b.has("score") & is_looked_at(b)) for b in reader.blocks())
     return Labelling(
         block["score"][:, :1] if reader.request.layout.has_tiers else block["score"],
-        (block["label"] >= 0).any(axis=1),
+        np.asarray((block["label"] >= 0).any(axis=1)),
         _positives(reader, block)[:, 0] if block["score"].shape[1] == 1 else None,
         reader.categories["group"].values,
         block["group"][:, 0] if "group" in block else np.zeros(block.rows, dtype=np.intp),

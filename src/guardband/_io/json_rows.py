@@ -23,7 +23,7 @@ from guardband._io.sheet import (
     Chunk,
     EncodedCells,
     Sheet,
-    coded,
+    dictionary_encode,
     from_numpy,
     parse_floats,
     to_numpy,
@@ -172,7 +172,7 @@ class JsonChunk(Chunk):
         if pc.all(pc.or_(is_null, pc.match_substring(texts, "."))).as_py():
             with suppress(pa.ArrowInvalid):  # a fast path for fractions, which are seldom equal
                 return parse_floats(texts, pc.invert(is_null))
-        distinct = coded(texts)
+        distinct = dictionary_encode(texts)
         values = [json.loads(text or "null") for text in distinct.values]
         return EncodedCells(values, distinct.codes)
 

@@ -16,17 +16,17 @@ from guardband._core.labels import (
     label_key,
     name_key,
     says_no_label,
-    truth,
+    yes_or_no,
 )
-from guardband._io.cells import BLANK_WORDS, Categories
+from guardband._io.cells import BLANK_WORDS, CategoryEncoder
 from guardband._io.request import Request
-from guardband._io.sheet import Chunk, Sheet, at
+from guardband._io.sheet import Chunk, Sheet, take_cells
 from guardband._io.source import UndecodableError
 
 _TOTAL = re.compile(r"((grand|sub) ?)?totals?|sum(me)?|gesamt|average|mean|итого|合計|合计")
 
 
-class Labels(Categories):
+class Labels(CategoryEncoder):
     """An encoder of label columns, for which a word such as 'pending' is a blank.
 
     It is no blank if it is among ``classes``, or is the positive label or a named negative. In a
@@ -71,7 +71,7 @@ class Labels(Categories):
 
 def check_named_total(sheet: Sheet, chunk: Chunk, column: int) -> None:
     """Refuse a chunk whose last row says Total in this column."""
-    (cell,) = at(sheet.cells(chunk, column), np.array([len(chunk) - 1]))
+    (cell,) = take_cells(sheet.cells(chunk, column), np.array([len(chunk) - 1]))
     if _TOTAL.fullmatch(label_key(cell).rstrip(":")):
         raise _totals_error(sheet, chunk)
 
@@ -81,10 +81,10 @@ def check_summed_labels(sheet: Sheet, chunk: Chunk, last: Any, counts: Counter[A
 
     ``chunk`` is the sheet's last, and ``counts`` has the number of rows with each label.
     """
-    if counts[last] > 1 or truth(last) is not None:
+    if counts[last] > 1 or yes_or_no(last) is not None:
         return
     above = Counter({label: rows for label, rows in counts.items() if label != last})
-    positives = sum(rows for label, rows in above.items() if truth(label))
+    positives = sum(rows for label, rows in above.items() if yes_or_no(label))
     rows = above.total()
     is_sum = rows > 1 and label_key(last) in (str(rows), str(positives))
     if is_sum or _TOTAL.fullmatch(label_key(last).rstrip(":")):

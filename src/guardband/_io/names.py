@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import TypeAlias
 
 from guardband._core.errors import InputError, listing, show
-from guardband._core.labels import label_key, stems, truth
+from guardband._core.labels import label_key, strip_shared_word, yes_or_no
 from guardband._io.cells import is_absent, is_number
 from guardband._io.sheet import Sheet, as_list
 from guardband._io.source import UndecodableError
@@ -109,7 +109,9 @@ def expand(sheet: Sheet, patterns: Sequence[str], flag: str) -> Columns:
     """Return the columns that match names or patterns like 'score_*', with what the * matched."""
     if not any("*" in pattern for pattern in patterns):
         indices = [named(sheet, pattern, flag) for pattern in patterns]
-        return list(zip(indices, stems([sheet.columns[i] for i in indices]), strict=True))
+        return list(
+            zip(indices, strip_shared_word([sheet.columns[i] for i in indices]), strict=True)
+        )
     found = []
     for pattern in patterns:
         if "*" not in pattern or matches(sheet, pattern):
@@ -129,7 +131,7 @@ def find_all(sheet: Sheet, columns: Sequence[str]) -> Columns:
     found = [matches(sheet, column) for column in columns]
     if any(len(indices) != 1 for indices in found):
         return []
-    return list(zip((indices[0] for indices in found), stems(columns), strict=True))
+    return list(zip((indices[0] for indices in found), strip_shared_word(columns), strict=True))
 
 
 def find_by_class(sheet: Sheet, role: str) -> Columns:
@@ -145,7 +147,9 @@ def find_by_class(sheet: Sheet, role: str) -> Columns:
 def are_confidences(sheet: Sheet, scores: Columns, label: int) -> bool:
     """Return whether the label says if an answer was right, so that the scores are not by class."""
     values = {label_key(cell) for cell in sheet.sample(label, _SAMPLE_ROWS) if not is_absent(cell)}
-    if any(truth(value) is None for value in values) or values <= {label_key(n) for _, n in scores}:
+    if any(yes_or_no(value) is None for value in values) or values <= {
+        label_key(n) for _, n in scores
+    }:
         return False
     name_words = words(sheet.columns[label]) | words(sheet.columns[scores[0][0]])
     return bool(name_words & {"correct", "right", "confidence"}) or not values <= {"0", "1"}
@@ -201,7 +205,9 @@ def _may_have_labels(sheet: Sheet, free: dict[int, str]) -> bool:
         if not words(name) & PREDICTED_WORDS:
             with suppress(UndecodableError):
                 values = set(_sampled_keys(sheet, index))
-                is_yes_or_no = len(values) < 5 and any(truth(each) is not None for each in values)
+                is_yes_or_no = len(values) < 5 and any(
+                    yes_or_no(each) is not None for each in values
+                )
                 if is_yes_or_no or len(values) == 2 or (values and words(name) & LABEL_WORDS):
                     return True
     return False
@@ -248,7 +254,7 @@ def _could_score(sheet: Sheet, column: int) -> bool:
     """Return whether a column holds numbers, and not just decisions of 0 and 1."""
     cells = _sampled_keys(sheet, column)
     is_numeric = sum(map(is_number, cells)) > len(cells) / 2
-    return is_numeric and any(truth(cell) is None for cell in cells)
+    return is_numeric and any(yes_or_no(cell) is None for cell in cells)
 
 
 def _could_be_alike(first: set[str], second: set[str]) -> bool:

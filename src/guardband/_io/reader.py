@@ -12,17 +12,17 @@ import numpy as np
 
 from guardband._core import validate
 from guardband._core.errors import InputError, count, listing
-from guardband._core.labels import Coding, code_labels, label_key
+from guardband._core.labels import LabelCoding, code_labels, label_key
 from guardband._core.progress import track
 from guardband._core.types import Array, Bools
 from guardband._evidence.source import ROW_COLUMNS
 from guardband._io import joining, names
-from guardband._io.cells import Categories, DecisionParser, Numbers, decimal_marks
+from guardband._io.cells import CategoryEncoder, DecisionParser, NumberParser, decimal_marks
 from guardband._io.label_checks import Labels, check_named_total, check_summed_labels
 from guardband._io.opening import open_sheets
 from guardband._io.request import ROLES, Request
 from guardband._io.roles import choose_columns
-from guardband._io.sheet import Chunk, Sheet, at
+from guardband._io.sheet import Chunk, Sheet, take_cells
 
 _CHUNKS_AHEAD = 3
 _SAMPLED_COLUMNS, _SAMPLED_CELLS = 50, 1000  # for the decimal mark
@@ -62,7 +62,7 @@ class Reader:
     columns: dict[str, list[str]]  # of the roles in use
     classes: list[str]
     labels: Labels
-    categories: dict[str, Categories]  # of the roles that are not numbers
+    categories: dict[str, CategoryEncoder]  # of the roles that are not numbers
     notes: list[str]
     decisions: dict[str, DecisionParser] = field(default_factory=dict)
     rows_used: int = 0
@@ -118,12 +118,14 @@ class Reader:
         roles = {j: role for role, indices in positions.items() for j in indices}
         numeric = [j for j, role in roles.items() if role not in by_role][:_SAMPLED_COLUMNS]
         rows = np.arange(min(len(first), _SAMPLED_CELLS // max(len(numeric), 1)))
-        marks = decimal_marks(cell for j in numeric for cell in at(sheet.cells(first, j), rows))
+        marks = decimal_marks(
+            cell for j in numeric for cell in take_cells(sheet.cells(first, j), rows)
+        )
         if not marks and getattr(sheet, "separator", ",") != ",":
             marks = {".", ","}  # such a file may well have decimal commas
         blanks = {label_key(word) for word in self.request.missing}
         return {
-            j: by_role.get(role) or Numbers(role, self.request.decimal, blanks, marks)
+            j: by_role.get(role) or NumberParser(role, self.request.decimal, blanks, marks)
             for j, role in roles.items()
         }
 
@@ -159,7 +161,7 @@ class Reader:
                 f"{self.sheets[0].name} has no rows to use. {why}Check the file and the columns."
             )
 
-    def coding(self, positive: object, *, complete: bool = True) -> Coding:
+    def coding(self, positive: object, *, complete: bool = True) -> LabelCoding:
         """Decide which of the labels read so far are positive."""
         self.labels.check()
         where = self.labels.places.__getitem__
@@ -214,7 +216,7 @@ def open_reader(request: Request, stack: ExitStack) -> Reader:
     )
     blanks = {label_key(word) for word in request.missing}
     # As a group, NA may well be North America.
-    categories = {"label": labels, "group": Categories(blanks)}
-    categories |= {role: Categories(blanks, are_ids=True) for role in ("unit", "id")}
+    categories = {"label": labels, "group": CategoryEncoder(blanks)}
+    categories |= {role: CategoryEncoder(blanks, are_ids=True) for role in ("unit", "id")}
     decisions = {role: DecisionParser(blanks, request.positive) for role in request.decisions}
     return Reader(request, sheets, columns, classes, labels, categories, notes, decisions)

@@ -95,7 +95,7 @@ class Sheet:
         if self.head is None:
             return []
         rows = np.arange(0, len(self.head), len(self.head) // size + 1)
-        return at(self.cells(self.head, column), rows)
+        return take_cells(self.cells(self.head, column), rows)
 
     def place(self, line: int, column: int) -> str:
         """Describe a cell's position for an error message."""
@@ -117,7 +117,7 @@ def as_list(cells: Cells) -> list[Any]:
     return cells if isinstance(cells, list) else list(cells.to_pylist())
 
 
-def at(cells: Cells, rows: Ints) -> list[Any]:
+def take_cells(cells: Cells, rows: Ints) -> list[Any]:
     """Return the cells in the given rows."""
     if isinstance(cells, pa.Array):
         return as_list(cells.take(from_numpy(rows)))
@@ -125,7 +125,7 @@ def at(cells: Cells, rows: Ints) -> list[Any]:
     return [values[row] for row in rows.tolist()]
 
 
-def coded(cells: Cells) -> EncodedCells:
+def dictionary_encode(cells: Cells) -> EncodedCells:
     """Encode cells as their distinct values, and each cell's position among those."""
     if isinstance(cells, pa.Array):
         encoded = cells.dictionary_encode(null_encoding="encode")

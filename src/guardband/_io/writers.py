@@ -27,7 +27,7 @@ from guardband._io.cells import is_number
 from guardband._io.columnar import ArrowChunk, ArrowSheet
 from guardband._io.delimited import TextChunk, TextSheet
 from guardband._io.json_rows import JsonChunk, JsonSheet
-from guardband._io.sheet import Chunk, Sheet, coded
+from guardband._io.sheet import Chunk, Sheet, dictionary_encode
 from guardband._io.workbook import Worksheet, WorksheetChunk
 
 # A chunk with its sheet, and an Arrow array for each added column.
@@ -306,7 +306,7 @@ def _json_field(name: str, value: Any) -> str:
 
 def _format_column(format_value: Callable[[Any], str], column: Any) -> Any:
     """Format each value of a column as text, only once for equal values."""
-    distinct = coded(column)
+    distinct = dictionary_encode(column)
     return pa.array(map(format_value, distinct.values), pa.string()).take(distinct.codes)
 
 

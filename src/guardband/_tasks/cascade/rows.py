@@ -14,7 +14,7 @@ from guardband._core.arrays import (
     same_length,
 )
 from guardband._core.errors import InputError, count, listing
-from guardband._core.labels import as_labels, stems
+from guardband._core.labels import as_labels, strip_shared_word
 from guardband._core.pairing import costs_in_order, names_mentioned, only_numbered
 from guardband._core.scale import oriented
 from guardband._core.types import Array, Bools, Floats, Ints
@@ -131,7 +131,7 @@ def read_tiers(right: Any, sure: Any, costs: Any, lower_is_positive: bool) -> Ca
             "one for each but the last. If the last tier is taken as the truth, leave it out of "
             "both."
         )
-    names = stems(header if len(header) > 1 else range(width))
+    names = strip_shared_word(header if len(header) > 1 else range(width))
     with_confidence = tiers_named(header_of(sure), names)
     if with_confidence is not None and max(with_confidence) >= first:
         # The results are not in the tiers' order, as the last is the one with no confidence.

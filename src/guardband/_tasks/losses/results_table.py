@@ -8,10 +8,10 @@ import numpy as np
 
 from guardband._certificate.contents import Contents
 from guardband._core.errors import InputError, listing, show
-from guardband._core.labels import code_labels, label_key, stems, truth
+from guardband._core.labels import code_labels, label_key, strip_shared_word, yes_or_no
 from guardband._core.types import Array, Bools, Floats
 from guardband._io import names
-from guardband._io.cells import BLANK_WORDS, Categories, Numbers, is_absent, is_number
+from guardband._io.cells import BLANK_WORDS, CategoryEncoder, NumberParser, is_absent, is_number
 from guardband._io.files import FileSource
 from guardband._io.opening import open_sheets
 from guardband._io.sheet import Chunk, Sheet
@@ -69,13 +69,13 @@ def read_results(files: FileSource, candidate: str | None, metric: str) -> Resul
         "key": [key],
     }
     columns = {role: [first.columns[j] for j in at if j is not None] for role, at in roles.items()}
-    results = Categories(BLANK_WORDS | blanks)
-    models, ids = Categories(blanks), Categories(blanks, are_ids=True)
+    results = CategoryEncoder(BLANK_WORDS | blanks)
+    models, ids = CategoryEncoder(blanks), CategoryEncoder(blanks, are_ids=True)
 
     def read(role: str, reader: Any) -> Array:
         return np.concatenate(list(_chunks(sheets, columns[role], f"--{role}", reader)))
 
-    values = read("label", Numbers("loss", request.decimal, blanks) if loss else results)
+    values = read("label", NumberParser("loss", request.decimal, blanks) if loss else results)
     if not loss:
         names.check_say_right(columns["label"], positive)
         coding = code_labels(
@@ -121,7 +121,7 @@ def _check_repeats(losses: Floats, rows: Array, key: list[str], *, is_named: boo
 
 
 def _pivot(
-    values: Floats, codes: Array, rows: Array, models: Categories, ids: Categories
+    values: Floats, codes: Array, rows: Array, models: CategoryEncoder, ids: CategoryEncoder
 ) -> Floats:
     """Turn one result a row into a table of questions × candidates."""
     cells, repeats = np.unique(
@@ -160,9 +160,9 @@ def _result_columns(sheet: Sheet, loss: str | None) -> list[tuple[int, str]]:
         raise InputError(
             f"Cannot tell which columns of {sheet.name} hold the results. Name them with --label."
         )
-    return list(zip(possible, stems([sheet.columns[j] for j in possible]), strict=True))
+    return list(zip(possible, strip_shared_word([sheet.columns[j] for j in possible]), strict=True))
 
 
 def _holds_results(sheet: Sheet, column: int, loss: str | None) -> bool:
     cells = [cell for cell in sheet.sample(column, 500) if not is_absent(cell)]
-    return bool(cells) and all(is_number(c) if loss else truth(c) is not None for c in cells)
+    return bool(cells) and all(is_number(c) if loss else yes_or_no(c) is not None for c in cells)

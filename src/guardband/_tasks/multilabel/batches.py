@@ -8,7 +8,7 @@ import numpy as np
 
 from guardband._core.arrays import as_array, as_numbers, known_numbers, same_length
 from guardband._core.errors import InputError, show
-from guardband._core.labels import factorize, truth
+from guardband._core.labels import factorize, yes_or_no
 from guardband._core.progress import track
 from guardband._core.scale import HalfType
 from guardband._core.types import Array, Bools, Floats, Ints, Scalar
@@ -175,7 +175,7 @@ def _labelled(labels: Array, start: int, marks: set[float]) -> Bools:
             )
     else:
         values, codes = factorize(labels.ravel(), "y_true")
-        meanings = np.array([truth(value) for value in values])[codes].reshape(labels.shape)
+        meanings = np.array([yes_or_no(value) for value in values])[codes].reshape(labels.shape)
         on = meanings.astype(bool)
         wrong = np.equal(meanings, np.array(None))
     if wrong.any():

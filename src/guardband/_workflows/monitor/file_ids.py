@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from guardband._core.errors import InputError
-from guardband._core.labels import truth
+from guardband._core.labels import yes_or_no
 from guardband._evidence.source import Inputs
 from guardband._io.files import FileSource
 from guardband._stats.seeding import digest
@@ -126,7 +126,7 @@ def _hash_rows(
 ) -> tuple[int, dict[int, str]]:
     """Return the number of rows, and a hash of them all and of each of these first few."""
     request, labels, scores = files.request, inputs.y_true, np.asarray(inputs.y_score)
-    if request.labelled and truth(request.positive) is False and not any(request.layout[1:]):
+    if request.labelled and yes_or_no(request.positive) is False and not any(request.layout[1:]):
         labels = ~labels  # as the file itself writes them
 
     def hash_of(end: int) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 
 from guardband._core.arrays import as_column, as_scores, same_length
 from guardband._core.errors import InputError, count
-from guardband._core.labels import as_groups, is_missing, is_undecided, plain, truth
+from guardband._core.labels import as_groups, is_missing, is_undecided, plain, yes_or_no
 from guardband._core.options import OPTIONS
 from guardband._core.requirements import Require
 from guardband._core.types import Ints
@@ -119,7 +119,7 @@ class Study:
         told = [None if is_missing(each) else plain(each) for each in given.tolist()]
         positive = self._state.terms.pos_label
         decided = [each for each in told if each is not None and not is_undecided(each, positive)]
-        if truth(positive) is None and all(type(each) is bool for each in decided):
+        if yes_or_no(positive) is None and all(type(each) is bool for each in decided):
             labels, used = [each if type(each) is bool else None for each in told], list[Any]()
         else:
             where = "in row {} of labels".format

@@ -20,7 +20,7 @@ from guardband._io.cells import is_absent
 from guardband._io.opening import open_sheet
 from guardband._io.reader import Reader
 from guardband._io.request import Request
-from guardband._io.sheet import as_list, at
+from guardband._io.sheet import as_list, take_cells
 from guardband._workflows.study.pool import Pool, PoolChunk
 
 ID = SHEET_ID_COLUMN
@@ -78,7 +78,7 @@ def write(path: Path, reader: Reader, rows: Sequence[int], study: str) -> None:
         for chunk in sheet.chunks(positions):
             chunk_rows = wanted[slice(*wanted.searchsorted((start, start + len(chunk))))]
             if len(chunk_rows):
-                columns = [at(chunk.column(j), chunk_rows - start) for j in positions]
+                columns = [take_cells(chunk.column(j), chunk_rows - start) for j in positions]
                 for row, *cells in zip(chunk_rows.tolist(), *columns, strict=True):
                     blind = map(partial(_without_field, score), header, cells)
                     cells_by_row[row] = [*blind, *sheet.partition.values()]

@@ -12,7 +12,7 @@ from guardband._core.labels import (
     is_positive,
     is_undecided,
     label_key,
-    truth,
+    yes_or_no,
 )
 from guardband._workflows.study.state import StudyState
 
@@ -71,8 +71,8 @@ def _unknown_words(state: StudyState, words: Sequence[Any]) -> list[Any]:
     new = [word for word in others if label_key(word) not in known]
     if not known and len(new) == 1 and not _may_not_be_negative(new[0], positive):
         return []
-    if truth(positive) is not None:  # then no, false and 0 are one word
-        return [word for word in new if truth(word) is None or label_key(word) == "-1"]
+    if yes_or_no(positive) is not None:  # then no, false and 0 are one word
+        return [word for word in new if yes_or_no(word) is None or label_key(word) == "-1"]
     return new
 
 
@@ -81,11 +81,11 @@ def _may_not_be_negative(word: Any, positive: Any) -> bool:
     key, positive_key = label_key(word), label_key(positive)
     if not re.search(r"\w", key):
         return True
-    if not re.search(r"[^\W\d]", positive_key) or truth(positive) is not None:
-        return truth(positive) is not None and truth(word) is None
+    if not re.search(r"[^\W\d]", positive_key) or yes_or_no(positive) is not None:
+        return yes_or_no(positive) is not None and yes_or_no(word) is None
     is_similar = difflib.SequenceMatcher(None, key, positive_key).ratio() >= 0.6
     is_negation = re.fullmatch(_NEGATION + re.escape(positive_key), key)
-    return bool(truth(word)) or (is_similar and not is_negation)
+    return bool(yes_or_no(word)) or (is_similar and not is_negation)
 
 
 def _question(unknown: Sequence[Any], place: str, positive: Any, *, as_flags: bool) -> str:
