@@ -14,14 +14,20 @@ from guardband._core.requirements import Require
 from guardband._evidence.designs.declared import declared_design
 from guardband._evidence.rates import Rates
 from guardband._evidence.rows import as_units
+from guardband._evidence.sample_record import ROWS_LOOKED_AT
 from guardband._evidence.source import Inputs
+from guardband._explain.diagnosis import Refusal
+from guardband._pipeline.assemble import revoke
 from guardband._pipeline.certificate import Certificate
+from guardband._stats import dependence
 from guardband._stats.seeding import digest, generator
 from guardband._tasks.binary import certify
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
     from sklearn.frozen import FrozenEstimator
+    from sklearn.neighbors import NearestNeighbors
+    from sklearn.preprocessing import StandardScaler
     from sklearn.utils import _safe_indexing, get_tags, indexable
     from sklearn.utils.metaestimators import available_if
     from sklearn.utils.multiclass import check_classification_targets
@@ -32,6 +38,12 @@ except ImportError as error:
     ) from error
 
 __all__ = ["CertifiedThresholdClassifier"]
+
+_NEAR_COPIES = (
+    "The rows are not independent: most come in sets of {} near-copies. Give fit the source of "
+    "each as groups, and set cap to the most rows that one can have. A search or a pipeline passes "
+    "groups on only after sklearn.set_config(enable_metadata_routing=True)."
+)
 
 
 def _offers(method: str) -> Any:
@@ -172,6 +184,8 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
         if cert.certified and len(y) < len(all_rows[1]) and 2 * len(np.unique(scores)) <= len(y):
             every_score = _scores(model, method, column, all_rows[0])
             cert = _backstopped(cert, all_rows[1] == classes[column], every_score, asked | by_row)
+        if "units" not in by_row and (copies := _near_copies(all_rows[0])):
+            cert = revoke(cert, Refusal("dependent_rows", _NEAR_COPIES.format(copies)))
         self.certificate_ = cert
         self.estimator_, self.classes_, self._response = model, classes, (method, column)
         self.threshold_ = self.certificate_.threshold
@@ -240,6 +254,21 @@ def _backstopped(cert: Certificate, labels: Any, scores: Any, asked: dict[str, A
         return cert
     note = "The threshold passed on the held-out rows, but not on all the rows, training ones too."
     return replace(check, notes=(note,))
+
+
+def _near_copies(X: Any) -> int | None:
+    """Return how many near-copies the rows come in, if they are numbers and plainly do."""
+    try:
+        rows = np.asarray(X)[:ROWS_LOOKED_AT]
+    except (ValueError, IndexError):  # rows of different lengths, or a sparse matrix
+        return None
+    if rows.ndim != 2 or rows.dtype.kind not in "biuf" or len(rows) < 200:
+        return None
+    rows = np.nan_to_num(rows[:, :100].astype(np.float64), posinf=0, neginf=0)
+    rows = StandardScaler().fit_transform(rows)
+    search = NearestNeighbors(n_neighbors=min(len(rows) // 10, 60), algorithm="brute").fit(rows)
+    distances, _ = search.kneighbors(rows[:: len(rows) // 200])
+    return dependence.size_of_clusters(distances[:, 1:])
 
 
 def _digest_of(X: Any) -> str:

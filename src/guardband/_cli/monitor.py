@@ -19,7 +19,7 @@ from guardband._workflows.monitor.status import MonitorStatus
 @command(
     *("state", "false_alarm", "ordered", OPTIONS["unordered"].with_help("The default.")),
     *("ids", "scores_only", "report", *LABELLED_FILE),
-    *("groups", "sampled", "weights", "units", "json"),
+    *("groups", "sampled", "weights", "units", "counts", "json"),
     arguments=[CERT, FILES],
 )
 def monitor(cert_path: Path, names: Sequence[str], options: Options) -> int:
@@ -47,7 +47,9 @@ def monitor(cert_path: Path, names: Sequence[str], options: Options) -> int:
     if options["ordered"]:
         option_table.refuse(options, ("unordered",), "with --ordered", as_flags=True)
     if options["scores_only"]:
-        option_table.refuse(options, ("label", "sampled"), "with --scores-only", as_flags=True)
+        option_table.refuse(
+            options, ("label", "sampled", "counts"), "with --scores-only", as_flags=True
+        )
     with terminal.locked(state), warnings.catch_warnings():
         if not options["json"]:  # the text has the monitor's own warnings
             warnings.simplefilter("ignore", CertificateWarning)

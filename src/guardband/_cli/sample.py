@@ -1,6 +1,5 @@
 """guardband sample"""
 
-import math
 import shlex
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -20,6 +19,7 @@ from guardband._core.errors import InputError, count, listing
 from guardband._core.labels import is_positive
 from guardband._core.options import FILE_FORMAT, OPTIONS, Options
 from guardband._core.records import Provenance
+from guardband._pipeline.checks import with_dismissed
 from guardband._stats.seeding import digest
 from guardband._workflows.study import pool_location, result, rounds, words
 from guardband._workflows.study.start import checked_terms, pool_for, start_study
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 _TERMS = ("require", "budget", "confidence", "pos_label", "lower_is_positive", "attempts", "model")
 # The options for reading the pool, by the name under which the state keeps each.
-_READING = {"score": "score", "group": "groups"} | {name: name for name in FILE_FORMAT}
+_READING = {"score": "score", "group": "groups"} | {n: n for n in (*FILE_FORMAT, "unused")}
 _SAVED_AS = (".csv", ".xlsx", ".ods", ".xls", ".tsv")
 
 
@@ -54,6 +54,7 @@ def sample(files: Sequence[str], options: Options) -> int:
       guardband sample pool.csv -r "precision>=0.9" --budget 500 --state study.json
       guardband sample --state study.json
     """
+    from guardband._io.file_record import file_record
     from guardband._io.reader import open_reader
     from guardband._io.request import request_for
     from guardband._workflows.study import sheets
@@ -79,10 +80,12 @@ def sample(files: Sequence[str], options: Options) -> int:
         except InputError as error:
             advice = "" if files else " If the pool has moved, give its path before --state."
             raise InputError(f"{error}{advice}") from None
-        reader = open_reader(replace(request, blank_score=math.nan), stack)  # `pool_for` fills them
+        reader = open_reader(request, stack)
         if state is None:
             terminal.note(*reader.notes)
-            state, pool = start_study(terms, sheets.read_pool(reader))
+            pool = sheets.read_pool(reader)
+            reader.rows_used = pool.summary.rows
+            state, pool = start_study(terms, pool, file_record(reader))
         else:
             pool = pool_for(terms, sheets.read_pool(reader))
         pool.check_unchanged(state.pool, str(path))
@@ -105,7 +108,7 @@ def sample(files: Sequence[str], options: Options) -> int:
             columns={role: tuple(used) for role, used in reader.columns.items()},
             command=("guardband", "sample", "--state", path.name, "--finish"),
         )
-        cert = amended(result.certificate(state), source=source)
+        cert = with_dismissed(amended(result.certificate(state), source=source), request.unused)
         terminal.check_outputs([output], [path, *reader.request.files])
         terminal.keep_a_good_one(output, cert)
         cert.save(output)

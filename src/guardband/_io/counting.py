@@ -76,17 +76,13 @@ def _count_parquet(reader: Reader, positive: str | None, stack: ExitStack) -> Ta
                 )
         if None in values:
             frame = frame.filter(f'"{role}" IS NOT NULL')
-    if not np.isnan(blank := reader.request.blank_score):
-        filled = f"CASE WHEN NOT isnan(score::DOUBLE) THEN score ELSE '{blank}'::DOUBLE END"
-        frame = frame.project(f"* REPLACE ({filled} AS score)")
-    rows = 0
-    by_label = frame.aggregate(
-        "label, count(*), count(*) FILTER (NOT isnan(score::DOUBLE))", "label"
-    )
-    for label, labelled, scored in by_label.fetchall():
-        reader.without_score[label] += labelled - scored
-        rows += scored
-    frame = frame.filter("NOT isnan(score::DOUBLE)")
+    has_score = "NOT isnan(score::DOUBLE)"
+    rows, scored = frame.aggregate(f"count(*), count(*) FILTER ({has_score})").fetchone()
+    if np.isnan(blank := reader.request.blank_score):
+        frame, reader.without_score, rows = frame.filter(has_score), rows - scored, scored
+    elif scored < rows:
+        filled = f"CASE WHEN {has_score} THEN score ELSE '{blank}'::DOUBLE END"
+        frame, reader.filled_scores = frame.project(f"* REPLACE ({filled} AS score)"), rows - scored
     reader.left_out = sum(sheet.rows or 0 for sheet in reader.sheets) - rows
     reader.finish(rows)
     reader.labels.check()

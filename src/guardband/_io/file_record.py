@@ -22,7 +22,7 @@ def file_record(reader: Reader) -> SampleRecord:
     unused.check_exist(reader.request.unused, reader.sheets[0].columns)
     return SampleRecord(
         left_out=reader.left_out,
-        blank_scores=reader.without_score.total(),
+        blank_scores=reader.without_score,
         first_rows=_first_rows(reader),
         labelling=_labelling(reader),
         dismissed=reader.request.unused,
@@ -98,7 +98,7 @@ def _positives(reader: Reader, block: Block) -> Bools:
 
 def _labelling(reader: Reader) -> Labelling | None:
     """Read the files again, if some labels are blank."""
-    has_blanks = reader.left_out > reader.without_score.total() and "label" in reader.columns
+    has_blanks = reader.left_out > reader.without_score and "label" in reader.columns
     if not has_blanks or reader.request.layout.has_sets:
         return None
     rng = np.random.default_rng(0)

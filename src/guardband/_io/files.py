@@ -5,8 +5,6 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-import numpy as np
-
 from guardband._core.errors import InputError
 from guardband._evidence.sample_record import SampleRecord
 from guardband._evidence.source import Inputs, Layout, Source
@@ -81,7 +79,8 @@ class FileSource(Source):
 
     @property
     def _fills_blanks(self) -> bool:
-        return not np.isnan(self.request.blank_score)
+        reader = self.opened_reader
+        return self.request.expects_blanks or (reader is not None and reader.filled_scores > 0)
 
     @cached_property
     def _inputs(self) -> Inputs:

@@ -21,6 +21,11 @@ from guardband._io import passes, unused
 
 # Distinct pairs of label and group. Past it, the label column is no label column.
 _MOST_PAIRS = 100_000
+_IF_MISSING = {
+    "score": "Fill it in, with -inf for a row that is never flagged.",
+    "label": "Fill it in, or say with sampled= how rows were picked for labelling.",
+    "group": "Give those rows a group of their own.",
+}
 
 
 @dataclass(frozen=True)
@@ -196,7 +201,7 @@ def _survey(frame: Any, names: dict[str, str], *, is_integer: bool) -> list[dict
         if missing:
             raise InputError(
                 f"The {role} ({show(name)}) is missing in {count(missing, 'row')}. "
-                "Correct those rows or filter them out."
+                f"{_IF_MISSING[role]} Leaving such rows out is safe only if they are at random."
             )
     if is_integer and max(max(-pair["low"], pair["high"]) for pair in pairs) >= 2**53:
         raise InputError("A 64-bit float would round scores of 2^53 or more. Subtract an offset.")

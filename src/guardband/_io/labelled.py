@@ -123,7 +123,7 @@ def from_arrays(request: Request, stack: ExitStack) -> tuple[Inputs, dict[str, l
     scores, labels = request.named["score"], request.named["label"]
     del given["score"], given["label"]
     validate.unused("with arrays", **{f"--{name}": value or None for name, value in given.items()})
-    if not request.is_fresh and not np.isnan(request.blank_score):
+    if request.expects_blanks:
         raise InputError(
             "--blank-is-negative is for tables. In an array, put -inf for such a score."
         )

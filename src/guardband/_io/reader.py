@@ -66,8 +66,9 @@ class Reader:
     notes: list[str]
     decisions: dict[str, DecisionParser] = field(default_factory=dict)
     rows_used: int = 0
+    filled_scores: int = 0
     left_out: int = 0
-    without_score: Counter[Any] = field(default_factory=Counter)  # of those, by their label
+    without_score: int = 0  # of those, the ones with a label
 
     def positions(self, sheet: Sheet) -> dict[str, list[int]]:
         """Return the indices of each role's columns in a sheet."""
@@ -99,8 +100,7 @@ class Reader:
             block = Block()
             for role, indices in positions.items():
                 block[role] = np.column_stack([parse(chunk, j) for j in indices])
-            if not np.isnan(self.request.blank_score):
-                block["score"][np.isnan(block["score"])] = self.request.blank_score
+            self._fill_blank_scores(block)
             if len(chunk):
                 last = chunk, block
             if may_have_totals:
@@ -109,6 +109,15 @@ class Reader:
             yield chunk, block
         if may_have_totals and last and (code := last[1]["label"][-1, 0]) >= 0:
             check_summed_labels(sheet, last[0], self.labels.values[code], label_counts)
+
+    def _fill_blank_scores(self, block: Block) -> None:
+        """A row that has neither a score nor a label stays blank: it may be a footnote."""
+        if np.isnan(self.request.blank_score) or not (blank := np.isnan(block["score"])).any():
+            return
+        if "label" in block and not self.request.layout.has_sets:
+            blank &= (block["label"] >= 0).any(axis=1, keepdims=True)
+        block["score"][blank] = self.request.blank_score
+        self.filled_scores += int(blank.sum())
 
     def _parsers(
         self, sheet: Sheet, first: Chunk, positions: dict[str, list[int]]
@@ -140,9 +149,7 @@ class Reader:
             kept = block.take(np.all(list(has.values()), axis=0))
             rows += kept.rows
             self.left_out += block.rows - kept.rows
-            values = [*self.labels.values, None]  # the last is for a blank list of tags
-            unscored = np.bincount(block["label"][has["label"] & ~has["score"], 0])
-            self.without_score.update(dict(zip(values, unscored.tolist(), strict=False)))
+            self.without_score += int((has["label"] & ~has["score"]).sum())
             yield kept
         self.finish(rows)
 
@@ -151,6 +158,8 @@ class Reader:
         self.rows_used = rows
         for decisions in self.decisions.values():
             decisions.check()
+        if self.filled_scores and not self.request.layout.has_tiers:
+            self.notes.append(f"Counted {count(self.filled_scores, 'blank score')} as not flagged.")
         if self.left_out:
             roles = " or ".join(self.columns)
             self.notes.append(f"Left out {count(self.left_out, 'row')} with a blank {roles}.")

@@ -43,7 +43,8 @@ class Request:
     is_fresh: bool  # the rows are for a certificate's rule, and need not hold both classes
     decisions: Sequence[str]  # the roles whose column says yes or no
     positive: Any  # the positive label, in which decisions may be written too
-    blank_score: float  # what a blank score is read as
+    blank_score: float  # what a blank score is read as; NaN leaves it blank
+    expects_blanks: bool  # the rule is to decide rows with no score, even if these files have none
     notes: Sequence[str]
     unused: Sequence[str]  # the columns that say nothing about the sampling
     unused_before: Sequence[str]  # those that a certificate was told so of
@@ -75,21 +76,17 @@ def request_for(
         given["cost"] = ()
     named = {role: [v] if isinstance(v, str) else list(v) for role, v in given.items()}
     remembered = like.source.columns if like and like.source else {}
-    positive, blank_score = options["pos_label"], np.nan
+    positive = options["pos_label"]
     if like is not None:
         layout = layout._replace(
             several_columns=layout.has_sets or layout.has_tiers or bool(like.classes)
         )
         positive = like.settings.get("pos_label") if positive is None else positive
-        blank_score = float(like.rule.fill_blanks(np.array(np.nan)))
         if like.rule.takes_groups or (labelled and like.rule.part_noun == "group"):
             named["group"] = named["group"] or list(remembered.get("group", ["group"]))
         for role, name in (("weight", like.design.weights), ("unit", like.design.units)):
             if labelled and name:
                 named[role] = named[role] or list(remembered.get(role, [name]))
-    # Among the candidates of a unit, one that was never scored is never flagged.
-    elif options["blank_is_negative"] or (named["unit"] and "score" not in decisions):
-        blank_score = oriented(-np.inf, options["lower_is_positive"])
     if options["decimal"] is not None:
         validate.one_of(options["decimal"], "--decimal", (".", ","))
     found = find(patterns, of_sets=layout.has_sets)
@@ -108,8 +105,21 @@ def request_for(
         is_fresh=like is not None,
         decisions=decisions,
         positive=positive,
-        blank_score=blank_score,
+        blank_score=_blank_score(options, like, labelled=labelled),
+        expects_blanks=like is None and bool(options["blank_is_negative"] or named["unit"]),
         notes=found.notes,
         unused=options["unused"] or (),
         unused_before=[key[7:] for key in (like.settings if like else ()) if key[:7] == "unused:"],
     )
+
+
+def _blank_score(options: Options, like: Contents | None, *, labelled: bool) -> float:
+    """A labelled row with no score counts as never flagged, since no rule can flag it.
+
+    A certificate that left such rows out promised nothing about them, so they stay out.
+    """
+    if like is None:
+        return oriented(-np.inf, options["lower_is_positive"]) if labelled else np.nan
+    if like.rule.blank_is_negative or (labelled and not like.counts.get("blank_scores")):
+        return oriented(-np.inf, like.rule.lower_is_positive)
+    return np.nan

@@ -25,6 +25,9 @@ class EncodedCells:
     values: list[Any]
     codes: Ints
 
+    def __len__(self) -> int:
+        return len(self.codes)
+
 
 # An Arrow array of text, numbers or booleans; a list of any values; or `EncodedCells`.
 Cells: TypeAlias = Any

@@ -10,6 +10,9 @@ from guardband._core.types import Array, Floats, Ints
 
 _SHUFFLES = 400  # so independent rows are called alike once in 401 tests, at most
 _PLAIN_Z = 3.5
+# At these design effects, a promise made with 90% confidence fails in 11% and 15% of samples. Time
+# has the higher limit, as the slow cycles of an ordinary log average out instead of adding up.
+EFFECT_OF_SOURCES, EFFECT_OF_TIME = 1.1, 1.5
 
 
 def centred_ranks(values: Array, groups: Ints) -> Floats:
@@ -53,6 +56,21 @@ def copies_of_a_row(keys: Floats) -> int | None:
     is_excess = np.maximum(roots[k] - 1.5, 0) ** 2 > most
     matters = occurring[k] * k * (k - 1) > 0.1 * len(keys)  # a design effect above 1.1
     return next(iter(k[is_excess & matters].tolist()), None)
+
+
+def size_of_clusters(distances: Floats) -> int | None:
+    """Return the size of the tight clusters that most points lie in, if there is one such size.
+
+    Each row has a point's distances d(1) ≤ d(2) ≤ … to its nearest neighbours. For independent
+    draws from a smooth density, the gaps k·log(d(k + 1)/d(k)) are independent and alike in any
+    dimension, so the widest is as likely to be at one k as at another.
+    """
+    logarithms = np.log(np.maximum(distances, 1e-6 * distances.max() + 1e-300))
+    gaps = np.diff(logarithms, axis=1)
+    widest = (gaps * np.arange(1, gaps.shape[1] + 1)).argmax(axis=1)
+    is_plain = gaps[np.arange(len(gaps)), widest] > np.log(1.2)
+    votes = np.bincount(widest[is_plain], minlength=1)
+    return int(votes.argmax()) + 2 if votes.max() > len(gaps) / 2 else None
 
 
 def are_related(weights: Floats, values: Floats) -> bool:

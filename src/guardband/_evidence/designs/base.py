@@ -207,5 +207,5 @@ def check_sampled(impossible_rows: int) -> None:
     if impossible_rows:
         raise InputError(
             f"sampled gives a rate of 0 to {impossible_rows:,} of the labelled rows. Correct the "
-            "rates, or leave those rows out."
+            "rates."
         )

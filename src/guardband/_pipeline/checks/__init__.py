@@ -4,7 +4,7 @@ Each asks one question: read the other way, would the rows give another answer? 
 would, there is no answer. The checks can only refuse, so they need no share of δ.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -35,19 +35,23 @@ def checked(cert: Certificate, record: SampleRecord, task: Task[Any, Any]) -> Ce
     This comes last, as the rows that a metric counts may depend on the rule.
     """
     sample = Sample(record, task, cert.design, cert.rule.lower_is_positive, cert)
-    warnings, notes = cert.warnings, cert.notes
+    warnings = cert.warnings
     if refusal := first_refusal(sample):
         cert = revoke(cert, refusal)
     elif cert.rule.usable and blank_labels.depend_on_the_score(replace(sample, cert=None)):
         warnings = (blank_labels.OTHER_ESTIMATES_ARE_WRONG, *warnings)
-    if record.dismissed:
-        notes += (f"Declared to say nothing about the sampling: {listing(record.dismissed)}.",)
+    cert = amended(cert, counts={**cert.counts, **counts_in(record)}, warnings=warnings)
+    return with_dismissed(cert, record.dismissed)
+
+
+def with_dismissed(cert: Certificate, columns: Sequence[str]) -> Certificate:
+    """Record the columns that the user declared unused."""
+    if not columns:
+        return cert
     return amended(
         cert,
-        counts={**cert.counts, **counts_in(record)},
-        settings={**cert.settings, **{f"unused:{name}": True for name in record.dismissed}},
-        warnings=warnings,
-        notes=notes,
+        settings={**cert.settings, **{f"unused:{name}": True for name in columns}},
+        notes=(*cert.notes, f"Declared to say nothing about the sampling: {listing(columns)}."),
     )
 
 

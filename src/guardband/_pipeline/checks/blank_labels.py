@@ -4,7 +4,7 @@ import numpy as np
 
 from guardband._certificate.contents import Contents
 from guardband._core.errors import show
-from guardband._core.types import Bools
+from guardband._core.types import Bools, Floats
 from guardband._evidence import label_rates
 from guardband._evidence.rates import Rates, about_scores
 from guardband._evidence.sample_record import Labelling
@@ -24,7 +24,7 @@ def depend_on_the_score(sample: Sample) -> Refusal | None:
     """Refuse, unless the rows that the promise counts have no blank or fit the design themselves.
 
     Labels that go by class show as labels that go by score, but mostly outside the flagged rows.
-    So a misfit anywhere counts against any blank among the rows that are counted.
+    So a misfit among any labelled scores counts against any blank in the rows that are counted.
     """
     if (labelling := sample.record.labelling) is None:
         return None
@@ -34,7 +34,7 @@ def depend_on_the_score(sample: Sample) -> Refusal | None:
         if part is not None and not sample.task.layout.has_tiers:
             goals = sample.task.goals_in(part)
             counted = [members & counted_by(part, goal, scores) for goal in goals]
-        rows_to_test = [members, *(rows for rows in counted if (rows != members).any())]
+        rows_to_test = [*counted, members & _within_labelled_scores(scores, members & labelled)]
         has_blanks = any((rows & ~labelled).any() for rows in counted)
         if has_blanks and any(_misfit(sample, labelling, rows) for rows in rows_to_test):
             is_group = part is not None and sample.cert and sample.cert.rule.part_noun == "group"
@@ -60,6 +60,13 @@ def split_units(sample: Sample) -> Refusal | None:
         "under the cap. Label every row of units picked at random."
         + (pooling if sample.design.weights is None else ""),
     )
+
+
+def _within_labelled_scores(scores: Floats, labelled: Bools) -> Bools:
+    """Beyond these, nobody looked at any row, which says nothing of how labels go by class."""
+    known = scores[labelled]
+    low, high = known.min(initial=np.inf), known.max(initial=-np.inf)
+    return np.asarray((scores >= low) & (scores <= high))
 
 
 def _parts(sample: Sample, labelling: Labelling) -> list[tuple[Contents | None, Bools]]:

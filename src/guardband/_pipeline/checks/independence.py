@@ -13,9 +13,6 @@ from guardband._pipeline.checks.weighting import dismissal
 from guardband._stats import dependence
 
 _FEWEST_SOURCES = 3
-# At these design effects, a promise made with 90% confidence fails in 11% and 15% of samples. Time
-# has the higher limit, as the slow cycles of an ordinary log average out instead of adding up.
-_EFFECT_OF_SOURCES, _EFFECT_OF_TIME = 1.1, 1.5
 _LONGEST_RUN, _FEWEST_RUNS = 50, 20
 
 
@@ -26,7 +23,7 @@ def shared_sources(sample: Sample) -> Refusal | None:
         if len(sizes) < _FEWEST_SOURCES or sizes.max() == 1:
             continue
         # A share of the rows shows only that share of the excess, if its sources are spread out.
-        least = 1 + (_EFFECT_OF_SOURCES - 1) * sample.record.first_rows.share
+        least = 1 + (dependence.EFFECT_OF_SOURCES - 1) * sample.record.first_rows.share
         for residuals, ids in _residuals(sample, column):
             if dependence.are_alike_within(residuals, ids.astype(np.intp), least):
                 return Refusal(
@@ -65,7 +62,7 @@ def runs_in_time(sample: Sample) -> Refusal | None:
             in_time = residuals[_in_order(times)]
             length = min(max(len(times) // _FEWEST_RUNS, 1), _LONGEST_RUN)
             runs = np.arange(len(times)) // length
-            if dependence.are_alike_within(in_time, runs, _EFFECT_OF_TIME):
+            if dependence.are_alike_within(in_time, runs, dependence.EFFECT_OF_TIME):
                 return Refusal(
                     "dependent_rows",
                     f"The rows are not independent: those close in {show(column.name)} are more "

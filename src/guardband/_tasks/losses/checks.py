@@ -1,16 +1,12 @@
 """Signs in a table of losses that its rows are no plain random sample."""
 
 import numpy as np
-import scipy  # loads scipy.special on first use
 
 from guardband._core.errors import listing
-from guardband._core.types import Floats, Ints
+from guardband._core.types import Floats
 from guardband._explain.diagnosis import Refusal
 from guardband._methods.results import Result
 from guardband._tasks.losses.inputs import LossInput
-
-_FEWEST_QUESTIONS = 20  # a column with fewer values names topics, or versions
-_LEVEL = 0.02  # how often independent rows are taken for dependent ones
 
 
 def skipped_hard_rows(data: LossInput, result: Result) -> Refusal | None:
@@ -43,21 +39,3 @@ def _skipped_harder_rows(losses: Floats, columns: list[int]) -> list[int]:
             if hardness[~run].mean() - hardness[run].mean() > 3 * error + 1e-9:
                 found.append(column)
     return found
-
-
-def repeats_are_alike(losses: Floats, questions: Ints) -> bool:
-    """Return whether rows of one question are more alike than chance, by analysis of variance."""
-    for column in losses.T:
-        kept = (questions >= 0) & ~np.isnan(column)
-        _, codes, sizes = np.unique(questions[kept], return_inverse=True, return_counts=True)
-        between_df, within_df = len(sizes) - 1, len(codes) - len(sizes)
-        if len(sizes) < _FEWEST_QUESTIONS or within_df < 0.05 * len(codes):
-            continue
-        values = column[kept] - column[kept].mean()
-        between, total = (np.bincount(codes, values) ** 2 / sizes).sum(), (values**2).sum()
-        if total > 1e-12:
-            within_share = max(1 - between / total, 0)
-            p_value = scipy.special.betainc(within_df / 2, between_df / 2, within_share)
-            if p_value < _LEVEL / losses.shape[1]:
-                return True
-    return False

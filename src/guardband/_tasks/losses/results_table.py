@@ -15,12 +15,13 @@ from guardband._io.cells import BLANK_WORDS, CategoryEncoder, NumberParser, is_a
 from guardband._io.files import FileSource
 from guardband._io.opening import open_sheets
 from guardband._io.sheet import Chunk, Sheet
-from guardband._tasks.losses.checks import repeats_are_alike
+from guardband._stats import dependence
 from guardband._tasks.losses.design import BoundedLosses
 
 _CANDIDATE_WORDS = {"model", "prompt", "candidate", "system", "variant"}
 _KEY_WORDS = {"id", "question", "item", "example", "row", "key", "query"}
 _MOST_CELLS = 1 << 27
+_FEWEST_QUESTIONS = 20  # a column with fewer values names topics, or versions
 _AVERAGE_THEM = (
     "They are not independent. Give each question one mean loss for each candidate, and require "
     'such as "loss<=0.2". The promise is then about the average question.'
@@ -116,8 +117,16 @@ def _chunks(sheets: list[Sheet], columns: list[str], flag: str, reader: Any) -> 
 def _check_repeats(losses: Floats, rows: Array, key: list[str], *, is_named: bool) -> None:
     """Refuse a wide table with several rows for a question, if they are not independent."""
     most = np.bincount(rows[rows >= 0]).max(initial=0)
-    if most > 1 and (is_named or repeats_are_alike(losses, rows)):
+    if most > 1 and (is_named or any(_repeats_are_alike(column, rows) for column in losses.T)):
         raise InputError(f"Up to {most:,} rows share one {show(key[0])}. {_AVERAGE_THEM}")
+
+
+def _repeats_are_alike(losses: Floats, questions: Array) -> bool:
+    known = (questions >= 0) & ~np.isnan(losses)
+    if len(np.unique(questions[known])) < _FEWEST_QUESTIONS:
+        return False
+    residuals = losses[known] - losses[known].mean()
+    return dependence.are_alike_within(residuals, questions[known], dependence.EFFECT_OF_SOURCES)
 
 
 def _pivot(

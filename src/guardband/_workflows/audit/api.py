@@ -24,6 +24,7 @@ from guardband._evidence.source import Inputs, Source
 from guardband._pipeline import checks
 from guardband._pipeline.certificate import Certificate
 from guardband._pipeline.checks.sample import Sample
+from guardband._pipeline.checks.scale import scale_change
 from guardband._pipeline.score_task import ScoreTask, picked_rows
 from guardband._pipeline.task import task_named
 from guardband._rules.threshold import Threshold
@@ -138,6 +139,9 @@ def run_audit(source: Source, rule: float | Certificate | None, options: Options
     margins = verdicts.margins(options["margin"], judged[0], task.words.margin_metrics)
     results = verdicts.check_all(judged, [goal.requirement for goal in goals], margins, delta)
     cautions: list[str] = []
+    if cert is not None and (change := scale_change(cert, source.load().y_score)):
+        cautions.append(change)
+        results = [replace(c, verdict="undecided") if c.verdict == "holds" else c for c in results]
     if cert is not None and _are_its_own_rows(cert, whole):
         cautions.append(_SAME_ROWS)
         results = [replace(check, verdict="undecided") for check in results]

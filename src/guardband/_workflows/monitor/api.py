@@ -86,6 +86,7 @@ class Monitor:
         weights: Any = None,
         units: Any = None,
         sampled: str | None = None,
+        counts: Any = None,
         ids: Any = None,
         batch_id: str | int | None = None,
         ordered: bool = False,
@@ -102,7 +103,7 @@ class Monitor:
 
         Give ``weights`` and ``units`` if the certificate has them, with each unit whole in one
         batch. The rows are taken to be sampled as the certificate's were, unless ``sampled`` gives
-        their own rates: ``"100%"`` for a plain sample.
+        their own rates: ``"100%"`` for a plain sample. ``counts`` is as for `certify`.
 
         Returns
         -------
@@ -110,10 +111,13 @@ class Monitor:
             `alarm`, with these rows counted.
         """
         columns = {"groups": groups, "weights": weights, "units": units, "ids": ids}
+        columns["counts"] = counts
         positive = self.certificate.settings.get("pos_label")
         options = option_table.checked({**columns, "sampled": sampled, "pos_label": positive})
         inputs = Inputs.from_arguments(y_true, y_score, options)
-        status, batches = feeding.read_labels(self._status, inputs, options, batch_id)
+        status, batches = feeding.read_labels(
+            self._status, inputs, inputs.record, options, batch_id
+        )
         self._status = feeding.after_labels(status, batches, ordered=ordered)
         return self.alarm
 

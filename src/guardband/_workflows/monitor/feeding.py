@@ -1,7 +1,7 @@
 """Feeding a monitor a batch of labelled rows, or of scores alone."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,13 +14,17 @@ from guardband._core.options import Options
 from guardband._core.types import Bools
 from guardband._evidence.outcomes import NewLosses
 from guardband._evidence.rows import as_units, rows_where
+from guardband._evidence.sample_record import SampleRecord
 from guardband._evidence.source import Inputs
 from guardband._methods import drift
 from guardband._methods.drift import Drift, UnlabelledRows
+from guardband._pipeline import checks
+from guardband._pipeline.checks.independence import runs_in_time
+from guardband._pipeline.checks.sample import Sample
+from guardband._pipeline.checks.scale import scale_change
 from guardband._stats.seeding import generator
 from guardband._workflows.monitor.document import only_flagged_warning
 from guardband._workflows.monitor.ids import SeenIds
-from guardband._workflows.monitor.scale import scale_change
 from guardband._workflows.monitor.status import MonitorStatus
 from guardband._workflows.monitor.tracker import joined, thinned
 
@@ -35,7 +39,11 @@ class LabelledBatch(NamedTuple):
 
 
 def read_labels(
-    status: MonitorStatus, inputs: Inputs, options: Options, batch_id: object
+    status: MonitorStatus,
+    inputs: Inputs,
+    describe: Callable[[], SampleRecord],
+    options: Options,
+    batch_id: object,
 ) -> tuple[MonitorStatus, list[LabelledBatch]]:
     """Return the monitor with a batch's ids recorded, and that batch unless it is skipped."""
     cert, state = status.cert, status.state
@@ -49,6 +57,11 @@ def read_labels(
     outcomes = status.task.outcomes(cert, inputs, {**options, "prevalence": cert.design.prevalence})
     if _was_fed(batch_id, state.batches):
         return status, []
+    taken = {"sampled", "counts"}.intersection(status.task.options)
+    sample = Sample(
+        describe(), status.task, outcomes.design, cert.rule.lower_is_positive, cert, taken
+    )
+    checks.require_plain(sample, without=[runs_in_time])  # a change in time is what it looks for
     if outcomes.unseen_rows:
         warnings.warn(
             f"Left out {count(outcomes.unseen_rows, 'row')} of groups that the certificate never "

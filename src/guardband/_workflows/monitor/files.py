@@ -5,8 +5,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from guardband._core.errors import InputError, count, show
-from guardband._core.labels import is_undecided
+from guardband._core.errors import InputError, count
 from guardband._core.options import Options
 from guardband._io import joining
 from guardband._io.files import FileSource
@@ -53,7 +52,7 @@ def after_files(
 
 
 def _without_labels(request: Request) -> Request:
-    return replace(request, labelled=False, named={**request.named, "weight": []})
+    return replace(request, labelled=False, named={**request.named, "weight": [], "count": []})
 
 
 def _batches(request: Request, note: Note) -> list[Request]:
@@ -96,19 +95,6 @@ def _read_batch(
             return feeding.after_scores(status, inputs, batch_id), []
 
         record = files.record()
-        if "ids" in inputs.columns:
-            _check_all_are_decided(files)
-        elif (record.left_out or 0) > record.blank_scores:
+        if "ids" not in inputs.columns and (record.left_out or 0) > record.blank_scores:
             note(_LABELS_TO_COME)
-        return feeding.read_labels(status, inputs, options, batch_id)
-
-
-def _check_all_are_decided(files: FileSource) -> None:
-    """Refuse labels such as 'pending'. A row with an id counts once, so they would stay."""
-    labels = files.reader.labels
-    for value, place in zip(labels.values, labels.places, strict=True):
-        if is_undecided(value, files.request.positive):
-            raise InputError(
-                f"The label {show(value)} {place} would count as negative for good. If it means "
-                f"that the row has no label yet, add --missing {show(value)}. If not, rename it."
-            )
+        return feeding.read_labels(status, inputs, lambda: record, options, batch_id)

@@ -13,6 +13,7 @@ from guardband._core.labels import as_groups, is_missing, is_undecided, plain, y
 from guardband._core.options import OPTIONS
 from guardband._core.requirements import Require
 from guardband._core.types import Ints
+from guardband._evidence.source import Inputs
 from guardband._pipeline.certificate import Certificate
 from guardband._workflows.study import result, rounds, words
 from guardband._workflows.study.pool import Pool
@@ -80,7 +81,8 @@ class Study:
     ) -> None:
         given = {name: value for name, value in locals().items() if name in OPTIONS}
         terms = checked_terms(given)
-        self._state, self._pool = start_study(terms, _as_pool(y_score, groups))
+        pool = _as_pool(y_score, groups)
+        self._state, self._pool = start_study(terms, pool, Inputs(None, y_score).record())
         self._own_files: set[Path] = set()  # those that it was loaded from or saved to
 
     @property

@@ -10,6 +10,9 @@ from guardband._core.errors import InputError, count, show
 from guardband._core.labels import plain
 from guardband._core.options import Options
 from guardband._core.requirements import POSITIVES, Shape, listed, parsed
+from guardband._evidence.sample_record import SampleRecord
+from guardband._pipeline import checks
+from guardband._pipeline.checks.sample import Sample
 from guardband._stats import binomial
 from guardband._workflows.study.pool import Pool
 from guardband._workflows.study.specs import arm_specs, task_and_spec
@@ -53,8 +56,10 @@ def pool_for(terms: StudyTerms, pool: Pool) -> Pool:
     return pool.with_blanks_negative(terms.lower_is_positive) if terms.blank_is_negative else pool
 
 
-def start_study(terms: StudyTerms, pool: Pool) -> tuple[StudyState, Pool]:
+def start_study(terms: StudyTerms, pool: Pool, record: SampleRecord) -> tuple[StudyState, Pool]:
     """Return a new study, and the pool as it draws from it."""
+    task, spec = task_and_spec(terms)
+    checks.require_plain(Sample(record, task, spec.design, terms.lower_is_positive, options=()))
     terms = replace(terms, blank_is_negative=pool.summary.has_blanks)
     pool = pool_for(terms, pool)
     summary, sides = pool.summary, range(len(terms.requirements))
