@@ -68,6 +68,9 @@ class Population:
             options["weights"] = np.exp(rng.normal(0.7, 0.7, self.rows)).round(2)
         if self.groups:
             options["groups"] = SITES[unit % self.groups]
+            if "prevalence" in options:
+                sites = SITES[: self.groups].tolist()
+                options["prevalence"] = dict.fromkeys(sites, options["prevalence"])
         if self.design in RATES:
             kept = rng.random(self.rows) < RATES[self.design](labels, scores)
             labels, scores = labels[kept], scores[kept]

@@ -140,11 +140,11 @@ def test_bad_input(cli, rows, command, message):
     assert message in cli("audit", command, status=2).stderr
 
 
-def test_blank_scores_are_in_the_headline(cli):
+def test_a_blank_score_is_a_miss(cli):
     write("rows.csv", score=np.where(Y & (S < 2), "", S.astype(str)), label=Y + 0)
-    text = " ".join(cli("audit rows.csv --threshold 2 -r recall>=0.9").stdout.split())
-    assert text.startswith("Warning: Of the")
-    assert "Holds: on new data, among rows that have a score, recall" in text
+    found = json.loads(cli("audit rows.csv --threshold 2 -r recall>=0.9 --json", status=1).stdout)
+    assert found["verdict"] == "broken"
+    assert found["estimates"]["recall"] == pytest.approx(np.mean(S[Y] >= 2))
 
 
 def test_a_positive_label_of_minus_one(cli):

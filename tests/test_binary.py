@@ -34,7 +34,7 @@ class Tensor:
         (LABELS == 1, SCORES),
         (2 * LABELS - 1, SCORES),
         (["yes", "YES"] * 50 + ["No", " no"] * 50, SCORES),
-        (pd.Series(LABELS, index=np.arange(200)[::-1]), pd.Series(SCORES, dtype="Float64")),
+        (pd.Series(LABELS, index=np.arange(200) + 500), pd.Series(SCORES, dtype="Float64")),
         (pl.Series(LABELS), pl.Series(SCORES)),
         (Tensor(LABELS), Tensor(SCORES.astype(np.float32))),
     ],

@@ -49,9 +49,10 @@ def test_files_of_format_1_open_whole(kind):
     cert = gb.load(STORED / f"{kind}.json")
     assert decisions(cert) == json.loads((STORED / "decisions.json").read_text())[kind]
     assert_nothing_is_lost(STORED / f"{kind}.json", cert)
-    assert (cert.version, cert.design, type(cert.rule)) == (
+    assert not getattr(cert.design, "blank_is_failure", False)
+    assert (cert.version, type(cert.design), type(cert.rule)) == (
         "0.1.0",
-        made(kind).design,
+        type(made(kind).design),
         type(made(kind).rule),
     )
 

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 
 import duckdb
 import numpy as np
@@ -48,7 +47,8 @@ def test_every_metric_and_task(design, tmp_path):
     declared = DESIGNS[design]
     certs = [gb.certify(Y, S, require, **declared) for require in REQUIREMENTS]
     certs.append(gb.certify(Y, S, "precision >= 0.6", thresholds=[0.1, 0.5, 0.7], **declared))
-    certs.append(gb.certify(Y, S, "recall >= 0.8", groups=GROUP, **declared))
+    by_group = {"prevalence": {0: 0.1, 1: 0.1}} if design == "prevalence" else declared
+    certs.append(gb.certify(Y, S, "recall >= 0.8", groups=GROUP, **by_group))
     certs.append(gb.certify_triage(Y, S, ["npv >= 0.98", "precision >= 0.7"], **declared))
     certs.append(gb.certify_selective(Y, S, "accuracy >= 0.6", **declared))
     for cert in certs:
@@ -147,9 +147,9 @@ def test_thinned_negatives_are_the_exact_test_at_another_target():
     "text",
     [
         "all of score ≥ 0.5; 1 in 5 of the rest",
-        "20% of score < 0.5",
-        "20% of rows with 0 <= score < 0.5 and 1/5 of score < 0",
-        "0.2 of positives with score < 0.5, 0.2 of negatives with score<.5",
+        "20% of score < 0.5, 100% of score >= 0.5",
+        "20% of rows with 0 <= score < 0.5 and 1/5 of score < 0 and all of the rest",
+        "0.2 of positives with score < 0.5, 0.2 of negatives with score<.5, 100% of the rest",
     ],
 )
 def test_ways_to_write_rates(text):
@@ -167,7 +167,9 @@ def test_scores_that_were_never_sampled():
     assert (cert.table, list(cert.estimates)) == (None, ["precision"])
     assert gb.certify(Y[S >= 0.5], S[S >= 0.5], "recall >= 0.3", **only).cause == "unsampled_rows"
     gap = (S >= 0.7) | (S < 0.6)
-    cert = gb.certify(Y[gap], S[gap], "precision >= 0.3", sampled="0% of 0.6 <= score < 0.7")
+    cert = gb.certify(
+        Y[gap], S[gap], "precision >= 0.3", sampled="0% of 0.6 <= score < 0.7, 100% of the rest"
+    )
     assert cert.threshold >= 0.7
 
 
@@ -176,13 +178,14 @@ def test_scores_that_were_never_sampled():
     [
         ({"weights": AMOUNT}, "Give a cap.*the largest is"),
         ({"units": UNIT}, "averages over units.*the largest is 3"),
-        ({"cap": 3}, "no use without weights or units"),
+        ({"cap": 3}, "needs the weights or the units"),
         ({"sampled": "5%", "units": UNIT, "cap": 1}, "no proof"),
         ({"prevalence": 0.1, "weights": AMOUNT, "cap": 1}, "no proof"),
         ({"sampled": "a few"}, "Cannot read"),
         ({"sampled": "50% of score >= 1,000"}, "no comma"),
         ({"sampled": "5% of the rest, 100% of score >= 0.5"}, "narrower clause first"),
-        ({"sampled": "0% of score < 0.5"}, "rate of 0"),
+        ({"sampled": "0% of score < 0.5, 100% of the rest"}, "rate of 0"),
+        ({"sampled": "100% of score >= 0.5"}, "what became of the other scores"),
         ({"weights": -AMOUNT, "cap": 1}, "from 0"),
         ({"prevalence": {"a": 0.1}}, "no groups"),
     ],
@@ -197,7 +200,7 @@ def test_what_is_refused(declared, message):
     [
         ({"weights": AMOUNT, "cap": 10**6}, "a lower cap"),
         ({"units": UNIT, "cap": 1000}, "more units"),
-        ({"sampled": "0.1% of score < -1"}, "a higher rate"),
+        ({"sampled": "0.1% of score < -1, 100% of the rest"}, "a higher rate"),
     ],
 )
 def test_the_heaviest_unit_is_named_as_the_cause(declared, remedy):
@@ -221,7 +224,9 @@ def test_32_bit_scores_on_an_edge():
             gb.certify(labels, scores.astype(kind), "recall >= 0.9", sampled=text).threshold <= 0.1
         )
     scores = np.repeat([0.75, 0.5], [2000, 100]).astype(np.float32)
-    cert = gb.certify(scores > 0.6, scores, "ppv >= 0.9", sampled="10% of score <= 0.5")
+    cert = gb.certify(
+        scores > 0.6, scores, "ppv >= 0.9", sampled="10% of score <= 0.5, 100% of the rest"
+    )
     assert (scores >= cert.threshold).sum() == 2000
 
 
@@ -248,7 +253,11 @@ def test_a_monitor_is_not_misled_by_the_order_of_a_batch():
     unit = rng.permutation(np.repeat(np.arange(500), np.where(np.arange(500) < 40, 20, 1)))
     watch = gb.Monitor(gb.certify(clean, clean, "ppv >= 0.9", units=np.arange(6000), cap=1))
     assert not watch.update(unit >= 40, np.ones(len(unit)), units=unit)
-    watch = gb.Monitor(gb.certify(clean, clean * 0.3, "recall >= 0.9", sampled="5% of score < 0.5"))
+    watch = gb.Monitor(
+        gb.certify(
+            clean, clean * 0.3, "recall >= 0.9", sampled="5% of score < 0.5, 100% of the rest"
+        )
+    )
     audit, queue = rng.permutation(np.repeat([0.01, 0.4], [45, 5])), 0.5 + rng.random(9000) / 2
     with pytest.warns(UserWarning, match="looks sorted"):
         assert not watch.update(np.ones(9050), np.append(audit, queue), ordered=True)
@@ -335,7 +344,8 @@ def test_the_planned_size_is_enough(design, require):
 def test_a_plan_for_a_review_queue():
     model = {"prevalence": 0.05, "auc": 0.95, "keep": "precision >= 0.3"}
     rare, common = (
-        gb.plan("recall >= 0.8", sampled=f"{r} of score < 0.2", n=900, **model) for r in (0.01, 0.2)
+        gb.plan("recall >= 0.8", sampled=f"{r} of score < 0.2, 100% of the rest", n=900, **model)
+        for r in (0.01, 0.2)
     )
     assert "sampled rows" in str(rare)
     assert common.strictest.target > 0.5
@@ -362,18 +372,20 @@ def saved(labelled, **columns):
     pd.DataFrame({"score": S, "label": labels, **columns}).to_csv("rows.csv", index=False)
 
 
-def test_a_review_queues_export_is_caught_and_its_hint_works(cli):
+def test_a_review_queues_export_is_caught_until_its_rates_are_given(cli):
     saved(KEPT)
     cert = json.loads(cli("certify rows.csv -r recall>=0.8 --json", status=1).stdout)
     assert (cert["cause"], cert["threshold"]) == ("biased_labels", None)
-    hint = shlex.split(re.search(r'--sampled "[^"]*"', cert["reason"])[0])
-    assert re.fullmatch(r"100% of score >= 0\.5, (19|20|21)% of the rest", hint[1])
+    assert not re.search(r'"[^"]*\d% of', cert["reason"])  # rates fitted to the rows are no design
+    hint = ["--sampled", QUEUE]
     assert "Warning" not in cli("certify rows.csv -r recall>=0.8 -o cert.json", hint).stdout
     assert "No alarm" in cli("monitor cert.json rows.csv").stdout
     wrong = cli(
-        "certify rows.csv -r recall>=0.8 --sampled", ["60% of score < 0.5"], status=1
+        "certify rows.csv -r recall>=0.8 --sampled",
+        ["60% of score < 0.5, 100% of the rest"],
+        status=1,
     ).stdout
-    assert "do not fit the rates" in words(wrong)
+    assert "do not fit the declared rates" in words(wrong)
     cli("certify rows.csv -r precision>=0.9")  # all the rows that it counts have labels
     cli("certify rows.csv -r precision>=0.6", status=1)
 
@@ -381,7 +393,7 @@ def test_a_review_queues_export_is_caught_and_its_hint_works(cli):
 def test_a_queue_is_caught_in_a_pair_of_files_and_in_a_pilot(cli):
     saved(KEPT)
     assert "no random sample" in cli("plan -r recall>=0.8 --pilot rows.csv", status=2).stderr
-    cli("certify rows.csv -r recall>=0.8 --sampled", ["100% of score >= 0.5"], status=1)
+    cli("certify rows.csv -r recall>=0.8 --sampled", ["100% of score >= 0.5"], status=2)
     rows = pd.read_csv("rows.csv").rename_axis("id")
     rows.score.to_csv("scores.csv")
     rows.label.dropna().to_csv("labels.csv")
@@ -401,8 +413,7 @@ def test_blanks_at_random_set_off_nothing(cli):
 
 def test_unused_weights_and_ids(cli):
     saved(True, amount=AMOUNT, patient_id=[f"p{unit}" for unit in UNIT], model_id=7)
-    text = words(cli("certify rows.csv -r recall>=0.8").stdout)
-    assert text.index("'amount' looks") < text.index("'patient_id' looks") < text.index("Certified")
+    assert cli("certify rows.csv -r recall>=0.8").stdout.startswith("Certified")
     assert (
         "the largest is 3"
         in cli("certify rows.csv -r recall>=0.8 --unit patient_id", status=2).stderr

@@ -120,9 +120,9 @@ def test_a_word_for_no_label_yet_is_not_counted_for_good(cli):
         "c"
     )
     Path("log.csv").write_text("id,score,label\n1,0.9,fraud\n2,0.9,Pending\n")
-    assert "--missing 'Pending'" in cli("monitor c log.csv --id id", status=2).stderr
+    assert "--missing Pending" in cli("monitor c log.csv --id id", status=2).stderr
     assert "1 row counted" in cli("monitor c log.csv --id id --missing pending").stdout
-    assert "'Pending' counts as negative" in cli("monitor c log.csv").stderr
+    assert "2 rows counted" in cli("monitor c log.csv --negative Pending").stdout
     assert "--id" in cli("monitor c log.csv --missing pending").stderr
 
 

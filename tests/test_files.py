@@ -95,7 +95,7 @@ def test_containers(cli, rows):
 
 
 def test_blanks_are_left_out_and_recorded(cli, rows):
-    Path("gaps.csv").write_text(table(rows, plain) + "0.9,\n,1\nNA,0\n0.2,NA\n-999,1\n")
+    Path("gaps.csv").write_text(table(rows, plain) + "0.9,\n,NA\nNA,\n0.2,NA\n-999,-999\n")
     result = cli("certify gaps.csv --missing -999", ASK)
     assert same(json.loads(result.stdout), rows)
     assert json.loads(result.stdout)["counts"]["left_out"] == 5
@@ -144,7 +144,7 @@ def test_nothing_is_unpickled(cli):
 @pytest.mark.parametrize(
     ("name", "flags", "positives", "total"),
     [
-        ("boston_nws_forecast_log", "--score 1_days_out --label actual", 182, 343),
+        ("boston_nws_forecast_log", "--score 1_days_out --label actual", 184, 346),
         ("historical-senate-predictions", "--label result --positive Win", 103, 207),
         ("nfl_games", "--score prob1 --label prob1_outcome --missing 0.5", 1030, 1882),
         ("tacred_source", "", 534, 22_631),

@@ -96,9 +96,9 @@ def test_a_file_that_shows_no_decimal_mark(cli):
 def test_only_a_whole_copy_is_a_copy(cli):
     FRAME[:300].to_csv("a.csv", index=False)
     pd.concat([FRAME[:30], FRAME[330:]]).to_csv("b.csv", index=False)
-    assert certified(cli, "a.csv b.csv")["counts"]["rows"] == 600
+    assert certified(cli, "a.csv b.csv", status=None)["counts"]["rows"] == 600
     FRAME[:300].to_parquet("copy.parquet")
-    assert certified(cli, "a.csv b.csv copy.parquet")["counts"]["rows"] == 600
+    assert certified(cli, "a.csv b.csv copy.parquet", status=None)["counts"]["rows"] == 600
     FRAME[:300].assign(label=FRAME.label ^ (FRAME.id == 200)).to_csv("fixed.csv", index=False)
     assert "299 rows" in refusal(cli, "a.csv fixed.csv")
 

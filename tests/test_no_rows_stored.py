@@ -27,7 +27,8 @@ ASKED = {
 
 def assert_hides_rows(part, scores, *, sign=1, also=(), size=10):
     """Stored thresholds are no scores, and only a rule's own may have few rows to one side."""
-    stored = {*part.profile.thresholds, *(part.curve.x if hasattr(part, "curve") else ()), *also}
+    profile, curve = part.profile, getattr(part, "curve", None)
+    stored = {*(profile.thresholds if profile else ()), *(curve.x if curve else ()), *also}
     if getattr(part, "naive_estimates", None):
         stored.add(part.naive_threshold)
     rules = {part.threshold, *also}
@@ -49,7 +50,9 @@ def test_a_certificate_gives_back_no_row(name, rows):
     (require, options), (labels, scores) = ASKED[name], binormal(rows, seed=rows)
     cert = gb.certify(labels, scores, require, **options)
     assert_hides_rows(cert, scores, also=[1.0] * (name == "one threshold"))
-    written = np.array(re.findall(r"-?\d+\.\d+", cert.to_json()), dtype=float)
+    fields = json.loads(cert.to_json())
+    del fields["curve"]["series"]  # metrics and bounds, one of which may equal a score by chance
+    written = np.array(re.findall(r"-?\d+\.\d+", json.dumps(fields)), dtype=float)
     long = written[(written != cert.threshold) & (np.round(written, 5) != written)]
     assert not np.isclose(long[:, None], scores, rtol=6e-7, atol=0).any()
 

@@ -174,10 +174,8 @@ def test_infinite_scores_are_scores(cli):
 def test_blank_scores_that_are_all_positives(cli):
     labels, scores = with_a_quarter_of_positives(np.nan)
     pd.DataFrame({"score": scores, "label": labels}).to_csv("rows.csv", index=False)
-    text = " ".join(cli("certify rows.csv -r recall>=0.9").stdout.split())
-    assert text.index("all are positives") < text.index("Certified: on new rows that have a score")
-    cli("certify rows.csv -r recall>=0.9 --blank-is-negative", status=1)
-    cli("certify rows.csv -r recall>=0.6 --blank-is-negative -o cert.json")
+    assert "151 blank scores" in cli("certify rows.csv -r recall>=0.9", status=1).stderr
+    cli("certify rows.csv -r recall>=0.6 -o cert.json")
     decided = cli("apply cert.json -", stdin="id,score\na,\nb,9\n").stdout
     assert decided == "id,score,decision\na,,0\nb,9,1\n"
 

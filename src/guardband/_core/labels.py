@@ -20,7 +20,7 @@ _YES |= {"wahr", "vrai", "verdadero", "vero", "waar"}
 _NO |= {"falsch", "faux", "falso", "onwaar"}
 # These say that a row has no label yet. Case is ignored, and _ or - may stand for a space.
 _NO_LABEL_YET = re.compile(
-    r"\?|tbd|todo|unsure|not sure|undecided|pending( review)?|(in|under|needs|awaiting) review"
+    r"\?+|tbd|todo|unsure|not sure|undecided|pending( review)?|(in|under|needs|awaiting) review"
     r"|(un|not |not yet )(reviewed|labell?ed|checked|screened|tested|verified|assessed|graded)"
 )
 # These may say the same, or may be a class.

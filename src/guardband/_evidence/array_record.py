@@ -1,5 +1,7 @@
 """The record of a sample that is held in memory."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from guardband._core.arrays import as_array, as_column, column_names
@@ -15,9 +17,10 @@ def record_of(inputs: Inputs) -> SampleRecord:
     if (scores := _score_table(inputs)) is None:
         return SampleRecord()
     first = FirstRows(scores[:ROWS_LOOKED_AT].astype(np.float64))
+    record = SampleRecord(first_rows=first, has_counts="counts" in inputs.columns)
     if inputs.y_true is None or scores.shape[1] > 2 or len(np.shape(inputs.y_true)) != 1:
-        return SampleRecord(first_rows=first)
-    return SampleRecord(first_rows=first, labelling=_labelling(inputs, scores))
+        return record
+    return replace(record, labelling=_labelling(inputs, scores))
 
 
 def _score_table(inputs: Inputs) -> Floats | None:

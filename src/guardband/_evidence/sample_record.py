@@ -53,4 +53,5 @@ class SampleRecord:
     blank_scores: int = 0  # of those, the labelled rows with no score
     first_rows: FirstRows | None = None
     labelling: Labelling | None = None  # if some labels are blank
+    has_counts: bool = False  # each row stands for a declared number of them
     dismissed: Sequence[str] = ()  # the columns that the user declared unused

@@ -37,7 +37,7 @@ class GoalStatus:
     requirement: str
     # Where the goal's opposite test shows it to be missed. A good candidate is one fixed
     # candidate, so refuting them all errs no more often than refuting that one.
-    refuted: Bools
+    refuted: Callable[[], Bools]
     looks_fine: Bools
     counted: int  # the most rows that could count toward it
     fewest: int  # that its test needs, even with no error
@@ -58,7 +58,7 @@ class Diagnosis:
         )
 
     def one_goal_refuted(self) -> Refusal | None:
-        refuted = (goal.requirement for goal in self.goals if goal.refuted.all())
+        refuted = (goal.requirement for goal in self.goals if goal.refuted().all())
         return next(map(self.too_weak, refuted), None)
 
     def conflict(self, detail: Callable[[], str] = str) -> Refusal | None:
@@ -72,7 +72,7 @@ class Diagnosis:
 
     @property
     def all_refuted(self) -> bool:
-        return bool(np.any([goal.refuted for goal in self.goals], axis=0).all())
+        return bool(np.any([goal.refuted() for goal in self.goals], axis=0).all())
 
     def undecided(self) -> Refusal:
         """Say how things stand, where more rows may or may not help."""

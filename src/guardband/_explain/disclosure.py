@@ -8,7 +8,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from guardband._core.records import Profile
 from guardband._core.types import Bools, Floats, Ints
 from guardband._evidence.score_sample import ScoreSample
 
@@ -36,19 +35,6 @@ def spaced_thresholds(sample: ScoreSample, falling: Floats, marks: Sequence[floa
     """Pick the positions of those thresholds that may be stored beside the marked ones."""
     fixed = np.vstack([_flagged(sample, np.array(marks)), _ends(sample)])
     return spaced(_flagged(sample, falling), fixed, _min_of_a_class(sample))
-
-
-def spaced_profile(profile: Profile, mark: float | None, *preferred: Sequence[float]) -> Profile:
-    """Keep a profile's marked point, and those that fit of each preferred set and of the rest."""
-    thresholds = np.array(profile.thresholds)
-    counts = np.column_stack([profile.positives, profile.negatives])
-    kept = np.flatnonzero(thresholds == mark)
-    for wanted in (*preferred, profile.thresholds):
-        places = np.flatnonzero(np.isin(thresholds, wanted))
-        fixed = np.vstack([counts[kept], profile.totals])
-        kept = np.union1d(kept, places[spaced(counts[places], fixed)])
-    positives, negatives = map(tuple, counts[kept].T.tolist())
-    return Profile(tuple(thresholds[kept].tolist()), positives, negatives, profile.totals)
 
 
 def can_show_table(sample: ScoreSample, threshold: float, marks: Sequence[float]) -> bool:

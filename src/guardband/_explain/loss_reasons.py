@@ -1,10 +1,12 @@
 """Why no candidate was certified from bounded losses, and how many rows it would take."""
 
 import math
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
-from guardband._core.types import Floats
+from guardband._core.types import Bools, Floats
 from guardband._evidence.loss_evidence import RowLosses, margin
 from guardband._explain.attempts import cost_of_another
 from guardband._explain.diagnosis import (
@@ -31,7 +33,7 @@ def diagnose_losses(data: RowLosses, spec: LossSpec, result: Result, row: str = 
     ):
         status = GoalStatus(
             goal.in_words,
-            refuted=np.array([_is_refuted(each, alpha, level) for each in losses]),
+            refuted=partial(_each_is_refuted, losses, alpha, level),
             looks_fine=np.array([margin(each, alpha) >= 0 for each in losses]),
             counted=max(map(len, losses)),
             fewest=test.rows_needed(alpha),
@@ -73,6 +75,10 @@ def _rows_needed(
         return math.ceil(most * data.rows / (data.rows - set_aside))
 
     return RowsNeeded(None, rows_in_all(-RANGE_ERRORS), rows_in_all(RANGE_ERRORS))
+
+
+def _each_is_refuted(candidates: Sequence[Floats], alpha: float, level: float) -> Bools:
+    return np.array([_is_refuted(losses, alpha, level) for losses in candidates])
 
 
 def _is_refuted(losses: Floats, alpha: float, level: float) -> bool:

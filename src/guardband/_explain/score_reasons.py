@@ -112,7 +112,7 @@ class ScoreDiagnoser:
             counted = sum(size for size, cells in classes if goal.tested.hits & cells)
         return GoalStatus(
             goal.in_words,
-            refuted=self.sample.refuted(goal, thresholds, self._level),
+            refuted=lambda: self.sample.refuted(goal, thresholds, self._level),
             looks_fine=looks_fine(*self.sample.hits_and_misses(goal, thresholds), goal.alpha),
             counted=counted,
             fewest=method_for(self.spec, bins.totals).need(goal).fewest,

@@ -77,7 +77,7 @@ def _count_parquet(reader: Reader, positive: str | None, stack: ExitStack) -> Ta
         if None in values:
             frame = frame.filter(f'"{role}" IS NOT NULL')
     has_score = "NOT isnan(score::DOUBLE)"
-    rows, scored = frame.aggregate(f"count(*), count(*) FILTER ({has_score})").fetchone()
+    ((rows, scored),) = frame.aggregate(f"count(*), count(*) FILTER ({has_score})").fetchall()
     if np.isnan(blank := reader.request.blank_score):
         frame, reader.without_score, rows = frame.filter(has_score), rows - scored, scored
     elif scored < rows:

@@ -153,12 +153,16 @@ class TextChunk(Chunk):
     def __len__(self) -> int:
         return len(self._nonempty_records)
 
+    def lenient_column(self, index: int) -> Any:
+        cells = self._table.column(index).chunk(0)
+        if len(self._nonempty_records) < len(cells):
+            return cells.take(from_numpy(self._nonempty_records))
+        return cells
+
     def column(self, index: int) -> Any:
-        dialect, cells = self._dialect, self._table.column(index).chunk(0)
+        dialect, cells = self._dialect, self.lenient_column(index)
         if index < dialect.width and UNDECODED.search(dialect.columns[index]):
             raise dialect.source.undecodable_error(f"The header of {dialect.name}")
-        if len(self._nonempty_records) < len(cells):
-            cells = cells.take(from_numpy(self._nonempty_records))
         if self._has_invalid_bytes:
             invalid = to_numpy(pc.match_substring(cells, "\ufffd"))
             if invalid.any():

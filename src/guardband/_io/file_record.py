@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from guardband._core.labels import is_positive, label_key
-from guardband._core.types import Array, Bools
+from guardband._core.types import Bools
 from guardband._evidence.sample_record import ROWS_LOOKED_AT, FirstRows, Labelling, SampleRecord
 from guardband._io import names, unused
 from guardband._io.cells import tags_in
 from guardband._io.reader import Block, Reader
-from guardband._io.sheet import Chunk, Sheet, take_cells
+from guardband._io.sheet import Cells, Chunk, Sheet, take_cells
 
 _ROWS_FOR_BLANK_LABELS = 300_000
 
@@ -25,18 +25,9 @@ def file_record(reader: Reader) -> SampleRecord:
         blank_scores=reader.without_score,
         first_rows=_first_rows(reader),
         labelling=_labelling(reader),
+        has_counts="count" in reader.columns,
         dismissed=reader.request.unused,
     )
-
-
-class _Unparsed:
-    """A parser that keeps the first cells as they are."""
-
-    def read(self, cells: Any, place: object) -> Array:
-        rows = np.arange(min(len(cells), ROWS_LOOKED_AT))
-        kept = np.full(len(cells), None, dtype=object)
-        kept[rows] = np.fromiter(take_cells(cells, rows), object, len(rows))
-        return kept
 
 
 def _first_rows(reader: Reader) -> FirstRows:
@@ -45,20 +36,19 @@ def _first_rows(reader: Reader) -> FirstRows:
     suspects = unused.suspects(first.columns, used, [*request.unused, *request.unused_before])
     suspects = [name for name in suspects if len(names.matches(first, name)) == 1]
     sheets = [sheet for sheet in reader.sheets if set(suspects) <= set(sheet.columns)]
-    again = replace(
-        reader,
-        columns=reader.columns | ({"other": suspects} if suspects else {}),
-        decisions={**reader.decisions, "other": _Unparsed()},  # type: ignore[dict-item]
-    )
     blocks: list[Block] = []
+    cells: dict[str, list[Any]] = {name: [] for name in suspects}
+    left = ROWS_LOOKED_AT
     for sheet in sheets:
-        if (wanted := ROWS_LOOKED_AT - sum(block.rows for block in blocks)) > 0:
-            blocks += (block for _, block in again.chunks(_beginning(sheet, wanted)))
-    block = Block({role: rows[:ROWS_LOOKED_AT] for role, rows in Block.joined(blocks).items()})
-    block = block.take(np.all([block.has(role) for role in reader.columns], axis=0))
-    columns = (
-        unused.described(name, block["other"][:, j].tolist()) for j, name in enumerate(suspects)
-    )
+        for chunk, parsed in reader.chunks(_beginning(sheet, left)) if left else ():
+            is_complete = np.all([parsed.has(role) for role in parsed], axis=0)
+            rows = np.flatnonzero(is_complete[:left])
+            blocks.append(Block({role: values[rows] for role, values in parsed.items()}))
+            for name, own in cells.items():
+                own += take_cells(_suspect_cells(sheet, chunk, name), rows)
+            left = max(left - len(chunk), 0)
+    block = Block.joined(blocks)
+    columns = (unused.described(name, own) for name, own in cells.items())
     return FirstRows(
         block["score"].astype(np.float64),
         _positives(reader, block) if suspects and "label" in block else None,
@@ -66,6 +56,12 @@ def _first_rows(reader: Reader) -> FirstRows:
         [column for column in columns if column is not None],
         min(block.rows / max(reader.rows_used, 1), 1),
     )
+
+
+def _suspect_cells(sheet: Sheet, chunk: Chunk, name: str) -> Cells:
+    index = sheet.columns.index(name)
+    is_partition = name in sheet.partition
+    return sheet.cells(chunk, index) if is_partition else chunk.lenient_column(index)
 
 
 def _beginning(sheet: Sheet, rows: int) -> Sheet:

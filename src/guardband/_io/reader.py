@@ -158,7 +158,7 @@ class Reader:
         self.rows_used = rows
         for decisions in self.decisions.values():
             decisions.check()
-        if self.filled_scores and not self.request.layout.has_tiers:
+        if self.filled_scores:
             self.notes.append(f"Counted {count(self.filled_scores, 'blank score')} as not flagged.")
         if self.left_out:
             roles = " or ".join(self.columns)

@@ -105,7 +105,7 @@ def request_for(
         is_fresh=like is not None,
         decisions=decisions,
         positive=positive,
-        blank_score=_blank_score(options, like, labelled=labelled),
+        blank_score=_blank_score(options, like, counts_them=labelled and not layout.has_tiers),
         expects_blanks=like is None and bool(options["blank_is_negative"] or named["unit"]),
         notes=found.notes,
         unused=options["unused"] or (),
@@ -113,13 +113,14 @@ def request_for(
     )
 
 
-def _blank_score(options: Options, like: Contents | None, *, labelled: bool) -> float:
+def _blank_score(options: Options, like: Contents | None, *, counts_them: bool) -> float:
     """A labelled row with no score counts as never flagged, since no rule can flag it.
 
-    A certificate that left such rows out promised nothing about them, so they stay out.
+    A certificate that left such rows out promised nothing about them, so they stay out. Tiers
+    keep their blanks, as a tier with no confidence needs no result.
     """
     if like is None:
-        return oriented(-np.inf, options["lower_is_positive"]) if labelled else np.nan
-    if like.rule.blank_is_negative or (labelled and not like.counts.get("blank_scores")):
+        return oriented(-np.inf, options["lower_is_positive"]) if counts_them else np.nan
+    if like.rule.blank_is_negative or (counts_them and not like.counts.get("blank_scores")):
         return oriented(-np.inf, like.rule.lower_is_positive)
     return np.nan

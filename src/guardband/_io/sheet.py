@@ -25,9 +25,6 @@ class EncodedCells:
     values: list[Any]
     codes: Ints
 
-    def __len__(self) -> int:
-        return len(self.codes)
-
 
 # An Arrow array of text, numbers or booleans; a list of any values; or `EncodedCells`.
 Cells: TypeAlias = Any
@@ -41,6 +38,10 @@ class Chunk(ABC):
 
     @abstractmethod
     def column(self, index: int) -> Cells: ...
+
+    def lenient_column(self, index: int) -> Cells:
+        """Return a column that will reach no result, so that a damaged cell is no error."""
+        return self.column(index)
 
     @abstractmethod
     def line(self, row: int) -> int:

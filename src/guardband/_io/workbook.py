@@ -62,6 +62,9 @@ class WorksheetChunk(Chunk):
                 "saved value. Open the workbook in a spreadsheet program, recalculate it (in "
                 "LibreOffice, with Ctrl+Shift+F9) and save it again."
             )
+        return self.lenient_column(index)
+
+    def lenient_column(self, index: int) -> list[Any]:
         return [row.cells[index] if index < len(row.cells) else None for row in self.records]
 
 

@@ -38,7 +38,7 @@ def shared_sources(sample: Sample) -> Refusal | None:
 
 def repeated_rows(sample: Sample) -> Refusal | None:
     rows = sample.record.first_rows
-    if rows is None or sample.design.units is not None:
+    if rows is None or sample.design.units is not None or sample.record.has_counts:
         return None
     some = rows.scores[:, :8]
     with np.errstate(invalid="ignore", over="ignore"):  # equal rows get equal sums

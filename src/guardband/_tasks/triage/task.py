@@ -193,6 +193,11 @@ class _BandOutcomes(ScoreOutcomes):
     def losses(self, goal: Goal, flagged_before: float | None = None) -> NewLosses:
         return ScoreOutcomes.losses(replace(self, rule=self._side(goal)), goal, flagged_before)
 
+    @property
+    def table_thresholds(self) -> Sequence[float]:
+        sides = [t for t in self.bands.rejecting_and_accepting if t is not None]
+        return [oriented(threshold, self.lower_is_positive) for threshold in sides]
+
     def table(self) -> None:
         """Three decisions make no confusion table."""
 

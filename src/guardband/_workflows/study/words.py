@@ -42,7 +42,7 @@ def meanings(
     positive = state.terms.pos_label
     first_by_key: dict[str, int] = {}
     for index, value in enumerate(values):
-        if not is_missing(value) and not is_undecided(value, positive):
+        if not is_missing(value) and not _gives_no_label(value, positive):
             first_by_key.setdefault(label_key(value), index)
     firsts = list(first_by_key.values())
     words = [values[index] for index in firsts]
@@ -56,6 +56,11 @@ def meanings(
             raise InputError(_question(unknown, place, positive, as_flags=as_flags))
     by_key = dict(zip(first_by_key, coded, strict=True))
     return [None if is_missing(each) else by_key.get(label_key(each)) for each in values], words
+
+
+def _gives_no_label(word: Any, positive: Any) -> bool:
+    """Labellers are told to put one question mark. Several may mean that they want to ask."""
+    return is_undecided(word, positive) and not label_key(word).startswith("??")
 
 
 def _is_positive(word: Any, positive: Any) -> bool:
