@@ -61,7 +61,7 @@ class Outcomes(ABC):
 
     @abstractmethod
     def losses(self, goal: Goal, flagged_before: float | None = None) -> NewLosses:
-        """Return the losses for one goal. The certificate's share flagged serves a warning."""
+        """Return the losses for one goal. The certificate's share flagged checks its rates."""
 
     def against_baseline(self, goals: Sequence[Goal]) -> dict[str, tuple[Measure, Measure]]:
         """Measure each metric under a baseline rule, and the change from it, if there is one."""

@@ -1,7 +1,6 @@
 """What a rule did on fresh labelled rows that have one score each, under any design."""
 
 import math
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,7 +9,7 @@ import numpy as np
 
 from guardband._core import validate
 from guardband._core.arrays import same_length
-from guardband._core.errors import count
+from guardband._core.errors import InputError, count
 from guardband._core.labels import as_labels, name_key
 from guardband._core.metrics import Ratio
 from guardband._core.records import Profile
@@ -109,17 +108,15 @@ class ScoreOutcomes(Outcomes):
         return self.design.unit_tables(self.rows, self.limits, rules)
 
     def _check_rates_fit(self, expected: float | None) -> None:
-        """Warn if the share flagged is the certificate's only when the rates are ignored."""
+        """Refuse if the share flagged is the certificate's only when the rates are ignored."""
         flagged, rates = self.rule.flagged, self.limits.rates
         if expected and len(flagged) >= 200 and flagged.any() and not rates.are_equal:
             weights = 1 / rates.of_rows(self.rows.labels, self.rows.scores)
             plain, weighted = flagged.mean(), np.average(flagged, weights=weights)
             if abs(np.log(plain / expected)) < 0.25 < abs(np.log(weighted / expected)) / 2:
-                warnings.warn(
-                    "These rows look like a plain sample, but were weighted as the certificate's "
-                    'were sampled. If they are one, feed them with sampled set to "100%" to a new '
-                    "monitor.",
-                    stacklevel=2,
+                raise InputError(
+                    "These rows look like a plain sample, but the certificate's were sampled at "
+                    'other rates. Give their own with --sampled (sampled=): "100%" for a plain one.'
                 )
 
 

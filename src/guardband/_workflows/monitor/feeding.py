@@ -69,8 +69,11 @@ def read_labels(
             stacklevel=3,
         )
     by_name = {part.name: part for part in outcomes.parts}
+    has_own_rates = options["sampled"] is not None
     losses = [
-        by_name.get(part.name, outcomes).losses(goal, part.estimates.get("flagged"))
+        by_name.get(part.name, outcomes).losses(
+            goal, None if has_own_rates else part.estimates.get("flagged")
+        )
         for part, goal in status.promises
     ]
     rows = outcomes.counts["rows"] if inputs.y_score is None else row_count(inputs.y_true)
