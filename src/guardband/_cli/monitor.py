@@ -19,7 +19,7 @@ from guardband._workflows.monitor.status import MonitorStatus
 @command(
     *("state", "false_alarm", "ordered", OPTIONS["unordered"].with_help("The default.")),
     *("ids", "scores_only", "report", *LABELLED_FILE),
-    *("groups", "sampled", "weights", "units", "counts", "json"),
+    *("groups", "sampled", "lowest_rate", "weights", "units", "counts", "json"),
     arguments=[CERT, FILES],
 )
 def monitor(cert_path: Path, names: Sequence[str], options: Options) -> int:

@@ -10,7 +10,7 @@ from guardband._core.options import LABELLED_FILE, OPTIONS, Options
 from guardband._pipeline.task import task_named
 from guardband._workflows.plan.api import make_plan
 
-_FOR_A_PILOT = (*LABELLED_FILE, "weights", "units")
+_FOR_A_PILOT = (*LABELLED_FILE, "weights", "units", "lowest_rate")
 
 
 @command(

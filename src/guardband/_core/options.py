@@ -124,9 +124,17 @@ _TABLE = (
     Option(
         "sampled",
         "TEXT",
-        'Such as "100% of score >= 0.5, 5% of the rest".',
+        'Such as "100% of score >= 0.5, 5% of the rest", or a column of chances.',
         DESIGN,
         if_repeated="Join the clauses with commas.",
+    ),
+    Option("chances", flags=("--sampled",), is_data=True),  # where `checked` puts such a column
+    Option(
+        "lowest_rate",
+        "SHARE",
+        "With a column of chances, the least that any row could have.",
+        DESIGN,
+        check=lambda rate, name: float(validate.share(rate, name)),
     ),
     Option("prevalence", "SHARE", "The true share of positives, for cases and controls.", DESIGN),
     _column("weights", "--weight", "Each row's amount. It needs --cap.", DESIGN),
@@ -212,7 +220,7 @@ OPTIONS = {option.name: option for option in _TABLE}
 _DEFAULTS = {option.name: option.default for option in _TABLE}
 
 EVERY_TASK = ("confidence", "attempts", "seed", "model")
-SAMPLING = ("sampled", "prevalence", "weights", "units", "cap")
+SAMPLING = ("sampled", "lowest_rate", "prevalence", "weights", "units", "cap")
 GRID = ("thresholds", "fwer", "starts", "bound")
 FILE_FORMAT = ("missing", "decimal", "sheet", "encoding")
 LABELLED_FILE = ("score", "label", "pos_label", "negative", *FILE_FORMAT, "key", "unused")
@@ -225,6 +233,11 @@ def checked(given: Options) -> dict[str, Any]:
         if value is not None:
             check = OPTIONS[name].check
             options[name] = value if check is None else check(value, name)
+    sampled = options["sampled"]
+    if sampled is not None and (
+        options["lowest_rate"] or not isinstance(sampled, str | float | int)
+    ):
+        options["sampled"], options["chances"] = None, sampled
     return options
 
 

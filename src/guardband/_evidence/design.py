@@ -17,8 +17,10 @@ class Design:
     """
 
     kind: str
-    # What a user can declare about the sampling. `weights` and `units` name those columns.
+    # What a user can declare about the sampling. `chances`, `weights` and `units` name columns.
     sampled: str | None = None
+    chances: str | None = None
+    lowest_rate: float | None = None
     prevalence: float | Mapping[str, float] | None = None
     weights: str | None = None
     units: str | None = None
@@ -35,6 +37,19 @@ class Design:
     def matches(cls, fields: Mapping[str, Any]) -> bool:
         """Whether stored fields describe a design of this class."""
         return bool(fields["kind"] == cls.kind)
+
+    @property
+    def is_sampled(self) -> bool:
+        return self.sampled is not None or self.chances is not None
+
+    def how_rows_were_kept(self, nouns: Nouns) -> str:
+        """State the assumption of a design that `is_sampled`."""
+        if self.lowest_rate is None:
+            return f"Each {nouns.row} was kept by chance, at these rates: {self.sampled}."
+        return (
+            f"Each {nouns.row} was kept with the chance in its {self.chances}, and none could have "
+            f"had less than {percent(self.lowest_rate)}."
+        )
 
     def for_group(self, name: Scalar | None) -> Self:
         """Return the design of one group's rows, or with None of rows that have no groups."""

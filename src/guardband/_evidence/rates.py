@@ -130,7 +130,7 @@ class _Clause:
     def parse(cls, text: str) -> "_Clause":
         unreadable = InputError(
             f"Cannot read {show(text)} in sampled. Write it as text {_EXAMPLES}, with the word "
-            "score for that column."
+            "score for that column. For a column of chances, add --lowest-rate (lowest_rate=)."
         )
         if (match := _CLAUSE.fullmatch(text)) is None:
             raise unreadable

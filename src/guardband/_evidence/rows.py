@@ -27,7 +27,7 @@ from guardband._core.labels import (
     plain,
 )
 from guardband._core.scale import half_type
-from guardband._core.types import Bools, Floats, Ints, Scalar
+from guardband._core.types import Array, Bools, Floats, Ints, Scalar
 from guardband._evidence.classes import named_score_column
 from guardband._evidence.source import Inputs
 from guardband._evidence.tally import SortedRows, Tallies, Tally, tallies_by_group, tally_rows
@@ -175,7 +175,7 @@ def _take(values: Any, rows: Ints, size: int) -> Any:
     return values[rows]
 
 
-def as_weights(weights: Any, labels: Bools) -> Floats | None:
+def as_weights(weights: Any, labels: Array) -> Floats | None:
     if weights is None:
         return None
     values = finite_numbers(as_column(weights, "weights"), "weights").astype(np.float64) + 0.0

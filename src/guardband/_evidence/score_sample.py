@@ -39,11 +39,12 @@ class WeightLimits:
 
     rates: Rates = field(default_factory=Rates)
     cap: float = 1.0  # the most that a row or a unit counts for, before its rate
+    most: float = math.inf  # that a unit could stand for, where that is less than cap over rate
 
     def heaviest(self, cell: str, threshold: float) -> float:
         """Return the most that a row in this cell could stand for: ∞ where none was sampled."""
         rate = self.rates.lowest(cell, threshold)
-        return self.cap / rate if rate else math.inf
+        return min(self.cap / rate, self.most) if rate else math.inf
 
     def covers(self, ratio: Ratio, threshold: float) -> bool:
         """Whether every row that the ratio counts had a chance of being labelled."""

@@ -11,7 +11,8 @@ from guardband._core.types import Scalar
 from guardband._evidence.sample_record import SampleRecord
 from guardband._evidence.tally import Tallies
 
-ROW_COLUMNS = ("groups", "weights", "units", "counts", "baseline", "ids")  # a value a row
+# The options that give a value for each row.
+ROW_COLUMNS = ("groups", "weights", "units", "counts", "chances", "baseline", "ids")
 
 
 class Layout(NamedTuple):

@@ -184,7 +184,7 @@ class ScoreDiagnoser:
     def _heavy_unit(self) -> Refusal | None:
         design = self.spec.design
         remedies = {
-            "a higher rate for the rows that are sampled least": design.sampled,
+            "a higher rate for the rows that are sampled least": design.is_sampled,
             "a lower cap": design.cap,
             "more controls": design.prevalence,
         }

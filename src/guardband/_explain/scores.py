@@ -76,7 +76,9 @@ def explain_threshold(
         if sample.limits.covers(METRICS["accuracy"], chosen):
             table = Table(*(round(cell, 9) for cell in sample.table(goal.metric, chosen)))
         caution = _caution(sample, chosen)
-        note = sample.cap_note(goal, chosen, spec.design.weights)
+        note = (
+            None if spec.design.sets_weights else sample.cap_note(goal, chosen, spec.design.weights)
+        )
     return Finding(
         rule=rule,
         method=result.method,

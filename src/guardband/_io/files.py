@@ -67,7 +67,7 @@ class FileSource(Source):
             if getattr(scores := self.load().y_score, "ndim", 3) > 2 or scores.shape[1:] > (2,):
                 raise InputError("Each row has many scores. Use --task multilabel or selective.")
             return None
-        if any(self.request.named[role] for role in ("weight", "unit", "count")):
+        if any(self.request.named[role] for role in ("weight", "unit", "count", "sampled")):
             return None
         tallies = count_files(self.reader, self.request.positive, self.stack)
         return replace(tallies, blank_is_negative=self._fills_blanks)

@@ -21,6 +21,7 @@ from guardband._io import passes, unused
 
 # Distinct pairs of label and group. Past it, the label column is no label column.
 _MOST_PAIRS = 100_000
+_BY_ROW = ("weight", "unit", "count", "chance")  # columns that need the rows in memory
 _IF_MISSING = {
     "score": "Fill it in, with -inf for a row that is never flagged.",
     "label": "Fill it in, or say with sampled= how rows were picked for labelling.",
@@ -39,7 +40,7 @@ class FrameSource(Source):
 
     @classmethod
     def from_arguments(cls, label: Any, score: Any, options: Options) -> "FrameSource":
-        others = {role: options[f"{role}s"] for role in ("group", "weight", "unit", "count")}
+        others = {role: options[f"{role}s"] for role in ("group", *_BY_ROW)}
         names = {role: name for role, name in others.items() if name is not None}
         names = {"label": label, "score": score, **names}
         columns = list(_checked(options["data"], names).collect_schema())
@@ -50,9 +51,7 @@ class FrameSource(Source):
         return self.names.get(option.removesuffix("s"))
 
     def count(self, *, sampled: bool) -> Tallies | None:
-        if self.names.keys() & {"weight", "unit", "count"} or isinstance(
-            nw.from_native(self.data), nw.DataFrame
-        ):
+        if self.names.keys() & _BY_ROW or isinstance(nw.from_native(self.data), nw.DataFrame):
             return None
         label, score, group = map(self.names.get, ("label", "score", "group"))
         return count_frame(self.data, label, score, self.pos_label, group, sampled=sampled)

@@ -40,7 +40,12 @@ def from_table(reader: Reader, ignore: object) -> Inputs:
     if len(reader.columns["score"]) > len(reader.columns["label"]) == 1:
         validate.unused("when the label names a class", **{"--positive": positive})
         return _by_name(reader, ignore)
-    block = Block.joined(reader.complete(reader.blocks()))
+    if reader.request.keeps_unlabelled:
+        every = Block.joined(reader.blocks())
+        list(reader.complete([every]))  # for its counts
+        block = every.take(np.all([every.has(role) for role in every if role != "label"], axis=0))
+    else:
+        block = Block.joined(reader.complete(reader.blocks()))
     reader.labels.check(ignore)
     kept = [ignore is None or label_key(v) != label_key(ignore) for v in reader.labels.values]
     values, places = (
@@ -55,6 +60,8 @@ def from_table(reader: Reader, ignore: object) -> Inputs:
     if ignore is not None:
         meanings = np.full(len(kept), ignore, dtype=np.float64)
         meanings[kept] = coding.positive
+    if (block["label"] < 0).any():
+        meanings = np.append(meanings, np.nan)
     labels = meanings[block["label"] if block["label"].shape[1] > 1 else block["label"][:, 0]]
     settings, notes = describe_labels(coding, positive)
     return replace(_inputs(labels, reader, block), settings=settings, notes=notes)

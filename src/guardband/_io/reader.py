@@ -48,6 +48,8 @@ class Block(dict[str, Array]):
     def has(self, role: str) -> Bools:
         """Return which rows have no blank in a role's columns."""
         values = self[role]
+        if role == "sampled":  # a labelled row with no chance is an error, not one to leave out
+            return np.ones(len(values), dtype=bool)
         return np.asarray(
             (values == values if values.dtype.kind == "f" else values >= 0).all(axis=1)
         )

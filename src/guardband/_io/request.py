@@ -21,6 +21,7 @@ ROLES = {
     "weights": "weight",
     "units": "unit",
     "counts": "count",
+    "chances": "sampled",
     "costs": "cost",
     "baseline": "baseline",
     "ids": "id",
@@ -45,6 +46,7 @@ class Request:
     positive: Any  # the positive label, in which decisions may be written too
     blank_score: float  # what a blank score is read as; NaN leaves it blank
     expects_blanks: bool  # the rule is to decide rows with no score, even if these files have none
+    keeps_unlabelled: bool  # such rows give the sizes of sampled units
     notes: Sequence[str]
     unused: Sequence[str]  # the columns that say nothing about the sampling
     unused_before: Sequence[str]  # those that a certificate was told so of
@@ -87,6 +89,11 @@ def request_for(
         for role, name in (("weight", like.design.weights), ("unit", like.design.units)):
             if labelled and name:
                 named[role] = named[role] or list(remembered.get(role, [name]))
+        if labelled and like.design.chances and options["sampled"] is None:
+            named["sampled"] = named["sampled"] or list(
+                remembered.get("sampled", [like.design.chances])
+            )
+    is_sampled = options["sampled"] or named["sampled"] or (like and like.design.sampled)
     if options["decimal"] is not None:
         validate.one_of(options["decimal"], "--decimal", (".", ","))
     found = find(patterns, of_sets=layout.has_sets)
@@ -107,6 +114,7 @@ def request_for(
         positive=positive,
         blank_score=_blank_score(options, like, counts_them=labelled and not layout.has_tiers),
         expects_blanks=like is None and bool(options["blank_is_negative"] or named["unit"]),
+        keeps_unlabelled=bool(is_sampled and named["unit"]),
         notes=found.notes,
         unused=options["unused"] or (),
         unused_before=[key[7:] for key in (like.settings if like else ()) if key[:7] == "unused:"],

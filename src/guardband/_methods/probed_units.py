@@ -31,7 +31,11 @@ class ProbedUnits(ScoreMethod):
         assert isinstance(units, UnitSample)
         ranks = generator(evidence.key, "pilot").permutation(units.size)
         probed = ranks < min(max(units.size // 50, 8), 200, units.pilot_size)
-        if not probed.any() or (np.bincount(units.unit)[probed] > 1).any():
+        if (
+            self.spec.design.is_sampled
+            or not probed.any()
+            or (np.bincount(units.unit)[probed] > 1).any()
+        ):
             # In this order, the probe is part of the pilot.
             ordered = replace(evidence, sample=replace(units, random_ranks=ranks))
             return self._pilot.run_on(ordered).with_sample(tally, units)

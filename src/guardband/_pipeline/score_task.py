@@ -128,7 +128,7 @@ class ScoreTask(Task[ScoreSpec, Tallies]):
     def count(self, source: Source, spec: ScoreSpec) -> Tallies:
         if tallies := source.count(sampled=spec.options["sampled"] is not None):
             return tallies
-        inputs = picked_rows(source, spec.options["sampled"])
+        inputs = picked_rows(source, spec.design, spec.options)
         return self.check_rows(inputs, spec).tallies(inputs.columns.get("groups"))
 
     def check_rows(self, inputs: Inputs, spec: ScoreSpec) -> ScoredRows:
@@ -207,7 +207,7 @@ class ScoreTask(Task[ScoreSpec, Tallies]):
     def outcomes(self, cert: Contents, source: Source, options: Options) -> Outcomes:
         assert isinstance(cert.design, ScoreDesign)
         rule, design = usable_rule(cert), declared_design(options, source, like=cert.design)
-        inputs = picked_rows(source, design.sampled or options["sampled"])
+        inputs = picked_rows(source, design, options)
         if rule.part_noun == "group" and "groups" not in inputs.columns:
             raise InputError("This promise is for each group. Give each row's group too.")
         if design.units is not None:  # a candidate that was never scored is never flagged
@@ -235,15 +235,18 @@ class ScoreTask(Task[ScoreSpec, Tallies]):
     def population(self, source: Source, spec: ScoreSpec) -> Population:
         from guardband._pipeline.score_population import ScorePopulation
 
-        rows = self.check_rows(picked_rows(source, spec.options["sampled"]), spec)
+        rows = self.check_rows(picked_rows(source, spec.design, spec.options), spec)
         if spec.lower_is_positive:
             rows = replace(rows, scores=0 - rows.scores)
         return ScorePopulation(rows, spec.for_group(None), self.parse(spec.requirements, None))
 
 
-def picked_rows(source: Source, sampled: str | None) -> Inputs:
-    """Load the rows. If they were sampled, one with no label is one that was not picked."""
-    return repeated_by_count(source.load() if sampled is None else labelled_only(source.load()))
+def picked_rows(source: Source, design: ScoreDesign, options: Options) -> Inputs:
+    """Load the rows that the design uses. Even at a rate of 100%, some may have no label yet."""
+    inputs = source.load()
+    if options["sampled"] is not None and not design.is_sampled:
+        inputs = labelled_only(inputs)
+    return repeated_by_count(design.picked(inputs))
 
 
 def oriented_tally(data: Tallies, name: Scalar | None, spec: ScoreSpec) -> Tally:

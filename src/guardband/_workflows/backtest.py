@@ -58,7 +58,8 @@ def backtest(
     repeats: int = 200,
     confidence: float = 0.9,
     pos_label: Any = None,
-    sampled: str | None = None,
+    sampled: Any = None,
+    lowest_rate: float | None = None,
     prevalence: Any = None,
     weights: Any = None,
     units: Any = None,
@@ -92,7 +93,9 @@ def backtest(
         "pos_label": pos_label,
         "lower_is_positive": lower_is_positive,
     }
-    design = dict(zip(SAMPLING, (sampled, prevalence, weights, units, cap), strict=True))
+    design = dict(
+        zip(SAMPLING, (sampled, lowest_rate, prevalence, weights, units, cap), strict=True)
+    )
     options, runner = option_table.checked(asked | design), task_named(task)
     runner.check_can_backtest()
     if len(listed(require)) > 1:

@@ -16,13 +16,15 @@ from guardband._core.vocabulary import Nouns
 from guardband._evidence.design import Design
 from guardband._evidence.outcomes import NewLosses, is_in_blocks, is_sorted
 from guardband._evidence.rates import Rates
-from guardband._evidence.rows import ScoredRows
+from guardband._evidence.rows import ScoredRows, labelled_only
 from guardband._evidence.score_sample import ScoreSample, WeightLimits
+from guardband._evidence.source import Inputs
 from guardband._evidence.tally import Tally
 from guardband._stats.intervals import Measure, Share, Unpaired, metric_from_share
 from guardband.tables import Table
 
 ANY_THRESHOLD = (-math.inf, math.inf)  # for a rule that may flag, or leave, any score
+WEIGHTED_CELLS = "Each cell is a weighted total, not a number of rows."
 
 
 class Decided(NamedTuple):
@@ -60,10 +62,19 @@ class ScoreDesign(Design, ABC):
     cap: float | None = None
     sample_class: ClassVar[type[ScoreSample]]
     has_ranks: ClassVar[bool] = True  # each unit has one score, so they can be walked in order
+    sets_weights: ClassVar[bool] = False  # `picked` works the cap and the chances into the weights
 
     @abstractmethod
     def sample(self, tally: Tally, limits: WeightLimits) -> ScoreSample:
         """Prepare a tally for the tests. No edge of the rates may fall inside a bin."""
+
+    def fitted_to(self, inputs: Inputs) -> "ScoreDesign":
+        """Return the design with whatever it takes from the form of the input."""
+        return self
+
+    def picked(self, inputs: Inputs) -> Inputs:
+        """Return the rows to use. If they were sampled, one with no label was not picked."""
+        return labelled_only(inputs) if self.is_sampled else inputs
 
     def limits(self, lower_is_positive: bool) -> WeightLimits:
         rates = Rates() if self.sampled is None else Rates.parse(self.sampled)
@@ -141,15 +152,10 @@ class ScoreDesign(Design, ABC):
     ) -> NewLosses:
         """Give each unit the loss α + X/H, where H is the most that any unit could count for."""
         hits, misses = hits_and_misses_by_row(rows.labels, rule.flagged, goal)
-        lowest = min(limits.rates.lowest(cell, t) for cell in goal.counted for t in rule.thresholds)
         rates = limits.rates.of_rows(rows.labels, rows.scores)
-        if not lowest or (rates == 0).any():
-            raise InputError(
-                f"Some rows that {goal.requirement.metric} counts, or that were fed, have a "
-                "sampling rate of 0, so this cannot be monitored. Give the rates of these rows "
-                "with sampled."
-            )
-        scale = np.minimum(row_weights(rows), limits.cap) / limits.cap * lowest / rates
+        check_sampled(int(np.count_nonzero(rates == 0)))
+        weights = np.minimum(row_weights(rows), limits.cap) / rates
+        scale = weights / heaviest_counted(limits, rule, goal)
         counted = hits + misses > 0
         look_sorted = is_sorted(rows.labels[counted]) or is_sorted(rows.scores[counted])
         if not limits.rates.are_equal and counted.any():
@@ -164,6 +170,8 @@ class DeclaredDesign(ScoreDesign):
 
     kind: str = "weighted"
     sampled: str | None = None
+    chances: str | None = None
+    lowest_rate: float | None = None
     prevalence: float | Mapping[str, float] | None = None
     weights: str | None = None
     units: str | None = None
@@ -179,6 +187,8 @@ class DeclaredDesign(ScoreDesign):
     def __post_init__(self) -> None:
         if (self.cap is None) != (self.weights is None and self.units is None):
             raise ValueError("the cap and what it caps disagree")
+        if (self.chances is None) != (self.lowest_rate is None):
+            raise ValueError("the chances and their lowest rate disagree")
 
     @classmethod
     def matches(cls, fields: Mapping[str, Any]) -> bool:
@@ -200,6 +210,17 @@ def row_weights(rows: ScoredRows) -> Floats:
 def hits_and_misses_by_row(labels: Bools, flagged: Bools, goal: Goal) -> tuple[Floats, Floats]:
     cells = [labels & flagged, ~labels & flagged, labels & ~flagged, ~labels & ~flagged]
     return goal.tested.counts(cells)
+
+
+def heaviest_counted(limits: WeightLimits, rule: Decided, goal: Goal) -> float:
+    """Return the most that a unit could count for toward a goal that is monitored."""
+    heaviest = max(limits.heaviest(cell, t) for cell in goal.counted for t in rule.thresholds)
+    if heaviest == math.inf:
+        raise InputError(
+            f"Some rows that {goal.requirement.metric} counts have a sampling rate of 0, so this "
+            "cannot be monitored. Give the rates of these rows with sampled."
+        )
+    return heaviest
 
 
 def check_sampled(impossible_rows: int) -> None:

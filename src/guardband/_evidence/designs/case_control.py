@@ -88,6 +88,7 @@ class CaseControl(DeclaredDesign):
     declared_by = ("prevalence",)
     refuses: ClassVar[Mapping[str, str]] = {
         "sampled": "they are two accounts of one sample. Give the one that is true",
+        "chances": "they are two accounts of one sample. Give the one that is true",
         "weights": "none is worked out. If each class was kept at a known rate, give sampled",
         "units": "a unit may hold both classes, so their numbers are not fixed",
     }

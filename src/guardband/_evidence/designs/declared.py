@@ -16,12 +16,21 @@ from guardband._evidence.designs.base import DeclaredDesign, ScoreDesign
 from guardband._evidence.designs.case_control import CaseControl
 from guardband._evidence.designs.chosen_rows import ChosenRows
 from guardband._evidence.designs.random_rows import RandomRows
+from guardband._evidence.designs.row_chances import RowChances
+from guardband._evidence.designs.sampled_units import SampledUnits
 from guardband._evidence.designs.units import Units
 from guardband._evidence.designs.weighted_rows import WeightedRows
 from guardband._evidence.rates import Rates
 from guardband._evidence.source import Source
 
-_DECLARED: tuple[type[DeclaredDesign], ...] = (CaseControl, Units, WeightedRows)  # first that fits
+# The first that fits is used.
+_DECLARED: tuple[type[DeclaredDesign], ...] = (
+    CaseControl,
+    SampledUnits,
+    Units,
+    RowChances,
+    WeightedRows,
+)
 SCORE_DESIGNS: tuple[type[ScoreDesign], ...] = (RandomRows, ChosenRows, *_DECLARED)
 
 
@@ -32,9 +41,8 @@ def declared_design(
 
     New rows for a certificate are ``like`` its own, unless the options say otherwise.
     """
-    fields: dict[str, Any] = {name: options.get(name) for name in ("sampled", "prevalence", "cap")}
-    if fields["sampled"] is not None:
-        Rates.parse(fields["sampled"], needs_the_rest=True)
+    fields: dict[str, Any] = {name: options.get(name) for name in ("prevalence", "cap")}
+    fields |= _how_sampled(options, source, like)
     is_new = like is None or fields["prevalence"] != like.prevalence
     if is_new and source.column_name("groups") is not None:
         _check_has_one_for_each_group(_checked_prevalence(fields["prevalence"]))
@@ -45,8 +53,18 @@ def declared_design(
         fields[option] = None if name is None else earlier or name or unnamed
     if like is not None:
         fields["cap"] = fields["cap"] or like.cap
-        if fields["sampled"] is None and fields["prevalence"] is None:
+        if all(fields[name] is None for name in ("sampled", "chances", "prevalence")):
             fields |= {"sampled": like.sampled, "prevalence": like.prevalence}
+    was_sampled = like is not None and like.is_sampled
+    if (fields["units"] or fields["prevalence"]) and not was_sampled and _kept_every_row(fields):
+        fields["sampled"] = None
+    if (
+        like is not None
+        and like.units
+        and not was_sampled
+        and (fields["sampled"] or fields["chances"])
+    ):
+        raise InputError("This certificate counts whole units. Label every row of each.")
     design = next((each for each in _DECLARED if each.matches({"kind": each.kind} | fields)), None)
     if design is not None:
         _check_has_proof(design, fields)
@@ -60,7 +78,9 @@ def declared_design(
     else:
         fields["cap"] = validate.positive(fields["cap"], "cap")
     fields["prevalence"] = _checked_prevalence(fields["prevalence"])
-    return RandomRows() if design is None else design(**fields)
+    if design is None:
+        return RandomRows()
+    return design(**fields).fitted_to(source.load()) if design.sets_weights else design(**fields)
 
 
 def simplest_design(design: ScoreDesign, goals: Sequence[Goal]) -> ScoreDesign:
@@ -68,19 +88,48 @@ def simplest_design(design: ScoreDesign, goals: Sequence[Goal]) -> ScoreDesign:
 
     Rows that were all sampled at one rate are plain after all. But a cost weighs even plain rows.
     """
-    if design.prevalence or design.cap or not design.limits(False).rates.are_equal:
+    if (
+        design.prevalence
+        or design.cap
+        or design.chances
+        or not design.limits(False).rates.are_equal
+    ):
         return design
     return WeightedRows() if any(isinstance(g.tested, Linear) for g in goals) else RandomRows()
 
 
+def _how_sampled(options: Options, source: Source, like: ScoreDesign | None) -> dict[str, Any]:
+    """Return the rates as text, or the name of a column of chances with its lowest rate."""
+    sampled, lowest_rate = options.get("sampled"), options.get("lowest_rate")
+    if sampled is not None:
+        Rates.parse(sampled, needs_the_rest=True)
+    if (name := source.column_name("chances")) is None:
+        if lowest_rate is not None:
+            raise InputError("A lowest rate is for a column of chances. Give that as sampled.")
+        if like is not None and like.chances and sampled is None:
+            raise InputError(
+                "This certificate's rows were sampled with a chance each. Give sampled for these "
+                'rows too: their chances, or "100%" for a plain sample.'
+            )
+        return {"sampled": sampled, "chances": None}
+    if (lowest_rate := lowest_rate or getattr(like, "lowest_rate", None)) is None:
+        raise InputError(
+            "A column of chances needs lowest_rate: the least chance that the sampling could give "
+            "any row. The least among these rows will not do, as rare rows may not have been drawn."
+        )
+    return {"sampled": None, "chances": name or "sampling rate", "lowest_rate": lowest_rate}
+
+
+def _kept_every_row(fields: dict[str, Any]) -> bool:
+    return fields["sampled"] is not None and Rates.parse(fields["sampled"]) == Rates()
+
+
 def _check_has_proof(design: type[DeclaredDesign], fields: dict[str, Any]) -> None:
-    if fields["sampled"] is not None:
-        rates = Rates.parse(fields["sampled"])
-        if "sampled" in design.refuses and rates == Rates():  # every row was kept
-            fields["sampled"] = None
     for option, why in design.refuses.items():
         if fields[option] is not None:
-            pair = " together with ".join(sorted([option, design.declared_by[0]]))
+            pair = " together with ".join(
+                sorted([option.replace("chances", "sampled"), design.declared_by[0]])
+            )
             raise InputError(f"There is no proof for {pair}: {why}.")
 
 

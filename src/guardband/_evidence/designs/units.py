@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from guardband._evidence.designs.base import (
     Decided,
     DeclaredDesign,
     UnitTables,
+    heaviest_counted,
     hits_and_misses_by_row,
     row_weights,
 )
@@ -37,6 +38,7 @@ class UnitSample(ScoreSample):
     bins: Bins
     limits: WeightLimits
     rows: SortedRows
+    scales_down: bool = True  # a unit that has more counted than the cap
     random_ranks: Ints | None = None  # of the units, if their random order is already drawn
 
     is_additive = False
@@ -71,7 +73,8 @@ class UnitSample(ScoreSample):
         return WeightedBins(self.bins.high, self.bins.low, positives, negatives)
 
     def limit(self, goal: Goal, threshold: float) -> float:
-        return (1 - goal.alpha) * self.limits.cap
+        heaviest = max(self.limits.heaviest(cell, threshold) for cell in goal.tested.misses)
+        return (1 - goal.alpha) * heaviest
 
     def values(self, goal: Goal, threshold: float) -> tuple[Floats, Array]:
         hits, misses = self._capped(goal.tested, threshold)
@@ -91,7 +94,9 @@ class UnitSample(ScoreSample):
 
     def table(self, ratio: Ratio, threshold: float) -> tuple[float, ...]:
         cells = self._cells(threshold)
-        scales = _scales(np.add(*ratio.linear().counts(cells)), self.limits.cap)
+        scales = self._ones
+        if self.scales_down:
+            scales = _scales(np.add(*ratio.linear().counts(cells)), self.limits.cap)
         return tuple(float(np.einsum("i,i", cell, scales)) for cell in cells)
 
     def spread_thresholds(self, points: int) -> Floats:
@@ -118,7 +123,7 @@ class UnitSample(ScoreSample):
             None if weights is None else weights[kept],
             (units.cumsum() - 1)[self.unit[kept]],
         )
-        return UnitSample(rows.bins(), self.limits, rows)
+        return UnitSample(rows.bins(), self.limits, rows, self.scales_down)
 
     def as_rows(self, goal: Goal) -> Tally:
         """Make one row for each unit, whose X is at no threshold lower than the unit's own.
@@ -161,8 +166,8 @@ class UnitSample(ScoreSample):
 
     def _capped(self, ratio: Ratio, threshold: float) -> tuple[Floats, Floats]:
         hits, misses = ratio.counts(self._cells(threshold))
-        if type(ratio) is Ratio and self._largest <= self.limits.cap:
-            return hits, misses  # each row counts at most once, so no unit is scaled down
+        if not self.scales_down or (type(ratio) is Ratio and self._largest <= self.limits.cap):
+            return hits, misses  # in a plain ratio, each row counts at most once
         scales = _scales(hits + misses, self.limits.cap)
         return hits * scales, misses * scales
 
@@ -198,21 +203,15 @@ class UnitSample(ScoreSample):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Units(DeclaredDesign):
-    declared_by = ("units",)
-    refuses: ClassVar[Mapping[str, str]] = {
-        "sampled": "a unit that is labelled in part has no known weight. Sample whole units",
-    }
+class UnitDesign(DeclaredDesign):
+    """What the designs with units share. Here a unit's value is the weighted sum of its rows'."""
+
     sample_class = UnitSample
     has_ranks = False
-    groups_add_up = False  # a unit may be in several, and is capped in each
-
-    def as_tested(self, goals: Sequence[Goal]) -> tuple[Goal, ...]:
-        return tuple(goal.with_linear_metric() for goal in goals)
 
     def sample(self, tally: Tally, limits: WeightLimits) -> ScoreSample:
         assert tally.sorted_rows is not None
-        return UnitSample(tally.bins, limits, tally.sorted_rows)
+        return UnitSample(tally.bins, limits, tally.sorted_rows, not self.sets_weights)
 
     def resample(self, rows: ScoredRows, size: int, rng: np.random.Generator) -> ScoredRows:
         assert rows.units is not None
@@ -224,18 +223,39 @@ class Units(DeclaredDesign):
         drawn = by_unit[(sizes.cumsum() - sizes)[chosen][unit] + within]
         return replace(rows.take(drawn), units=unit)
 
-    def measure(self, tables: UnitTables, ratio: Ratio) -> Measure:
-        return super().measure(tables, ratio.linear())
-
     def new_losses(
         self, rows: ScoredRows, limits: WeightLimits, rule: Decided, goal: Goal
     ) -> NewLosses:
         assert rows.units is not None
         by_row = hits_and_misses_by_row(rows.labels, rule.flagged, goal)
         hits, misses = (np.bincount(rows.units, row_weights(rows) * each) for each in by_row)
-        scale = 1 / np.maximum(hits + misses, limits.cap)
+        scale = 1 / np.maximum(hits + misses, heaviest_counted(limits, rule, goal))
         losses = NewLosses.from_weights(hits * scale, misses * scale, goal.alpha)
         return replace(losses, has_order=False)  # large units tend to appear first
+
+    def independent_draws(self, nouns: Nouns) -> str:
+        return "The units" if self.units == "unit" else f"The units, one for each {self.units},"
+
+    def _distinct_units(
+        self, rows: ScoredRows, limits: WeightLimits, rules: Sequence[Decided]
+    ) -> tuple[Ints, Floats, Array]:
+        assert rows.units is not None
+        names, unit = np.unique(rows.units, return_inverse=True)
+        return unit, row_weights(rows), np.ones(len(names))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Units(UnitDesign):
+    """Whole units. One that has more counted rows than the cap is scaled down to it."""
+
+    declared_by = ("units",)
+    groups_add_up = False  # a unit may be in several, and is capped in each
+
+    def as_tested(self, goals: Sequence[Goal]) -> tuple[Goal, ...]:
+        return tuple(goal.with_linear_metric() for goal in goals)
+
+    def measure(self, tables: UnitTables, ratio: Ratio) -> Measure:
+        return super().measure(tables, ratio.linear())
 
     def qualified(self, subject: str, metric: str, nouns: Nouns) -> str:
         twice = " and a true positive twice" if metric == "f1" else ""
@@ -245,9 +265,6 @@ class Units(DeclaredDesign):
         if (self.cap or 0) <= 1:
             return f"{subject}, averaged with each {self.units} counting once,"
         return f"{subject}, {limit} {nouns.row}s{twice},"
-
-    def independent_draws(self, nouns: Nouns) -> str:
-        return "The units" if self.units == "unit" else f"The units, one for each {self.units},"
 
     def assumptions(self, nouns: Nouns) -> list[str]:
         return [f"All of a unit's {nouns.row}s are here."]
@@ -266,13 +283,6 @@ class Units(DeclaredDesign):
         cap = tables.heaviest_in(CELLS)
         scales = _scales(hits + misses, cap)
         return np.minimum(hits * scales, cap), np.minimum(misses * scales, cap)
-
-    def _distinct_units(
-        self, rows: ScoredRows, limits: WeightLimits, rules: Sequence[Decided]
-    ) -> tuple[Ints, Floats, Array]:
-        assert rows.units is not None
-        names, unit = np.unique(rows.units, return_inverse=True)
-        return unit, row_weights(rows), np.ones(len(names))
 
 
 def _scales(counted: Floats, cap: float) -> Floats:

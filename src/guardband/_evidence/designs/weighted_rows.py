@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from guardband._core.requirements import Goal
 from guardband._core.types import Array, Bools, Floats, Ints
 from guardband._core.vocabulary import Nouns
 from guardband._evidence.bins import Bins, WeightedBins
-from guardband._evidence.designs.base import DeclaredDesign, check_sampled
+from guardband._evidence.designs.base import WEIGHTED_CELLS, DeclaredDesign, check_sampled
 from guardband._evidence.score_sample import (
     ScoreSample,
     Sums,
@@ -162,7 +162,7 @@ class WeightedSample(ScoreSample):
 
 @dataclass(frozen=True, kw_only=True)
 class WeightedRows(DeclaredDesign):
-    declared_by = ("sampled", "weights")
+    declared_by: ClassVar[tuple[str, ...]] = ("sampled", "weights")
     sample_class = WeightedSample
 
     def sample(self, tally: Tally, limits: WeightLimits) -> ScoreSample:
@@ -175,17 +175,15 @@ class WeightedRows(DeclaredDesign):
         return f"{subject} by {self.weights}, {limit},"
 
     def independent_draws(self, nouns: Nouns) -> str:
-        if self.sampled is None:
+        if not self.is_sampled:
             return super().independent_draws(nouns)
         return f"Before they were sampled, the {nouns.row}s"
 
     def assumptions(self, nouns: Nouns) -> list[str]:
-        if self.sampled is None:
-            return []
-        return [f"Each {nouns.row} was kept by chance, at these rates: {self.sampled}."]
+        return [self.how_rows_were_kept(nouns)] if self.is_sampled else []
 
     def table_note(self, table: Table, nouns: Nouns, *, is_adjusted: bool) -> str:
-        return "Each cell is a weighted total, not a number of rows."
+        return WEIGHTED_CELLS
 
 
 def _kinds_of(labels: Bools, weights: Floats, *, rounded: bool) -> tuple[Kinds, Ints]:

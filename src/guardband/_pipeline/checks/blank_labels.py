@@ -26,7 +26,7 @@ def depend_on_the_score(sample: Sample) -> Refusal | None:
     Labels that go by class show as labels that go by score, but mostly outside the flagged rows.
     So a misfit among any labelled scores counts against any blank in the rows that are counted.
     """
-    if (labelling := sample.record.labelling) is None:
+    if (labelling := sample.record.labelling) is None or sample.design.chances:
         return None
     scores, labelled = sample.best(labelling.scores), labelling.is_labelled
     for part, members in _parts(sample, labelling):
@@ -49,16 +49,19 @@ def split_units(sample: Sample) -> Refusal | None:
     labelling = sample.record.labelling
     if labelling is None or labelling.units is None or sample.design.units is None:
         return None
+    if sample.design.is_sampled:
+        return None
     sizes, have = (np.bincount(labelling.units, rows) for rows in (None, labelling.is_labelled))
     is_pooled = sample.design.weights is None and getattr(sample.design, "cap", 0) >= sizes.max()
     if is_pooled or have.sum() >= (1 - _FEW_BLANKS) * sizes[have > 0].sum():
         return None
-    pooling = f" Or raise the cap to {sizes.max():,} or more, which pools all rows."
+    remedy = "Label every row of units picked at random."
+    if sample.takes("sampled"):
+        remedy = 'If rows were picked at random, give the rate that was set: --sampled "RATE".'
     return Refusal(
         "biased_labels",
         "Many units have labels for only some of their rows, which changes how much each counts "
-        "under the cap. Label every row of units picked at random."
-        + (pooling if sample.design.weights is None else ""),
+        f"for. {remedy}",
     )
 
 
@@ -101,12 +104,13 @@ def _reason(sample: Sample, where: str, seen: str) -> str:
     elif sample.design.sampled is not None:
         problem = "do not fit the declared rates"
     remedy = "Label a random sample of all the rows, or all of them."
-    if sample.takes("sampled") and sample.design.units is None:
+    if sample.takes("sampled"):
         rows = "flagged" if sample.are_decisions else "score >= CUT"
         instead = " in place of the prevalence" if sample.design.prevalence else ""
         remedy = (
             "If they were picked at random, at rates set beforehand, give those with --sampled "
             f'(sampled=){instead}: "RATE of {rows}, RATE of the rest", or "RATE of negatives". '
+            "For a column of chances, name it, and add --lowest-rate (lowest_rate=). "
             "Rates read off these rows would void the guarantee. If none were set, label a random "
             "sample."
         )

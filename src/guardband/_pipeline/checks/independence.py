@@ -100,7 +100,7 @@ def _is_time_of_export(sample: Sample, column: UnusedColumn) -> bool:
 
 def _can_count_units(sample: Sample) -> bool:
     design = sample.design
-    return sample.takes("units") and design.sampled is None and design.prevalence is None
+    return sample.takes("units") and design.prevalence is None
 
 
 def _remedy(sample: Sample, column: str | None, largest: int | None) -> str:

@@ -24,7 +24,7 @@ def chosen_by_a_study(sample: Sample) -> Refusal | None:
 
 
 def unused_weights(sample: Sample) -> Refusal | None:
-    is_declared = sample.design.sampled is not None or sample.design.prevalence is not None
+    is_declared = sample.design.is_sampled or sample.design.prevalence is not None
     for column in sample.unused("count") + ([] if is_declared else sample.unused("weight")):
         for outcome in _outcomes_that_count(sample):
             known = np.isfinite(outcome) & np.isfinite(column.values)
@@ -56,8 +56,11 @@ def _about(column: UnusedColumn, sample: Sample) -> str:
             remedy = "To use it, name it with --count (counts=)."
     else:
         meaning, remedy = "each row's chance of being sampled", "Use a plain random sample."
-        if sample.takes("sampled") and sample.design.units is None:
-            remedy = "Give the rates at which rows were kept with --sampled (sampled=)."
+        if sample.takes("sampled"):
+            remedy = (
+                "With --sampled (sampled=), give the rates at which rows were kept. Or give it "
+                "a column of chances, and the least possible with --lowest-rate (lowest_rate=)."
+            )
     return (
         f"The column {show(column.name)} seems to give {meaning}, and the answer would differ if "
         f"it were used. {remedy} {dismissal(column, 'it says nothing about the sampling')}"

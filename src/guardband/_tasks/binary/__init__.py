@@ -25,7 +25,8 @@ def certify(
     groups: Any = None,
     shared: bool = False,
     data: Any = None,
-    sampled: str | None = None,
+    sampled: Any = None,
+    lowest_rate: float | None = None,
     prevalence: Any = None,
     weights: Any = None,
     units: Any = None,
@@ -66,10 +67,11 @@ def certify(
     data
         A frame, perhaps lazy or distributed, whose columns ``y_true``, ``y_score``, ``groups``,
         ``weights``, ``units`` and ``counts`` then name.
-    sampled, prevalence, weights, units, cap
+    sampled, lowest_rate, prevalence, weights, units, cap
         For rows that are no plain random sample, or do not count alike. ``sampled`` gives the rates
         at which rows were kept, as in ``"100% of score >= 0.5, 5% of the rest"``; a row with no
-        label was not. ``prevalence`` is the population's, for fixed numbers of cases and controls.
+        label was not. Or it gives each row's own chance, with the ``lowest_rate`` that any could
+        have. ``prevalence`` is the population's, for fixed numbers of cases and controls.
         ``weights`` gives each row's amount, and ``units`` its customer, patient or document. Either
         needs ``cap``, the most that one row or unit counts for. See docs/labels.md.
     counts

@@ -81,7 +81,7 @@ class SelectiveTask(ScoreTask):
         return Objective(name, self.metrics[name])
 
     def count(self, source: Source, spec: ScoreSpec) -> Tallies:
-        inputs = picked_rows(source, spec.options["sampled"])
+        inputs = picked_rows(source, spec.design, spec.options)
         rows, answers = _read_answers(inputs, spec)
         if not _routes(spec):
             return rows.tallies(inputs.columns.get("groups"))

@@ -49,7 +49,8 @@ def audit(
     margin: Any = None,
     groups: Any = None,
     pos_label: Any = None,
-    sampled: str | None = None,
+    sampled: Any = None,
+    lowest_rate: float | None = None,
     prevalence: Any = None,
     weights: Any = None,
     units: Any = None,
@@ -76,8 +77,10 @@ def audit(
     baseline, margin
         The old rule's decision for each row, True for flagged, and by how much the new one may be
         worse. One number is a margin for recall and for specificity; a dict names the metrics.
-    groups, pos_label, sampled, prevalence, weights, units, cap, counts, lower_is_positive, model
+    groups, pos_label, lower_is_positive, model
         As for `certify`. With a certificate, each defaults to its own.
+    sampled, lowest_rate, prevalence, weights, units, cap, counts
+        Likewise.
 
     Returns
     -------
@@ -173,10 +176,8 @@ def _under_threshold(
         sampled = about_scores(sampled) if isinstance(sampled, str) else sampled
     elif not isinstance(threshold, numbers.Real) or not math.isfinite(threshold):
         raise InputError(f"threshold must be a number or a certificate, not {show(threshold)}.")
-    design, inputs = (
-        declared_design({**options, "sampled": sampled}, source),
-        picked_rows(source, sampled),
-    )
+    design = declared_design({**options, "sampled": sampled}, source)
+    inputs = picked_rows(source, design, options)
     rows = scored_rows(replace(inputs, notes=()), lower_is_positive=lower)
     rule = Threshold(
         threshold=float(1 if threshold is None else threshold), lower_is_positive=lower

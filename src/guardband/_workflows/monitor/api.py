@@ -85,7 +85,8 @@ class Monitor:
         groups: Any = None,
         weights: Any = None,
         units: Any = None,
-        sampled: str | None = None,
+        sampled: Any = None,
+        lowest_rate: float | None = None,
         counts: Any = None,
         ids: Any = None,
         batch_id: str | int | None = None,
@@ -111,7 +112,7 @@ class Monitor:
             `alarm`, with these rows counted.
         """
         columns = {"groups": groups, "weights": weights, "units": units, "ids": ids}
-        columns["counts"] = counts
+        columns |= {"counts": counts, "lowest_rate": lowest_rate}
         positive = self.certificate.settings.get("pos_label")
         options = option_table.checked({**columns, "sampled": sampled, "pos_label": positive})
         inputs = Inputs.from_arguments(y_true, y_score, options)

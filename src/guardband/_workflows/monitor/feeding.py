@@ -57,7 +57,7 @@ def read_labels(
     outcomes = status.task.outcomes(cert, inputs, {**options, "prevalence": cert.design.prevalence})
     if _was_fed(batch_id, state.batches):
         return status, []
-    taken = {"sampled", "counts"}.intersection(status.task.options)
+    taken = {"sampled", "lowest_rate", "counts"}.intersection(status.task.options)
     sample = Sample(
         describe(), status.task, outcomes.design, cert.rule.lower_is_positive, cert, taken
     )

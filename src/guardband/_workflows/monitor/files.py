@@ -52,7 +52,9 @@ def after_files(
 
 
 def _without_labels(request: Request) -> Request:
-    return replace(request, labelled=False, named={**request.named, "weight": [], "count": []})
+    return replace(
+        request, labelled=False, named={**request.named, "weight": [], "count": [], "sampled": []}
+    )
 
 
 def _batches(request: Request, note: Note) -> list[Request]:

@@ -42,7 +42,8 @@ def plan(
     keep: Require | None = None,
     chance: float = 0.8,
     n: int | None = None,
-    sampled: str | None = None,
+    sampled: Any = None,
+    lowest_rate: float | None = None,
     weights: Any = None,
     units: Any = None,
     cap: float | None = None,
@@ -83,8 +84,8 @@ def plan(
     """
     options = option_table.checked(dict(locals()))
     if pilot is None:
-        if weights is not None or units is not None:
-            raise InputError("A plan for weights or units needs a pilot that has them.")
+        if any(options[name] is not None for name in ("weights", "units", "chances")):
+            raise InputError("A plan for weights, units or chances needs a pilot that has them.")
         return make_plan(None, options)
     if not isinstance(pilot, tuple | list) or len(pilot) != 2:
         raise InputError("pilot must be a pair: (y_true, y_score).")
