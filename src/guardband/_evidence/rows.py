@@ -142,10 +142,9 @@ def repeated_by_count(inputs: Inputs) -> Inputs:
             f"The counts stand for more than {_MOST_COUNTED_SCORES:,} scores. Give the rows "
             "themselves as Parquet, which streams, or count a random sample of them."
         )
-    check_same_order(inputs.y_true, inputs.y_score)
     rows = np.repeat(np.arange(len(counts)), counts.astype(np.intp))
     others = {name: column for name, column in inputs.columns.items() if name != "counts"}
-    return replace(inputs, columns=others).mapped(lambda values: _take(values, rows, len(counts)))
+    return take_rows(rows, len(counts), replace(inputs, columns=others))
 
 
 def has_label(y_true: Any) -> Bools:
@@ -157,10 +156,13 @@ def has_label(y_true: Any) -> Bools:
 
 def rows_where(kept: Bools, inputs: Inputs) -> Inputs:
     """Keep some rows of each column, table or list of images. A frame keeps its names."""
-    if kept.all():
-        return inputs
+    return inputs if kept.all() else take_rows(np.flatnonzero(kept), len(kept), inputs)
+
+
+def take_rows(rows: Ints, size: int, inputs: Inputs) -> Inputs:
+    """Take these rows, out of so many, from every column."""
     check_same_order(inputs.y_true, inputs.y_score)
-    return inputs.mapped(lambda values: _take(values, np.flatnonzero(kept), len(kept)))
+    return inputs.mapped(lambda values: _take(values, rows, size))
 
 
 def _take(values: Any, rows: Ints, size: int) -> Any:

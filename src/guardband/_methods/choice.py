@@ -10,11 +10,13 @@ from guardband._methods import (
     every_score,
     floor_sequence,
     learn_then_test,
+    mixed_walk,
     order_statistics,
     pilot,
     probe,
     rank_walk,
     rcps,
+    unit_sequence,
     weighted_walk,
 )
 from guardband._methods.intersection import Intersection
@@ -40,6 +42,9 @@ METHODS = (
     order_statistics.WEIGHTED_METHOD,
     weighted_walk.METHOD,
     weighted_walk.SEQUENCE_METHOD,
+    mixed_walk.METHOD,
+    unit_sequence.METHOD,
+    unit_sequence.BETTING_METHOD,
     pilot.METHOD,
     every_score.METHOD,
     learn_then_test.METHOD,

@@ -16,6 +16,7 @@ from guardband._evidence.score_sample import ScoreSample
 from guardband._evidence.tally import Tally
 from guardband._methods.budget import split_evenly
 from guardband._methods.floor_sequence import FloorSequence
+from guardband._methods.mixed_walk import MixedWalk
 from guardband._methods.order_statistics import OrderStatistics
 from guardband._methods.probe import ProbedWalk
 from guardband._methods.results import SampleSizeNeed, ScoreMethod, ScoreResult
@@ -33,7 +34,7 @@ class Intersection(ScoreMethod):
     """Each family of goals is tested at its share of δ, and a threshold must pass them all."""
 
     def applies(self) -> bool:
-        has_ranks = self.spec.tested_design.has_ranks
+        has_ranks = self.rows <= self.spec.tested_design.most_walked_rows
         return all(goal.monotone or (has_ranks and goal.is_ranked) for goal in self.spec.goals)
 
     def run(self, tally: Tally) -> ScoreResult:
@@ -86,6 +87,8 @@ class Intersection(ScoreMethod):
 
         That sequence is valid only beside the floor's own test, which every monotone goal gets.
         """
+        if self.spec.design.prevalence is not None:
+            return MixedWalk(goal, delta)
         if not self.spec.is_binomial:
             return WeightedWalk(goal, delta)
         floors = [

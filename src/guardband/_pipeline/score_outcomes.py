@@ -57,10 +57,19 @@ class ScoreOutcomes(Outcomes):
         }
 
     def table(self) -> Table | None:
-        return self._tables[0].total_table() if self._is_one_sample else None
+        return (
+            self._tables[0].total_table()
+            if self._is_one_sample and self.design.has_tables
+            else None
+        )
 
     def profile(self) -> Profile | None:
-        if not (self.has_profile and len(self.rows.labels) and self.limits.rates.cover_all):
+        if not (
+            self.has_profile
+            and self.design.has_tables
+            and len(self.rows.labels)
+            and self.limits.rates.cover_all
+        ):
             return None
         tally = self.rows.tally().exact_at([*self.limits.rates.edges, *self.table_thresholds])
         profile = build_profile(self.design.sample(tally, self.limits), self.table_thresholds)
@@ -77,7 +86,7 @@ class ScoreOutcomes(Outcomes):
         return replace(
             losses,
             rows_look_sorted=losses.rows_look_sorted or self.is_in_blocks,
-            rows=len(self.rows.labels),
+            rows=self.counts["rows"],
             unflagged=int((~self.rule.flagged).sum()),
         )
 
@@ -87,7 +96,7 @@ class ScoreOutcomes(Outcomes):
         internal = [oriented(threshold, self.lower_is_positive) for threshold in thresholds]
         return replace(
             self,
-            counts=row_counts(taken),
+            counts=self.design.row_counts(taken),
             rows=taken,
             rule=Decided(self.rule.flagged[rows], internal),
             baseline=None if self.baseline is None else self.baseline[rows],
@@ -141,7 +150,7 @@ def outcomes_by_part(
         same_length(y_true=rows.labels, baseline=baseline)
     whole = ScoreOutcomes(
         design=design,
-        counts=row_counts(rows),
+        counts=design.row_counts(rows),
         threshold=rule.threshold,
         rows=replace(rows, scores=oriented(rows.scores, lower)),
         rule=Decided(flagged, [oriented(rule.threshold or 0.0, lower)]),
@@ -175,11 +184,6 @@ def outcomes_by_part(
     notes = (f"Left out {count(left_out, 'row')} that no certified rule covers.",) * bool(left_out)
     strangers = int(((part_of_row < 0) | (part_of_row >= len(rule.part_names))).sum())
     return replace(whole.of_rows(decided, used), parts=parts, notes=notes, unseen_rows=strangers)
-
-
-def row_counts(rows: ScoredRows) -> dict[str, int]:
-    counts = {"rows": len(rows.labels), "positives": int(rows.labels.sum())}
-    return counts if rows.units is None else counts | {"units": len(np.unique(rows.units))}
 
 
 def _parts(

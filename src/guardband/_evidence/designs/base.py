@@ -21,6 +21,7 @@ from guardband._evidence.score_sample import ScoreSample, WeightLimits
 from guardband._evidence.source import Inputs
 from guardband._evidence.tally import Tally
 from guardband._stats.intervals import Measure, Share, Unpaired, metric_from_share
+from guardband._stats.paired import PairedDifference
 from guardband.tables import Table
 
 ANY_THRESHOLD = (-math.inf, math.inf)  # for a rule that may flag, or leave, any score
@@ -61,7 +62,8 @@ class ScoreDesign(Design, ABC):
 
     cap: float | None = None
     sample_class: ClassVar[type[ScoreSample]]
-    has_ranks: ClassVar[bool] = True  # each unit has one score, so they can be walked in order
+    most_walked_rows: ClassVar[float] = math.inf  # that a walk in the order of the scores takes
+    has_tables: ClassVar[bool] = True  # a confusion table means something
     sets_weights: ClassVar[bool] = False  # `picked` works the cap and the chances into the weights
 
     @abstractmethod
@@ -88,6 +90,9 @@ class ScoreDesign(Design, ABC):
 
     # For an audit.
 
+    def row_counts(self, rows: ScoredRows) -> dict[str, int]:
+        return {"rows": len(rows.labels), "positives": int(rows.labels.sum())}
+
     def unit_tables(
         self, rows: ScoredRows, limits: WeightLimits, rules: Sequence[Decided]
     ) -> list[UnitTables]:
@@ -111,7 +116,7 @@ class ScoreDesign(Design, ABC):
     def difference(self, new: UnitTables, old: UnitTables, ratio: Ratio) -> Measure:
         """Measure new minus old, for two rules on the same units."""
         if not self._counts_same_rows(ratio):
-            return Unpaired(self.measure(new, ratio), self.measure(old, ratio))
+            return self._difference_in_ratios(new, old, ratio)
         # Call a unit a hit by how much better the new rule does on it.
         hits, misses = self._hits_and_misses(new, ratio)
         old_hits, _ = self._hits_and_misses(old, ratio)
@@ -122,6 +127,23 @@ class ScoreDesign(Design, ABC):
         return Share.merged(
             better, worse, new.counts, heaviest, heaviest, lambda share: scale * (2 * share - 1)
         )
+
+    def _difference_in_ratios(self, new: UnitTables, old: UnitTables, ratio: Ratio) -> Measure:
+        heaviest = max(tables.heaviest_in(ratio.hits | ratio.misses) for tables in (new, old))
+        if heaviest == math.inf or getattr(ratio, "scale", 1) != 1:
+            return Unpaired(self.measure(new, ratio), self.measure(old, ratio))
+        ratio = ratio.linear()
+        by_unit = [*self._hits_and_misses(new, ratio), *self._hits_and_misses(old, ratio)]
+        distinct, position = np.unique(by_unit, axis=1, return_inverse=True)
+        counts, extremes = np.bincount(position.ravel(), new.counts), self._extreme_units(ratio)
+        pairs = (distinct[0], distinct[1]), (distinct[2], distinct[3])
+        return PairedDifference(*pairs, counts, heaviest * extremes)
+
+    def _extreme_units(self, ratio: Ratio) -> Floats:
+        """List the hits and misses that a row of weight 1 could have under the two rules."""
+        by_cell = np.column_stack(ratio.counts(list(np.eye(4))))
+        same_class = [(new, old) for new in range(4) for old in range(new % 2, 4, 2)]
+        return np.array([(*by_cell[new], *by_cell[old]) for new, old in same_class])
 
     def _counts_same_rows(self, ratio: Ratio) -> bool:
         """Whether the ratio's denominator is the same under any rule."""

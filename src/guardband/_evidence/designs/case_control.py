@@ -28,9 +28,9 @@ from guardband._evidence.designs.base import (
 from guardband._evidence.outcomes import NewLosses
 from guardband._evidence.rows import ScoredRows
 from guardband._evidence.score_sample import ScoreSample, Sums, WeightLimits, sum_of_squares
-from guardband._evidence.tally import Tally
+from guardband._evidence.tally import HELD_ROWS, Tally
 from guardband._stats import binomial, two_classes
-from guardband._stats.intervals import EDGE, Measure, metric_from_share
+from guardband._stats.intervals import EDGE, Measure, Unpaired, metric_from_share
 from guardband._stats.seeding import Key, generator
 from guardband.tables import Table
 
@@ -66,6 +66,9 @@ class CaseControlSample(ScoreSample):
         pilot, rest = self.bins.split_at_random(self.pilot_share, self.pilot_generator(key))
         return replace(self, bins=pilot), replace(self, bins=rest)
 
+    def flipped(self) -> "CaseControlSample":
+        return replace(self, bins=self.bins.flipped(), prevalence=1 - self.prevalence)
+
     @cached_property
     def _class_weights(self) -> Floats:
         """The weights of a positive and a negative, so that the table sums to the rows."""
@@ -93,7 +96,7 @@ class CaseControl(DeclaredDesign):
         "units": "a unit may hold both classes, so their numbers are not fixed",
     }
     sample_class = CaseControlSample
-    has_ranks = False
+    most_walked_rows = HELD_ROWS  # as each score needs a bin of its own
     groups_add_up = False  # each was sampled to a size of its own
 
     def __post_init__(self) -> None:
@@ -163,6 +166,9 @@ class CaseControl(DeclaredDesign):
     def _share(self) -> float:
         assert isinstance(self.prevalence, float)
         return self.prevalence
+
+    def _difference_in_ratios(self, new: UnitTables, old: UnitTables, ratio: Ratio) -> Measure:
+        return Unpaired(self.measure(new, ratio), self.measure(old, ratio))
 
     def _counts_same_rows(self, ratio: Ratio) -> bool:
         return ratio.hits | ratio.misses in (POSITIVES, NEGATIVES)

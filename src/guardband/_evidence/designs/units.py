@@ -125,23 +125,35 @@ class UnitSample(ScoreSample):
         )
         return UnitSample(rows.bins(), self.limits, rows, self.scales_down)
 
+    @property
+    def has_one_score_each(self) -> bool:
+        return bool((self._first_scores(Shape.TOP) == self._first_scores(Shape.BOTTOM)).all())
+
     def as_rows(self, goal: Goal) -> Tally:
         """Make one row for each unit, whose X is at no threshold lower than the unit's own.
 
         The goal is a share of the flagged rows, or of the unflagged ones. The row has the score at
-        which its unit begins to count. It is a miss, with all their weight, if the unit has any row
-        that could be one. For a unit of one row, it is that row.
+        which its unit begins to count, and the X of all its misses with only the hits at that
+        score. For a unit that has one score, that is its own X.
         """
-        rows, order = self.rows, np.arange(len(self.unit))
-        first = np.zeros(self.size, dtype=np.intp)
-        if goal.shape is Shape.TOP:
-            order = order[::-1]
-        first[self.unit[order]] = order  # the last write stays
+        scores = self._first_scores(goal.shape)
         misses_are_positive = bool(goal.tested.misses & {"tp", "fn"})
-        could_miss = np.bincount(self.unit, rows.labels == misses_are_positive) > 0
-        weights = np.where(could_miss, self._totals[int(misses_are_positive)], self._weights[first])
-        labels = could_miss == misses_are_positive
-        return SortedRows.from_columns(labels, rows.scores[first], weights, None).tally()
+        is_hit = (self.rows.labels != misses_are_positive) & (self.rows.scores == scores[self.unit])
+        hits = np.bincount(self.unit, self._weights * is_hit)
+        misses = self._totals[int(misses_are_positive)]
+        allowed = goal.alpha / (1 - goal.alpha)  # misses for each hit
+        is_miss = misses > allowed * hits
+        weights = np.where(is_miss, misses - allowed * hits, np.maximum(hits - misses / allowed, 0))
+        weights *= _scales(hits + misses, self.limits.cap)
+        return SortedRows.from_columns(
+            is_miss == misses_are_positive, scores, weights, None
+        ).tally()
+
+    def _first_scores(self, shape: Shape) -> Floats:
+        """Return the score at which each unit begins to count: its highest, or its lowest."""
+        scores, order = np.zeros(self.size), slice(None, None, -1 if shape is Shape.TOP else 1)
+        scores[self.unit[order]] = self.rows.scores[order]  # the last write stays
+        return scores
 
     def _cells(self, threshold: float) -> tuple[Floats, Floats, Floats, Floats]:
         """Return each unit's TP, FP, FN and TN."""
@@ -207,7 +219,7 @@ class UnitDesign(DeclaredDesign):
     """What the designs with units share. Here a unit's value is the weighted sum of its rows'."""
 
     sample_class = UnitSample
-    has_ranks = False
+    most_walked_rows = 0
 
     def sample(self, tally: Tally, limits: WeightLimits) -> ScoreSample:
         assert tally.sorted_rows is not None
@@ -235,6 +247,10 @@ class UnitDesign(DeclaredDesign):
 
     def independent_draws(self, nouns: Nouns) -> str:
         return "The units" if self.units == "unit" else f"The units, one for each {self.units},"
+
+    def row_counts(self, rows: ScoredRows) -> dict[str, int]:
+        assert rows.units is not None
+        return super().row_counts(rows) | {"units": len(np.unique(rows.units))}
 
     def _distinct_units(
         self, rows: ScoredRows, limits: WeightLimits, rules: Sequence[Decided]
@@ -277,6 +293,11 @@ class Units(UnitDesign):
             f"The cells {cells}, without the cap on each unit. The metrics allow for the cap, "
             "toward which F1 counts a true positive twice."
         )
+
+    def _extreme_units(self, ratio: Ratio) -> Floats:
+        """The cap may scale a unit differently under each rule, so any pair is possible."""
+        alone = [(1, 0), (0, 1), (0, 0)]
+        return np.array([(*new, *old) for new in alone for old in alone], dtype=np.float64)
 
     def _hits_and_misses(self, tables: UnitTables, ratio: Ratio) -> tuple[Floats, Floats]:
         hits, misses = ratio.counts(tables.cells)

@@ -15,7 +15,7 @@ from guardband._evidence.designs.random_rows import RandomRows
 from guardband._evidence.outcomes import MeanOutcomes, NewLosses, Outcomes, is_in_blocks, is_sorted
 from guardband._evidence.rows import ScoredRows
 from guardband._evidence.source import Inputs
-from guardband._pipeline.score_outcomes import ScoreOutcomes, row_counts
+from guardband._pipeline.score_outcomes import ScoreOutcomes
 from guardband._stats.intervals import Measure, Share, metric_from_share
 from guardband._tasks.multilabel.background import ClassAxis
 from guardband._tasks.multilabel.counts import SetCounter, SetCounts, SetSummary, summarize
@@ -69,7 +69,7 @@ def _each_label(cert: Contents, summary: SetSummary) -> list[Outcomes]:
             rows = ScoredRows(labels, scores)
             outcomes = ScoreOutcomes(
                 design=RandomRows(),
-                counts=row_counts(rows),
+                counts=RandomRows().row_counts(rows),
                 name=part.name,
                 threshold=part.threshold,
                 rows=rows,

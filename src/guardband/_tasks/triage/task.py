@@ -25,7 +25,7 @@ from guardband._explain.diagnosis import Refusal
 from guardband._methods.spec import ScoreSpec
 from guardband._pipeline import assemble
 from guardband._pipeline.certificate import Certificate
-from guardband._pipeline.score_outcomes import ScoreOutcomes, row_counts
+from guardband._pipeline.score_outcomes import ScoreOutcomes
 from guardband._pipeline.score_task import ScoreTask, oriented_tally
 from guardband._pipeline.task import Promise, Tested
 from guardband._rules.base import Rule
@@ -161,7 +161,7 @@ class TriageTask(ScoreTask):
         validate.unused("for triage", **unused)
         return _BandOutcomes(
             design=design.for_group(None),
-            counts=row_counts(rows),
+            counts=design.row_counts(rows),
             rows=replace(rows, scores=oriented(rows.scores, rule.lower_is_positive)),
             rule=Decided(np.zeros(len(scores), dtype=bool)),
             metrics={},
