@@ -98,6 +98,12 @@ def with_column(rng, name, values):
     return table | {name: values(table["label"], rng.normal(size=600)).round(1)}
 
 
+def deciles(rng):
+    table = plain(rng)
+    decile = table["score"].argsort().argsort() // 60
+    return table | {"score": (np.bincount(decile, table["score"]) / 60)[decile]}
+
+
 def sorted_by(rng, column):
     table = plain(rng)
     return take(table, np.argsort(table[column], kind="stable"))
@@ -115,6 +121,17 @@ NOT_PLAIN = {
         name: (lambda rng, name=name: thinned(rng, name), PRECISION, "unused_column")
         for name in ("sample_weight", "sampling_rate", "inclusion_prob", "propensity", "weight")
     },
+    "other rates than declared": (
+        lambda rng: thinned(rng, "keep_prob"),
+        PRECISION,
+        "unused_column",
+        *("--sampled", "50% of negatives"),
+    ),
+    "a one-to-many join": (
+        lambda rng: take(plain(rng, 300), np.repeat(np.arange(300), rng.geometric(0.2, 300))),
+        RECALL,
+        "dependent_rows",
+    ),
     "a GROUP BY export": (grouped_by, PRECISION, "unused_column"),
     "a study's rows": (
         lambda rng: plain(rng) | {"guardband_id": np.arange(600)},
@@ -141,6 +158,11 @@ HARMLESS = {
     "an amount": lambda rng: with_column(rng, "amount", lambda y, z: np.exp(4 + y + z)),
     "a duration": lambda rng: with_column(rng, "response_time", lambda y, z: 9 + 3 * y + z),
     "a word count": lambda rng: with_column(rng, "word_count", lambda y, z: 90 + 9 * y + z // 1),
+    "a parcel's weight": lambda rng: with_column(rng, "weight", lambda y, z: np.exp(1 + y + z)),
+    "a frequency": lambda rng: with_column(rng, "frequency", lambda y, z: (9 + 2 * y + z) // 1),
+    "a category": lambda rng: with_column(rng, "category_id", lambda y, z: (2 * y + z) // 1),
+    "a later closing": lambda rng: with_column(rng, "closed_at", lambda y, z: 2e9 + 2 * y + z),
+    "means of deciles": deciles,
     "unrelated ids": lambda rng: patients(rng, shared=0),
     "unique ids": lambda rng: plain(rng) | {"id": np.arange(600)},
     "blank at random": lambda rng: blanked(rng, lambda y, s: 0.5),

@@ -179,7 +179,7 @@ def test_scores_that_were_never_sampled():
         ({"weights": AMOUNT}, "Give a cap.*the largest is"),
         ({"units": UNIT}, "averages over units.*the largest is 3"),
         ({"cap": 3}, "needs the weights or the units"),
-        ({"sampled": "5%", "units": UNIT, "cap": 1}, "no proof"),
+        ({"sampled": "5%", "units": UNIT, "cap": 1}, "over the cap"),
         ({"prevalence": 0.1, "weights": AMOUNT, "cap": 1}, "no proof"),
         ({"sampled": "a few"}, "Cannot read"),
         ({"sampled": "50% of score >= 1,000"}, "no comma"),

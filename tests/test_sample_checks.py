@@ -213,3 +213,58 @@ def test_no_real_file_is_stopped(cli):
     for path in files:
         for require in ("recall>=0.6", "precision>=0.6"):
             assert certified(cli, path, "-r", require, status=None)["cause"] not in STOPS, path
+
+
+@pytest.mark.parametrize(
+    ("name", "usual", "sample"),
+    [
+        *(
+            (name, "patient_id", "60 patients")
+            for name in ("userid", "USUBJID", "cust_no", "email")
+        ),
+        *(
+            (name, "sample_weight", "sample_weight")
+            for name in ("row_weight", "wgt", "sample_frac")
+        ),
+        *((name, "timestamp", "five incidents") for name in ("created", "dt", "logged_on")),
+        *((name, "count", "a GROUP BY export") for name in ("txn_count", "size", "num_payments")),
+    ],
+)
+def test_a_column_under_another_name(name, usual, sample, cli):
+    draw, require, cause = NOT_PLAIN[sample]
+    table = draw(rng())
+    table[name] = table.pop(usual)
+    samples.write(table)
+    cert = certified(cli, "rows.csv -r", require, status=1)
+    assert (cert["cause"], repr(name) in cert["reason"]) == (cause, True)
+
+
+@pytest.mark.parametrize("source", ["file", "frame", "lazy frame"])
+def test_a_large_sorted_sample_is_looked_at_all_over(source, cli):
+    table = samples.plain(rng(), 320_000)
+    frame = pl.DataFrame(table | {"sample_weight": np.where(table["label"], 1, 10)}).sort("label")
+    if source == "file":
+        frame.write_csv("rows.csv")
+        cause = certified(cli, "rows.csv -r", PRECISION, status=1)["cause"]
+    else:
+        data = frame if source == "frame" else frame.lazy()
+        cause = gb.certify("label", "score", PRECISION, data=data).cause
+    assert cause == "unused_column"
+
+
+@pytest.mark.parametrize("flag", ["--unit", "--weight"])
+def test_rows_with_a_blank_unit_or_amount_are_not_dropped(flag, cli):
+    table = samples.plain(rng())
+    samples.write(table | {"extra": np.where(table["score"] > 1, np.arange(600), np.nan)})
+    assert (
+        "blank 'extra'"
+        in cli("certify rows.csv --cap 5 -r", RECALL, flag, "extra", status=2).stderr
+    )
+
+
+def test_a_class_with_a_usual_name_for_a_label(cli):
+    threat, target = samples.plain(rng()), samples.plain(np.random.default_rng(1))
+    columns = {f"{role}_threat": values for role, values in threat.items()}
+    samples.write(columns | {f"{role}_target": values for role, values in target.items()})
+    cert = certified(cli, "rows.csv --task multilabel -r recall>=0.8")
+    assert cert["source"]["columns"]["label"] == ["label_threat", "label_target"]

@@ -5,6 +5,7 @@ import joblib
 import numpy as np
 import pytest
 import sklearn
+from first_column import FirstColumn
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
@@ -113,3 +114,25 @@ def test_routed_weights_are_never_dropped():
         model = make_pipeline(scaler, CertifiedThresholdClassifier(LogisticRegression(), PRECISE))
         with pytest.raises(gb.InputError, match="sample_weight needs a cap"):
             model.fit(X, Y, sample_weight=np.ones(len(Y)))
+
+
+def test_the_options_of_certify_give_its_certificate():
+    labels, scores = binormal(3000)
+    site, chances = np.arange(3000) % 2, np.where(labels, 1, 0.5)
+    X, frozen = np.column_stack([scores, site]), FirstColumn().fit(scores[:, None], labels)
+    for options, by_row in [
+        ({"thresholds": [1.0, 1.5, 2.0], "fwer": "fixed_sequence", "starts": [2]}, {}),
+        ({"costs": {"miss": 5, "false_alarm": 1}}, {}),
+        ({"lowest_rate": 0.5}, {"sampled": chances}),
+        ({}, {"counts": site + 1}),
+    ]:
+        model = CertifiedThresholdClassifier(frozen, "ppv >= 0.7", prefit=True, **options)
+        expected = gb.certify(labels, scores, "ppv >= 0.7", **options, **by_row)
+        assert model.fit(X, labels, **by_row).threshold_ == expected.threshold is not None
+    for shared in (False, True):
+        model = CertifiedThresholdClassifier(frozen, "recall >= 0.8", prefit=True, groups=1)
+        model.set_params(shared=shared).fit(X, labels)
+        expected = gb.certify(labels, scores, "recall >= 0.8", groups=site, shared=shared)
+        flagged = expected.predict(scores, groups=None if shared else site)
+        assert (model.predict(X) == flagged).all()
+        assert ((model.decision_function(X) > 0) == flagged).all()

@@ -1,27 +1,27 @@
 """A scikit-learn classifier whose threshold is certified."""
 
 import copy
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from guardband._certificate.migrations import pickles
+from guardband._core import options as option_table
 from guardband._core import validate
 from guardband._core.arrays import as_column, same_length
 from guardband._core.errors import InputError, listing, show
+from guardband._core.labels import name_key
 from guardband._core.requirements import Require
-from guardband._evidence.designs.declared import declared_design
 from guardband._evidence.rates import Rates
 from guardband._evidence.rows import as_units
-from guardband._evidence.sample_record import ROWS_LOOKED_AT
+from guardband._evidence.sample_record import FIRST_ROWS
 from guardband._evidence.source import Inputs
 from guardband._explain.diagnosis import Refusal
 from guardband._pipeline.assemble import revoke
 from guardband._pipeline.certificate import Certificate
 from guardband._stats import dependence
 from guardband._stats.seeding import digest, generator
-from guardband._tasks.binary import certify
+from guardband._tasks.binary import TASK, certify
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
@@ -39,6 +39,21 @@ except ImportError as error:
 
 __all__ = ["CertifiedThresholdClassifier"]
 
+# The parameters that go to `certify` as they are, and the option that each of those of `fit` gives.
+_OPTIONS = (
+    *("require", "confidence", "maximize", "attempts", "seed", "costs", "shared"),
+    *("sampled", "lowest_rate", "prevalence", "cap", *option_table.GRID),
+)
+_FIT_PARAMETERS = {
+    "sample_weight": "weights",
+    "groups": "units",
+    "sampled": "sampled",
+    "counts": "counts",
+}
+_FAILS_ON_ALL_ROWS = Refusal(
+    "too_few_rows",
+    "The threshold passed on the held-out rows, but not on all the rows, training ones too.",
+)
 _NEAR_COPIES = (
     "The rows are not independent: most come in sets of {} near-copies. Give fit the source of "
     "each as groups, and set cap to the most rows that one can have. A search or a pipeline passes "
@@ -67,8 +82,11 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
     ----------
     estimator
         A classifier with ``predict_proba`` or ``decision_function``.
-    require, confidence, maximize, attempts, seed
+    require, confidence, maximize, costs, thresholds, fwer, starts, bound, attempts, seed
         As for `guardband.certify`.
+    groups, shared
+        The name or position of the column of ``X`` that holds each row's group. The promise then
+        holds in every group, and each has its own threshold unless one is ``shared``.
     pos_label
         The positive class; by default ``classes_[1]``.
     holdout
@@ -76,10 +94,11 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
         guarantee needs independent rows.
     response_method
         ``"auto"`` prefers ``"predict_proba"`` to ``"decision_function"``.
-    sampled, prevalence, cap
-        As for `guardband.certify`. `fit` takes the weights as ``sample_weight`` and the units as
-        ``groups``. Whole units are held out. The weights only shape the promise: to train on them
-        too, fit the model yourself and pass it frozen.
+    sampled, lowest_rate, prevalence, cap
+        As for `guardband.certify`. `fit` takes the weights as ``sample_weight``, the units as
+        ``groups``, each row's chance as ``sampled``, and ``counts``. Whole units are held out. The
+        weights only shape the promise: to train on them too, fit the model yourself and pass it
+        frozen.
 
     Attributes
     ----------
@@ -93,7 +112,7 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
     """
 
     # Routed weights and units must reach `fit`, or a pipeline would drop them unseen.
-    __metadata_request__fit = {"sample_weight": True, "groups": True}  # noqa: RUF012
+    __metadata_request__fit = dict.fromkeys(_FIT_PARAMETERS, True)
 
     def __init__(
         self,
@@ -111,6 +130,14 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
         cap: float | None = None,
         attempts: int = 1,
         seed: int = 0,
+        lowest_rate: float | None = None,
+        costs: Any = None,
+        thresholds: Any = None,
+        fwer: str | None = None,
+        starts: Any = None,
+        bound: str | None = None,
+        groups: str | int | None = None,
+        shared: bool = False,
     ) -> None:
         self.estimator = estimator
         self.require = require
@@ -125,32 +152,44 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
         self.cap = cap
         self.attempts = attempts
         self.seed = seed
+        self.lowest_rate = lowest_rate
+        self.costs = costs
+        self.thresholds = thresholds
+        self.fwer = fwer
+        self.starts = starts
+        self.bound = bound
+        self.groups = groups
+        self.shared = shared
 
     def fit(self, X: Any, y: Any, **params: Any) -> "CertifiedThresholdClassifier":
         """Fit the model unless it is fitted already, then certify on rows it has not seen."""
-        by_row = {"weights": params.pop("sample_weight", None), "units": params.pop("groups", None)}
-        validate.unused("here, where only sample_weight and groups do", **params)
-        design = {"sampled": self.sampled, "prevalence": self.prevalence, "cap": self.cap}
+        by_row = {option: params.pop(name, None) for name, option in _FIT_PARAMETERS.items()}
+        validate.unused(f"here, where only {', '.join(_FIT_PARAMETERS)} do", **params)
+        asked = {name: getattr(self, name) for name in _OPTIONS}
         if by_row["weights"] is not None and self.cap is None:
             raise InputError("sample_weight needs a cap: the most that one row may count for.")
-        if self.cap is not None and all(column is None for column in by_row.values()):
+        if self.cap is not None and by_row["weights"] is None and by_row["units"] is None:
             raise InputError(
                 "cap is set, but fit got no groups or sample_weight. A search or a pipeline passes "
                 "them on only with routing: call sklearn.set_config(enable_metadata_routing=True)."
             )
-        declared_design(design, Inputs.from_arguments(None, None, by_row))  # before a long fit
+        if by_row["sampled"] is not None:
+            validate.unused("beside the chances given to fit", sampled=asked.pop("sampled"))
         y = column_or_1d(y, warn=True)
         check_classification_targets(y)
         X, y = all_rows = indexable(X, y)
-        held = np.ones(len(y), dtype=bool)
+        held, by_row["groups"] = np.ones(len(y), dtype=bool), self._groups_in(X)
         by_row = {k: as_column(v, k) for k, v in by_row.items() if v is not None}
         same_length(y=y, **by_row)
+        options = option_table.checked(asked | by_row)  # a mistake should show before a long fit
+        TASK.specify(options, Inputs.from_arguments(y, np.zeros(len(y)), options))
         if self.prefit or isinstance(self.estimator, FrozenEstimator):
             check_is_fitted(self.estimator)
             model = copy.deepcopy(self.estimator)
         else:
             classes, codes = np.unique(y, return_inverse=True)
             _check_binary(classes)
+            validate.unused("unless the model is fitted already", counts=by_row.get("counts"))
             if self.sampled is not None and Rates.parse(self.sampled).edges:
                 raise InputError(
                     "Rates by score need the model that gave those scores. Pass it fitted."
@@ -166,22 +205,14 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
             raise InputError(f"{show(strays[0])} is none of the classes {listing(classes)}.")
         column = classes.tolist().index(positive)
         method = self._method_of(model)
-        asked: dict[str, Any] = {
-            "require": self.require,
-            "confidence": self.confidence,
-            "maximize": self.maximize,
-            "attempts": self.attempts,
-            "seed": self.seed,
-            **design,
-            "model": f"{type(model).__name__}.{method}, for the class {show(positive)}",
-        }
+        asked["model"] = f"{type(model).__name__}.{method}, for the class {show(positive)}"
         scores = _scores(model, method, column, X)
         cert = certify(
             y == classes[column], scores, **asked, **{k: v[held] for k, v in by_row.items()}
         )
         # With few distinct scores there may be few possible data sets, too few for the draw of the
         # holdout to average out. So the threshold must then pass on all the rows as well.
-        if cert.certified and len(y) < len(all_rows[1]) and 2 * len(np.unique(scores)) <= len(y):
+        if cert.rule.usable and len(y) < len(all_rows[1]) and 2 * len(np.unique(scores)) <= len(y):
             every_score = _scores(model, method, column, all_rows[0])
             cert = _backstopped(cert, all_rows[1] == classes[column], every_score, asked | by_row)
         if "units" not in by_row and (copies := _near_copies(all_rows[0])):
@@ -198,7 +229,7 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
         """The positive class where the score reaches the certified threshold."""
         check_is_fitted(self)
         method, column = self._response
-        flagged = self.certificate_.predict(_scores(self.estimator_, method, column, X))
+        flagged = self._flagged(_scores(self.estimator_, method, column, X), X)
         return self.classes_[np.where(flagged, column, 1 - column)]
 
     @_offers("predict_proba")  # type: ignore[untyped-decorator]
@@ -215,8 +246,10 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
         check_is_fitted(self)
         method, column = self._response
         scores = _scores(self.estimator_, method, column, X)
-        flagged = self.certificate_.predict(scores)
-        margins = scores.astype(np.float64) - self.threshold_
+        flagged, cert = self._flagged(scores, X), self.certificate_
+        margins = scores.astype(np.float64) - (self.threshold_ or 0)
+        for part in cert.parts if cert.rule.takes_groups else ():
+            margins[_members(self._groups_in(X), part)] -= part.threshold or 0
         margins[flagged & (margins == 0)] = np.finfo(np.float64).tiny
         return margins if column == 1 else -margins
 
@@ -229,6 +262,20 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
         inner = get_tags(self.estimator).input_tags
         tags.input_tags.sparse, tags.input_tags.allow_nan = inner.sparse, inner.allow_nan
         return tags
+
+    def _groups_in(self, X: Any) -> Any:
+        if self.groups is None:
+            return None
+        try:
+            return as_column(_safe_indexing(X, self.groups, axis=1), "groups")
+        except (ValueError, IndexError, TypeError):
+            raise InputError(
+                f"groups must be the name or position of a column of X, not {show(self.groups)}."
+            ) from None
+
+    def _flagged(self, scores: Any, X: Any) -> Any:
+        groups = self._groups_in(X) if self.certificate_.rule.takes_groups else None
+        return self.certificate_.predict(scores, groups=groups)
 
     def _held_out(self, X: Any, codes: Any, units: Any) -> Any:
         """Which rows certify. They are drawn unit by unit, seeded by all the data."""
@@ -249,17 +296,22 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
 
 def _backstopped(cert: Certificate, labels: Any, scores: Any, asked: dict[str, Any]) -> Certificate:
     """Training rows can only withhold a certificate here, never grant one."""
-    check = certify(labels, scores, thresholds=[cert.threshold], **asked)
-    if check.certified:
-        return cert
-    note = "The threshold passed on the held-out rows, but not on all the rows, training ones too."
-    return replace(check, notes=(note,))
+    for part in (part for part in cert.parts or [cert] if part.certified):
+        asked = asked | {"thresholds": [part.threshold], "starts": None}
+        check = certify(labels, scores, **asked)
+        if not {each.name: each for each in check.parts}.get(part.name, check).certified:
+            return revoke(cert, _FAILS_ON_ALL_ROWS)
+    return cert
+
+
+def _members(groups: Any, part: Certificate) -> Any:
+    return np.array([name_key(group) == name_key(part.name) for group in groups.tolist()])
 
 
 def _near_copies(X: Any) -> int | None:
     """Return how many near-copies the rows come in, if they are numbers and plainly do."""
     try:
-        rows = np.asarray(X)[:ROWS_LOOKED_AT]
+        rows = np.asarray(X)[:FIRST_ROWS]
     except (ValueError, IndexError):  # rows of different lengths, or a sparse matrix
         return None
     if rows.ndim != 2 or rows.dtype.kind not in "biuf" or len(rows) < 200:

@@ -20,11 +20,13 @@ _YES |= {"wahr", "vrai", "verdadero", "vero", "waar"}
 _NO |= {"falsch", "faux", "falso", "onwaar"}
 # These say that a row has no label yet. Case is ignored, and _ or - may stand for a space.
 _NO_LABEL_YET = re.compile(
-    r"\?+|tbd|todo|unsure|not sure|undecided|pending( review)?|(in|under|needs|awaiting) review"
+    r"\?+|tbd|todo|unsure|not sure|undecided|pending( \w+)?|n\.a\.?|no label|in progress"
+    r"|(in|under|needs|awaiting|to) (review|investigation|label|labell?ing)"
     r"|(un|not |not yet )(reviewed|labell?ed|checked|screened|tested|verified|assessed|graded)"
 )
 # These may say the same, or may be a class.
 _MAYBE_NO_LABEL = {"skip", "skipped", "unknown", "unclear", "missing", "-", "--", "."}
+_MAYBE_NO_LABEL |= {"open", "unresolved", "unassigned", "inconclusive", "indeterminate", "on hold"}
 _IN_PYTHON = "pos_label="
 _DECIMAL = re.compile(r"[+-]?\d{1,30}([.,]\d{0,30})?([eE][+-]?\d{1,2})?", re.ASCII)
 

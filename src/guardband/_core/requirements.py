@@ -265,25 +265,30 @@ def choose_objective(
     return Objective(name, lookup(name, known))
 
 
-def _cost_goal(requirement: Requirement, cost: Linear | None) -> Goal:
-    if cost is None:
-        raise InputError(_NO_COSTS)
-    if requirement.direction != "<=" or not 1e-12 <= requirement.target / cost.scale <= 1 - 1e-12:
+def _goal_on_a_mean(requirement: Requirement, mean: Linear) -> Goal:
+    """Return the goal for a mean cost or error, which has a scale of its own."""
+    alpha = requirement.target / mean.scale
+    if requirement.direction != "<=" or not 1e-12 <= alpha <= 1 - 1e-12:
         raise InputError(
-            f"Cannot certify {requirement}. Cap the mean cost of a row, above 0 and below "
-            f"{cost.scale:g}."
+            f"Cannot certify {requirement}. Give the most that the mean {requirement.metric} may "
+            f"be, above 0 and below {mean.scale:g}."
         )
-    return Goal(
-        replace(requirement, metric="cost"), cost, cost.opposite(), requirement.target / cost.scale
+    tested = (
+        Ratio(mean.misses, mean.hits) if mean.hits | mean.misses == FLAGGED else mean.opposite()
     )
+    return Goal(requirement, mean, tested, alpha)
 
 
 def _goal(item: object, known: Mapping[str, Ratio], cost: Linear | None) -> Goal:
     requirement = parsed(item)
     name = canonical_metric(requirement.metric)
     if name in ("cost", "mean_cost") and known is METRICS:
-        return _cost_goal(requirement, cost)
+        if cost is None:
+            raise InputError(_NO_COSTS)
+        return _goal_on_a_mean(replace(requirement, metric="cost"), cost)
     metric = lookup(name, known)
+    if isinstance(metric, Linear):
+        return _goal_on_a_mean(replace(requirement, metric=name), metric)
     written = item.metric if isinstance(item, Requirement) else re.split("[<>≥≤]", str(item))[0]
     term = _TERMS.get("_".join(written.lower().split()))
     if requirement.target in (0, 1):

@@ -8,7 +8,7 @@ from guardband._core.arrays import as_array, as_column, column_names
 from guardband._core.labels import as_labels, factorize
 from guardband._core.types import Floats, Ints
 from guardband._evidence.rows import has_label
-from guardband._evidence.sample_record import ROWS_LOOKED_AT, FirstRows, Labelling, SampleRecord
+from guardband._evidence.sample_record import Labelling, SampleRecord, SomeRows, rows_to_look_at
 from guardband._evidence.source import Inputs
 
 
@@ -16,8 +16,8 @@ def record_of(inputs: Inputs) -> SampleRecord:
     """Describe rows that a task has accepted. Masks and the caller's own losses show nothing."""
     if (scores := _score_table(inputs)) is None:
         return SampleRecord()
-    first = FirstRows(scores[:ROWS_LOOKED_AT].astype(np.float64))
-    record = SampleRecord(first_rows=first, has_counts="counts" in inputs.columns)
+    first = SomeRows(scores[: rows_to_look_at(len(scores))].astype(np.float64))
+    record = SampleRecord(some_rows=first, has_counts="counts" in inputs.columns)
     if inputs.y_true is None or scores.shape[1] > 2 or len(np.shape(inputs.y_true)) != 1:
         return record
     return replace(record, labelling=_labelling(inputs, scores))

@@ -7,14 +7,14 @@ from guardband._core.types import Array, Bools, Floats
 from guardband._evidence.rates import Rates
 
 # Twice a log-likelihood ratio. With blanks at random, the best of all splits passes it about once
-# in 20,000 files.
-_PLAIN = 25.0
+# in 250 files. Among several groups, each needs more.
+_PLAIN = 16.0
 _LEAST_RATIO = 1.05
 _PLAIN_CHI_SQUARED = 40.0  # which one with 10 degrees of freedom passes once in 60,000 files
 _SHARES_KEPT = np.geomspace(1e-5, 1, 400)
 
 
-def depends_on_score(scores: Floats, labelled: Bools) -> bool:
+def depends_on_score(scores: Floats, labelled: Bools, plain: float) -> bool:
     """Whether the share with a label plainly differs on the two sides of some score."""
     order = np.argsort(scores, kind="stable")
     scores, labelled = scores[order], labelled[order]
@@ -27,15 +27,16 @@ def depends_on_score(scores: Floats, labelled: Bools) -> bool:
     gains = 2 * (_fit(*lower) + _fit(*upper) - _fit(have[-1], rows))
     best = int(gains.argmax())
     least, most = sorted(side[0][best] / side[1][best] for side in (lower, upper))
-    return bool(gains[best] >= _PLAIN and most >= _LEAST_RATIO * least)
+    return bool(gains[best] >= plain and most >= _LEAST_RATIO * least)
 
 
-def misfit(rates: Rates, scores: Floats, labelled: Bools) -> bool:
+def misfit(rates: Rates, scores: Floats, labelled: Bools, parts: int) -> bool:
     """Whether the labels plainly do not fit rates that are the same for both classes."""
     bands, have, declared = rates.bands(scores), [], []
+    plain = _PLAIN + 2 * np.log(parts * len(rates.positives))
     for band, rate in enumerate(rates.positives):
         own = labelled[bands == band]
-        if depends_on_score(scores[bands == band], own):
+        if depends_on_score(scores[bands == band], own, plain):
             return True
         # A sampled band with no blank may simply have had its other rows removed.
         if rate and len(own) and (rate == 1 or not own.all()):
@@ -46,7 +47,7 @@ def misfit(rates: Rates, scores: Floats, labelled: Bools) -> bool:
     should = np.array(declared) * sum(have) / sum(declared)  # only the ratios matter
     surprise = 2 * scipy.special.kl_div(have, should).sum()
     ratios = have / should
-    return bool(surprise > _PLAIN and ratios.max() > 1.25 * ratios.min())
+    return bool(surprise > plain and ratios.max() > 1.25 * ratios.min())
 
 
 def misfit_by_class(rates: Rates | None, scores: Floats, labelled: Bools, positive: Bools) -> bool:

@@ -65,7 +65,7 @@ def explain_threshold(
         deferred = {name: compute() for name, compute in deferred.items()}
     if with_curve:
         curve = threshold_curve(spec, naive()[0], result, deferred["naive_threshold"])
-        if sample.limits.rates.cover_all:
+        if sample.limits.rates.cover_all and spec.design.has_tables:
             profile = _profile_at(naive()[0], np.array(curve.x))
 
     cause, table, caution, note = None, None, None, _AUDIT if is_one_threshold else None
@@ -73,9 +73,9 @@ def explain_threshold(
         inspected = naive()[0] if with_curve else sample
         cause, deferred["reason"] = ScoreDiagnoser(inspected, spec, words).refusal()
     else:
-        if sample.limits.covers(METRICS["accuracy"], chosen):
+        if spec.design.has_tables and sample.limits.covers(METRICS["accuracy"], chosen):
             table = Table(*(round(cell, 9) for cell in sample.table(goal.metric, chosen)))
-        caution = _caution(sample, chosen)
+        caution = _caution(sample, chosen) if spec.design.has_tables else None
         note = (
             None if spec.design.sets_weights else sample.cap_note(goal, chosen, spec.design.weights)
         )

@@ -9,7 +9,14 @@ import numpy as np
 
 from guardband._core.labels import is_positive, label_key
 from guardband._core.types import Bools
-from guardband._evidence.sample_record import ROWS_LOOKED_AT, FirstRows, Labelling, SampleRecord
+from guardband._evidence.sample_record import (
+    Labelling,
+    SampleRecord,
+    SomeRows,
+    Thinner,
+    are_too_narrow,
+    rows_to_look_at,
+)
 from guardband._io import names, unused
 from guardband._io.cells import tags_in
 from guardband._io.reader import Block, Reader
@@ -23,35 +30,45 @@ def file_record(reader: Reader) -> SampleRecord:
     return SampleRecord(
         left_out=reader.left_out,
         blank_scores=reader.without_score,
-        first_rows=_first_rows(reader),
+        some_rows=_some_rows(reader),
         labelling=_labelling(reader),
         has_counts="count" in reader.columns,
         dismissed=reader.request.unused,
     )
 
 
-def _first_rows(reader: Reader) -> FirstRows:
+def _some_rows(reader: Reader) -> SomeRows:
     first, request = reader.sheets[0], reader.request
     used = [first.columns[j] for own in reader.positions(first).values() for j in own]
     suspects = unused.suspects(first.columns, used, [*request.unused, *request.unused_before])
     suspects = [name for name in suspects if len(names.matches(first, name)) == 1]
-    sheets = [sheet for sheet in reader.sheets if set(suspects) <= set(sheet.columns)]
+    total = reader.rows_used + reader.left_out
+    rows = _read_again(reader, suspects, rows_to_look_at(total), None)
+    return _read_again(reader, suspects, total, Thinner()) if are_too_narrow(rows) else rows
+
+
+def _read_again(
+    reader: Reader, suspects: list[str], left: int, thinner: Thinner | None
+) -> SomeRows:
+    """Read so many rows with the suspect columns, and keep the complete ones."""
+    has_labels = bool(suspects) and "label" in reader.columns and "label" in reader.categories
     blocks: list[Block] = []
     cells: dict[str, list[Any]] = {name: [] for name in suspects}
-    left = ROWS_LOOKED_AT
-    for sheet in sheets:
+    for sheet in (sheet for sheet in reader.sheets if set(suspects) <= set(sheet.columns)):
         for chunk, parsed in reader.chunks(_beginning(sheet, left)) if left else ():
-            is_complete = np.all([parsed.has(role) for role in parsed], axis=0)
-            rows = np.flatnonzero(is_complete[:left])
+            kept = np.all([parsed.has(role) for role in parsed], axis=0)
+            if thinner is not None:
+                kept &= thinner.picks(_positives(reader, parsed)[:, 0])
+            rows = np.flatnonzero(kept[:left])
             blocks.append(Block({role: values[rows] for role, values in parsed.items()}))
             for name, own in cells.items():
                 own += take_cells(_suspect_cells(sheet, chunk, name), rows)
             left = max(left - len(chunk), 0)
     block = Block.joined(blocks)
     columns = (unused.described(name, own) for name, own in cells.items())
-    return FirstRows(
+    return SomeRows(
         block["score"].astype(np.float64),
-        _positives(reader, block) if suspects and "label" in block else None,
+        _positives(reader, block) if has_labels else None,
         block["group"][:, 0] if "group" in block else None,
         [column for column in columns if column is not None],
         min(block.rows / max(reader.rows_used, 1), 1),
@@ -109,7 +126,9 @@ def _labelling(reader: Reader) -> Labelling | None:
     return Labelling(
         block["score"][:, :1] if reader.request.layout.has_tiers else block["score"],
         np.asarray((block["label"] >= 0).any(axis=1)),
-        _positives(reader, block)[:, 0] if block["score"].shape[1] == 1 else None,
+        _positives(reader, block)[:, 0]
+        if block["score"].shape[1] == 1 and "label" in reader.categories
+        else None,
         reader.categories["group"].values,
         block["group"][:, 0] if "group" in block else np.zeros(block.rows, dtype=np.intp),
         block["unit"][:, 0] if "unit" in block else None,

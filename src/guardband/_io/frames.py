@@ -9,12 +9,20 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
+from guardband._core.arrays import as_scores
 from guardband._core.errors import InputError, count, listing, show
 from guardband._core.labels import as_labels, code_labels, factorize, is_missing, name_key, plain
 from guardband._core.options import Options
 from guardband._core.types import Scalar
 from guardband._evidence.rows import check_group_count, describe_labels, has_label, rows_where
-from guardband._evidence.sample_record import ROWS_LOOKED_AT, FirstRows, SampleRecord
+from guardband._evidence.sample_record import (
+    FIRST_ROWS,
+    SampleRecord,
+    SomeRows,
+    Thinner,
+    are_too_narrow,
+    rows_to_look_at,
+)
 from guardband._evidence.source import Inputs, Source
 from guardband._evidence.tally import HELD_ROWS, Tallies, Tally, tally_rows
 from guardband._io import passes, unused
@@ -65,35 +73,56 @@ class FrameSource(Source):
         return Inputs(columns.pop("labels"), columns.pop("scores"), columns, self.pos_label)
 
     def record(self) -> SampleRecord:
-        """Of a lazy frame, only the first rows are looked at."""
         frame = nw.from_native(self.data)
         header = [name for name in frame.collect_schema() if isinstance(name, str)]
         suspects = unused.suspects(header, self.names.values(), self.dismissed)
         names = self.names | {f"other_{index}": name for index, name in enumerate(suspects)}
-        is_held = isinstance(frame, nw.DataFrame)
-        if is_held:
-            head, share = frame.head(ROWS_LOOKED_AT), min(ROWS_LOOKED_AT / len(frame), 1)
-        else:
-            by_role = _by_role(frame, list(frame.collect_schema()), names).head(ROWS_LOOKED_AT)
-            head, share = nw.from_native(passes.collect(by_role)), 1.0
-            names = {role: role for role in names}
-        first = replace(self, data=head.to_native(), names={r: names[r] for r in self.names}).load()
-        record = replace((self.load() if is_held else first).record(), dismissed=self.dismissed)
-        if not suspects or record.first_rows is None:
-            return record
-        labelled = has_label(first.y_true)
-        rows = rows_where(labelled, first)
-        cells = (head.get_column(names[f"other_{j}"]).to_list() for j in range(len(suspects)))
+        if isinstance(frame, nw.DataFrame):
+            record, total = self.load().record(), len(frame)
+            head = frame.head(rows_to_look_at(total))
+        else:  # its size is not known
+            frame, names = (
+                _by_role(frame, list(frame.collect_schema()), names),
+                {r: r for r in names},
+            )
+            head = nw.from_native(passes.collect(frame.head(FIRST_ROWS)))
+            record, total = self._of(head, names).record(), len(head) + (len(head) == FIRST_ROWS)
+        if suspects and record.some_rows is not None:
+            rows = self._described(head, names, suspects, total)
+            if are_too_narrow(rows):
+                rows = self._described(self._wider(frame, head, names), names, suspects, total)
+            record = replace(record, some_rows=rows)
+        return replace(record, dismissed=self.dismissed)
+
+    def _of(self, held: Any, names: dict[str, str]) -> Inputs:
+        return replace(self, data=held.to_native(), names={r: names[r] for r in self.names}).load()
+
+    def _wider(self, frame: Any, head: Any, names: dict[str, str]) -> Any:
+        """Take rows from all over a frame, or from a lazy one the first with each other label."""
+        label = names["label"]
+        if isinstance(frame, nw.DataFrame):
+            labels = factorize(frame.get_column(label).to_numpy(), "y_true")[1]
+            return frame[np.flatnonzero(Thinner().picks(labels != np.bincount(labels).argmax()))]
+        usual = nw.col(label) == head.get_column(label).drop_nulls().mode().to_list()[0]
+        others = nw.from_native(passes.collect(frame.filter(~usual).head(FIRST_ROWS)))
+        return nw.concat([head.filter(usual), others])
+
+    def _described(
+        self, held: Any, names: dict[str, str], suspects: list[str], total: int
+    ) -> SomeRows:
+        inputs = self._of(held, names)
+        labelled = has_label(inputs.y_true)
+        rows = rows_where(labelled, inputs)
+        cells = (held.get_column(names[f"other_{j}"]).to_list() for j in range(len(suspects)))
         columns = map(unused.described, suspects, (list(compress(c, labelled)) for c in cells))
         groups = rows.columns.get("groups")
-        first_rows = FirstRows(
-            record.first_rows.scores[labelled],
+        return SomeRows(
+            as_scores(rows.y_score, blanks=True).astype(np.float64)[:, None],
             as_labels(rows.y_true, self.pos_label, complete=False)[0][:, None],
             None if groups is None else factorize(groups, "groups")[1],
             [column for column in columns if column is not None],
-            share,
+            len(held) / total,
         )
-        return replace(record, first_rows=first_rows)
 
 
 def _checked(data: Any, names: dict[str, Any]) -> Any:

@@ -37,6 +37,9 @@ def from_table(reader: Reader, ignore: object) -> Inputs:
         reader.left_out = every.rows - block.rows
         reader.finish(block.rows)
         return _inputs(None, reader, block)
+    if reader.request.labels_are_numbers:
+        block = Block.joined(reader.complete(reader.blocks()))
+        return _inputs(block["label"][:, 0], reader, block)
     if len(reader.columns["score"]) > len(reader.columns["label"]) == 1:
         validate.unused("when the label names a class", **{"--positive": positive})
         return _by_name(reader, ignore)

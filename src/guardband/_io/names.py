@@ -137,11 +137,18 @@ def find_all(sheet: Sheet, columns: Sequence[str]) -> Columns:
 def find_by_class(sheet: Sheet, role: str) -> Columns:
     """Return columns like score_cat and score_dog, if the sheet has just one such set."""
     usual = sorted(SCORE_WORDS if role == "score" else LABEL_WORDS | {"right", "agrees"})
-    patterns = [form for word in usual for form in (f"{word}_*", f"*_{word}")]
-    column_sets = [
-        found for pattern in patterns if len(found := _match_pattern(sheet, pattern)) > 1
-    ]
-    return column_sets[0] if len(column_sets) == 1 else []
+    # A class may itself have a usual name, as in score_target and label_target.
+    for form in ("{}_*", "*_{}"):
+        found = (_match_pattern(sheet, form.format(word)) for word in usual)
+        column_sets = [columns for columns in found if len(columns) > 1]
+        if len(column_sets) > 1:
+            raise InputError(
+                f"{sheet.name} has several sets of {role} columns. Name one, as in --{role} "
+                f"'{sheet.columns[column_sets[0][0][0]].replace(column_sets[0][0][1], '*', 1)}'."
+            )
+        if column_sets:
+            return column_sets[0]
+    return []
 
 
 def are_confidences(sheet: Sheet, scores: Columns, label: int) -> bool:
@@ -246,8 +253,12 @@ def _match_pattern(sheet: Sheet, pattern: str) -> Columns:
 
 
 def words(name: str) -> set[str]:
+    return set(words_in_order(name))
+
+
+def words_in_order(name: str) -> list[str]:
     """Split a name such as fraudScore_2 into its words, in lower case."""
-    return set(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
 
 
 def _could_score(sheet: Sheet, column: int) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from guardband._core import validate
-from guardband._core.errors import InputError, count, listing
+from guardband._core.errors import InputError, count, listing, show
 from guardband._core.labels import LabelCoding, code_labels, label_key
 from guardband._core.progress import track
 from guardband._core.types import Array, Bools
@@ -26,6 +26,11 @@ from guardband._io.sheet import Chunk, Sheet, take_cells
 
 _CHUNKS_AHEAD = 3
 _SAMPLED_COLUMNS, _SAMPLED_CELLS = 50, 1000  # for the decimal mark
+_IF_BLANK = {
+    "unit": "Give each its unit, or one of its own if it shares none.",
+    "weight": "Give each its amount, or 0 if it does not count.",
+    "count": "Give each its count.",
+}
 
 
 class Block(dict[str, Array]):
@@ -48,7 +53,7 @@ class Block(dict[str, Array]):
     def has(self, role: str) -> Bools:
         """Return which rows have no blank in a role's columns."""
         values = self[role]
-        if role == "sampled":  # a labelled row with no chance is an error, not one to leave out
+        if role == "sampled":  # a row that was not picked needs none, and the others are checked
             return np.ones(len(values), dtype=bool)
         return np.asarray(
             (values == values if values.dtype.kind == "f" else values >= 0).all(axis=1)
@@ -105,11 +110,11 @@ class Reader:
             self._fill_blank_scores(block)
             if len(chunk):
                 last = chunk, block
-            if may_have_totals:
+            if may_have_totals and "label" in self.categories:
                 sizes = np.bincount(block["label"][:, 0] + 1)[1:].tolist()
                 label_counts.update(dict(zip(self.labels.values, sizes, strict=False)))
             yield chunk, block
-        if may_have_totals and last and (code := last[1]["label"][-1, 0]) >= 0:
+        if label_counts and last and (code := last[1]["label"][-1, 0]) >= 0:
             check_summed_labels(sheet, last[0], self.labels.values[code], label_counts)
 
     def _fill_blank_scores(self, block: Block) -> None:
@@ -148,6 +153,12 @@ class Reader:
         rows = 0
         for block in blocks:
             has = {role: block.has(role) for role in block}
+            for role in has.keys() & _IF_BLANK.keys():
+                if (has["label"] & has["score"] & ~has[role]).any():
+                    raise InputError(
+                        f"Some labelled rows have a blank {show(self.columns[role][0])}. Leaving "
+                        f"them out could flatter the rule. {_IF_BLANK[role]}"
+                    )
             kept = block.take(np.all(list(has.values()), axis=0))
             rows += kept.rows
             self.left_out += block.rows - kept.rows
@@ -227,7 +238,8 @@ def open_reader(request: Request, stack: ExitStack) -> Reader:
     )
     blanks = {label_key(word) for word in request.missing}
     # As a group, NA may well be North America.
-    categories = {"label": labels, "group": CategoryEncoder(blanks)}
+    categories = {"group": CategoryEncoder(blanks)}
+    categories |= {} if request.labels_are_numbers else {"label": labels}
     categories |= {role: CategoryEncoder(blanks, are_ids=True) for role in ("unit", "id")}
     decisions = {role: DecisionParser(blanks, request.positive) for role in request.decisions}
     return Reader(request, sheets, columns, classes, labels, categories, notes, decisions)

@@ -50,6 +50,7 @@ class Request:
     notes: Sequence[str]
     unused: Sequence[str]  # the columns that say nothing about the sampling
     unused_before: Sequence[str]  # those that a certificate was told so of
+    labels_are_numbers: bool = False  # such as the sizes of errors
 
     @property
     def wanted(self) -> list[str]:

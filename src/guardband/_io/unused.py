@@ -3,6 +3,8 @@
 import re
 from collections.abc import Collection, Sequence
 from datetime import date
+from functools import partial
+from itertools import filterfalse, islice
 from typing import Any
 
 import numpy as np
@@ -13,25 +15,43 @@ from guardband._evidence.sample_record import STUDY_ID, ColumnKind, UnusedColumn
 from guardband._io import names
 from guardband._io.cells import is_absent, is_number, numbers_by_decimal_mark
 
-_ID_WORDS = {
-    *("id", "uid", "uuid", "guid", "qid", "mrn", "patient", "subject", "participant", "person"),
-    *("customer", "client", "user", "account", "merchant", "household", "device", "author"),
-    *("speaker", "document", "doc", "session", "conversation", "thread", "incident", "episode"),
-    *("encounter", "slide", "scan", "image", "video", "question", "query", "cluster"),
-}
-_NAMING_WORDS = {"no", "nr", "num", "number", "name", "key", "code", "hash", "ref"}
-_TIME_WORDS = {"time", "timestamp", "ts", "date", "datetime", "day", "at"}
-_SAMPLING_WORDS = {"sample", "sampling", "survey", "inclusion", "selection", "design", "importance"}
-_SIZE_WORDS = {"weight", "weights", "wt", "rate", "prob", "probability", "p", "chance", "fraction"}
-_COUNT_WORDS = {"count", "counts", "cnt", "n", "freq", "frequency"}
-_COUNTED_WORDS = {"row", "rows", "records", "obs", "num", "total", "star"}
+_SOURCE = (
+    "patient|pat|subject|u?subj|participant|person|member|student|customer|cust|client|user|account"
+    "|acct|card|merchant|household|device|author|speaker|document|doc|session|conversation|thread"
+    "|incident|episode|encounter|slide|scan|image|video|question|query|cluster"
+)
+_NAMING = "id|uid|uuid|guid|no|nr|num|number|name|key|code|hash|ref"
+_SAMPLING = "sampl|survey|inclusion|selection|design|importance|keep|retention|audit"
+# Each is searched for in a name's words, joined by _. The first that fits gives the kind, and
+# whether the name is plain. One that is not may well mean something else, so its values decide.
+_KINDS: tuple[tuple[str, ColumnKind, bool], ...] = (
+    (
+        rf"({_SAMPLING}).*(weight|wg?t|rate|prob|chance|frac|ratio|_p$)|^(ipw|pweight)$",
+        "weight",
+        True,
+    ),
+    (r"weights?$|(^|_)(wg?t|propensity)(_|$)|^w$", "weight", False),
+    (
+        r"^((rows?|records?|n|num|total)_)?(counts?|cnt|n|rows|records|obs)(_star|_rows)?$",
+        "count",
+        True,
+    ),
+    (r"(^|_)(counts?|cnt|freq|frequency)$|^(n|num)_|^(size|total|len)$", "count", False),
+    (r"^((event|unix|created)_)?(time|timestamp|ts|date|datetime|day|at)$", "time", True),
+    (r"(^|_)(time|timestamp|ts|date|datetime|dt|day|at|on|created|logged)(_|$)", "time", False),
+    (rf"^({_SOURCE})(_?({_NAMING}))?$|(^|_)({_SOURCE})_u?u?id$|^(mrn|qid|e_?mail)$", "id", True),
+    (rf"(^|_)(id|uid|uuid|guid)(_|$)|^case_?({_NAMING})$", "id", False),
+)
+# Such times are not when a row arose, and may well follow its label.
+_OTHER_TIMES = "birth|born|closed|resolved|review|label|updated|modified|decided|export|confirm"
+_EARLIEST_EPOCH = 1e8  # in seconds. A smaller number, such as a response_time, is a duration.
 
 
 def suspects(
     columns: Sequence[str], used: Collection[str], dismissed: Collection[str]
 ) -> list[str]:
     """List the columns that are worth a look, apart from those ``dismissed`` by the user."""
-    return [name for name in columns if name not in (*used, *dismissed) and _kind(name)]
+    return [name for name in columns if name not in (*used, *dismissed) and kind_of(name)]
 
 
 def check_exist(dismissed: Collection[str], columns: Sequence[str]) -> None:
@@ -45,56 +65,46 @@ def check_exist(dismissed: Collection[str], columns: Sequence[str]) -> None:
 
 def described(name: str, cells: Sequence[Any]) -> UnusedColumn | None:
     """Turn a suspect column into numbers, or return None if its values clear it."""
-    kind, known = _kind(name), [cell for cell in cells[:100] if not is_absent(cell)]
-    if kind is None or not known or isinstance(known[0], list | dict | np.ndarray):
+    known = list(islice(filterfalse(is_absent, cells), 100))
+    if (
+        (found := kind_of(name)) is None
+        or not known
+        or isinstance(known[0], list | dict | np.ndarray)
+    ):
         return None
+    column = partial(UnusedColumn, name, *found)
+    kind, is_plain = found
     if kind in ("id", "study"):
-        return UnusedColumn(name, kind, _codes(cells, dict.fromkeys(cells)))
-    are_numbers = all(map(is_number, known))
-    if kind == "time":
-        if all(map(_is_date, known)):
-            return UnusedColumn(name, kind, _codes(cells, sorted(set(cells), key=str)))
-        # A number such as response_time is a duration.
-        is_a_time = are_numbers and names.words(name) <= _TIME_WORDS | {"event", "unix", "created"}
-        return UnusedColumn(name, kind, _numbers(cells)) if is_a_time else None
+        return column(_codes(cells, dict.fromkeys(cells)))
+    if kind == "time" and all(map(_is_date, known)):
+        return column(_codes(cells, sorted(set(cells), key=str)))
+    if not all(map(is_number, known)):
+        return None
     values = _numbers(cells)
     present = values[np.isfinite(values)]
-    if not are_numbers or present.min() < 0:
+    if not len(present) or present.min() < (
+        _EARLIEST_EPOCH if kind == "time" and not is_plain else 0
+    ):
         return None
     if kind == "count" and (present % 1).any():
         return None
-    if names.words(name) <= {"weight", "weights", "wt", "w"} and _could_be_body_weights(present):
-        return None
-    return UnusedColumn(name, kind, values)
+    return column(np.nan_to_num(values, nan=1.0) if kind == "weight" else values)
 
 
-def _kind(name: str) -> ColumnKind | None:
-    words = names.words(name)
+def kind_of(name: str) -> tuple[ColumnKind, bool] | None:
+    """Return what a column may hold, and whether its name says so plainly."""
     if name == STUDY_ID:
-        return "study"
-    if words & {"ipw", "propensity"} or (words & _SAMPLING_WORDS and words & _SIZE_WORDS):
-        return "weight"
-    if words and words <= {"weight", "weights", "wt", "w"}:
-        return "weight"
-    if words & _COUNT_WORDS and words <= _COUNT_WORDS | _COUNTED_WORDS:
-        return "count"
-    if words & _TIME_WORDS and not words & {"birth", "born"}:
-        return "time"
-    # An id, or a source with at most a word for its name: customer_no, but not customer_age.
-    if words & {"id", "uid", "uuid"} or (words & _ID_WORDS and words <= _ID_WORDS | _NAMING_WORDS):
-        return "id"
+        return "study", True
+    joined = "_".join(names.words_in_order(name))
+    for pattern, kind, is_plain in _KINDS:
+        if re.search(pattern, joined) and not (kind == "time" and re.search(_OTHER_TIMES, joined)):
+            return kind, is_plain
     return None
-
-
-def _could_be_body_weights(values: Floats) -> bool:
-    """Sampling weights take a few values, one for each stratum, or else spread widely."""
-    low, high = np.quantile(values, [0.05, 0.95])
-    return bool(len(np.unique(values)) > 12 and high < 4 * low)
 
 
 def _is_date(cell: Any) -> bool:
     if isinstance(cell, str):
-        return bool(re.search(r"\d[-/.]\d+[-/.]\d|\d:\d\d", cell))
+        return bool(re.search(r"\d[-/. ](\d+|[A-Za-z]{3,9})[-/. ]\d|\d:\d\d", cell))
     return isinstance(cell, date | np.datetime64)
 
 

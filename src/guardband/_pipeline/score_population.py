@@ -22,7 +22,7 @@ from guardband._pipeline.task import Population
 class ScorePopulation(Population):
     rows: ScoredRows  # on the internal scale
     spec: ScoreSpec
-    plain_goals: Sequence[Goal]  # as they would be tested with no design
+    plain_goals: Sequence[Goal]  # as they would be tested with no design, if they can be
 
     def __post_init__(self) -> None:
         self._tally = self.spec.split_at_rates(self.rows.tally())
@@ -33,7 +33,7 @@ class ScorePopulation(Population):
         drawn = spec.design.resample(self.rows, size, rng)
         result = test_tally(spec, drawn.tally())
         thresholds = {"naive": naive_threshold(spec, result.tally, result.sample)[1]}
-        if spec.design != RandomRows():
+        if spec.design != RandomRows() and self.plain_goals:
             ignoring = replace(spec, design=RandomRows(), goals=self.plain_goals)
             thresholds["ignored"] = test_tally(
                 ignoring, tally_rows(drawn.labels, drawn.scores)

@@ -21,6 +21,7 @@ from guardband._core.requirements import (
 )
 from guardband._core.scale import round_up_to
 from guardband._core.types import Bools, Floats, Scalar
+from guardband._evidence.design import Design
 from guardband._evidence.designs.base import ScoreDesign
 from guardband._evidence.designs.declared import SCORE_DESIGNS, declared_design
 from guardband._evidence.outcomes import Outcomes
@@ -70,8 +71,8 @@ class ScoreTask(Task[ScoreSpec, Tallies]):
     # What was asked.
 
     def specify(self, options: Options, source: Source) -> ScoreSpec:
-        cost, design = parse_costs(options["costs"]), declared_design(options, source)
-        goals = design.as_tested(self.parse(options["require"], cost))
+        cost, design = parse_costs(options["costs"]), self.design_for(options, source)
+        goals = self.goals_under(design, options["require"], cost)
         objective = self.objective(options["maximize"], goals[0], cost)
         if "cost" not in (objective.name, *(goal.requirement.metric for goal in goals)):
             validate.unused("unless the cost is required or chosen by", costs=cost)
@@ -96,6 +97,19 @@ class ScoreTask(Task[ScoreSpec, Tallies]):
             )
         return spec
 
+    def design_for(
+        self, options: Options, source: Source, like: ScoreDesign | None = None
+    ) -> ScoreDesign:
+        return declared_design(options, source, like)
+
+    def metrics_under(self, design: Design) -> Mapping[str, Ratio]:
+        return self.metrics
+
+    def goals_under(
+        self, design: Design, require: Require, cost: Linear | None
+    ) -> tuple[Goal, ...]:
+        return design.as_tested(self.parse(require, cost))
+
     def parse(self, require: Require, cost: Linear | None) -> tuple[Goal, ...]:
         return parse_goals(require, self.metrics, cost)
 
@@ -105,7 +119,8 @@ class ScoreTask(Task[ScoreSpec, Tallies]):
     def goals_in(self, cert: Contents, require: Require | None = None) -> tuple[Goal, ...]:
         costs = _costs_in(cert)
         cost = None if costs is None else mean_cost(*costs)
-        return cert.design.as_tested(parse_goals(require or cert.requirements, self.metrics, cost))
+        known = self.metrics_under(cert.design)
+        return cert.design.as_tested(parse_goals(require or cert.requirements, known, cost))
 
     def subject(self, cert: Contents, metric: str) -> str:
         if metric == "cost" and (costs := _costs_in(cert)):
@@ -156,7 +171,8 @@ class ScoreTask(Task[ScoreSpec, Tallies]):
         assert isinstance(result, ScoreResult)
         metrics = {goal.requirement.metric: goal.metric for goal in spec.goals}
         promised = set(metrics.values())  # a metric may have two names
-        metrics |= {n: self.metrics[n] for n in self.estimated if self.metrics[n] not in promised}
+        known = self.metrics_under(spec.design)
+        metrics |= {n: known[n] for n in self.estimated if n in known and known[n] not in promised}
         metrics[spec.objective.name] = spec.objective.shown or spec.objective.ratio
         rule = self.threshold_rule(result.chosen, data)
         return explain_threshold(
@@ -206,7 +222,7 @@ class ScoreTask(Task[ScoreSpec, Tallies]):
 
     def outcomes(self, cert: Contents, source: Source, options: Options) -> Outcomes:
         assert isinstance(cert.design, ScoreDesign)
-        rule, design = usable_rule(cert), declared_design(options, source, like=cert.design)
+        rule, design = usable_rule(cert), self.design_for(options, source, cert.design)
         inputs = picked_rows(source, design, options)
         if rule.part_noun == "group" and "groups" not in inputs.columns:
             raise InputError("This promise is for each group. Give each row's group too.")
@@ -226,11 +242,9 @@ class ScoreTask(Task[ScoreSpec, Tallies]):
         """``scores`` are as the rule takes them, and ``rows`` on the caller's scale."""
         from guardband._pipeline.score_outcomes import outcomes_by_part
 
-        return outcomes_by_part(rule, scores, rows, inputs, design, self.audited_metrics)
-
-    @property
-    def audited_metrics(self) -> Mapping[str, Ratio]:
-        return {name: self.metrics[name] for name in self.audited}
+        known = self.metrics_under(design)
+        audited = {name: known[name] for name in self.audited if name in known}
+        return outcomes_by_part(rule, scores, rows, inputs, design, audited)
 
     def population(self, source: Source, spec: ScoreSpec) -> Population:
         from guardband._pipeline.score_population import ScorePopulation
@@ -238,7 +252,8 @@ class ScoreTask(Task[ScoreSpec, Tallies]):
         rows = self.check_rows(picked_rows(source, spec.design, spec.options), spec)
         if spec.lower_is_positive:
             rows = replace(rows, scores=0 - rows.scores)
-        return ScorePopulation(rows, spec.for_group(None), self.parse(spec.requirements, None))
+        plain = self.parse(spec.requirements, None) if spec.design.has_tables else ()
+        return ScorePopulation(rows, spec.for_group(None), plain)
 
 
 def picked_rows(source: Source, design: ScoreDesign, options: Options) -> Inputs:

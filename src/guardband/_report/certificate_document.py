@@ -55,7 +55,9 @@ def certificate_document(cert: Contents) -> Document:
 def _rule(cert: Contents, row: str) -> list[Content]:
     contents: list[Content] = [*certificate_text.describe_rule(cert)]
     if cert.rule.lists_parts:
-        contents.append(certificate_tables.overview(cert, f"{_measured(cert.parts[0], row)}."))
+        measured = _measured(cert.parts[0], row).lower()
+        caption = f"The thresholds are certified. The metrics are {measured}."
+        contents.append(certificate_tables.overview(cert, caption))
     if certificate_plots.curves_of(cert):
         picture = Picture(
             partial(certificate_plots.zones, cert),

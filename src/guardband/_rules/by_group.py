@@ -68,7 +68,7 @@ class ByGroup(ByName, OneScoreRule):
         return positions_among(self.names, groups)
 
     def describe(self) -> str:
-        return f"Flag a row when its score is {self.at_least}:"
+        return f"Flag a row when its score is {self.at_least} its group's threshold."
 
 
 def positions_among(names: Sequence[Scalar], groups: Groups | None) -> Ints | None:

@@ -47,7 +47,8 @@ def copies_of_a_row(keys: Floats) -> int | None:
     if not 2 <= len(starts) < 0.95 * len(keys):
         return None
     gaps = keys[starts] - keys[starts - 1]
-    if gaps.max() < 1.01 * gaps.min():  # percentiles, say, which have equal counts by design
+    are_quantile_bins = len(starts) < 100 and len(keys) >= 10 * len(starts)
+    if are_quantile_bins or gaps.max() < 1.01 * gaps.min():  # these have equal counts by design
         return None
     occurring = np.bincount(np.diff(starts, prepend=0, append=len(keys)))
     # The root of a Poisson count has a standard error of 1/2, and each is given three of those.
@@ -56,6 +57,23 @@ def copies_of_a_row(keys: Floats) -> int | None:
     is_excess = np.maximum(roots[k] - 1.5, 0) ** 2 > most
     matters = occurring[k] * k * (k - 1) > 0.1 * len(keys)  # a design effect above 1.1
     return next(iter(k[is_excess & matters].tolist()), None)
+
+
+def repeat_in_place(keys: Floats) -> bool:
+    """Whether many rows equal the one before, though the rows are unsorted and the values many."""
+    finite = keys[np.isfinite(keys)]
+    rises, falls = (finite[1:] > finite[:-1]).sum(), (finite[1:] < finite[:-1]).sum()
+    changes = rises + falls
+    if not 50 <= changes < 0.7 * len(finite) or min(rises, falls) < 0.3 * changes:
+        return False
+    sizes = np.unique(finite, return_counts=True)[1]
+    return bool(len(sizes) > 0.9 * changes and sizes.max() < 0.1 * len(finite))
+
+
+def follows_the_order(values: Floats) -> bool:
+    """Whether each value is nearly settled by its neighbours, by von Neumann's ratio of ranks."""
+    ranks = centred_ranks(values, np.zeros(len(values), dtype=np.intp))
+    return bool((np.diff(ranks) ** 2).sum() < 0.2 * (ranks @ ranks))
 
 
 def size_of_clusters(distances: Floats) -> int | None:

@@ -9,6 +9,8 @@ from collections.abc import Mapping
 from types import ModuleType
 from typing import Any
 
+from guardband._core.options import GRID
+
 _OLD_MODULES = (
     "_base",
     "_base.frozen",
@@ -79,7 +81,8 @@ def stored_form(state: dict[str, Any], kind: str) -> tuple[int, dict[str, Any]]:
 
 def estimator_state(state: dict[str, Any]) -> dict[str, Any]:
     """Add the parameters that the estimator of an earlier release lacks."""
-    return {"sampled": None, "prevalence": None, "cap": None, "attempts": 1} | state
+    unset = ("sampled", "lowest_rate", "prevalence", "cap", "costs", "groups", *GRID)
+    return dict.fromkeys(unset) | {"attempts": 1, "shared": False} | state
 
 
 def _plain(value: Any) -> Any:

@@ -6,6 +6,7 @@ import numpy as np
 
 from guardband._core.arrays import as_array, as_column, finite_numbers
 from guardband._core.errors import InputError
+from guardband._core.metrics import Linear
 from guardband._core.vocabulary import Nouns
 from guardband._evidence.designs.units import UnitDesign
 from guardband._evidence.rows import ScoredRows, take_rows
@@ -31,9 +32,15 @@ class GradedErrors(UnitDesign):
         if self.cap is None or not self.cap > 0:
             raise ValueError("graded errors have no cap")
 
+    @property
+    def mean_error(self) -> Linear:
+        wrong, right = frozenset({"fp"}), frozenset({"tp"})
+        return Linear(wrong, right, False, (0, 1, 0, 0), (1, 0, 0, 0), self.cap or 1)
+
     def picked(self, inputs: Inputs) -> Inputs:
         given = as_column(inputs.y_true, "y_true")
-        if given.dtype == bool or as_array(inputs.y_score, "y_score").shape[1:] not in ((), (1,)):
+        are_answers = given.dtype == bool or (self.cap == 1 and set(given.tolist()) == {0, 1})
+        if are_answers or as_array(inputs.y_score, "y_score").shape[1:] not in ((), (1,)):
             raise InputError(
                 "With a cap, each row has the size of its error, and one confidence. For answers "
                 "that are right or wrong, leave the cap out."
@@ -60,6 +67,9 @@ class GradedErrors(UnitDesign):
         if metric != "error":
             return subject
         return f"the mean {subject}, each counting for at most {self.cap:,.12g},"
+
+    def averaging(self, nouns: Nouns) -> str:
+        return f"with no error above {self.cap:,.12g}"
 
     def independent_draws(self, nouns: Nouns) -> str:
         return f"The {nouns.row}s"

@@ -289,10 +289,7 @@ class Units(UnitDesign):
         cells = "count rows" if self.weights is None else f"add up {self.weights}"
         if is_adjusted:
             return f"The cells {cells}, with the cap on each unit."
-        return (
-            f"The cells {cells}, without the cap on each unit. The metrics allow for the cap, "
-            "toward which F1 counts a true positive twice."
-        )
+        return f"The cells {cells}, without the cap on each unit. The metrics allow for it."
 
     def _extreme_units(self, ratio: Ratio) -> Floats:
         """The cap may scale a unit differently under each rule, so any pair is possible."""

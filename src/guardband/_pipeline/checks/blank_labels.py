@@ -90,7 +90,7 @@ def _misfit(sample: Sample, labelling: Labelling, rows: Bools) -> bool:
     sampled = sample.design.sampled or "100%"
     rates = Rates.parse(about_scores(sampled) if sample.are_decisions else sampled)
     if sample.design.prevalence is None and rates.positives == rates.negatives:
-        return label_rates.misfit(rates, scores, labelled)
+        return label_rates.misfit(rates, scores, labelled, max(len(labelling.group_names), 1))
     if labelling.is_positive is None:
         return False
     declared = None if sample.design.prevalence else rates

@@ -12,18 +12,21 @@ from guardband._pipeline.checks.sample import Sample
 from guardband._pipeline.checks.weighting import dismissal
 from guardband._stats import dependence
 
-_FEWEST_SOURCES = 3
+_FEWEST_SOURCES, _MOST_CATEGORIES = 3, 20  # an id with few values may name categories
 _LONGEST_RUN, _FEWEST_RUNS = 50, 20
 
 
 def shared_sources(sample: Sample) -> Refusal | None:
     for column in sample.unused("id") if sample.design.units is None else ():
-        assert sample.record.first_rows is not None
+        assert sample.record.some_rows is not None
         sizes = np.unique(column.values[np.isfinite(column.values)], return_counts=True)[1]
-        if len(sizes) < _FEWEST_SOURCES or sizes.max() == 1:
+        if (
+            len(sizes) < (_FEWEST_SOURCES if column.is_plain else _MOST_CATEGORIES)
+            or sizes.max() == 1
+        ):
             continue
         # A share of the rows shows only that share of the excess, if its sources are spread out.
-        least = 1 + (dependence.EFFECT_OF_SOURCES - 1) * sample.record.first_rows.share
+        least = 1 + (dependence.EFFECT_OF_SOURCES - 1) * sample.record.some_rows.share
         for residuals, ids in _residuals(sample, column):
             if dependence.are_alike_within(residuals, ids.astype(np.intp), least):
                 return Refusal(
@@ -37,17 +40,19 @@ def shared_sources(sample: Sample) -> Refusal | None:
 
 
 def repeated_rows(sample: Sample) -> Refusal | None:
-    rows = sample.record.first_rows
+    rows = sample.record.some_rows
     if rows is None or sample.design.units is not None or sample.record.has_counts:
         return None
     some = rows.scores[:, :8]
     with np.errstate(invalid="ignore", over="ignore"):  # equal rows get equal sums
         keys = (some * np.sqrt(np.arange(1, some.shape[1] + 1))).sum(axis=1)
-    if (copies := dependence.copies_of_a_row(keys)) is None:
+    copies = dependence.copies_of_a_row(keys)
+    if copies is None and not dependence.repeat_in_place(keys):
         return None
+    how = f"occur exactly {copies} times" if copies else "are repeated in the very next row"
     reason = (
-        f"The rows are not independent: many scores occur exactly {copies} times, as after a bad "
-        "join, which independent rows could not do by chance. Remove the copies."
+        f"The rows are not independent: many scores {how}, as after a bad join, which independent "
+        "rows could not do by chance. Remove the copies."
     )
     if _can_count_units(sample):
         reason += f" If they are rows of one source, {_name_units('its column', None)}"
@@ -66,7 +71,8 @@ def runs_in_time(sample: Sample) -> Refusal | None:
                 return Refusal(
                     "dependent_rows",
                     f"The rows are not independent: those close in {show(column.name)} are more "
-                    f"alike than others, as in a few incidents. {_remedy(sample, None, None)} "
+                    f"alike than others, as in a few incidents or after a change. If the "
+                    f"model or the data changed, use the rows since. {_remedy(sample, None, None)} "
                     f"{dismissal(column, 'the rows were drawn one by one, at random')}",
                 )
     return None
@@ -74,8 +80,8 @@ def runs_in_time(sample: Sample) -> Refusal | None:
 
 def _residuals(sample: Sample, column: UnusedColumn) -> Iterator[tuple[Floats, Floats]]:
     """Yield how far each row's outcome is from its group's mean, with its value in the column."""
-    assert sample.record.first_rows is not None
-    groups = sample.record.first_rows.groups
+    assert sample.record.some_rows is not None
+    groups = sample.record.some_rows.groups
     groups = np.zeros(len(column.values), dtype=np.intp) if groups is None else groups
     for outcome in sample.outcomes():
         known = np.isfinite(outcome) & np.isfinite(column.values)
@@ -90,7 +96,7 @@ def _in_order(times: Floats) -> Ints:
 
 def _is_time_of_export(sample: Sample, column: UnusedColumn) -> bool:
     """Times that follow the label or the score exactly were written after the rows were sorted."""
-    rows = sample.record.first_rows
+    rows = sample.record.some_rows
     assert rows is not None
     order = np.argsort(column.values, kind="stable")
     keys = [rows.scores] if rows.labels is None else [rows.scores, rows.labels]

@@ -29,7 +29,7 @@ class Sample:
         return option in (self.task.options if self.options is None else self.options)
 
     def unused(self, *kinds: ColumnKind) -> list[UnusedColumn]:
-        rows = self.record.first_rows
+        rows = self.record.some_rows
         return [] if rows is None else [each for each in rows.unused if each.kind in kinds]
 
     @cached_property
@@ -42,12 +42,12 @@ class Sample:
         return np.asarray(best(scores, axis=1), dtype=np.float64)
 
     def outcomes(self) -> Iterator[Floats]:
-        """Yield numbers for the first rows that decide how they count, with NaN where none does.
+        """Yield numbers that decide how each row counts, with NaN where none does.
 
         Recall follows the scores of the positives alone. Precision follows those of both classes,
         and the labels.
         """
-        rows = self.record.first_rows
+        rows = self.record.some_rows
         assert rows is not None
         scores = np.clip(rows.scores, -1e100, 1e100)
         if rows.labels is None:

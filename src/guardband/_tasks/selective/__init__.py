@@ -36,6 +36,9 @@ def certify_selective(
     the confidence. Or pass whether each answer was right, with one confidence a row. ``require``
     may name ``accuracy`` or ``error`` among accepted answers, and the share ``accepted``.
 
+    For regression, pass the size of each error with a ``cap``, the most that one counts for.
+    ``"error <= 30"`` is then about the mean error among accepted answers.
+
     With class scores, a requirement on ``precision`` routes: each predicted class gets a threshold
     of its own, and the rows of one that cannot be certified all go to a person.
 

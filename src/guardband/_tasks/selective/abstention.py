@@ -76,4 +76,4 @@ class AbstentionByGroup(AnswerRule, ByGroup):
     kind: str = "abstention_by_group"
 
     def describe(self) -> str:
-        return f"{self._action()} is {self.at_least}:"
+        return f"{self._action()} is {self.at_least} its group's threshold."

@@ -1,12 +1,14 @@
 """Answer-or-abstain is the binary task with "the answer is right" as the positive class."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from guardband._certificate.contents import Contents, Finding, amended
+from guardband._core import options as option_table
+from guardband._core import validate
 from guardband._core.arrays import (
     as_array,
     check_same_order,
@@ -16,18 +18,34 @@ from guardband._core.arrays import (
 )
 from guardband._core.errors import InputError
 from guardband._core.labels import as_groups
-from guardband._core.metrics import METRICS, Linear, lookup
-from guardband._core.options import SAMPLING
-from guardband._core.requirements import FLAGGED, NEGATIVES, POSITIVES, Goal, Objective
+from guardband._core.metrics import METRICS, Linear, Ratio, lookup
+from guardband._core.options import SAMPLING, Options
+from guardband._core.requirements import (
+    FLAGGED,
+    NEGATIVES,
+    POSITIVES,
+    Goal,
+    Objective,
+    Require,
+    listed,
+    parse_goals,
+    parsed,
+)
 from guardband._core.scale import half_type, oriented
 from guardband._core.types import Bools, Floats, Ints, Scalar
 from guardband._core.vocabulary import Vocabulary
 from guardband._evidence.classes import class_columns
+from guardband._evidence.design import Design
+from guardband._evidence.designs.base import ScoreDesign
+from guardband._evidence.designs.declared import SCORE_DESIGNS
+from guardband._evidence.designs.graded_errors import GradedErrors
 from guardband._evidence.rows import ScoredRows, check_group_count, members_of, scored_rows
 from guardband._evidence.source import Inputs, Layout, Source
 from guardband._evidence.tally import Tallies
+from guardband._explain import cautions
 from guardband._explain.diagnosis import Refusal
 from guardband._methods.choice import test_tally
+from guardband._methods.results import ScoreResult
 from guardband._methods.spec import ScoreSpec
 from guardband._pipeline.assemble import revoke
 from guardband._pipeline.certificate import Certificate
@@ -43,6 +61,13 @@ from guardband._tasks.selective.abstention import Abstention, AbstentionByGroup,
 from guardband._tasks.selective.routing import ByClass
 
 _NEVER_PREDICTED = Refusal("missing_class", "It is never the predicted class on these rows.")
+_REVERSED = (
+    "The scores look reversed: a higher one goes with a larger error. If they measure uncertainty, "
+    "add lower_is_positive=True (--lower-is-positive)."
+)
+
+if TYPE_CHECKING:
+    from guardband._io.files import FileSource
 
 
 @dataclass(frozen=True)
@@ -58,6 +83,7 @@ class SelectiveTask(ScoreTask):
     function = "certify_selective"
     options = ("require", "lower_is_positive", "classes", "groups", *SAMPLING, "counts")
     layout = Layout(several_columns=True)
+    designs = (*SCORE_DESIGNS, GradedErrors)
     rules = (Abstention, AbstentionByGroup, ByClass)
     metrics: ClassVar = {
         "accuracy": METRICS["precision"],
@@ -75,6 +101,37 @@ class SelectiveTask(ScoreTask):
         margin_metrics=("accuracy",),
         rows_in={POSITIVES: "right answer", NEGATIVES: "wrong answer", FLAGGED: "accepted answer"},
     )
+
+    def design_for(
+        self, options: Options, source: Source, like: ScoreDesign | None = None
+    ) -> ScoreDesign:
+        if not _has_graded_errors(options, like):
+            return super().design_for(options, source, like)
+        others = {*SAMPLING, "chances", "classes", "baseline"} - {"cap"}
+        option_table.refuse(options, others, "for the mean size of an error")
+        return like or GradedErrors(cap=validate.positive(options["cap"], "cap"))
+
+    def metrics_under(self, design: Design) -> Mapping[str, Ratio]:
+        if not isinstance(design, GradedErrors):
+            return self.metrics
+        return {"error": design.mean_error, "accepted": METRICS["flagged"]}
+
+    def goals_under(
+        self, design: Design, require: Require, cost: Linear | None
+    ) -> tuple[Goal, ...]:
+        asked = list(map(parsed, listed(require)))
+        is_a_size = any(each.metric == "error" and each.target >= 1 for each in asked)
+        if is_a_size and not isinstance(design, GradedErrors):
+            raise InputError(
+                "An error rate is below 1. For the mean size of an error, give each row's error as "
+                "its label, and with --cap (cap=) the most that one may count for."
+            )
+        return design.as_tested(parse_goals(require, self.metrics_under(design)))
+
+    def read_files(self, files: "FileSource", options: Options, cert: Contents | None) -> Inputs:
+        if _has_graded_errors(options, None if cert is None else cert.design):
+            files.request = replace(files.request, labels_are_numbers=True)
+        return files.read_columns()
 
     def objective(self, maximize: str | None, goal: Goal, cost: Linear | None) -> Objective:
         name = "accuracy" if goal.monotone else "accepted"
@@ -106,6 +163,8 @@ class SelectiveTask(ScoreTask):
 
     def explain(self, tested: Tested, data: Tallies) -> Finding:
         finding = super().explain(tested, data)
+        if isinstance(tested.spec.design, GradedErrors):
+            finding = _about_graded_errors(finding, tested)
         if isinstance(data, RoutedTallies):  # a class may well accept nearly all its rows
             return amended(finding, warnings=())
         return finding if tested.name is not None else amended(finding, classes=data.classes)
@@ -147,6 +206,32 @@ class SelectiveTask(ScoreTask):
         if _routes(spec):
             raise InputError("Routing has a threshold for each class. Ask about accuracy instead.")
         return super().population(source, spec)
+
+
+def _has_graded_errors(options: Options, like: Design | None) -> bool:
+    """A cap that has no weights or units to limit is a cap on each error."""
+    if like is not None:
+        return isinstance(like, GradedErrors)
+    if options["cap"] is None or options["weights"] is not None or options["units"] is not None:
+        return False
+    return any(parsed(each).metric == "error" for each in listed(options["require"]))
+
+
+def _about_graded_errors(finding: Finding, tested: Tested) -> Finding:
+    """Count each row once, and look for reversed scores among the sizes of the errors."""
+    assert isinstance(tested.result, ScoreResult)
+    counts = {"rows": finding.counts["units"], "set_aside": finding.counts["set_aside"]}
+    if finding.cause and cautions.reversed_scores(tested.result.sample.weighted):
+        finding = amended(finding, cause="reversed_scores", reason=_REVERSED)
+    rows = tested.result.tally.sorted_rows
+    assert rows is not None
+    assert rows.weights is not None
+    if (threshold := tested.result.chosen) is not None:
+        capped = np.mean(rows.weights[~rows.labels & (rows.scores >= threshold)] == 1)
+        finding = amended(
+            finding, notes=(f"Of the accepted errors here, {capped:.1%} reach the cap.",)
+        )
+    return amended(finding, counts=counts)
 
 
 def _routes(spec: ScoreSpec) -> bool:

@@ -99,6 +99,8 @@ def make_plan(pilot: Source | None, options: Options) -> Plan:
     # Beside a pilot, a prevalence means cases and controls. Otherwise it describes the model.
     design_options = {**options, "prevalence": None} if pilot is None else options
     spec = task.specify(design_options, pilot or Inputs(None, None)).for_group(None)
+    if not spec.design.has_tables:
+        raise InputError("A plan is for answers that are right or wrong, not for sizes of errors.")
     given_keep = None if options["keep"] is None else task.parse(options["keep"], None)
     chance = float(validate.share(options["chance"], "chance"))
     if not 0.05 <= chance <= 0.99:
