@@ -52,7 +52,8 @@ def apply(cert_path: Path, names: Sequence[str], options: Options) -> None:
             if output is None or output.suffix != ".npy":
                 raise InputError("Decisions for an array are an array. Name an .npy file with -o.")
             with atomic_write(output) as stream:
-                write_array(cert, files.load().y_score, stream)
+                inputs = files.load()
+                write_array(cert, inputs.y_score, inputs.columns.get("groups"), stream)
             return
         decider = TableDecider(cert, files.reader)
         writer = TableWriter(files.reader.sheets, decider.added, output)

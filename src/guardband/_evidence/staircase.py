@@ -19,7 +19,8 @@ class Staircase:
 
     Step j is at ``scores[j]``: the thresholds above it miss ``missed[k]`` more labels of the row
     ``rows[k]``, for k in ``edges[j]:edges[j + 1]``. A coarse step merges several whose order is
-    unknown, and stands at the lower edge of their bin.
+    unknown, and stands at the lower edge of their bin. With ``units``, the losses and their
+    ``base`` are those of units, and a row's misses add to the loss at its position there.
     """
 
     scores: Floats
@@ -29,6 +30,7 @@ class Staircase:
     missed: Ints
     edges: Ints
     coarse: Bools
+    units: Ints | None = None
 
     @classmethod
     def from_misses(
@@ -50,10 +52,13 @@ class Staircase:
         """Return each row's loss. Misses are counted first, so equal losses are equal floats."""
         at, missed = self._last_state
         between = slice(*sorted((self.edges[at], self.edges[state])))
-        change = np.bincount(self.rows[between], self.missed[between], len(self.base))
+        change = np.bincount(self.rows[between], self.missed[between], len(self.costs))
         missed = missed + change if state >= at else missed - change
         self._last_state[:] = state, missed
-        return np.asarray(np.minimum(self.base + missed * self.costs, 1.0))
+        added = missed * self.costs
+        if self.units is not None:
+            added = np.bincount(self.units, added, len(self.base))
+        return np.asarray(np.minimum(self.base + added, 1.0))
 
     def total(self, state: int) -> float:
         """Return the sum of the losses, added pairwise so that an exact tie survives."""
@@ -74,7 +79,7 @@ class Staircase:
     @cached_property
     def _last_state(self) -> list[Any]:
         """Remember the last state and each row's misses in it, as the next one is often near."""
-        return [0, np.zeros(len(self.base))]
+        return [0, np.zeros(len(self.costs))]
 
     @cached_property
     def _increments(self) -> Floats:

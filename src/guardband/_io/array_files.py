@@ -1,12 +1,13 @@
 """Arrays on disk: NPY, NPZ and folders of masks. Nothing is ever unpickled."""
 
+import csv
 import os
 import shutil
 import struct
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from tokenize import TokenError
@@ -64,6 +65,37 @@ def open_pair(labels: Any, scores: Any) -> tuple[Any, Any]:
 def file_names(images: Any) -> list[str]:
     """Return the images' file names if they come from a folder, and otherwise an empty list."""
     return [path.name for path in images.paths] if isinstance(images, ArrayFolder) else []
+
+
+def for_each_file(folder: ArrayFolder, values: Mapping[Any, Any], what: str) -> list[Any]:
+    """Look up each file of a folder by its name, with or without an ending."""
+    by_stem: dict[str, Any] = {}
+    for name, value in values.items():
+        if by_stem.setdefault(stem := _stem(str(name)), value) != value:
+            raise InputError(f"The {what} give {show(stem)} two values. Keep one.")
+    if lacking := [path.stem for path in folder.paths if path.stem not in by_stem]:
+        raise InputError(f"The {what} do not list {listing(lacking)}. Give every file a value.")
+    return [by_stem[path.stem] for path in folder.paths]
+
+
+def read_by_file_name(path: Path, column: str) -> dict[str, str]:
+    """Read one column of a CSV file whose first column names files."""
+    with _reading(path, csv.Error), path.open(encoding="utf-8-sig", newline="") as file:
+        lines = [[cell.strip() for cell in line] for line in csv.reader(file) if line] or [[]]
+    if column not in lines[0][1:]:
+        raise InputError(
+            f"{path} has the columns {listing(lines[0])}. It needs the files' names first, and "
+            f"then {show(column)}, with commas between them."
+        )
+    index, values = lines[0].index(column, 1), dict[str, str]()
+    for line in lines[1:]:
+        if len(line) != len(lines[0]) or values.setdefault(line[0], line[index]) != line[index]:
+            raise InputError(f"{path} must give {show(line[0])} one value in each column.")
+    return values
+
+
+def _stem(name: str) -> str:
+    return Path(name).stem if name.lower().endswith(IN_FOLDERS) else name
 
 
 def open_path(path: Path, *, holds_masks: bool = False) -> Any:

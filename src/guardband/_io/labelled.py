@@ -122,8 +122,11 @@ def from_arrays(request: Request, stack: ExitStack) -> tuple[Inputs, dict[str, l
     }
     scores, labels = request.named["score"], request.named["label"]
     del given["score"], given["label"]
+    # Sets may have a group and a unit for each row.
+    by_row = ("group", "unit") if request.layout.has_sets else ()
+    others = {role: name for role in by_row for name in given.pop(role)}
     validate.unused("with arrays", **{f"--{name}": value or None for name, value in given.items()})
-    if request.expects_blanks:
+    if request.expects_blanks and "unit" not in others:
         raise InputError(
             "--blank-is-negative is for tables. In an array, put -inf for such a score."
         )
@@ -131,26 +134,63 @@ def from_arrays(request: Request, stack: ExitStack) -> tuple[Inputs, dict[str, l
     first = Path(next(iter(request.files)))
     if first.suffix.lower() == ".npz" and len(request.files) == 1:
         members = array_files.npz_names(first)
+        named = {role: _member(members, role, [name], str(first)) for role, name in others.items()}
+        members = [name for name in members if name not in named.values()]
         chosen = {role: _member(members, role, own, str(first)) for role, own in asked.items()}
+        chosen |= named
         arrays = {role: array_files.open_npz(first, name, stack) for role, name in chosen.items()}
-        inputs = Inputs(arrays.get("label"), arrays["score"], pos_label=request.positive)
-        return inputs, {role: [name] for role, name in chosen.items()}
+    else:
+        chosen, arrays = _open_paths(request)
+        for role, name in others.items():
+            chosen[role], arrays[role] = _open_column(name, role, arrays["score"])
+    columns = {f"{role}s": _decoded(arrays[role]) for role in others}
+    inputs = Inputs(arrays.get("label"), arrays["score"], columns, request.positive)
+    return inputs, {role: [name] for role, name in chosen.items()}
+
+
+def _open_paths(request: Request) -> tuple[dict[str, str], dict[str, Any]]:
+    """Return the path of the scores and of any labels, and what is there, by role."""
+    scores, labels = request.named["score"], request.named["label"]
     paths = list(dict.fromkeys([*request.files, *scores, *labels]))
-    if len(paths) != len(asked):
+    if len(paths) != 1 + request.labelled:
         more = " with --label and the labels' path" if request.labelled else ""
         raise InputError(f"Pass one NPZ file, or the scores' NPY file or folder{more}.")
     if not request.labelled:
-        return Inputs(None, array_files.open_path(Path(paths[0]))), {"score": paths}
+        return {"score": paths[0]}, {"score": array_files.open_path(Path(paths[0]))}
     label = _member([path for path in paths if path not in scores], "label", labels, "These files")
     score = paths[1 - paths.index(label)]
     y_true, y_score = array_files.open_pair(label, score)
-    return Inputs(y_true, y_score, pos_label=request.positive), {"score": [score], "label": [label]}
+    return {"score": score, "label": label}, {"score": y_score, "label": y_true}
+
+
+def _open_column(given: str, role: str, scores: Any) -> tuple[str, Any]:
+    """Return the name and the values of a column that is in a file of its own.
+
+    The name is no path, so that a certificate never pairs new rows with this file.
+    """
+    if isinstance(scores, array_files.ArrayFolder):
+        path, _, column = given.rpartition(":")
+        if not path.lower().endswith(".csv"):
+            raise InputError(
+                f"For a folder, give --{role} FILE.csv:COLUMN, where the first column of that file "
+                "names each image."
+            )
+        by_name = array_files.read_by_file_name(Path(path), column)
+        return column, array_files.for_each_file(scores, by_name, f"{role}s in {path}")
+    if not given.lower().endswith(".npy"):
+        raise InputError(f"For an NPY file, give --{role} FILE.npy, with each row's {role}.")
+    return Path(given).stem, array_files.open_npy(Path(given))
+
+
+def _decoded(column: Any) -> Any:
+    values = np.array(column)
+    return np.char.decode(values, errors="replace") if values.dtype.kind == "S" else values
 
 
 def _member(members: list[str], role: str, asked: Sequence[str], source: str) -> str:
     words = {name: names.words(Path(name).stem) for name in members}
     other = _ARRAY_ROLES["label" if role == "score" else "score"]
-    own = [name for name in members if words[name] & _ARRAY_ROLES[role] - {"y"}]
+    own = [name for name in members if words[name] & _ARRAY_ROLES.get(role, set()) - {"y"}]
     found = [name for name in members if name in asked] if asked else own
     if not asked and len(found) != 1:
         found = [name for name in own or members if not words[name] & other - {"y"}]

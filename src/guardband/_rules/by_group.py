@@ -51,9 +51,7 @@ class ByName(ScoreRule):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ByGroup(ByName, OneScoreRule):
-    kind: str = "by_group"
-
+class GroupRule(ByName):
     part_noun = "group"
 
     @property
@@ -66,6 +64,11 @@ class ByGroup(ByName, OneScoreRule):
 
     def part_of_row(self, scores: Floats, groups: Groups | None) -> Ints | None:
         return positions_among(self.names, groups)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ByGroup(GroupRule, OneScoreRule):
+    kind: str = "by_group"
 
     def describe(self) -> str:
         return f"Flag a row when its score is {self.at_least}:"

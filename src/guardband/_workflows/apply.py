@@ -7,7 +7,7 @@ from typing import IO, Any
 import numpy as np
 import pyarrow as pa
 
-from guardband._core.arrays import finite_range
+from guardband._core.arrays import finite_range, same_length
 from guardband._core.errors import InputError, count, listing, show
 from guardband._core.progress import track
 from guardband._io import names
@@ -99,13 +99,17 @@ class TableDecider:
         ]
 
 
-def write_array(cert: Certificate, scores: Any, stream: IO[bytes]) -> None:
+def write_array(cert: Certificate, scores: Any, groups: Any, stream: IO[bytes]) -> None:
     """Write the decisions for an array of scores as an NPY file."""
     if not getattr(scores, "ndim", 0) or not scores.size:
         raise InputError(f"Pass the scores as one NPY or NPZ array with rows, not {show(scores)}.")
+    if groups is not None:
+        same_length(scores=scores, groups=groups)
     step = max(_CHUNK_CELLS * len(scores) // scores.size, 1)
     for start in track(range(0, len(scores), step), "Deciding", lambda _: step, len(scores)):
-        decisions = np.ascontiguousarray(cert.predict(scores[start : start + step]))
+        rows = slice(start, start + step)
+        in_chunk = None if groups is None else groups[rows]
+        decisions = np.ascontiguousarray(cert.predict(scores[rows], groups=in_chunk))
         if start == 0:
             header = np.lib.format.header_data_from_array_1_0(decisions)
             shape = (len(scores), *decisions.shape[1:])

@@ -24,6 +24,8 @@ def certify_multilabel(
     ignore: float | None = None,
     classes: Any = None,
     background: int | str | None = None,
+    groups: Any = None,
+    units: Any = None,
     maximize: str | None = None,
     thresholds: Any = None,
     fwer: str | None = None,
@@ -33,7 +35,7 @@ def certify_multilabel(
     seed: int = 0,
     model: str | None = None,
 ) -> Certificate:
-    """Find a threshold for sets of labels or for masks. Rows or images are the independent units.
+    """Find a threshold for sets of labels or for masks. Rows or images, or units, are independent.
 
     Parameters
     ----------
@@ -52,13 +54,14 @@ def certify_multilabel(
         `guardband.bounds` describes the bounds.
     average
         ``"row"`` averages each row's metric, ``"pooled"`` counts all labels together, and
-        ``"label"`` gives each label its own threshold.
+        ``"label"`` gives each label, or each class of a mask, its own threshold.
     empty
         What a row counts as when its metric is undefined: ``"skip"`` (the default), ``"perfect"``
         or ``"zero"``.
     cap
         When pooled, the most labels that any row, seen or not, can add to the metric's
-        denominator. It is the label count by default; a smaller true cap gives more power.
+        denominator. It is the label count by default; a smaller true cap gives more power. With
+        ``units`` and the average by row, a unit weighs as many rows as count, up to the cap.
     ignore
         The value in ``y_true`` that marks an unlabelled cell.
     classes
@@ -67,6 +70,12 @@ def certify_multilabel(
         The class that is left out of the metric, by name or position, or ``"none"``. It is 0 by
         default for masks with a score for each class. Its pixels still count as false alarms
         where another class is included.
+    groups
+        Each row's group. Each gets a threshold, and the promise holds in all of them at once.
+    units
+        Each row's unit, such as the patient of a slice. Each unit weighs the same, and needs no
+        cap. Its value is the mean over its rows, or under another ``average`` that of all its
+        cells together. For folders, ``groups`` and ``units`` are dicts by the name of each file.
     maximize, thresholds, fwer, starts, lower_is_positive, attempts, seed, model
         As for `certify`.
 

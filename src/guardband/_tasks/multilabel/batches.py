@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from operator import itemgetter
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -36,6 +37,12 @@ class Batch:
     @property
     def rows(self) -> slice:
         return slice(self.start, self.start + len(self.labels))
+
+    def with_cells(self, change: Callable[[Array], Array]) -> "Batch":
+        """Pick the same rows or cells from the labels, the scores and the ignored marks."""
+        ignored = None if self.ignored is None else change(self.ignored)
+        labels, scores = change(self.labels), change(self.scores)
+        return replace(self, labels=labels, scores=scores, ignored=ignored)
 
 
 @dataclass(frozen=True)
@@ -118,16 +125,10 @@ class Rows:
             )
 
         def flattened(cells: Array) -> Array:
-            return found.without_background(cells).reshape(len(cells), -1)
+            return found.without_background(cells.reshape(shape)).reshape(len(cells), -1)
 
-        return replace(
-            batch,
-            labels=flattened(labels),
-            scores=flattened(scores),
-            ignored=None if ignored is None else flattened(ignored),
-            class_axis=found,
-            count_by_class=found.count_by_class(labels),
-        )
+        by_class = found.count_by_class(labels)
+        return replace(batch.with_cells(flattened), class_axis=found, count_by_class=by_class)
 
     def _by_class(
         self, indices: Array, shape: tuple[int, ...], start: int
@@ -155,6 +156,39 @@ class Rows:
             return np.zeros(labels.shape, dtype=bool)
         is_nan = self.ignore != self.ignore
         return np.asarray(labels != labels if is_nan else labels == self.ignore)
+
+
+@dataclass(frozen=True)
+class SomeRows:
+    """The rows that are ``kept``, numbered anew."""
+
+    batches: Iterable[Batch]
+    kept: Bools
+
+    def __iter__(self) -> Iterator[Batch]:
+        start = 0
+        for batch in self.batches:
+            if (keep := self.kept[batch.rows]).any():
+                yield replace(batch.with_cells(itemgetter(keep)), start=start, count_by_class=None)
+                start += int(keep.sum())
+
+
+@dataclass(frozen=True)
+class OneLabel:
+    """The cells of one label or class, at this ``position`` among the ``size`` that count."""
+
+    batches: Iterable[Batch]
+    position: int
+    size: int
+    axis: int
+
+    def __iter__(self) -> Iterator[Batch]:
+        for batch in self.batches:
+            yield replace(batch.with_cells(self._pick), class_axis=None, count_by_class=None)
+
+    def _pick(self, cells: Array) -> Array:
+        shape = (self.size, -1) if self.axis == 1 else (-1, self.size)
+        return cells.reshape(len(cells), *shape).take(self.position, self.axis)
 
 
 def _labelled(labels: Array, start: int, marks: set[float]) -> Bools:

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from guardband._core.arrays import finite_range
+from guardband._core.arrays import finite_range, same_length
 from guardband._core.errors import InputError
 from guardband._core.types import Bools, Floats, Ints
+from guardband._stats.seeding import digest
 from guardband._tasks.multilabel.background import ClassAxis
-from guardband._tasks.multilabel.batches import Batch, Rows
+from guardband._tasks.multilabel.batches import Batch, OneLabel, Rows, SomeRows
 from guardband.tables import Table
 
 _HELD_CELLS = 1 << 23
@@ -26,9 +27,23 @@ class SetCounts(NamedTuple):
     hits: Ints
     predicted: Ints
     positives: Ints
+    units: Ints | None = None  # numbered from 0 with no gap. With None, each row is a unit
 
-    def take(self, rows: Ints | slice) -> "SetCounts":
-        return SetCounts(self.hits[rows], self.predicted[rows], self.positives[rows])
+    def take(self, chosen: Ints) -> "SetCounts":
+        """Keep the rows of these units, and number the units in this order."""
+        if self.units is None:
+            return SetCounts(self.hits[chosen], self.predicted[chosen], self.positives[chosen])
+        numbers = np.full(self.units.max() + 1, -1)
+        numbers[chosen] = np.arange(len(chosen))
+        units = numbers[self.units]
+        rows = units >= 0
+        return SetCounts(self.hits[rows], self.predicted[rows], self.positives[rows], units[rows])
+
+    def by_unit(self) -> "SetCounts":
+        """Add up each unit's rows into one."""
+        if self.units is None:
+            return self
+        return SetCounts(*(np.bincount(self.units, each).astype(np.int64) for each in self[:3]))
 
     @property
     def cells(self) -> tuple[Ints, Ints, Ints, int]:
@@ -57,6 +72,7 @@ class SetSummary:
     one_class_a_row: bool
     class_axis: ClassAxis | None
     count_by_class: Ints | None
+    units: Ints | None  # as in `SetCounts`
 
     @property
     def rows(self) -> int:
@@ -65,7 +81,23 @@ class SetSummary:
     @property
     def counts(self) -> dict[str, int]:
         empty = int(np.count_nonzero(self.positives == 0))
-        return {"rows": self.rows, "positives": int(self.positives.sum()), "empty_rows": empty}
+        counts = {"rows": self.rows, "positives": int(self.positives.sum()), "empty_rows": empty}
+        return counts if self.units is None else counts | {"units": int(self.units.max()) + 1}
+
+    @property
+    def perfect_counts(self) -> SetCounts:
+        """The counts of a rule that includes just the true labels."""
+        return SetCounts(self.positives, self.positives, self.positives, self.units)
+
+    def of_rows(self, kept: Bools) -> "SetSummary":
+        units = None if self.units is None else self.units[kept]
+        return summarize(SomeRows(self.batches, kept), units)
+
+    def of_each_label(self, size: int) -> Iterator["SetSummary"]:
+        """Summarize each of so many columns, or classes other than the background."""
+        axis = self.class_axis.axis if self.class_axis else 1
+        for position in range(size):
+            yield summarize(OneLabel(self.batches, position, size, axis), self.units)
 
     def columns(self) -> Iterator[tuple[Bools, Floats]]:
         """Yield each label's column without its ignored cells. One pass reads several columns."""
@@ -86,7 +118,7 @@ def _copy_columns(batch: Batch, block: slice) -> tuple[Bools, Floats, Bools]:
     return labels, scores, ignored
 
 
-def summarize(batches: Iterable[Batch]) -> SetSummary:
+def summarize(batches: Iterable[Batch], units: Ints | None = None) -> SetSummary:
     """Read the rows once, and keep them in memory if they are few."""
     label_hash, score_hash = hashlib.sha256(), hashlib.sha256()
     counts, widths, low, high = [], set(), np.inf, -np.inf
@@ -120,11 +152,16 @@ def summarize(batches: Iterable[Batch]) -> SetSummary:
         while true_labels > stride * _HELD_POSITIVES:
             sample = [np.concatenate(sample)[::2].copy()]
             stride = stride * 2
-    if ignored == cells:
+    if ignored == cells and not isinstance(batches, SomeRows | OneLabel):
         raise InputError("Every label is ignored. Check the value given for ignore.")
     positives = np.concatenate(counts).astype(np.int64)
     if isinstance(batches, Rows):  # later passes must find as many rows
         batches = replace(batches, total=len(positives))
+    fingerprint = hashlib.sha256(label_hash.digest() + score_hash.digest()).hexdigest()
+    if units is not None:
+        same_length(y_true=positives, units=units)
+        units = renumbered(units)
+        fingerprint = digest(fingerprint, units)
     return SetSummary(
         batches=held or batches,
         positives=positives,
@@ -133,12 +170,19 @@ def summarize(batches: Iterable[Batch]) -> SetSummary:
         widths=frozenset(widths),
         cells=cells - ignored,
         score_range=(low, high) if low <= high else None,
-        fingerprint=hashlib.sha256(label_hash.digest() + score_hash.digest()).hexdigest(),
+        fingerprint=fingerprint,
         has_images=has_images,
         one_class_a_row=one_class_a_row,
         class_axis=class_axis,
         count_by_class=np.sum(by_class, axis=0) if by_class else None,
+        units=units,
     )
+
+
+def renumbered(units: Ints) -> Ints:
+    """Number units as they first appear, so that no result depends on how they were named."""
+    _, firsts, codes = np.unique(units, return_index=True, return_inverse=True)
+    return np.asarray(firsts.argsort().argsort()[codes], dtype=np.int64)
 
 
 class SetCounter:
@@ -147,22 +191,24 @@ class SetCounter:
     The last block is remembered, so that a test and then its curve need only one pass.
     """
 
-    def __init__(self, batches: Iterable[Batch], positives: Ints, width: int) -> None:
-        self.batches, self.positives = batches, positives
+    def __init__(
+        self, batches: Iterable[Batch], positives: Ints, width: int, units: Ints | None
+    ) -> None:
+        self.batches, self.positives, self.units = batches, positives, units
         self._count_type = np.min_scalar_type(width)
         self._block: dict[float, tuple[Ints, Ints]] = {}
 
     @classmethod
     def from_summary(cls, summary: SetSummary) -> "SetCounter":
-        return cls(summary.batches, summary.positives, max(summary.widths))
+        return cls(summary.batches, summary.positives, max(summary.widths), summary.units)
 
     def at(self, thresholds: Floats) -> Iterator[SetCounts]:
         size = max(_HELD_COUNT_BYTES // (2 * self._count_type.itemsize * len(self.positives)), 1)
         for index, threshold in enumerate(thresholds.tolist()):
             if threshold not in self._block:
                 self._count_block(np.unique(thresholds[index : index + size]))
-            hits, predicted = self._block[threshold]
-            yield SetCounts(hits.astype(np.int32), predicted.astype(np.int32), self.positives)
+            hits, predicted = (each.astype(np.int32) for each in self._block[threshold])
+            yield SetCounts(hits, predicted, self.positives, self.units)
 
     def _count_block(self, rising: Floats) -> None:
         self._block = {}

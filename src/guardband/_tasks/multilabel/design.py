@@ -9,7 +9,7 @@ from guardband._core import validate
 from guardband._core.errors import listing, show
 from guardband._core.metrics import METRICS, Ratio
 from guardband._core.requirements import Goal, Requirement
-from guardband._core.types import Floats, Ints, Scalar
+from guardband._core.types import Floats, Scalar
 from guardband._core.vocabulary import Nouns
 from guardband._evidence.design import Design
 from guardband._tasks.multilabel.counts import SetCounts
@@ -82,11 +82,11 @@ class OneThresholdDesign(SetDesign, ABC):
     def value(self, metric: Ratio, counts: SetCounts) -> float | None: ...
 
     @abstractmethod
-    def miss_costs(self, positives: Ints) -> Floats:
-        """Return what one missed label adds to each row's recall loss."""
+    def miss_costs(self, perfect: SetCounts) -> Floats:
+        """Return what one missed label of each row adds to the recall loss."""
 
     @abstractmethod
-    def recall_from(self, total_losses: Floats, least: float, rows: int, positives: int) -> Floats:
+    def recall_from(self, total_losses: Floats, least: float, perfect: SetCounts) -> Floats:
         """Convert sums of the recall loss, which is ``least`` when nothing is missed."""
 
     def value_at(self, mean_loss: float, metric: Ratio, counts: SetCounts) -> float | None:
@@ -95,6 +95,9 @@ class OneThresholdDesign(SetDesign, ABC):
 
     def exceeds_cap(self, goal: Goal, counts: SetCounts) -> bool:
         return False
+
+    def set_size(self, counts: SetCounts) -> float:
+        return float(counts.predicted.mean())
 
     def table_note(self, table: Table, nouns: Nouns, *, is_adjusted: bool) -> str:
         return f"The cells count the {nouns.label}s of all {nouns.row}s together."
@@ -130,13 +133,13 @@ class RowMean(OneThresholdDesign):
         values = self.per_row(metric, counts)
         return float(values.mean()) if len(values) else None
 
-    def miss_costs(self, positives: Ints) -> Floats:
-        return np.asarray(1 / np.maximum(positives, 1))
+    def miss_costs(self, perfect: SetCounts) -> Floats:
+        return np.asarray(1 / np.maximum(perfect.positives, 1))
 
-    def recall_from(self, total_losses: Floats, least: float, rows: int, positives: int) -> Floats:
-        return 1 - total_losses / rows
+    def recall_from(self, total_losses: Floats, least: float, perfect: SetCounts) -> Floats:
+        return 1 - total_losses / len(self.per_row(METRICS["recall"], perfect))
 
-    def value_at(self, mean_loss: float, metric: Ratio, counts: SetCounts) -> float:
+    def value_at(self, mean_loss: float, metric: Ratio, counts: SetCounts) -> float | None:
         return 1 - mean_loss
 
     def per_row(self, metric: Ratio, counts: SetCounts) -> Floats:
@@ -169,7 +172,7 @@ class RowMean(OneThresholdDesign):
         return (
             f"{super().table_note(table, nouns, is_adjusted=is_adjusted)} Pooled so, they give "
             f"recall {recall} and precision {precision}. Every other figure is a mean per "
-            f"{nouns.row}."
+            f"{self.units or nouns.row}."
         )
 
     def describe_mean_loss(self, goal: Goal, subject: str, mean_loss: float) -> str:
@@ -214,15 +217,15 @@ class Pooled(OneThresholdDesign):
     def value(self, metric: Ratio, counts: SetCounts) -> float | None:
         return metric.value([int(np.sum(cell)) for cell in counts.cells])
 
-    def miss_costs(self, positives: Ints) -> Floats:
-        return np.full(len(positives), 1 / self.most)
+    def miss_costs(self, perfect: SetCounts) -> Floats:
+        return np.full(len(perfect.positives), 1 / self.most)
 
-    def recall_from(self, total_losses: Floats, least: float, rows: int, positives: int) -> Floats:
-        return 1 - (total_losses - least) * self.most / positives
+    def recall_from(self, total_losses: Floats, least: float, perfect: SetCounts) -> Floats:
+        return 1 - (total_losses - least) * self.most / int(perfect.positives.sum())
 
     def exceeds_cap(self, goal: Goal, counts: SetCounts) -> bool:
         right, wrong = goal.tested.counts(counts.cells)
-        return bool(np.max(right + wrong) > self.most)
+        return bool(np.max(right + wrong, initial=0) > self.most)
 
     def qualified(self, subject: str, metric: str, nouns: Nouns) -> str:
         return f"{subject} {self.averaging(nouns)}"

@@ -119,8 +119,8 @@ def _staircase_curve(spec: SetSpec, data: SetLosses, result: Result, stairs: Sta
     states = np.unique(np.clip(marks, 0, last))
     states = states[np.isfinite(stairs.scores[states])]
     bounds = np.array([spec.one_test.upper(stairs.losses(s), alpha) for s in states.tolist()])
-    totals, positives = stairs.totals[states], int(data.summary.positives.sum())
-    recall = data.design.recall_from(totals, stairs.totals[0], rows, positives)
+    totals = stairs.totals[states]
+    recall = data.design.recall_from(totals, stairs.totals[0], data.summary.perfect_counts)
     goal_summary = GoalSummary(alpha, recall, totals / rows, bounds, states <= fine)
     return curves.build_curve(stairs.scores[states], states <= chosen, [goal_summary])
 
@@ -140,7 +140,7 @@ def _refusal(spec: SetSpec, data: SetLosses, result: Result, row: str) -> Refusa
     if not positives.any():
         reason = f"No {row} has a true label. Label more, and check the coding."
         return Refusal("missing_class", reason)
-    refusal = diagnose_losses(data, spec, result, row)
+    refusal = diagnose_losses(data, spec, result, row if design.units is None else "unit")
     typical = float(positives[positives > 0].mean())
     if refusal.cause == "too_few_rows" and isinstance(design, Pooled) and design.most > 3 * typical:
         return Refusal(
@@ -168,7 +168,7 @@ def _estimates(data: SetLosses, counts: SetCounts | None) -> dict[str, float | N
         return {}
     names = [*(goal.requirement.metric for goal in data.goals), "recall", "precision"]
     values = {name: data.design.value(SET_METRICS[name], counts) for name in dict.fromkeys(names)}
-    return values | {"set_size": float(counts.predicted.mean())}
+    return values | {"set_size": data.design.set_size(counts)}
 
 
 def _profile(summary: SetSummary, curve: Curve | None, marked: Sequence[float]) -> Profile | None:

@@ -101,10 +101,16 @@ def _is_loader(values: Any) -> bool:
     return any(getattr(values, name, None) is not None for name in ("batch_size", "batch_sampler"))
 
 
+def shuffles(loader: Any) -> bool:
+    """Return whether it is a loader that is known to yield its rows in a random order."""
+    samplers = (loader, getattr(loader, "batch_sampler", None)) if _is_loader(loader) else ()
+    return any("Random" in type(getattr(each, "sampler", None)).__name__ for each in samplers)
+
+
 def _zip_loaders(labels: Any, scores: Any) -> Iterator[tuple[Any, Any]]:
     """Yield the batches of two loaders in pairs."""
     for each in (labels, scores):
-        if not _is_loader(each) or "Random" in type(getattr(each, "sampler", None)).__name__:
+        if not _is_loader(each) or shuffles(each):
             raise InputError(
                 "Two loaders can be paired only if both yield batches and neither shuffles. Pass "
                 "one iterable of (y_true, y_score) batches instead."

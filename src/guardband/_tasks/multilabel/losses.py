@@ -1,6 +1,6 @@
 """Rows of labels or masks as units with a loss at each threshold."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,8 +10,8 @@ from guardband._core.requirements import Goal, Objective
 from guardband._core.types import Array, Bools, Floats, Ints
 from guardband._evidence.loss_evidence import RowLosses, mean_or_nan
 from guardband._evidence.staircase import Staircase, StaircaseTest
-from guardband._tasks.multilabel.batches import Batch
-from guardband._tasks.multilabel.counts import SetCounter, SetCounts, SetSummary
+from guardband._tasks.multilabel.batches import SomeRows
+from guardband._tasks.multilabel.counts import SetCounter, SetCounts, SetSummary, renumbered
 from guardband._tasks.multilabel.design import OneThresholdDesign
 from guardband._tasks.multilabel.misses import RecallLosses
 
@@ -21,14 +21,17 @@ _SAMPLED = 1 << 18
 
 @dataclass
 class SetLosses(RowLosses):
-    """The losses of rows of labels. With no objective, the highest threshold is the best."""
+    """The losses of rows of labels. With no objective, the highest threshold is the best.
+
+    Where the rows come in units, the methods see each unit as one row, and so take it whole.
+    """
 
     summary: SetSummary
     design: OneThresholdDesign
     goals: Sequence[Goal]
     objective: Objective | None
     counter: SetCounter
-    subset: Ints | None = None  # rows of the counter, or None for all of them
+    subset: Ints | None = None  # rows or units of the counter, or None for all of them
 
     is_computed_in_passes = True
 
@@ -48,7 +51,10 @@ class SetLosses(RowLosses):
 
     @property
     def rows(self) -> int:
-        return len(self.counter.positives if self.subset is None else self.subset)
+        if self.subset is not None:
+            return len(self.subset)
+        units = self.counter.units
+        return len(self.counter.positives) if units is None else int(units.max(initial=-1)) + 1
 
     def counts(self, thresholds: Array) -> Iterator[SetCounts]:
         for counts in self.counter.at(thresholds):
@@ -78,10 +84,11 @@ class SetLosses(RowLosses):
 
     def as_pilot(self, rows: Ints) -> "SetLosses":
         """Return the pilot's rows with a separate counter, which skips the other rows."""
-        kept = np.zeros(self.summary.rows, dtype=bool)
-        kept[rows] = True
-        batches = _Subset(self.counter.batches, kept)
-        counter = SetCounter(batches, self.summary.positives[kept], max(self.summary.widths))
+        summary, units = self.summary, self.summary.units
+        kept = np.isin(np.arange(summary.rows) if units is None else units, rows)
+        batches, width = SomeRows(self.counter.batches, kept), max(summary.widths)
+        units = None if units is None else renumbered(units[kept])
+        counter = SetCounter(batches, summary.positives[kept], width, units)
         return replace(self, counter=counter)
 
     def usefulness(self, candidates: Array) -> Floats | None:
@@ -104,7 +111,7 @@ class SetLosses(RowLosses):
         """Propose thresholds just below the scores of true labels, and below the top scores."""
         positives = int(self.counter.positives.sum())
         if len(self.summary.widths) == 1:
-            cells = self.rows * min(self.summary.widths)
+            cells = len(self.counter.positives) * min(self.summary.widths)
         else:  # the size of other rows must not shape the candidates
             cells = sum(batch.scores.size for batch in self.counter.batches)
         # An odd step does not keep landing on the same few columns.
@@ -128,19 +135,6 @@ class SetLosses(RowLosses):
         return np.unique(
             [short_decimal(float(every[i]), top) if i >= 0 else top for top, i in gaps]
         )
-
-
-@dataclass(frozen=True)
-class _Subset:
-    batches: Iterable[Batch]
-    kept: Bools
-
-    def __iter__(self) -> Iterator[Batch]:
-        start = 0
-        for batch in self.batches:
-            if (keep := self.kept[batch.rows]).any():
-                yield Batch(start, batch.labels[keep], batch.scores[keep])
-                start += int(keep.sum())
 
 
 def _evenly_spaced(values: Floats, size: int) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from guardband._core.requirements import Goal
 from guardband._core.types import Floats, Ints
 from guardband._evidence.staircase import Staircase, StaircaseTest
-from guardband._tasks.multilabel.counts import SetCounts, SetSummary
+from guardband._tasks.multilabel.counts import SetSummary
 from guardband._tasks.multilabel.design import OneThresholdDesign
 
 _BINS = 512
@@ -17,26 +17,28 @@ _EVERYWHERE, _NOWHERE = (-np.inf, np.inf), (np.inf, -np.inf)
 
 @dataclass(frozen=True)
 class RecallLosses:
-    """The rows that count toward recall, in the order in which they are tested."""
+    """The rows or units that count toward recall, in the order in which they are tested."""
 
     summary: SetSummary
     alpha: float
     base: Floats  # by position in that order: the loss when nothing is missed
-    costs: Floats  # by position
+    costs: Floats  # by row: what a missed label adds to the loss at the row's position
     positions: Ints  # by row
 
     @classmethod
     def from_summary(
         cls, summary: SetSummary, design: OneThresholdDesign, goal: Goal, order: Ints | None
     ) -> "RecallLosses":
-        order = np.arange(summary.rows) if order is None else order
+        perfect = summary.perfect_counts
+        positives = perfect.by_unit().positives
+        order = np.arange(len(positives)) if order is None else order
         if design.skips_empty_rows:
-            order = order[summary.positives[order] > 0]
-        positions = np.zeros(summary.rows, dtype=np.intp)
+            order = order[positives[order] > 0]
+        positions = np.zeros(len(positives), dtype=np.intp)
         positions[order] = np.arange(len(order))
-        positives = summary.positives[order]
-        base = design.losses(goal, SetCounts(positives, positives, positives))
-        return cls(summary, design.alpha(goal), base, design.miss_costs(positives), positions)
+        positions = positions if summary.units is None else positions[summary.units]
+        base = design.losses(goal, perfect.take(order))
+        return cls(summary, design.alpha(goal), base, design.miss_costs(perfect), positions)
 
     def test(self, last_passing: StaircaseTest) -> tuple[Staircase, int]:
         """Build as much of the staircase as a test needs, and return it with the test's answer.
@@ -67,7 +69,7 @@ class RecallLosses:
         scores = self.summary.sample[::step]
         weight = step * self.summary.stride
         order = np.argsort(scores)
-        costs = self.costs[self.positions[self._rows_of(order * weight)]]
+        costs = self.costs[self._rows_of(order * weight)]
         total = self.base.sum() + np.cumsum(costs) * weight
         index = np.searchsorted(total, mean_loss * len(self.base)) + 2
         return float(scores[order[index]]) if index < len(scores) else np.inf
@@ -116,5 +118,6 @@ class RecallLosses:
     def _steps(
         self, keys: Floats, rows: Ints, missed: Ints, exact: tuple[float, float]
     ) -> Staircase:
-        stairs = Staircase.from_misses(keys, self.positions[rows], missed, self.base, self.costs)
-        return replace(stairs, coarse=(stairs.scores < exact[0]) | (stairs.scores >= exact[1]))
+        stairs = Staircase.from_misses(keys, rows, missed, self.base, self.costs)
+        coarse = (stairs.scores < exact[0]) | (stairs.scores >= exact[1])
+        return replace(stairs, coarse=coarse, units=self.positions)

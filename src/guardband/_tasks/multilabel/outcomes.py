@@ -1,31 +1,42 @@
 """What a rule for sets or masks did on fresh labelled rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from guardband._certificate.contents import Contents, usable_rule
-from guardband._core.errors import InputError
+from guardband._core import validate
+from guardband._core.errors import InputError, count
+from guardband._core.metrics import Ratio
 from guardband._core.requirements import Goal
 from guardband._core.scale import oriented
+from guardband._core.types import Floats, Ints
 from guardband._evidence.designs.base import Decided
 from guardband._evidence.designs.random_rows import RandomRows
 from guardband._evidence.outcomes import MeanOutcomes, NewLosses, Outcomes, is_in_blocks, is_sorted
 from guardband._evidence.rows import ScoredRows
-from guardband._evidence.source import Inputs
+from guardband._evidence.source import Source
 from guardband._pipeline.score_outcomes import ScoreOutcomes, row_counts
+from guardband._rules.by_group import positions_among
 from guardband._stats.intervals import Measure, Share, metric_from_share
 from guardband._tasks.multilabel.background import ClassAxis
 from guardband._tasks.multilabel.counts import SetCounter, SetCounts, SetSummary, summarize
-from guardband._tasks.multilabel.design import SET_METRICS, Pooled, RowMean, SetDesign
+from guardband._tasks.multilabel.design import SET_METRICS, EachLabel, Pooled, RowMean, SetDesign
 from guardband._tasks.multilabel.inputs import read_rows
+from guardband._tasks.multilabel.row_columns import row_column
+from guardband._tasks.multilabel.rule import ByClass
+from guardband._tasks.multilabel.units import UnitMean, in_units, unit_numbers
 
 
-def set_outcomes(cert: Contents, inputs: Inputs) -> Outcomes:
-    design, lower = cert.design, usable_rule(cert).lower_is_positive
-    assert isinstance(design, SetDesign)
+def set_outcomes(cert: Contents, source: Source, cap: Any) -> Outcomes:
+    rule, inputs = usable_rule(cert), source.load()
+    rule.check_applies(has_groups="groups" in inputs.columns)
+    design, lower = _design_of_new_rows(cert, source, cap), rule.lower_is_positive
+    units, groups = (row_column(inputs, name, inputs.y_score) for name in ("units", "groups"))
     with ExitStack() as stack:
         rows = read_rows(
             inputs.y_true,
@@ -35,30 +46,102 @@ def set_outcomes(cert: Contents, inputs: Inputs) -> Outcomes:
             cert.classes,
             lower_is_positive=lower,
         )
-        if design.classes:
+        if isinstance(rule, ByClass):
+            rows = replace(rows, class_axis=rule.class_axis)
+        elif design.classes:
             axis = ClassAxis(design.class_axis, len(design.classes), design.background)
             rows = replace(rows, class_axis=axis)
-        summary, design = summarize(rows), replace(design, is_stack=rows.is_stack)
+        summary = summarize(rows, unit_numbers(units))
+        design = replace(design, is_stack=rows.is_stack and design.units is None)
+        is_by_class = summary.one_class_a_row and is_in_blocks(inputs.y_true)
+        decided = partial(_decided, design, lower_is_positive=lower, look_sorted=is_by_class)
+        if not cert.parts:
+            return replace(decided(summary, cert), name=None, fingerprint=summary.fingerprint)
         whole = MeanOutcomes(
-            design=design,
-            counts={"rows": summary.rows},
-            threshold=cert.threshold,
-            fingerprint=summary.fingerprint,
-            values={},
+            design=design, counts=_sizes(summary), fingerprint=summary.fingerprint, values={}
         )
-        if cert.threshold is None:
-            if summary.widths != {len(cert.parts)}:
-                raise InputError(f"Every row must have the certified {len(cert.parts)} labels.")
+        if rule.takes_groups:
+            positions = positions_among(
+                rule.part_names, rule.read_groups(groups, summary.positives)
+            )
+            assert positions is not None
+            return _with_groups(whole, cert, summary, positions, decided)
+        if not isinstance(rule, ByClass) and summary.widths != {len(cert.parts)}:
+            raise InputError(f"Every row must have the certified {len(cert.parts)} labels.")
+        if isinstance(design, EachLabel):
             return replace(whole, parts=_each_label(cert, summary))
-        (counts,) = SetCounter.from_summary(summary).at(np.array([oriented(cert.threshold, lower)]))
-    is_by_class = summary.one_class_a_row and is_in_blocks(inputs.y_true)
-    look_sorted = is_sorted(summary.positives) or is_by_class
-    whole = replace(whole, rows_look_sorted=look_sorted, pooled_table=counts.table(summary.cells))
+        labels = zip(summary.of_each_label(len(cert.parts)), cert.parts, strict=True)
+        return replace(
+            whole, parts=[decided(each, part) for each, part in labels if part.certified]
+        )
+
+
+def _design_of_new_rows(cert: Contents, source: Source, cap: Any) -> SetDesign:
+    """Return the certificate's design, with any units that only the new rows have."""
+    design, name = cert.design, source.column_name("units")
+    assert isinstance(design, SetDesign)
+    if name is None:
+        if design.units is not None:
+            raise InputError("This certificate counts rows by their units. Give those too.")
+        validate.unused("for sets of labels with no units", cap=cap)
+        return design
+    if isinstance(design, UnitMean):
+        return in_units(design, name, cap, is_pooled=design.is_pooled)
+    return in_units(design, name, cap, is_pooled=cert.settings.get("average") != "row")
+
+
+def _decided(
+    design: SetDesign,
+    summary: SetSummary | None,
+    part: Contents,
+    *,
+    lower_is_positive: bool,
+    look_sorted: bool,
+) -> Outcomes:
+    """Apply one threshold. A group that has no new rows has no summary."""
+    assert part.threshold is not None
+    nothing = np.zeros(0, dtype=np.intp)
+    counts, cells = SetCounts(nothing, nothing, nothing, nothing), 0
+    if summary is not None:
+        threshold = np.array([oriented(part.threshold, lower_is_positive)])
+        (counts,), cells = SetCounter.from_summary(summary).at(threshold), summary.cells
+    outcomes = MeanOutcomes(
+        design=design,
+        counts={"rows": 0} if summary is None else _sizes(summary),
+        name=part.name,
+        threshold=part.threshold,
+        values={},
+        rows_look_sorted=look_sorted or is_sorted(counts.positives),
+        pooled_table=counts.table(cells),
+    )
     if isinstance(design, Pooled):
-        return _PooledOutcomes(**vars(whole), pooled=design, by_row=counts)
+        return _PooledOutcomes(**vars(outcomes), pooled=design, by_row=counts)
+    if isinstance(design, UnitMean):
+        return _UnitOutcomes(**vars(outcomes), mean=design, by_row=counts)
     # The certificate of a single label, taken out of its whole, has rows of one cell.
     mean = design if isinstance(design, RowMean) else RowMean()
-    return replace(whole, values={n: mean.per_row(r, counts) for n, r in SET_METRICS.items()})
+    return replace(outcomes, values={n: mean.per_row(r, counts) for n, r in SET_METRICS.items()})
+
+
+def _sizes(summary: SetSummary) -> dict[str, int]:
+    return {key: size for key, size in summary.counts.items() if key in ("rows", "units")}
+
+
+def _with_groups(
+    whole: Outcomes,
+    cert: Contents,
+    summary: SetSummary,
+    positions: Ints,
+    decided: Callable[[SetSummary | None, Contents], Outcomes],
+) -> Outcomes:
+    parts = []
+    for position, part in enumerate(cert.parts):
+        if part.certified:
+            kept = positions == position
+            parts.append(decided(summary.of_rows(kept) if kept.any() else None, part))
+    left_out = summary.rows - sum(part.counts["rows"] for part in parts)
+    notes = (f"Left out {count(left_out, 'row')} that no certified rule covers.",) * bool(left_out)
+    return replace(whole, parts=parts, notes=notes, unseen_rows=int((positions < 0).sum()))
 
 
 def _each_label(cert: Contents, summary: SetSummary) -> list[Outcomes]:
@@ -78,6 +161,24 @@ def _each_label(cert: Contents, summary: SetSummary) -> list[Outcomes]:
             )
             parts.append(outcomes)
     return parts
+
+
+@dataclass(frozen=True, kw_only=True)
+class _UnitOutcomes(MeanOutcomes):
+    mean: UnitMean
+    by_row: SetCounts
+
+    def measures(self, goals: Sequence[Goal]) -> dict[str, Measure]:
+        pairs = {name: self._hits_and_misses(ratio) for name, ratio in SET_METRICS.items()}
+        return {name: Share(*pair, np.ones(len(pair[0]))) for name, pair in pairs.items()}
+
+    def losses(self, goal: Goal, flagged_before: float | None = None) -> NewLosses:
+        losses = NewLosses.from_weights(*self._hits_and_misses(goal.metric), self.mean.alpha(goal))
+        return replace(losses, has_order=False)  # large units tend to appear first
+
+    def _hits_and_misses(self, metric: Ratio) -> tuple[Floats, Floats]:
+        values, weights = self.mean.per_unit(metric, self.by_row)
+        return weights * values, weights * (1 - values)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,19 +1,20 @@
-"""Include each label or pixel whose score reaches a threshold: one for all, or one a label."""
+"""Include each label or pixel whose score reaches a threshold: one for all, or one a part."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
-from guardband._core.arrays import as_array, column_names, positive_columns
+from guardband._core.arrays import as_array, as_column, column_names, positive_columns, same_length
 from guardband._core.errors import InputError, NotCertifiedError, show
 from guardband._core.pairing import order_by_name
-from guardband._core.types import Bools, Floats, Scalar
+from guardband._core.types import Array, Bools, Floats, Scalar
 from guardband._rules.base import OutputColumn, ScoreRule
-from guardband._rules.by_group import ByName
+from guardband._rules.by_group import ByName, GroupRule
 from guardband._rules.language import Decisions, Groups, Language
 from guardband._rules.threshold import OneThreshold
+from guardband._tasks.multilabel.background import ClassAxis
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,8 +25,11 @@ class CellRule(ScoreRule):
         y_score = positive_columns(y_score)
         is_list = isinstance(y_score, list | tuple)
         if is_list and len({getattr(image, "shape", ()) for image in y_score}) > 1:
-            return [self.predict(image, None, inspect) for image in y_score]
+            return [self.predict(*row, inspect)[0] for row in _one_by_one(y_score, groups)]
         return ScoreRule.predict(self.for_columns(column_names(y_score)), y_score, groups, inspect)
+
+    def read_scores(self, y_score: Any) -> Floats:
+        return self._score_table(as_array(y_score, "y_score"))
 
     def for_columns(self, header: Sequence[Any] | None) -> Self:
         """Return the same rule for a table whose columns have these names, in this order."""
@@ -37,18 +41,20 @@ class CellRule(ScoreRule):
     def decide_table(
         self, scores: Floats, groups: Groups | None, classes: Sequence[str]
     ) -> list[Decisions]:
-        values, undecided = self.for_columns(classes).decide(scores)
+        values, undecided = self.for_columns(classes).decide(scores, groups)
         return list(map(Decisions, values.T, np.broadcast_to(undecided, values.shape).T))
 
     def drift_signals(self, y_score: Any, groups: Any) -> tuple[Floats, Mapping[str, Bools]]:
         """Return how many labels or pixels are included in each row."""
         y_score = positive_columns(y_score)
-        tables: Any = [y_score]
+        tables: Any = [(y_score, groups)]
         if isinstance(y_score, list | tuple) or np.ndim(y_score) > 2:  # ragged, or huge
-            tables = (as_array(row, "Each row of y_score")[None] for row in y_score)
+            tables = _one_by_one(y_score, groups)
         sizes = [np.zeros(0)]
-        for table in tables:
-            included = self.for_columns(column_names(table)).decide(self.read_scores(table)).values
+        for table, given in tables:
+            scores = self.read_scores(table)
+            read_groups = self.read_groups(given, scores) if self.takes_groups else None
+            included = self.for_columns(column_names(table)).decide(scores, read_groups).values
             if included.ndim < 2:
                 raise InputError("Pass rows × labels of scores, or an image for each row.")
             sizes.append(included.sum(axis=tuple(range(1, included.ndim))))
@@ -65,11 +71,23 @@ class SetThreshold(CellRule, OneThreshold):
     kind: str = "set_threshold"
     classes: tuple[Scalar, ...] = ()
 
-    def read_scores(self, y_score: Any) -> Floats:
-        return self._score_table(as_array(y_score, "y_score"))
-
     def _action(self) -> str:
         return f"Include a {'label' if self.classes else 'label or pixel'} when its score"
+
+
+@dataclass(frozen=True, kw_only=True)
+class SetsByGroup(CellRule, GroupRule):
+    """A threshold for each group, for all the labels or pixels of its rows."""
+
+    kind: str = "sets_by_group"
+
+    def decide(self, scores: Floats, groups: Groups | None = None) -> Decisions:
+        assert groups is not None
+        by_row = groups.codes.reshape(-1, *[1] * (scores.ndim - 1))
+        return super().decide(scores, groups._replace(codes=by_row))
+
+    def describe(self) -> str:
+        return f"Include a label or pixel when its score is {self.at_least}:"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,11 +109,16 @@ class ByColumn(CellRule, ByName):
 
     def write(self, language: Language) -> Any:
         """Write the rule for NumPy, the only language that takes a threshold for each column."""
-        thresholds: Any = np.array(self.thresholds, dtype=np.float64)
-        return language.if_scored(language.score_is(self.flags, language.number(thresholds)))
+        return language.if_scored(language.score_is(self.flags, language.number(self._by_column)))
+
+    @property
+    def _by_column(self) -> Any:
+        return np.array(self.thresholds, dtype=np.float64)
 
     def engine_columns(self, score: Any, group: str | None) -> list[str]:
-        raise InputError("Each label has its own rule. Ask cert.parts[i] for its column's.")
+        raise InputError(
+            f"Each {self.part_noun} has its own rule. Ask cert.parts[i] for its column's."
+        )
 
     def describe(self) -> str:
         return f"Include a label when its score is {self.at_least}:"
@@ -108,3 +131,72 @@ class ByColumn(CellRule, ByName):
             f"No rule for the label {show(self.names[self.thresholds.index(None)])}. Apply the "
             "others one by one, as cert.parts[i].predict(scores[:, i])."
         )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ByClass(ByColumn):
+    """A threshold for each class of a mask. The ``background``, a position, is never included."""
+
+    kind: str = "by_class"
+    classes: tuple[Scalar, ...]  # along the axis, the background among them
+    axis: int
+    background: int | None
+
+    part_noun = "class"
+
+    def __post_init__(self) -> None:
+        counted = tuple(name for at, name in enumerate(self.classes) if at != self.background)
+        if self.axis not in (1, -1) or counted != self.names:
+            raise ValueError("the classes and their thresholds disagree")
+
+    @property
+    def class_axis(self) -> ClassAxis:
+        return ClassAxis(self.axis, len(self.classes), self.background)
+
+    def read_scores(self, y_score: Any) -> Floats:
+        scores = as_array(y_score, "y_score")
+        if scores.ndim < 3 or scores.shape[self.axis] != len(self.classes):
+            raise InputError(
+                f"y_score has shape {scores.shape}. Give images along the first axis, and a score "
+                f"for each of the {len(self.classes)} classes along axis {self.axis}."
+            )
+        return self._score_table(scores)
+
+    def decide(self, scores: Floats, groups: Groups | None = None) -> Decisions:
+        values, undecided = super().decide(np.moveaxis(scores, self.axis, -1))
+        if self.background is not None:
+            values[..., self.background] = False
+        undecided = np.broadcast_to(undecided, values.shape)
+        return Decisions(*(np.moveaxis(each, -1, self.axis) for each in (values, undecided)))
+
+    @property
+    def _by_column(self) -> Any:
+        return np.array([self.by_part.get(name, 0) for name in self.classes], dtype=np.float64)
+
+    def output_columns(self, classes: Sequence[str]) -> list[OutputColumn]:
+        raise InputError("This certificate is for masks. Pass their scores as an NPY or NPZ file.")
+
+    def describe(self) -> str:
+        return f"Include a pixel in a class when its score for that class is {self.at_least}:"
+
+    def scope(self, *, is_partial: bool) -> str:
+        scope = "for every class" + " that has a rule" * is_partial
+        if self.background is None:
+            return scope
+        return f"{scope} (not the background, {show(self.classes[self.background])})"
+
+    def _undecided_error(self, position: int, groups: Groups | None) -> Exception:
+        return NotCertifiedError(
+            f"No rule for the class {show(self.names[self.thresholds.index(None)])}. Apply each of "
+            "the others in cert.parts to the scores of its own class."
+        )
+
+
+def _one_by_one(y_score: Any, groups: Any) -> Iterator[tuple[Array, Any]]:
+    """Yield each row as a table of its own, with its group if there are any."""
+    if groups is not None:
+        groups = as_column(groups, "groups")
+        same_length(y_score=y_score, groups=groups)
+    for index, row in enumerate(y_score):
+        group = None if groups is None else groups[index : index + 1]
+        yield as_array(row, "Each row of y_score")[None], group

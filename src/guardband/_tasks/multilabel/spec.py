@@ -27,6 +27,7 @@ from guardband._tasks.multilabel.design import (
     SetDesign,
 )
 from guardband._tasks.multilabel.losses import SetLosses
+from guardband._tasks.multilabel.units import in_units, whole_cap
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +35,8 @@ class SetSpec(LossSpec):
     objective: Objective
 
     @classmethod
-    def from_goals(cls, goals: Sequence[Goal], options: Options) -> Self:
+    def from_goals(cls, goals: Sequence[Goal], options: Options, units: str | None) -> Self:
+        """``units`` names their column, if the rows come in units."""
         if any(goal.requirement.direction == "<=" for goal in goals):
             raise InputError('Requirements on sets are floors. Write one such as "recall >= 0.9".')
         method = options["method"] or ("rcps" if _is_recall(goals) else "ltt")
@@ -49,13 +51,14 @@ class SetSpec(LossSpec):
         if grid is not None and is_monotone:
             grid = Grid(np.unique(grid.candidates), FIXED_SEQUENCE)
         objective = choose_objective(options["maximize"], goals[0], SET_METRICS)
+        design = _design(options, units)
         return cls.from_options(
-            method, options, goals=goals, design=_design(options), grid=grid, objective=objective
+            method, options, goals=goals, design=design, grid=grid, objective=objective
         )
 
     def prepare(self, summary: SetSummary) -> tuple[Self, SetLosses]:
         """Return the rows as losses, with the cap and the bound that suit their shape."""
-        design, is_by_row = self.design, isinstance(self.design, RowMean)
+        design, is_by_row = self.design, type(self.design) is RowMean
         if isinstance(design, Pooled):
             design = replace(design, most=self._largest_row(summary, design.most))
         assert isinstance(design, OneThresholdDesign)
@@ -63,7 +66,7 @@ class SetSpec(LossSpec):
         if self.bound == "binomial" and not (is_zero_one or (is_by_row and summary.widths == {1})):
             raise InputError(
                 "The binomial bound needs a loss that can only be 0 or 1, as recall is with one "
-                "class a row. Use bound='dirichlet'."
+                "class a row and no units. Use bound='dirichlet'."
             )
         spec = replace(self.for_zero_one_losses() if is_zero_one else self, design=design)
         objective = None if self.needs_monotone_loss else self.objective
@@ -86,23 +89,20 @@ class SetSpec(LossSpec):
         return cap
 
 
-def _design(options: Options) -> SetDesign:
+def _design(options: Options, units: str | None) -> SetDesign:
     average, cap = validate.one_of(options["average"], "average", AVERAGES), options["cap"]
     ignore = None if options["ignore"] is None else plain(options["ignore"])
-    if average != "row":
-        validate.unused("unless average is 'row'", empty=options["empty"])
-    if average != "pooled":
-        validate.unused("unless average is 'pooled'", cap=cap)
-    if average == "row":
-        empty = validate.one_of(options["empty"] or "skip", "empty", EMPTIES)
-        return RowMean(empty=empty, ignore=ignore)
-    if average == "label":
-        validate.unused("when average is 'label'", background=options["background"])
-        return EachLabel(ignore=ignore)
-    cap = int(cap) if isinstance(cap, float) and cap.is_integer() else cap
-    # With no cap, `prepare` puts in the number of labels.
-    most = 1 if cap is None else validate.whole(cap, "cap", least=1, most=2**31 - 1)
-    return Pooled(most=most, ignore=ignore)
+    if average == "label" or (average == "pooled" and units is None):
+        validate.unused("unless average is 'row', or 'pooled' with units", empty=options["empty"])
+    mean = RowMean(
+        empty=validate.one_of(options["empty"] or "skip", "empty", EMPTIES), ignore=ignore
+    )
+    if units is not None:
+        return in_units(mean, units, cap, is_pooled=average != "row")
+    if average == "pooled":  # with no cap, `prepare` puts in the number of labels
+        return Pooled(most=1 if cap is None else whole_cap(cap), ignore=ignore)
+    validate.unused("unless average is 'pooled', or there are units", cap=cap)
+    return mean if average == "row" else EachLabel(ignore=ignore)
 
 
 def _is_recall(goals: Sequence[Goal]) -> bool:

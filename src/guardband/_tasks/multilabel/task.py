@@ -1,8 +1,8 @@
-"""The task for sets of labels and for masks. Rows or images are the independent units."""
+"""The task for sets of labels and for masks. Rows or images are independent, or their units."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -13,27 +13,22 @@ from guardband._core import validate
 from guardband._core.arrays import as_column, column_names, row_count
 from guardband._core.errors import InputError
 from guardband._core.labels import plain
-from guardband._core.metrics import METRICS
-from guardband._core.options import GRID, SAMPLING, Options
+from guardband._core.options import GRID, Options
 from guardband._core.pairing import order_by_name
-from guardband._core.requirements import Objective, parse_goals
+from guardband._core.requirements import parse_goals
 from guardband._core.types import Bools, Scalar
 from guardband._core.vocabulary import Vocabulary
-from guardband._evidence.design import Design
-from guardband._evidence.designs.random_rows import RandomRows
-from guardband._evidence.evidence import CheckedInput
 from guardband._evidence.outcomes import Outcomes
-from guardband._evidence.rows import MOST_GROUPS
 from guardband._evidence.source import Inputs, Layout, Source
-from guardband._evidence.tally import Tallies, tally_rows
+from guardband._evidence.tally import Tallies
 from guardband._io.array_files import file_names, open_pair
-from guardband._methods.choice import METHODS, test_tally
-from guardband._methods.spec import ScoreSpec
+from guardband._methods.choice import METHODS
 from guardband._pipeline import assemble
 from guardband._pipeline.certificate import Certificate
+from guardband._pipeline.score_task import names_and_thresholds
 from guardband._pipeline.task import Population, Task, Tested, task_named
+from guardband._rules.base import Rule
 from guardband._tasks.multilabel.background import check_default_background
-from guardband._tasks.multilabel.batches import Batch
 from guardband._tasks.multilabel.counts import SetSummary, summarize
 from guardband._tasks.multilabel.design import (
     AVERAGES,
@@ -42,30 +37,17 @@ from guardband._tasks.multilabel.design import (
     EachLabel,
     Pooled,
     RowMean,
-    SetDesign,
 )
 from guardband._tasks.multilabel.explain import explain_sets
 from guardband._tasks.multilabel.inputs import read_rows
-from guardband._tasks.multilabel.losses import SetLosses
-from guardband._tasks.multilabel.rule import ByColumn, SetThreshold
+from guardband._tasks.multilabel.parts import SetInput, TestedSets, test_sets
+from guardband._tasks.multilabel.row_columns import checked_groups, row_column
+from guardband._tasks.multilabel.rule import ByClass, ByColumn, SetsByGroup, SetThreshold
 from guardband._tasks.multilabel.spec import SetSpec
+from guardband._tasks.multilabel.units import UnitMean, unit_numbers
 
 if TYPE_CHECKING:
     from guardband._io.files import FileSource
-
-
-@dataclass(frozen=True)
-class SetInput(CheckedInput):
-    summary: SetSummary
-    image_names: Sequence[str]
-    is_stack: bool
-    class_names: tuple[Scalar, ...]  # along the class axis, if they were given
-
-
-@dataclass(frozen=True, kw_only=True)
-class _TestedSets(Tested):
-    spec: SetSpec
-    losses: SetLosses
 
 
 class MultilabelTask(Task[SetSpec, SetInput]):
@@ -73,11 +55,11 @@ class MultilabelTask(Task[SetSpec, SetInput]):
     function = "certify_multilabel"
     options = (
         *("require", "lower_is_positive", "method", "average", "empty", "cap", "ignore"),
-        *("classes", "background", "maximize", *GRID),
+        *("classes", "background", "groups", "units", "maximize", *GRID),
     )
     layout = Layout(several_columns=True, has_sets=True)
-    rules = (SetThreshold, ByColumn)
-    designs = (RowMean, Pooled, EachLabel)
+    rules = (SetThreshold, SetsByGroup, ByColumn, ByClass)
+    designs = (RowMean, Pooled, EachLabel, UnitMean)
     methods = METHODS
     has_one_threshold = True
     metrics = SET_METRICS
@@ -93,7 +75,13 @@ class MultilabelTask(Task[SetSpec, SetInput]):
     )
 
     def specify(self, options: Options, source: Source) -> SetSpec:
-        return SetSpec.from_goals(parse_goals(options["require"], self.metrics), options)
+        if options["average"] == "label" and options["groups"] is not None:
+            raise InputError(
+                "A rule has a threshold for each label or for each group, not both. Certify each "
+                "group's rows alone, with attempts set to the number of groups."
+            )
+        goals = parse_goals(options["require"], self.metrics)
+        return SetSpec.from_goals(goals, options, source.column_name("units"))
 
     def read_files(self, files: "FileSource", options: Options, cert: Contents | None) -> Inputs:
         inputs = files.read_columns(
@@ -119,7 +107,8 @@ class MultilabelTask(Task[SetSpec, SetInput]):
         rows = read_rows(
             y_true, y_score, options["ignore"], stack, classes, lower_is_positive=lower
         )
-        summary = summarize(replace(rows, background=options["background"]))
+        units, groups = (row_column(inputs, option, y_score) for option in ("units", "groups"))
+        summary = summarize(replace(rows, background=options["background"]), unit_numbers(units))
         if options["background"] is None and summary.count_by_class is not None:
             check_default_background(summary.count_by_class)
         _check_classes(classes, summary)
@@ -131,43 +120,60 @@ class MultilabelTask(Task[SetSpec, SetInput]):
             notes=inputs.notes,
             classes=() if summary.has_images else rows.names,
             class_names=rows.names,
+            groups=None if groups is None else checked_groups(groups, summary),
             half_type=rows.half_type,
             blank_is_negative=inputs.blank_is_negative,
         )
 
     def test(self, spec: SetSpec, data: SetInput) -> Iterable[Tested]:
-        if spec.options["average"] == "label":
-            return _test_each_label(spec, data)
-        spec, losses = replace(spec, design=_described(spec.design, data)).prepare(data.summary)
-        return [_TestedSets(spec=spec, result=spec.run(losses), losses=losses)]
+        return test_sets(spec, data)
 
     def explain(self, tested: Tested, data: SetInput) -> Finding:
-        if not isinstance(tested, _TestedSets):
+        if not isinstance(tested, TestedSets):
             return task_named("binary").explain(tested, Tallies({}))
-        is_whole = tested.name is None
-        classes = data.classes if is_whole else ()
-        finding = explain_sets(tested.spec, tested.losses, tested.result, classes, data.image_names)
-        settings = {**_settings(tested.spec), **finding.settings}
-        return amended(finding, settings=settings) if is_whole else finding
+        classes = () if tested.is_one_label else data.classes
+        spec, names = tested.spec, tested.image_names
+        finding = explain_sets(spec, tested.losses, tested.result, classes, names)
+        settings = {**_settings(spec), **finding.settings}
+        return finding if tested.is_one_label else amended(finding, settings=settings)
 
     def combine(self, spec: SetSpec, data: SetInput, parts: Sequence[Certificate]) -> Certificate:
-        names = _label_names(data)
+        names, thresholds = names_and_thresholds(parts)
+        settings = {**_settings(spec), "bound": spec.options["bound"], **data.settings}
+        rule: Rule = ByColumn(names=names, thresholds=thresholds)
+        classes, counts = names, data.summary.counts
+        if data.groups is not None:
+            rule, classes = SetsByGroup(names=names, thresholds=thresholds), data.classes
+            settings = dict(parts[0].settings)
+            counts["set_aside"] = sum(part.counts["set_aside"] for part in parts)
+        elif (found := data.summary.class_axis) is not None:
+            classes = ()
+            rule = ByClass(
+                names=names,
+                thresholds=thresholds,
+                classes=data.all_classes,
+                axis=found.axis,
+                background=found.background,
+            )
+        if parts[0].task == self.name and not isinstance(parts[0].design, EachLabel):
+            spec = replace(spec, design=parts[0].design)
         return assemble.from_parts(
             self.name,
             spec,
-            ByColumn(names=names, thresholds=tuple(part.threshold for part in parts)),
+            rule,
             parts,
-            settings={**_settings(spec), "bound": spec.options["bound"], **data.settings},
-            counts=data.summary.counts,
+            settings=settings,
+            counts=counts,
             fingerprint=data.summary.fingerprint,
-            classes=names,
+            classes=classes,
         )
 
     def outcomes(self, cert: Contents, source: Source, options: Options) -> Outcomes:
         from guardband._tasks.multilabel.outcomes import set_outcomes
 
-        option_table.refuse(options, (*SAMPLING, "groups", "baseline"), "for sets of labels")
-        return set_outcomes(cert, source.load())
+        not_taken = ("sampled", "prevalence", "weights", "counts", "baseline")
+        option_table.refuse(options, not_taken, "for sets of labels")
+        return set_outcomes(cert, source, options["cap"])
 
     def has_label(self, cert: Contents, inputs: Inputs) -> Bools:
         """Count every row as labelled, as a row may have no true label."""
@@ -185,55 +191,6 @@ def _check_classes(classes: Sequence[Scalar], summary: SetSummary) -> None:
         raise InputError("classes must give a different name for each column or class of y_score.")
 
 
-def _described(design: Design, data: SetInput) -> SetDesign:
-    """Add what the shape of the input says about the promise."""
-    assert isinstance(design, SetDesign)
-    design = replace(design, is_stack=data.is_stack)
-    if (found := data.summary.class_axis) is None:
-        return design
-    classes = data.class_names or tuple(range(found.size))
-    return replace(design, classes=classes, class_axis=found.axis, background=found.background)
-
-
-def _test_each_label(spec: SetSpec, data: SetInput) -> Iterator[Tested]:
-    """Test each label as a separate binary problem, with an equal share of δ."""
-    summary, width = data.summary, max(data.summary.widths)
-    if summary.has_images or len(summary.widths) > 1 or width > MOST_GROUPS:
-        raise InputError(f"average='label' needs rows × labels, with up to {MOST_GROUPS:,} labels.")
-    # On losses of 0 or 1, the Dirichlet test is the exact binomial one.
-    is_exact = spec.options["bound"] in (None, "binomial", "dirichlet")
-    if not is_exact and any(goal.metric != goal.tested for goal in spec.goals):
-        raise InputError("F1 for each label takes the exact binomial test. Leave the bound out.")
-    # CRC's average holds for each label as it is.
-    each = spec if spec.budget.is_on_average else spec.for_one_of(width)
-    maximize = "specificity" if spec.objective.name == "precision" else spec.objective.name
-    as_binary = ScoreSpec(
-        goals=spec.goals,
-        design=RandomRows(),
-        budget=each.budget,
-        seed=spec.seed,
-        grid=spec.grid,
-        options=spec.options,
-        objective=Objective(maximize, METRICS[maximize]),
-    )
-    for name, (labels, scores) in zip(_label_names(data), summary.columns(), strict=True):
-        if not len(labels):
-            raise InputError(f"Every cell of the label {name!r} is ignored. Leave its column out.")
-        if is_exact and not spec.budget.is_on_average:
-            tally = tally_rows(labels, scores)
-            yield Tested(as_binary, test_tally(as_binary, tally), name, "binary")
-        else:
-            column = summarize([Batch(0, labels[:, None], scores[:, None])])
-            part, losses = replace(each, design=RowMean()).prepare(column)
-            result = part.run(losses)
-            part = replace(part, design=EachLabel())
-            yield _TestedSets(spec=part, result=result, name=name, losses=losses)
-
-
-def _label_names(data: SetInput) -> tuple[Scalar, ...]:
-    return data.classes or tuple(range(max(data.summary.widths)))
-
-
 def _settings(spec: SetSpec) -> dict[str, Scalar | None]:
     """Record the options that the design's fields also hold."""
     options, design = spec.options, spec.design
@@ -242,4 +199,6 @@ def _settings(spec: SetSpec) -> dict[str, Scalar | None]:
         settings["ignore"] = plain(options["ignore"])
     if isinstance(design, Pooled):
         settings |= {"row_size": design.most, "cap": options["cap"] and design.most}
+    if isinstance(design, UnitMean):
+        settings["cap"] = options["cap"] and design.cap
     return settings | ({"empty": design.empty} if isinstance(design, RowMean) else {})
