@@ -112,6 +112,8 @@ def mask(cert: Certificate, y_true: Any, y_score: Any, ax: Axes | None = None) -
     scores = as_array(y_score, "y_score")
     if scores.ndim != 2 or not isinstance(cert.design, SetDesign):
         raise InputError("Pass a certificate for masks, and one image's labels and scores in 2-D.")
+    if cert.parts:
+        raise InputError(f"Each {cert.rule.part_noun} has its own rule. Pass one of cert.parts.")
     (batch,) = Rows(lambda: [(labels[None], scores[None])], cert.design.ignore)
     counted = np.ones(scores.size, dtype=bool) if batch.ignored is None else ~batch.ignored[0]
     kinds = np.full(len(counted), 4)

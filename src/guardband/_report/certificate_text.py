@@ -45,9 +45,10 @@ def describe_sample(counts: Mapping[str, int], nouns: Nouns, words: Vocabulary) 
     """Say how many rows and units were labelled, with no full stop."""
     text = count(counts["rows"], f"labelled {nouns.row}")
     if "empty_rows" in counts:
+        text += f" in {count(counts['units'], 'unit')}," if "units" in counts else ""
         text += f" with {count(counts.get('positives', 0), f'true {nouns.label}')} in all"
-        text += f"; {counts['empty_rows']:,} of the {nouns.row}s have none"
-    elif "positives" in counts:
+        return f"{text}; {counts['empty_rows']:,} of the {nouns.row}s have none"
+    if "positives" in counts:
         text += f", {counts['positives']:,} of them {words.positives}"
     return f"{text}, in {count(counts['units'], 'unit')}" if "units" in counts else text
 
@@ -55,7 +56,7 @@ def describe_sample(counts: Mapping[str, int], nouns: Nouns, words: Vocabulary) 
 def describe_evidence(cert: Contents) -> str:
     counts, nouns = cert.counts, Nouns.from_terms(cert.terms)
     sample = describe_sample(counts, nouns, task_info(cert.task).words)
-    if "units" in counts and cert.rule.part_noun == "group":
+    if "units" in counts and cert.rule.part_noun == "group" and not cert.rule.decides_cells:
         sample += " (one that is in two groups counts twice)"
     if "pool" in counts:
         sample += f", chosen from a pool of {counts['pool']:,}"

@@ -188,7 +188,7 @@ class OneLabel:
 
     def _pick(self, cells: Array) -> Array:
         shape = (self.size, -1) if self.axis == 1 else (-1, self.size)
-        return cells.reshape(len(cells), *shape).take(self.position, self.axis)
+        return np.asarray(cells.reshape(len(cells), *shape).take(self.position, self.axis))
 
 
 def _labelled(labels: Array, start: int, marks: set[float]) -> Bools:

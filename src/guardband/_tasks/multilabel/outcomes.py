@@ -10,11 +10,13 @@ import numpy as np
 
 from guardband._certificate.contents import Contents, usable_rule
 from guardband._core import validate
+from guardband._core.arrays import same_length
 from guardband._core.errors import InputError, count
+from guardband._core.labels import as_groups
 from guardband._core.metrics import Ratio
 from guardband._core.requirements import Goal
 from guardband._core.scale import oriented
-from guardband._core.types import Floats, Ints
+from guardband._core.types import Floats
 from guardband._evidence.designs.base import Decided
 from guardband._evidence.designs.random_rows import RandomRows
 from guardband._evidence.outcomes import MeanOutcomes, NewLosses, Outcomes, is_in_blocks, is_sorted
@@ -22,6 +24,7 @@ from guardband._evidence.rows import ScoredRows
 from guardband._evidence.source import Source
 from guardband._pipeline.score_outcomes import ScoreOutcomes, row_counts
 from guardband._rules.by_group import positions_among
+from guardband._rules.language import Groups
 from guardband._stats.intervals import Measure, Share, metric_from_share
 from guardband._tasks.multilabel.background import ClassAxis
 from guardband._tasks.multilabel.counts import SetCounter, SetCounts, SetSummary, summarize
@@ -61,19 +64,14 @@ def set_outcomes(cert: Contents, source: Source, cap: Any) -> Outcomes:
             design=design, counts=_sizes(summary), fingerprint=summary.fingerprint, values={}
         )
         if rule.takes_groups:
-            positions = positions_among(
-                rule.part_names, rule.read_groups(groups, summary.positives)
-            )
-            assert positions is not None
-            return _with_groups(whole, cert, summary, positions, decided)
+            return _with_groups(whole, cert, summary, groups, decided)
         if not isinstance(rule, ByClass) and summary.widths != {len(cert.parts)}:
             raise InputError(f"Every row must have the certified {len(cert.parts)} labels.")
         if isinstance(design, EachLabel):
             return replace(whole, parts=_each_label(cert, summary))
         labels = zip(summary.of_each_label(len(cert.parts)), cert.parts, strict=True)
-        return replace(
-            whole, parts=[decided(each, part) for each, part in labels if part.certified]
-        )
+        parts = [decided(label, part) for label, part in labels if part.certified]
+        return replace(whole, parts=parts)
 
 
 def _design_of_new_rows(cert: Contents, source: Source, cap: Any) -> SetDesign:
@@ -131,9 +129,12 @@ def _with_groups(
     whole: Outcomes,
     cert: Contents,
     summary: SetSummary,
-    positions: Ints,
+    groups: Any,
     decided: Callable[[SetSummary | None, Contents], Outcomes],
 ) -> Outcomes:
+    positions = positions_among(cert.rule.part_names, Groups(*as_groups(groups)))
+    assert positions is not None
+    same_length(y_true=summary.positives, groups=positions)
     parts = []
     for position, part in enumerate(cert.parts):
         if part.certified:

@@ -111,9 +111,7 @@ def _label_names(spec: SetSpec, data: SetInput) -> tuple[Scalar, ...]:
     """Name the labels or classes that get a threshold each."""
     summary, found = data.summary, data.summary.class_axis
     if not summary.has_images:
-        validate.unused(
-            "for a table when average is 'label'", background=spec.options["background"]
-        )
+        validate.unused("in a table with average='label'", background=spec.options["background"])
     has_columns = not summary.has_images and len(summary.widths) == 1
     if not (found or has_columns) or len(data.all_classes) > MOST_GROUPS:
         raise InputError(

@@ -135,7 +135,8 @@ class MultilabelTask(Task[SetSpec, SetInput]):
         spec, names = tested.spec, tested.image_names
         finding = explain_sets(spec, tested.losses, tested.result, classes, names)
         settings = {**_settings(spec), **finding.settings}
-        return finding if tested.is_one_label else amended(finding, settings=settings)
+        is_column = isinstance(spec.design, EachLabel)
+        return finding if is_column else amended(finding, settings=settings)
 
     def combine(self, spec: SetSpec, data: SetInput, parts: Sequence[Certificate]) -> Certificate:
         names, thresholds = names_and_thresholds(parts)
@@ -144,7 +145,6 @@ class MultilabelTask(Task[SetSpec, SetInput]):
         classes, counts = names, data.summary.counts
         if data.groups is not None:
             rule, classes = SetsByGroup(names=names, thresholds=thresholds), data.classes
-            settings = dict(parts[0].settings)
             counts["set_aside"] = sum(part.counts["set_aside"] for part in parts)
         elif (found := data.summary.class_axis) is not None:
             classes = ()
@@ -156,7 +156,7 @@ class MultilabelTask(Task[SetSpec, SetInput]):
                 background=found.background,
             )
         if parts[0].task == self.name and not isinstance(parts[0].design, EachLabel):
-            spec = replace(spec, design=parts[0].design)
+            spec, settings = replace(spec, design=parts[0].design), dict(parts[0].settings)
         return assemble.from_parts(
             self.name,
             spec,

@@ -1,6 +1,6 @@
 """Rows that come in units, as a patient's slices do. See "Sets in units" in docs/mathematics.md."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -115,9 +115,9 @@ def in_units(design: SetDesign, name: str, cap: Any, *, is_pooled: bool) -> Unit
             "With units, only average='row' takes a cap: otherwise each unit is pooled and weighs "
             "the same. Leave the cap out."
         )
-    fields = {key: value for key, value in vars(design).items() if key not in ("kind", "most")}
-    units = UnitMean(**{"units": name or "unit", "is_pooled": is_pooled} | fields)
-    return units if cap is None else replace(units, cap=whole_cap(cap))
+    fields: dict[str, Any] = {"units": name or "unit", "is_pooled": is_pooled}
+    fields |= {key: value for key, value in vars(design).items() if key not in ("kind", "most")}
+    return UnitMean(**fields if cap is None else fields | {"cap": whole_cap(cap)})
 
 
 def whole_cap(cap: Any) -> int:
