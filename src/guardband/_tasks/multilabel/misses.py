@@ -22,8 +22,9 @@ class RecallLosses:
     summary: SetSummary
     alpha: float
     base: Floats  # by position in that order: the loss when nothing is missed
-    costs: Floats  # by row: what a missed label adds to the loss at the row's position
-    positions: Ints  # by row
+    costs: Floats  # by position, or with units by row
+    positions: Ints  # by row: its place in the costs
+    units: Ints | None = None  # by row: the position of its unit
 
     @classmethod
     def from_summary(
@@ -36,9 +37,12 @@ class RecallLosses:
             order = order[positives[order] > 0]
         positions = np.zeros(len(positives), dtype=np.intp)
         positions[order] = np.arange(len(order))
-        positions = positions if summary.units is None else positions[summary.units]
-        base = design.losses(goal, perfect.take(order))
-        return cls(summary, design.alpha(goal), base, design.miss_costs(perfect), positions)
+        tested = perfect.take(order)
+        alpha, base = design.alpha(goal), design.losses(goal, tested)
+        if summary.units is None:
+            return cls(summary, alpha, base, design.miss_costs(tested), positions)
+        rows, units = np.arange(summary.rows), positions[summary.units]
+        return cls(summary, alpha, base, design.miss_costs(perfect), rows, units)
 
     def test(self, last_passing: StaircaseTest) -> tuple[Staircase, int]:
         """Build as much of the staircase as a test needs, and return it with the test's answer.
@@ -69,7 +73,7 @@ class RecallLosses:
         scores = self.summary.sample[::step]
         weight = step * self.summary.stride
         order = np.argsort(scores)
-        costs = self.costs[self._rows_of(order * weight)]
+        costs = self.costs[self.positions[self._rows_of(order * weight)]]
         total = self.base.sum() + np.cumsum(costs) * weight
         index = np.searchsorted(total, mean_loss * len(self.base)) + 2
         return float(scores[order[index]]) if index < len(scores) else np.inf
@@ -118,6 +122,6 @@ class RecallLosses:
     def _steps(
         self, keys: Floats, rows: Ints, missed: Ints, exact: tuple[float, float]
     ) -> Staircase:
-        stairs = Staircase.from_misses(keys, rows, missed, self.base, self.costs)
+        stairs = Staircase.from_misses(keys, self.positions[rows], missed, self.base, self.costs)
         coarse = (stairs.scores < exact[0]) | (stairs.scores >= exact[1])
-        return replace(stairs, coarse=coarse, units=self.positions)
+        return replace(stairs, coarse=coarse, units=self.units)
