@@ -137,7 +137,9 @@ class RowMean(OneThresholdDesign):
         return np.asarray(1 / np.maximum(perfect.positives, 1))
 
     def recall_from(self, total_losses: Floats, least: float, perfect: SetCounts) -> Floats:
-        return 1 - total_losses / len(self.per_row(METRICS["recall"], perfect))
+        positives = perfect.positives
+        rows = int(np.count_nonzero(positives)) if self.skips_empty_rows else len(positives)
+        return 1 - total_losses / rows
 
     def value_at(self, mean_loss: float, metric: Ratio, counts: SetCounts) -> float | None:
         return 1 - mean_loss
