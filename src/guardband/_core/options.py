@@ -138,7 +138,7 @@ _TABLE = (
     ),
     Option("prevalence", "SHARE", "The true share of positives, for cases and controls.", DESIGN),
     _column("weights", "--weight", "Each row's amount. It needs --cap.", DESIGN),
-    _column("units", "--unit", "Each row's customer or patient. It needs --cap.", DESIGN),
+    _column("units", "--unit", "Each row's customer, patient or question.", DESIGN),
     Option(
         "cap",
         "N",

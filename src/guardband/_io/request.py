@@ -114,7 +114,8 @@ def request_for(
         decisions=decisions,
         positive=positive,
         blank_score=_blank_score(options, like, counts_them=labelled and not layout.has_tiers),
-        expects_blanks=like is None and bool(options["blank_is_negative"] or named["unit"]),
+        expects_blanks=like is None
+        and (options["blank_is_negative"] or (bool(named["unit"]) and not layout.has_sets)),
         keeps_unlabelled=bool(is_sampled and named["unit"]),
         notes=found.notes,
         unused=options["unused"] or (),

@@ -60,6 +60,7 @@ class ScoreTask(Task[ScoreSpec, Tallies]):
     designs = SCORE_DESIGNS
     methods = METHODS
     has_one_threshold = True
+    units_need_a_cap = True
     settings: ClassVar = {
         **Task.settings,
         **dict.fromkeys(("score_column", "cost_of_miss", "cost_of_false_alarm")),
