@@ -4,6 +4,7 @@ import warnings
 from functools import partial
 
 import numpy as np
+from scipy.stats import norm
 
 import guardband as gb
 from benchmarks import populations
@@ -21,6 +22,13 @@ REAL = [
     ("adult", "recall >= 0.9", "amounts", 4000, None),
     ("nuclei", "precision >= 0.9", "units", 400, None),
     ("nuclei", "recall >= 0.9", "units", 400, None),
+]
+# The sample, the precision promised, the prevalence, the positives' shift, and the two sizes.
+SMALL = [
+    ("{:,} cases and {:,} controls", 0.8, 0.2, 2.2, (150, 300)),
+    ("{:,} cases and {:,} controls", 0.6, 0.05, 2.5, (200, 1000)),
+    ("{:,} units of {} rows", 0.85, 0.3, 2.5, (200, 4)),
+    ("{:,} units of {} rows", 0.85, 0.3, 2.5, (100, 20)),
 ]
 SYNTHETIC = [("masks" if case[2] == "units" else "smooth", *case[1:]) for case in REAL]
 
@@ -91,6 +99,36 @@ def measure(folder, name, require, kind, size, rate, count):
     ]
 
 
+def small_sample(case, count):
+    """The mean recall kept on normal scores, and how often the promise is missed."""
+    name, target, prevalence, shift, (first, second) = case
+    thresholds = []
+    for rng in map(np.random.default_rng, range(count)):
+        if "units" in name:
+            unit = np.repeat(np.arange(first), second)
+            labels, design = rng.random(len(unit)) < prevalence, {"units": unit, "cap": second}
+            noise = 0.3**0.5 * rng.normal(size=first)[unit] + 0.7**0.5 * rng.normal(size=len(unit))
+        else:
+            labels, design = np.arange(first + second) < first, {"prevalence": prevalence}
+            noise = rng.normal(size=len(labels))
+        cert = gb.certify(labels, noise + shift * labels, f"precision >= {target}", **design)
+        thresholds.append(cert.threshold if cert.certified else np.inf)
+    recall, fpr = norm.sf(thresholds, shift), norm.sf(thresholds)
+    missed = prevalence * recall * (1 - target) < (1 - prevalence) * fpr * target
+    described = [name.format(first, second), prevalence, shift, target]
+    return [*map(str, described), f"{recall.mean():.3f}", f"{missed.mean():.1%}"]
+
+
+def paired_widths(count):
+    widths = []
+    for rng in map(np.random.default_rng, range(count)):
+        labels = rng.random(2000) < 0.2
+        scores = rng.normal(size=2000) + 2.5 * labels
+        audit = gb.audit(labels, scores, 1.2, baseline=scores + 0.3 * rng.normal(size=2000) >= 1.2)
+        widths.append([np.ptp(audit.differences[name]) for name in ("precision", "f1")])
+    return np.mean(widths, axis=0)
+
+
 def speeds(rows):
     labels, scores = populations.binormal(rows)
     designs = {
@@ -124,5 +162,17 @@ def run(setup):
             measure, [(setup.data, *case, count) for case in (REAL if setup.data else SYNTHETIC)]
         ),
     )
+    yield paragraph("""
+        Small samples of normal scores, with the positives' shifted up. A unit's rows share 30% of
+        their variance, and its cap is its size.""")
+    yield table(
+        ["Sample", "Prevalence", "Shift", "Precision", "Recall kept", "Missed"],
+        in_parallel(small_sample, [(case, count) for case in SMALL]),
+    )
+    precision, f1 = paired_widths(count)
+    yield paragraph(f"""
+        On 2,000 such rows, a fifth of them positive and shifted by 2.5, an audit compares the
+        threshold 1.2 with the same on scores that have a noise of 0.3 added. Its 90% interval for
+        the difference is {precision:.3f} wide for precision, and {f1:.3f} for F1.""")
     yield f"The time of `certify` on {rows:,} synthetic rows:"
     yield table(["Design", "Precision", "Recall"], speeds(rows))
