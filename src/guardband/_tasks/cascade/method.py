@@ -84,10 +84,10 @@ def after_a_pilot(
     in_pilot = generator(Key(seed, fingerprint), "pilot").permutation(size) < pilot_size
     pilot = rows.take(in_pilot)
     path = from_safe_to_cheap(pilot)
-    on_all = np.array([rows.errors(step) for step in path])
-    on_the_rest = on_all - np.array([pilot.errors(step) for step in path])
+    cuts = np.array(path, dtype=np.float64)
+    on_all, costs = rows.totals_along(cuts).T
+    on_the_rest = on_all - pilot.totals_along(cuts)[:, 0]
     passes = on_the_rest <= binomial.errors_allowed(size - pilot_size, alpha, delta)
     passes &= on_all <= binomial.errors_allowed(size, alpha, delta)  # all rows must pass too
-    costs = np.array([rows.mean_cost(step) for step in path])
-    method = pilot_method.METHOD.name
+    method, costs = pilot_method.METHOD.name, costs / size
     return _cheapest_before_a_failure(method, passes, on_all, costs, path.__getitem__, pilot_size)

@@ -20,6 +20,7 @@ from guardband._core.scale import oriented
 from guardband._core.types import Array, Bools, Floats, Ints
 from guardband._evidence.evidence import CheckedInput
 from guardband._stats.seeding import digest
+from guardband._tasks.cascade.totals import totals_along
 
 MOST_TIERS = 12
 
@@ -35,16 +36,10 @@ class TierRows:
     def take(self, rows: Ints | Bools) -> "TierRows":
         return TierRows(self.wrong[rows], self.sure[rows], self.costs[rows])
 
-    def errors(self, thresholds: Thresholds) -> int:
-        tiers = answering_tiers(thresholds, self.sure)
-        return int(self.wrong[np.arange(len(tiers)), tiers].sum())
-
-    def mean_cost(self, thresholds: Thresholds) -> float:
-        """Return the mean cost. A row pays for each tier that it reaches, unless it is skipped."""
-        tier = answering_tiers(thresholds, self.sure)
-        used = [*(t is not None for t in thresholds), True]
-        reached = np.arange(len(used)) <= tier[:, None]
-        return float((self.costs * (reached & used)).sum() / len(tier))
+    def totals_along(self, cuts: Floats) -> Floats:
+        """Return steps × 2 of the errors and the cost, for steps × tiers of thresholds."""
+        amounts = np.array([self.wrong.T, self.costs.T], dtype=np.float64)
+        return totals_along(cuts, np.ascontiguousarray(self.sure.T, dtype=np.float64), amounts)
 
 
 @dataclass(frozen=True)
@@ -82,6 +77,8 @@ def read_numbers(values: Any, name: str) -> Floats:
 def read_results(values: Any) -> Floats:
     """Return rows × tiers of 1 for a right answer, 0 for a wrong one, and NaN for none."""
     array = blanks_as_nan(as_table(values, "right"))
+    if array.dtype == bool:
+        return array.astype(np.float64)
     known, right = array == array, np.full(array.shape, np.nan)
     if known.any():
         right[known] = as_labels(array[known], None, "right")[0]
@@ -139,7 +136,8 @@ def read_tiers(right: Any, sure: Any, costs: Any, lower_is_positive: bool) -> Ca
         results, names = results[:, order], [names[tier] for tier in order]
     scores = in_tier_order(scores, header_of(sure), names)
     is_needed = np.column_stack([~np.isnan(scores), np.ones(len(scores), dtype=bool)])[:, :width]
-    if (lacking := (np.isnan(results) & is_needed).any(axis=1)).any():
+    if (cells := np.isnan(results) & is_needed).any():
+        lacking = cells.any(axis=1)
         raise InputError(
             f"A tier has no result in {count(int(lacking.sum()), 'row')}, first in row "
             f"{lacking.argmax()} (counting from 0). Leaving those out could flatter the cascade. "
@@ -180,4 +178,4 @@ def _costs(costs: Any, names: list[str], rows: int) -> Floats:
             f"costs must have a number from 0 up for each of the {len(names)} tiers, or a row of "
             "them for each row, with no blanks."
         )
-    return np.broadcast_to(array, (rows, len(names))).astype(np.float64)
+    return np.broadcast_to(array.astype(np.float64), (rows, len(names)))
