@@ -30,6 +30,12 @@ ASKED = {
 }
 SAMPLES = {design: {"design": design} for design in DESIGNS if design != "unseen band"}
 SAMPLES |= {"groups": {"groups": 2}, "lower": {"lower": True}}
+# Rates that mean nothing: by class where that depends on the model, or by a score where there is none.
+MEANINGLESS = {("cascade", "thinned")} | {
+    (task, sample)
+    for task in ("choose", "losses")
+    for sample in ("thinned", "queue", "weighted queue")
+}
 IN_PYTHON = [task for task in ASKED if task != "choose"]
 EVERY_COMMAND = {*EVERY_TASK, *LABELLED_FILE, "blank_is_negative", "task", "output", "report"}
 
@@ -50,7 +56,7 @@ def takes(task, options):
 
 
 def cells(tasks):
-    pairs = ((task, sample) for task in tasks for sample in SAMPLES)
+    pairs = ((task, each) for task in tasks for each in SAMPLES if (task, each) not in MEANINGLESS)
     return [pair for pair in pairs if takes(pair[0], drawn(*pair, rows=9)[2])]
 
 
@@ -182,6 +188,11 @@ def test_on_the_command_line(task, sample, cli):
         refused = [name for name in declared if not takes(task, [name])]
         assert any(OPTIONS[name].flag in refusal for name in refused)
         assert not Path("cert.json").exists()
+        return
+    if (task, sample) in MEANINGLESS:
+        refusal = cli(*command, status=2).stderr
+        assert "each row's chance" in refusal
+        assert_advice_is_accepted(refusal, task)
         return
     assert_advice_is_accepted(cli(*command).output, task)
     cert = gb.load("cert.json")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 
 from guardband._certificate.contents import amended
 from guardband._cli import terminal
@@ -9,7 +10,15 @@ from guardband._cli.command import FILES, command, provenance
 from guardband._core import options as option_table
 from guardband._core import registry, validate
 from guardband._core.atomic import write_all
-from guardband._core.options import EVERY_TASK, GRID, LABELLED_FILE, SAMPLING, Options
+from guardband._core.options import (
+    EVERY_TASK,
+    GRID,
+    LABELLED_FILE,
+    OPTIONS,
+    SAMPLING,
+    TASKS,
+    Options,
+)
 from guardband._pipeline import run
 from guardband._pipeline.task import task_named
 
@@ -19,11 +28,18 @@ _FOR_SOME_TASKS = (
     *("method", "average", "empty", "ignore", "candidate", "maximize", *GRID),
     *("classes", "background", "skip_missing"),
 )
+_MAX_LOSS = replace(
+    OPTIONS["max_loss"],
+    metavar="N",
+    help="Choose: the largest possible loss.",
+    section=TASKS,
+    type=float,
+)
 
 
 @command(
     *("require", "task", *LABELLED_FILE, "blank_is_negative", *_FOR_SOME_TASKS, *EVERY_TASK),
-    *("output", "report", "json"),
+    *(_MAX_LOSS, "output", "report", "json"),
     arguments=[FILES],
     required="require",
 )
@@ -47,7 +63,7 @@ def certify(names: Sequence[str], options: Options) -> int:
 
     name = validate.one_of(options["task"] or "binary", "--task", registry.command_line_tasks())
     task, output = task_named(name), options["output"]
-    not_taken = [option for option in _FOR_SOME_TASKS if option not in task.options]
+    not_taken = [option for option in (*_FOR_SOME_TASKS, "max_loss") if option not in task.options]
     option_table.refuse(options, not_taken, f"with --task {name}", as_flags=True)
     request = request_for(names, options, task.layout)
     terminal.check_outputs([output, options["report"]], request.inputs)

@@ -17,6 +17,10 @@ def certify_cascade(
     *,
     costs: Any = None,
     confidence: float = 0.9,
+    sampled: Any = None,
+    weights: Any = None,
+    units: Any = None,
+    cap: float | None = None,
     fwer: str | None = None,
     lower_is_positive: bool = False,
     attempts: int = 1,
@@ -40,6 +44,12 @@ def certify_cascade(
     costs
         For each tier, or rows × tiers. A row pays for each tier that it reaches. By default each
         tier costs ten times the one before.
+    sampled, weights, cap
+        As for `certify`. A clause on scores is about the first tier's confidence, and none may
+        name right or wrong answers. A row with no result at all is one that was not sampled.
+    units
+        What each row belongs to, such as the question that it is one run of. With no ``cap``, each
+        unit weighs the same.
     fwer
         Two tiers are tested from sending everything on, so the last must pass alone. Where it is
         not safely above the target, pass ``"pilot"``, as three or more tiers always do.

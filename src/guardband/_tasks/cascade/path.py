@@ -25,7 +25,7 @@ def from_safe_to_cheap(pilot: TierRows) -> list[Thresholds]:
         return [(None,) * tiers]
     descending = np.argsort(-pilot.sure, axis=0, kind="stable")
     ranks = np.argsort(descending, axis=0)
-    chances = _error_chances(pilot.wrong, ranks)
+    chances = pilot.weighted(_error_chances(pilot.wrong, ranks))
     # A tier's threshold is held as how many of the pilot's surest rows it would answer. 0 skips it.
     answered, corners = np.zeros(tiers, dtype=np.intp), []
     for price in _PRICES * (pilot.costs.sum(axis=1).mean() or 1):
@@ -38,7 +38,7 @@ def from_safe_to_cheap(pilot: TierRows) -> list[Thresholds]:
     for start, end in pairwise(corners):
         between = int(np.ceil(np.abs(end - start).max() / stride))
         steps += list(np.linspace(start, end, between + 1)[1:].round().astype(np.intp))
-    scores = np.take_along_axis(pilot.sure, descending, axis=0).astype(np.float64)
+    scores = np.take_along_axis(pilot.sure, descending, axis=0)
     path = [
         tuple(_threshold(scores[:, tier], k) for tier, k in enumerate(step.tolist()))
         for step in steps

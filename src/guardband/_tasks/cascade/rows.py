@@ -17,8 +17,11 @@ from guardband._core.errors import InputError, count, listing
 from guardband._core.labels import as_labels, strip_shared_word
 from guardband._core.pairing import costs_in_order, names_mentioned, only_numbered
 from guardband._core.scale import oriented
-from guardband._core.types import Array, Bools, Floats, Ints
+from guardband._core.types import Array, Bools, Floats
+from guardband._evidence.design import Design
 from guardband._evidence.evidence import CheckedInput
+from guardband._evidence.loss_weights import LossWeights, loss_weights
+from guardband._evidence.source import Inputs
 from guardband._stats.seeding import digest
 from guardband._tasks.cascade.totals import totals_along
 
@@ -31,15 +34,38 @@ Thresholds: TypeAlias = tuple[float | None, ...]  # for each tier but the last; 
 class TierRows:
     wrong: Bools  # rows × tiers
     sure: Floats  # rows × tiers but the last, where higher is more confident
-    costs: Floats  # rows × tiers
+    costs: Floats  # rows × tiers, allowing for each row's chance of being sampled
+    weights: LossWeights | None = None  # None for a plain sample
 
-    def take(self, rows: Ints | Bools) -> "TierRows":
-        return TierRows(self.wrong[rows], self.sure[rows], self.costs[rows])
+    def take(self, rows: Bools) -> "TierRows":
+        sure = np.compress(rows, self.sure.T, axis=1).T
+        wrong, costs = self.wrong.compress(rows, axis=0), self.costs.compress(rows, axis=0)
+        return TierRows(wrong, sure, costs, self.weights and self.weights.take(rows))
+
+    def weighted(self, values: Array) -> Array:
+        """Scale rows × columns of values, so that the mean of a column estimates the true one."""
+        if self.weights is None:
+            return values
+        weights = self.weights.of_rows
+        return np.asarray(values * (weights * len(weights) / (weights.sum() or 1))[:, None])
 
     def totals_along(self, cuts: Floats) -> Floats:
         """Return steps × 2 of the errors and the cost, for steps × tiers of thresholds."""
-        amounts = np.array([self.wrong.T, self.costs.T], dtype=np.float64)
-        return totals_along(cuts, np.ascontiguousarray(self.sure.T, dtype=np.float64), amounts)
+        amounts = np.array([self.weighted(self.wrong).T, self.costs.T], dtype=np.float64)
+        return totals_along(cuts, self.sure.T, amounts)
+
+    def could_be_wrong(self, cuts: Floats) -> Bools:
+        """Mark at least the rows that get a wrong answer at any of these steps, and for one step
+        exactly those. NaN skips a tier.
+        """
+        marked, reaches = (
+            np.zeros(len(self.wrong), dtype=bool),
+            np.ones(len(self.wrong), dtype=bool),
+        )
+        for tier, (low, high) in enumerate(zip(np.fmin.reduce(cuts), cuts.max(0), strict=True)):
+            marked |= reaches & (self.sure[:, tier] >= low) & self.wrong[:, tier]
+            reaches &= ~(self.sure[:, tier] >= high)
+        return marked | (reaches & self.wrong[:, -1])
 
 
 @dataclass(frozen=True)
@@ -49,15 +75,6 @@ class CascadeInput(CheckedInput):
     fingerprint: str
     last_is_truth: bool
     has_costs: bool
-
-
-def answering_tiers(thresholds: Thresholds, sure: Floats) -> Ints:
-    """Return the first tier that is sure enough of each row, or else the last."""
-    tier = np.full(len(sure), len(thresholds))
-    for index, threshold in reversed(list(enumerate(thresholds))):
-        if threshold is not None:
-            tier[sure[:, index] >= np.float64(threshold)] = index
-    return tier
 
 
 def as_table(values: Any, name: str) -> Array:
@@ -117,8 +134,9 @@ def in_tier_order(table: Floats, header: Sequence[Any], names: Sequence[str]) ->
     return ordered
 
 
-def read_tiers(right: Any, sure: Any, costs: Any, lower_is_positive: bool) -> CascadeInput:
+def read_tiers(inputs: Inputs, costs: Any, design: Design, lower_is_positive: bool) -> CascadeInput:
     """Check the rows to certify on. A row with no confidence goes on to the next tier."""
+    right, sure = inputs.y_true, inputs.y_score
     results, scores, header = read_results(right), read_numbers(sure, "sure"), header_of(right)
     same_length(right=results, sure=scores)
     width, first = results.shape[1], scores.shape[1]
@@ -155,10 +173,15 @@ def read_tiers(right: Any, sure: Any, costs: Any, lower_is_positive: bool) -> Ca
             f"confidence_{names[tier_costs[0].argmin()]}."
         )
     scores = np.where(np.isnan(scores), oriented(-np.inf, lower_is_positive), scores)
+    scores = scores.astype(np.float64, copy=False)
+    weights = loss_weights(design, inputs, len(wrong), scores[:, 0])
+    if weights is not None:  # a row costs the same, whatever its amount or its unit
+        tier_costs = tier_costs * (weights.by_chance / weights.by_chance.mean())[:, None]
+    by_tier = np.asfortranarray(oriented(scores, lower_is_positive))
     return CascadeInput(
-        TierRows(wrong, oriented(scores, lower_is_positive), tier_costs),
+        TierRows(wrong, by_tier, tier_costs, weights),
         tuple(names),
-        fingerprint=digest(wrong, scores.astype(np.float64)),
+        fingerprint=digest(wrong, scores, *(weights.parts if weights else ())),
         last_is_truth=width == first,
         has_costs=costs is not None,
         blank_is_negative=True,

@@ -1,10 +1,12 @@
 """A cascade's rows, from a table with a confidence and a result for each tier."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from guardband._core.errors import InputError
 from guardband._core.types import Floats
 from guardband._evidence.source import Inputs
 from guardband._io import names
@@ -13,7 +15,7 @@ from guardband._io.reader import Block, Reader
 from guardband._tasks.cascade.rows import in_tier_order
 
 
-def every_tier(files: FileSource) -> Inputs:
+def every_tier(files: FileSource, *, is_sampled: bool) -> Inputs:
     """Read rows to certify on, leaving out only those with no result at all."""
     reader = files.reader
     names.check_say_right(reader.columns["label"], files.request.positive)
@@ -22,7 +24,8 @@ def every_tier(files: FileSource) -> Inputs:
     # For agreement, a row that no tier answered needs no result. It is kept unless the file has
     # unlabelled rows, as it might then be one of them.
     went_on = ~np.isfinite(every["score"]).any(axis=1)
-    if every["label"].shape == every["score"].shape and (has_result | went_on).all():
+    is_about_agreement = every["label"].shape == every["score"].shape
+    if is_about_agreement and not is_sampled and (has_result | went_on).all():
         has_result[:] = True
     block = every.take(has_result)
     reader.left_out = every.rows - block.rows
@@ -32,7 +35,8 @@ def every_tier(files: FileSource) -> Inputs:
         return pa.table(list(values.T), names=reader.columns[role])
 
     costs = {"costs": named("cost", block["cost"])} if "cost" in block else {}
-    return Inputs(named("label", _results(reader, block)), named("score", block["score"]), costs)
+    results, scores = named("label", _results(reader, block)), named("score", block["score"])
+    return Inputs(results, scores, _other_columns(reader, block) | costs)
 
 
 def tiers_reached(files: FileSource, tiers: Sequence[str], *, needs_result: bool) -> Inputs:
@@ -47,7 +51,13 @@ def tiers_reached(files: FileSource, tiers: Sequence[str], *, needs_result: bool
     if results is not None and results.shape[1] > 1:
         results = in_tier_order(results, reader.columns["label"], tiers)
     scores = in_tier_order(block["score"], reader.columns["score"], tiers)
-    return Inputs(results, scores, reader.other_columns(block))
+    return Inputs(results, scores, _other_columns(reader, block))
+
+
+def _other_columns(reader: Reader, block: Block) -> dict[str, Any]:
+    if "unit" in block and not block.has("unit").all():
+        raise InputError("Some rows have a blank unit. Give every row its unit.")
+    return reader.other_columns(block)
 
 
 def _results(reader: Reader, block: Block) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -9,15 +10,26 @@ import numpy as np
 from guardband._certificate.contents import Contents, Finding, usable_rule
 from guardband._core import options as option_table
 from guardband._core import validate
-from guardband._core.arrays import same_length
+from guardband._core.arrays import as_array, same_length
 from guardband._core.errors import InputError
 from guardband._core.metrics import METRICS, lookup
-from guardband._core.options import SAMPLING, Options
+from guardband._core.options import Options
 from guardband._core.requirements import parse_goals
 from guardband._core.types import Bools
 from guardband._core.vocabulary import Vocabulary
 from guardband._evidence.designs.random_rows import RandomRows
-from guardband._evidence.outcomes import MeanOutcomes, Outcomes, is_sorted
+from guardband._evidence.designs.units import Units
+from guardband._evidence.designs.weighted_rows import WeightedRows
+from guardband._evidence.loss_weights import (
+    DESIGN_OPTIONS,
+    WeightedOutcomes,
+    counts_of,
+    is_sampled,
+    loss_design,
+    loss_weights,
+)
+from guardband._evidence.outcomes import Outcomes, is_sorted
+from guardband._evidence.rows import rows_where
 from guardband._evidence.source import Inputs, Layout, Source
 from guardband._methods import pilot
 from guardband._methods.budget import ErrorBudget
@@ -42,10 +54,10 @@ class CascadeTask(Task[Spec, CascadeInput]):
     name = "cascade"
     function = "certify_cascade"
     arguments = ("right", "sure")
-    options = ("require", "lower_is_positive", "costs", "fwer")
+    options = ("require", "lower_is_positive", "costs", "fwer", *DESIGN_OPTIONS)
     layout = Layout(several_columns=True, has_tiers=True)
     rules = (Tiers,)
-    designs = (RandomRows,)
+    designs = (RandomRows, Units, WeightedRows)
     methods = (method.TWO_TIERS, pilot.METHOD)
     # Every row is answered, so it counts as flagged, and as a positive if the answer is right.
     metrics: ClassVar = {
@@ -67,12 +79,17 @@ class CascadeTask(Task[Spec, CascadeInput]):
             raise InputError('A cascade takes one requirement, such as "accuracy >= 0.85".')
         validate.one_of(options["fwer"] or "pilot", "fwer", ("pilot",))
         budget, seed = ErrorBudget.from_options(options), options["seed"]
-        return Spec(goals=[goal], design=RandomRows(), budget=budget, seed=seed, options=options)
+        design = loss_design(options, source)
+        return Spec(goals=[goal], design=design, budget=budget, seed=seed, options=options)
 
     def read(self, source: Source, spec: Spec, stack: ExitStack) -> CascadeInput:
-        inputs = source.load()
-        costs = inputs.columns.get("costs", spec.options["costs"])
-        data = read_tiers(inputs.y_true, inputs.y_score, costs, spec.lower_is_positive)
+        inputs, costs = source.load(), spec.options["costs"]
+        if is_sampled(spec.design):
+            if not isinstance(costs, str | dict | None) and as_array(costs, "costs").ndim == 2:
+                inputs = replace(inputs, columns={**inputs.columns, "costs": costs})
+            inputs = _picked_rows(inputs)
+        costs = inputs.columns.get("costs", costs)
+        data = read_tiers(inputs, costs, spec.design, spec.lower_is_positive)
         if _is_about_agreement(spec) and data.rows.wrong[:, -1].any():
             raise InputError(
                 "For agreement, right must say whether each earlier tier agrees with the last."
@@ -100,7 +117,7 @@ class CascadeTask(Task[Spec, CascadeInput]):
         from guardband._tasks.cascade import tables
 
         if cert is None:
-            return tables.every_tier(files)
+            return tables.every_tier(files, is_sampled=is_sampled(options))
         assert isinstance(cert.rule, Tiers)
         return tables.tiers_reached(
             files, cert.rule.names, needs_result=not _is_about_agreement(cert)
@@ -108,9 +125,17 @@ class CascadeTask(Task[Spec, CascadeInput]):
 
     def outcomes(self, cert: Contents, source: Source, options: Options) -> Outcomes:
         """Apply the rule. A single column of results is for the answer of the whole system."""
-        option_table.refuse(options, (*SAMPLING, "groups", "baseline"), "for a cascade")
+        option_table.refuse(options, ("prevalence", "groups", "baseline"), "for a cascade")
         rule, inputs = usable_rule(cert), source.load()
         assert isinstance(rule, Tiers)
+        design = loss_design(options, source, like=cert.design)
+        if is_sampled(design):
+            if _is_about_agreement(cert) and not _has_result(inputs).all():
+                raise InputError(
+                    "Some rows have no result, so it is unclear whether they were sampled. Leave "
+                    "out those that were not, and mark the last tier's answers as agreeing."
+                )
+            inputs = _picked_rows(inputs)
         scores, results = rule.read_scores(inputs.y_score), read_results(inputs.y_true)
         same_length(right=results, sure=scores)
         if results.shape[1] > 1:
@@ -131,17 +156,29 @@ class CascadeTask(Task[Spec, CascadeInput]):
         if _is_about_agreement(cert):
             values = {"agreement": right}
         values |= {f"answered by tier {n}": (tiers == i) + 0.0 for i, n in enumerate(rule.names)}
-        return MeanOutcomes(
-            design=cert.design,
-            counts={"rows": len(tiers)},
+        weights = loss_weights(design, inputs, len(tiers), scores[:, 0])
+        return WeightedOutcomes(
+            design=design,
+            weights=weights,
+            counts=counts_of(len(tiers), weights),
             values=values,
             rows_look_sorted=is_sorted(tiers) or is_sorted(scores[:, 0]),
         )
 
     def has_label(self, cert: Contents, inputs: Inputs) -> Bools:
         """Return which rows have any result. For agreement, the last tier's rows need none."""
-        has_result = ~np.isnan(read_results(inputs.y_true)).all(axis=1)
-        return np.asarray(has_result | _is_about_agreement(cert))
+        return np.asarray(_has_result(inputs) | _is_about_agreement(cert))
+
+
+def _has_result(inputs: Inputs) -> Bools:
+    return np.asarray(~np.isnan(read_results(inputs.y_true)).all(axis=1))
+
+
+def _picked_rows(inputs: Inputs) -> Inputs:
+    """Where rows were sampled, one with no result at all is one that was not picked."""
+    if not (picked := _has_result(inputs)).any():
+        raise InputError("No row has a result. Give those of the rows that were sampled.")
+    return rows_where(picked, inputs)
 
 
 def _is_about_agreement(asked: Spec | Contents) -> bool:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from guardband._core.labels import factorize
-from guardband._core.types import Floats
+from guardband._core.types import Floats, Ints
 
 _FEW_ROWS, _FEW_STEPS, _PIECES = 5000, 8, 4
 
@@ -36,7 +36,7 @@ def _totals_at(cuts: Floats, sure: Floats, amounts: Floats) -> tuple[float, floa
 
 def _merged(cuts: Floats, sure: Floats, amounts: Floats) -> tuple[Floats, Floats]:
     """Merge the rows that none of these thresholds tells apart, adding up their amounts."""
-    cells = np.zeros(sure.shape[1], dtype=np.intp)
+    cells: Ints = np.zeros(sure.shape[1], dtype=np.intp)
     for thresholds, scores in zip(cuts.T, sure, strict=True):
         edges = np.unique(thresholds[thresholds == thresholds])
         _, cells = factorize(cells * (len(edges) + 1) + edges.searchsorted(scores, "right"), "")

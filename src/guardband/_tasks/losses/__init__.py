@@ -23,6 +23,10 @@ def certify_losses(
     maximize: Any = None,
     p_values: Any = None,
     skip_missing: bool = False,
+    sampled: Any = None,
+    weights: Any = None,
+    units: Any = None,
+    cap: float | None = None,
     attempts: int = 1,
     seed: int = 0,
     model: str | None = None,
@@ -57,6 +61,11 @@ def certify_losses(
         For ``"ltt"``: NaN marks a row that a candidate was not run on, and each is tested on its
         own rows. Those must be a random subset; where the other candidates show that they are
         not, nothing is certified.
+    units
+        What each row belongs to, such as the question that it is one run of. With no ``cap``, each
+        unit weighs the same.
+    sampled, weights, cap
+        As for `certify`. There are no scores, so ``sampled`` gives each row's chance.
     attempts, seed, model
         As for `certify`.
 

@@ -2,21 +2,28 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from guardband._core.errors import InputError, count
 from guardband._core.frozen import Frozen
 from guardband._core.requirements import Goal
 from guardband._core.types import Floats
 from guardband._core.vocabulary import Nouns
 from guardband._evidence.design import Design
+from guardband._evidence.designs.base import DeclaredDesign
+from guardband._evidence.designs.units import Units
+from guardband._evidence.designs.weighted_rows import WeightedRows
+from guardband._evidence.loss_weights import is_sampled
 
 
 class UserLoss(Design):
     _measures_shares = False
+    qualifies_all_alike = False
 
     def qualified(self, subject: str, metric: str, nouns: Nouns) -> str:
-        return f"the mean {metric}"
+        return super().qualified(f"the mean {metric}", metric, nouns)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +39,22 @@ class BoundedLosses(UserLoss):
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "limits", Frozen(self.limits))
+        if isinstance(self, DeclaredDesign):
+            DeclaredDesign.__post_init__(self)
+
+    def under(self, sampling: Design) -> "BoundedLosses":
+        """Return the same limits, for rows that came to be as ``sampling`` says."""
+        if not isinstance(sampling, DeclaredDesign):
+            return BoundedLosses(limits=self.limits, blank_is_failure=self.blank_is_failure)
+        if sampling.units is not None and not self.blank_is_failure:
+            raise InputError(
+                "There is no proof for skip_missing together with units: skipping rows at random "
+                "leaves out small units more often than large ones. Keep only the units that "
+                "every candidate was run on, or count the missing results as failures."
+            )
+        kind = WeightedLosses if sampling.units is None else UnitLosses
+        fields: dict[str, Any] = vars(sampling) | {"kind": kind.kind}
+        return kind(**fields, limits=self.limits, blank_is_failure=self.blank_is_failure)
 
     @property
     def safest_has_loss(self) -> bool:
@@ -39,16 +62,32 @@ class BoundedLosses(UserLoss):
 
     def with_blanks_filled(self, losses: Floats, name: str) -> Floats:
         if self.blank_is_failure and (blanks := np.isnan(losses)).any():
+            if is_sampled(self) and (rows := blanks.reshape(len(blanks), -1).all(axis=1).sum()):
+                raise InputError(
+                    f"There is no result at all in {count(int(rows), 'row')}. Leave out those "
+                    "that were not sampled, and give those that failed the largest loss."
+                )
             return np.where(blanks, self.limits[name], losses.astype(np.float64))
         return losses
 
     def assumptions(self, nouns: Nouns) -> list[str]:
         limits = " and ".join(f"{limit:g} for {name}" for name, limit in self.limits.items())
         blanks = " A missing result counts as that limit." * self.blank_is_failure
-        return [f"On any row, seen or not, the limit is {limits}.{blanks}"]
+        own = f"On any row, seen or not, the limit is {limits}.{blanks}"
+        return [*super().assumptions(nouns), own]
 
     def describe_mean_loss(self, goal: Goal, subject: str, mean_loss: float) -> str:
         return f"a mean of {mean_loss * self.limits[goal.requirement.metric]:.3g}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class WeightedLosses(BoundedLosses, WeightedRows):
+    kind: str = "weighted_losses"
+
+
+@dataclass(frozen=True, kw_only=True)
+class UnitLosses(BoundedLosses, Units):
+    kind: str = "weighted_losses"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,7 +2,8 @@
 
 import numbers
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,8 @@ from guardband._core.options import Options
 from guardband._core.types import Floats
 from guardband._evidence.evidence import CheckedInput
 from guardband._evidence.loss_table import LossTable, scaled_losses
+from guardband._evidence.loss_weights import LossWeights, loss_weights
+from guardband._evidence.source import Inputs
 from guardband._methods.loss_spec import LossSpec
 from guardband._stats.seeding import digest
 from guardband._tasks.losses.design import BoundedLosses
@@ -37,6 +40,27 @@ class LossInput(CheckedInput):
     p_values: Floats | None = None
     is_zero_one: bool = False  # by the losses' type, so whatever rows were drawn
     rows_are_paired: bool = True  # a row is the same question for every candidate
+    weights: LossWeights | None = None  # of the table's rows, unless they are a plain sample
+
+    @cached_property
+    def by_unit(self) -> LossTable:
+        """The table that is tested: a row for each independent unit, with its padded losses."""
+        table, weights = self.table, self.weights
+        assert table is not None
+        if weights is None:
+            return table
+        padded = [
+            np.column_stack([weights.padded(column, alpha) for column in losses.T])
+            for losses, alpha in zip(table.tables, table.alphas, strict=True)
+        ]
+        return replace(table, tables=padded)
+
+
+def mean_losses(table: Floats, weights: LossWeights | None) -> Floats:
+    """Estimate each candidate's mean loss, from the rows that it was run on."""
+    if weights is not None:
+        return np.array([weights.mean(column) for column in table.T])
+    return np.asarray((np.nanmean if np.isnan(table).any() else np.mean)(table, axis=0))
 
 
 def tables_by_name(losses: Any, alpha: Any) -> dict[str, Any]:
@@ -60,7 +84,9 @@ def for_each_loss(value: Any, names: list[str]) -> list[Any]:
     raise InputError(f"Give alpha and max_loss once, or once for each of {names}: {show(value)}.")
 
 
-def read_losses(given: Mapping[str, Any], spec: LossSpec, options: Options) -> LossInput:
+def read_losses(
+    given: Mapping[str, Any], inputs: Inputs, spec: LossSpec, options: Options
+) -> LossInput:
     design = spec.design
     assert isinstance(design, BoundedLosses)
     limits, blanks = design.limits, 0
@@ -84,18 +110,31 @@ def read_losses(given: Mapping[str, Any], spec: LossSpec, options: Options) -> L
     rows, size = tables[0].shape
     named, header = options["candidates"], column_names(next(iter(given.values())))
     candidates = _candidates(header if named is None else named, size)
-    risks = (np.nanmean if has_gaps else np.mean)(tables[0], 0)
-    preference, fingerprint = _preference(options, candidates, risks), digest(rows, *tables)
+    weights = loss_weights(design, inputs, rows)
+    if weights is not None and spec.bound == "binomial":
+        raise InputError("The binomial bound is for a plain sample. Use bound='dirichlet'.")
+    risks = mean_losses(tables[0], weights)
+    if np.isnan(risks).any():
+        raise InputError("A candidate has results only for rows of weight 0. Leave it out.")
+    preference = _preference(options, candidates, risks)
+    fingerprint = digest(rows, *tables, *(weights.parts if weights else ()))
     alphas = [goal.alpha for goal in spec.goals]
     loss_table = LossTable(tables, alphas, fingerprint, preference, has_gaps=has_gaps)
-    note = (
-        f"Counted as the largest loss: {count(blanks, 'missing result')}. Only where a candidate "
-        "was run on a random subset of the rows, leave the others out with skip_missing "
-        "(--skip-missing)."
-    )
+    note = f"Counted as the largest loss: {count(blanks, 'missing result')}."
+    if design.units is None:
+        note += (
+            " Only where a candidate was run on a random subset of the rows, leave the others out "
+            "with skip_missing (--skip-missing)."
+        )
     notes = (note,) if blanks and not has_gaps else ()
     return LossInput(
-        candidates, preference, fingerprint, loss_table, is_zero_one=is_zero_one, notes=notes
+        candidates,
+        preference,
+        fingerprint,
+        loss_table,
+        is_zero_one=is_zero_one and weights is None,
+        weights=weights,
+        notes=notes,
     )
 
 

@@ -1,7 +1,7 @@
 """A table of results for several prompts or models, wide or long, as rows × candidates."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,11 +9,16 @@ import numpy as np
 from guardband._certificate.contents import Contents
 from guardband._core.errors import InputError, listing, show
 from guardband._core.labels import code_labels, label_key, strip_shared_word, yes_or_no
+from guardband._core.options import OPTIONS
 from guardband._core.types import Array, Bools, Floats
+from guardband._evidence.design import Design
+from guardband._evidence.loss_table import scaled_losses
+from guardband._evidence.source import Inputs
 from guardband._io import names
 from guardband._io.cells import BLANK_WORDS, CategoryEncoder, NumberParser, is_absent, is_number
 from guardband._io.files import FileSource
 from guardband._io.opening import open_sheets
+from guardband._io.request import ROLES
 from guardband._io.sheet import Chunk, Sheet
 from guardband._stats import dependence
 from guardband._tasks.losses.design import BoundedLosses
@@ -22,10 +27,7 @@ _CANDIDATE_WORDS = {"model", "prompt", "candidate", "system", "variant"}
 _KEY_WORDS = {"id", "question", "item", "example", "row", "key", "query"}
 _MOST_CELLS = 1 << 27
 _FEWEST_QUESTIONS = 20  # a column with fewer values names topics, or versions
-_AVERAGE_THEM = (
-    "They are not independent. Give each question one mean loss for each candidate, and require "
-    'such as "loss<=0.2". The promise is then about the average question.'
-)
+_ROW_OPTIONS = ("weights", "units")
 
 
 @dataclass(frozen=True)
@@ -33,21 +35,47 @@ class Results:
     losses: Floats  # NaN where a candidate has no result
     names: list[str]
     is_listed: Bools  # the table has a cell for it, even a blank one
+    columns: dict[str, Array]  # a value for each row of the losses, by option
     are_paired: bool = True  # a row is the same question for every candidate
+    are_averaged: bool = False  # a cell is the mean of several runs
+
+    def check_fits(self, design: Design) -> None:
+        if self.are_averaged and design.weights is None and getattr(design, "cap", 1) > 1:
+            raise InputError(
+                "In a long table the runs of one question are averaged, so they cannot count one "
+                "by one up to a cap. Certify with no --cap, or use a wide table with a row a run."
+            )
 
 
-def chosen_losses(files: FileSource, cert: Contents) -> Floats:
+@dataclass(frozen=True)
+class NamedInputs(Inputs):
+    """Rows that know the names of their file's columns."""
+
+    names: Mapping[str, list[str]] = field(default_factory=dict)  # by role
+
+    def column_name(self, option: str) -> str | None:
+        return self.names[ROLES[option]][0] if option in self.columns else None
+
+
+def chosen_losses(files: FileSource, cert: Contents) -> Inputs:
     """Read the new losses of the candidate that a certificate chose."""
-    results, chosen = read_results(files, None, cert.requirements[0].metric), str(cert.candidate)
+    design = cert.design if isinstance(cert.design, BoundedLosses) else None
+    results = read_results(files, None, cert.requirements[0].metric, design)
+    results.check_fits(cert.design)
+    chosen = str(cert.candidate)
     if len(results.names) > 1 and chosen not in results.names:
         raise InputError(f"There are no results for the chosen candidate, {show(cert.candidate)}.")
     column = results.names.index(chosen) if len(results.names) > 1 else 0
-    losses = results.losses[results.is_listed[:, column], column]
-    counts_blanks = isinstance(cert.design, BoundedLosses) and cert.design.blank_is_failure
-    return losses if counts_blanks else losses[~np.isnan(losses)]
+    losses, kept = results.losses[:, column], results.is_listed[:, column]
+    if design is None or not design.blank_is_failure:
+        kept = kept & ~np.isnan(losses)
+    inputs = NamedInputs(losses, None, results.columns, names=files.columns)
+    return inputs.mapped(lambda values: values[kept])
 
 
-def read_results(files: FileSource, candidate: str | None, metric: str) -> Results:
+def read_results(
+    files: FileSource, candidate: str | None, metric: str, design: BoundedLosses | None
+) -> Results:
     """Read the losses. For the metric "error" a cell says right or wrong; else it is a number."""
     request, stack, positive = files.request, files.stack, files.request.positive
     loss = None if metric == "error" else metric
@@ -56,19 +84,24 @@ def read_results(files: FileSource, candidate: str | None, metric: str) -> Resul
     blanks = {label_key(word) for word in request.missing}
     asked = request.named["label"] or request.remembered.get("label", ())
     candidate = candidate or next(iter(request.remembered.get("candidate", ())), None)
-    model_column = _named_or_guessed(first, candidate, "--candidate", _CANDIDATE_WORDS)
-    chosen = names.expand(first, asked, "--label") if asked else _result_columns(first, loss)
+    declared = {
+        ROLES[option]: [names.named(first, name, OPTIONS[option].flag)]
+        for option in _ROW_OPTIONS
+        for name in request.named[ROLES[option]]
+    }
+    taken = [index for (index,) in declared.values()]
+    model_column = _named_or_guessed(first, candidate, "--candidate", _CANDIDATE_WORDS, *taken)
+    chosen = names.expand(first, asked, "--label") if asked else _result_columns(first, loss, taken)
     if len(chosen) > 1 and not candidate:
         model_column = None
     if model_column is not None and len(chosen) > 1:
         raise InputError(f"{first.name} has several columns of results. Name one with --label.")
     result_columns = [index for index, _ in chosen]
     key = _named_or_guessed(first, request.key, "--key", _KEY_WORDS, model_column, *result_columns)
-    roles: dict[str, list[Any]] = {
-        "label": result_columns,
-        "candidate": [model_column],
-        "key": [key],
-    }
+    if key is None and "unit" in declared:
+        key = declared["unit"][0]
+    roles: dict[str, list[Any]] = {"label": result_columns, "candidate": [model_column]}
+    roles |= {"key": [key], **declared}
     columns = {role: [first.columns[j] for j in at if j is not None] for role, at in roles.items()}
     results = CategoryEncoder(BLANK_WORDS | blanks)
     models, ids = CategoryEncoder(blanks), CategoryEncoder(blanks, are_ids=True)
@@ -87,19 +120,74 @@ def read_results(files: FileSource, candidate: str | None, metric: str) -> Resul
     files.columns |= columns
     files.remarks += [*request.notes, *first.notes, f"Columns used are {used}."]
     rows = np.arange(len(values)) if key is None else read("key", ids)[:, 0]
+    by_line = {}
+    for option in (each for each in _ROW_OPTIONS if ROLES[each] in declared):
+        role, parser = ROLES[option], NumberParser(ROLES[option], request.decimal, blanks)
+        by_line[option] = read(
+            role, CategoryEncoder(blanks, are_ids=True) if role == "unit" else parser
+        )[:, 0]
+    if "units" in by_line and (by_line["units"] < 0).any():
+        raise InputError("Some rows have a blank unit. Give every row its unit.")
     if model_column is None:
-        _check_repeats(values, rows, columns["key"], is_named=bool(request.key))
-        return Results(values, [name for _, name in chosen], np.ones(values.shape, dtype=bool))
+        if "units" not in by_line:
+            _check_repeats(values, rows, columns["key"], is_named=bool(request.key))
+        is_listed = np.ones(values.shape, dtype=bool)
+        return Results(values, [name for _, name in chosen], is_listed, by_line)
     codes = read("candidate", models)[:, 0]
     if (codes < 0).any() or (rows < 0).any():
         raise InputError("Some rows have no candidate or no key. Fill them in, or leave them out.")
     if key is None:  # each candidate's rows are simply listed from the top
         sizes = np.bincount(codes)
         rows[np.argsort(codes, kind="stable")] = rows - np.repeat(sizes.cumsum() - sizes, sizes)
-    losses = _pivot(values[:, 0], codes, rows, models, ids)
-    is_listed = np.zeros(losses.shape, dtype=bool)
-    is_listed[rows, codes] = True
-    return Results(losses, list(map(str, models.values)), is_listed, key is not None)
+    shape = int(rows.max()) + 1, len(models.values)
+    if shape[0] * shape[1] > _MOST_CELLS:
+        raise InputError("There are too many candidates. Check the column, with --candidate.")
+    cells, lines = np.ravel_multi_index((rows, codes), shape), values[:, 0]
+    runs = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+    if has_repeats := bool(runs.max() > 1):
+        if "units" not in by_line or design is None:
+            row, column = np.unravel_index(runs.argmax(), shape)
+            raise InputError(
+                f"{show(models.values[column])} has {runs.max()} results for "
+                f"{show(ids.values[row])}. {_name_the_unit(columns['key'][0])}"
+            )
+        losses = _mean_of_runs(lines, cells, runs, design.limits[metric])
+        files.remarks.append(
+            f"Each candidate's runs of one {columns['key'][0]} were averaged into one row. A blank "
+            "run counts as the largest loss."
+        )
+    else:
+        losses = np.full(shape, np.nan)
+        losses[rows, codes] = lines
+    by_row = {option: _one_for_each(rows, each, option) for option, each in by_line.items()}
+    candidates = list(map(str, models.values))
+    return Results(losses, candidates, runs > 0, by_row, key is not None, has_repeats)
+
+
+def _mean_of_runs(lines: Floats, cells: Array, runs: Array, limit: float) -> Floats:
+    """Check each run's loss first, as a mean could hide one that is too large."""
+    scaled = scaled_losses(np.where(np.isnan(lines), limit, lines), limit, None)
+    totals = np.bincount(cells, scaled, runs.size).reshape(runs.shape)
+    return np.where(runs > 0, limit * (totals / np.maximum(runs, 1)), np.nan)
+
+
+def _one_for_each(rows: Array, values: Array, option: str) -> Array:
+    """Return the value that all the lines of each row of a long table share."""
+    shared = np.empty(rows.max() + 1, dtype=values.dtype)
+    shared[rows] = values
+    if not np.array_equal(shared[rows], values, equal_nan=True):
+        raise InputError(
+            f"The column given with {OPTIONS[option].flag} must have one value for each question. "
+            "Correct it, or name the column of questions with --key."
+        )
+    return shared
+
+
+def _name_the_unit(key: str) -> str:
+    return (
+        f"They are not independent. Name {show(key)} with --unit, so that each counts once. The "
+        "promise is then about the average question."
+    )
 
 
 def _chunks(sheets: list[Sheet], columns: list[str], flag: str, reader: Any) -> Iterator[Array]:
@@ -118,7 +206,7 @@ def _check_repeats(losses: Floats, rows: Array, key: list[str], *, is_named: boo
     """Refuse a wide table with several rows for a question, if they are not independent."""
     most = np.bincount(rows[rows >= 0]).max(initial=0)
     if most > 1 and (is_named or any(_repeats_are_alike(column, rows) for column in losses.T)):
-        raise InputError(f"Up to {most:,} rows share one {show(key[0])}. {_AVERAGE_THEM}")
+        raise InputError(f"Up to {most:,} rows share one {show(key[0])}. {_name_the_unit(key[0])}")
 
 
 def _repeats_are_alike(losses: Floats, questions: Array) -> bool:
@@ -127,26 +215,6 @@ def _repeats_are_alike(losses: Floats, questions: Array) -> bool:
         return False
     residuals = losses[known] - losses[known].mean()
     return dependence.are_alike_within(residuals, questions[known], dependence.EFFECT_OF_SOURCES)
-
-
-def _pivot(
-    values: Floats, codes: Array, rows: Array, models: CategoryEncoder, ids: CategoryEncoder
-) -> Floats:
-    """Turn one result a row into a table of questions × candidates."""
-    cells, repeats = np.unique(
-        rows.astype(np.int64) * len(models.values) + codes, return_counts=True
-    )
-    if repeats.max() > 1:
-        row, column = divmod(int(cells[repeats.argmax()]), len(models.values))
-        raise InputError(
-            f"{show(models.values[column])} has {repeats.max()} results for "
-            f"{show(ids.values[row])}. {_AVERAGE_THEM}"
-        )
-    if (int(rows.max()) + 1) * len(models.values) > _MOST_CELLS:
-        raise InputError("There are too many candidates. Check the column, with --candidate.")
-    table = np.full((rows.max() + 1, len(models.values)), np.nan)
-    table[rows, codes] = values
-    return table
 
 
 def _named_or_guessed(
@@ -159,8 +227,9 @@ def _named_or_guessed(
     return next((j for j in fitting if j not in taken and not _holds_results(sheet, j, None)), None)
 
 
-def _result_columns(sheet: Sheet, loss: str | None) -> list[tuple[int, str]]:
-    possible = [j for j in range(len(sheet.columns)) if _holds_results(sheet, j, loss)]
+def _result_columns(sheet: Sheet, loss: str | None, taken: list[int]) -> list[tuple[int, str]]:
+    free = (j for j in range(len(sheet.columns)) if j not in taken)
+    possible = [j for j in free if _holds_results(sheet, j, loss)]
     words = names.words(loss) if loss else names.LABEL_WORDS | {"right"}
     possible = [j for j in possible if names.words(sheet.columns[j]) & words] or [
         j for j in possible if not names.words(sheet.columns[j]) & (_KEY_WORDS | names.SCORE_WORDS)

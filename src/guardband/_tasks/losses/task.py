@@ -1,7 +1,7 @@
 """The task for the caller's own losses or p-values."""
 
 import numbers
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -11,17 +11,23 @@ import numpy as np
 from guardband._certificate.contents import Contents, Finding, amended
 from guardband._core import options as option_table
 from guardband._core import validate
-from guardband._core.arrays import as_column, as_numbers, blanks_as_nan
+from guardband._core.arrays import as_column, as_numbers, blanks_as_nan, same_length
 from guardband._core.errors import InputError
 from guardband._core.metrics import lookup
-from guardband._core.options import SAMPLING, Options
+from guardband._core.options import Options
 from guardband._core.positions import thin
 from guardband._core.records import Curve
 from guardband._core.requirements import Goal, Require, Requirement, listed, parsed
 from guardband._core.types import Bools, Floats, Scalar
 from guardband._evidence import loss_table
-from guardband._evidence.loss_table import LossTable
-from guardband._evidence.outcomes import MeanOutcomes, Outcomes
+from guardband._evidence.loss_weights import (
+    DESIGN_OPTIONS,
+    WeightedOutcomes,
+    counts_of,
+    loss_design,
+    loss_weights,
+)
+from guardband._evidence.outcomes import Outcomes
 from guardband._evidence.source import Inputs, Source
 from guardband._explain import curves
 from guardband._explain.attempts import cost_of_another
@@ -34,7 +40,7 @@ from guardband._pipeline.task import Task, Tested
 from guardband._stats.fwer import FIXED_SEQUENCE, PROCEDURES
 from guardband._tasks.losses import inputs as loss_inputs
 from guardband._tasks.losses.checks import skipped_hard_rows
-from guardband._tasks.losses.design import BoundedLosses, GivenPValues
+from guardband._tasks.losses.design import BoundedLosses, GivenPValues, UnitLosses, WeightedLosses
 from guardband._tasks.losses.inputs import LossInput
 from guardband._tasks.losses.rule import Candidate
 
@@ -51,10 +57,10 @@ class LossesTask(Task[LossSpec, LossInput]):
     arguments = ("losses",)
     options: ClassVar[tuple[str, ...]] = (
         *("alpha", "max_loss", "method", "candidates", "maximize", "p_values", "skip_missing"),
-        *("fwer", "starts", "bound"),
+        *("fwer", "starts", "bound", *DESIGN_OPTIONS),
     )
     rules = (Candidate,)
-    designs = (BoundedLosses, GivenPValues)
+    designs = (BoundedLosses, UnitLosses, WeightedLosses, GivenPValues)
     methods = (learn_then_test.METHOD, rcps.METHOD, crc.METHOD)
     metrics: ClassVar = {}  # the caller names them
     settings: ClassVar = {**Task.settings, "max_loss": None}
@@ -67,29 +73,33 @@ class LossesTask(Task[LossSpec, LossInput]):
             option_table.refuse(options, only_for_ltt, f"with {method.upper()}")
         if options["p_values"] is not None:
             validate.unused("with p_values", losses=losses, bound=options["bound"])
+            option_table.refuse(options, DESIGN_OPTIONS, "with p_values, which must allow for it")
             goals = [loss_goal(Requirement("loss", "<=", options["alpha"]), None)]
             return LossSpec.from_options(method, options, goals=goals, design=GivenPValues())
         names = list(loss_inputs.tables_by_name(losses, options["alpha"]))
         alphas = loss_inputs.for_each_loss(options["alpha"], names)
         limits = loss_inputs.for_each_loss(options["max_loss"], names)
-        return self.spec_for(method, options, names, alphas, limits)
+        asked = {name: pair for name, *pair in zip(names, alphas, limits, strict=True)}
+        return self.spec_for(method, options, source, asked)
 
     def spec_for(
-        self, method: str, options: Options, names: list[str], alphas: list[Any], limits: list[Any]
+        self, method: str, options: Options, source: Source, asked: Mapping[str, list[Any]]
     ) -> LossSpec:
-        limit_of = {n: validate.positive(v, "max_loss") for n, v in zip(names, limits, strict=True)}
+        """``asked`` has the target and the largest possible value of each loss."""
+        limits = {name: validate.positive(most, "max_loss") for name, (_, most) in asked.items()}
         goals = [
-            loss_goal(Requirement(name, "<=", alpha), limit_of[name], alpha)
-            for name, alpha in zip(names, alphas, strict=True)
+            loss_goal(Requirement(name, "<=", alpha), limits[name], alpha)
+            for name, (alpha, _) in asked.items()
         ]
-        design = BoundedLosses(limits=limit_of, blank_is_failure=not options["skip_missing"])
+        design = BoundedLosses(limits=limits, blank_is_failure=not options["skip_missing"])
+        design = design.under(loss_design(options, source.load()))
         return LossSpec.from_options(method, options, goals=goals, design=design)
 
     def read(self, source: Source, spec: LossSpec, stack: ExitStack) -> LossInput:
         if not isinstance(spec.design, BoundedLosses):
             return loss_inputs.read_p_values(spec.options)
         tables = loss_inputs.tables_by_name(source.load().y_true, spec.options["alpha"])
-        return loss_inputs.read_losses(tables, spec, spec.options)
+        return loss_inputs.read_losses(tables, source.load(), spec, spec.options)
 
     def test(self, spec: LossSpec, data: LossInput) -> Iterable[Tested]:
         """Test the candidates, which the method knows by the positions of their columns."""
@@ -108,7 +118,7 @@ class LossesTask(Task[LossSpec, LossInput]):
             spec = replace(spec, pilot_procedure=procedure)
         else:
             spec = replace(spec, grid=Grid(columns, testing_procedure(name, starts, len(columns))))
-        result = spec.run(data.table)
+        result = spec.run(data.by_unit)
         return [Tested(spec, result, void=skipped_hard_rows(data, result))]
 
     def explain(self, tested: Tested, data: LossInput) -> Finding:
@@ -152,11 +162,11 @@ class LossesTask(Task[LossSpec, LossInput]):
         from guardband._tasks.losses.results_table import chosen_losses
 
         assert cert is not None
-        return Inputs(chosen_losses(files, cert), None)
+        return chosen_losses(files, cert)
 
     def outcomes(self, cert: Contents, source: Source, options: Options) -> Outcomes:
         """Read the chosen candidate's new losses, or a dict of them by name."""
-        option_table.refuse(options, (*SAMPLING, "groups", "baseline", "ids"), "for a candidate")
+        option_table.refuse(options, ("prevalence", "groups", "baseline", "ids"), "for a candidate")
         inputs = source.load()
         if inputs.y_score is not None:
             raise InputError(
@@ -165,7 +175,8 @@ class LossesTask(Task[LossSpec, LossInput]):
             )
         if not isinstance(cert.design, BoundedLosses):
             raise InputError("A loss with no upper limit cannot be checked. Certify a bounded one.")
-        limits = cert.design.limits
+        design = cert.design.under(loss_design(options, inputs, like=cert.design))
+        limits = design.limits
         names = [requirement.metric for requirement in cert.requirements]
         given = inputs.y_true if isinstance(inputs.y_true, Mapping) else {names[0]: inputs.y_true}
         if sorted(given) != sorted(names):
@@ -173,10 +184,16 @@ class LossesTask(Task[LossSpec, LossInput]):
         values = {}
         for name in names:
             losses = as_numbers(blanks_as_nan(as_column(given[name], "losses")), "losses")
-            losses = cert.design.with_blanks_filled(losses, name)
+            losses = design.with_blanks_filled(losses, name)
             values[name] = loss_table.scaled_losses(losses, limits[name], None)
         rows = len(values[names[0]])
-        return MeanOutcomes(design=cert.design, counts={"rows": rows}, values=values, scales=limits)
+        weights = loss_weights(design, inputs, rows)
+        if weights is not None:
+            same_length(**values)
+        counts = counts_of(rows, weights)
+        return WeightedOutcomes(
+            design=design, weights=weights, counts=counts, values=values, scales=limits
+        )
 
 
 def loss_goal(requirement: Requirement, limit: float | None, written: Any = None) -> Goal:
@@ -205,13 +222,15 @@ def _with_losses(
     assert isinstance(design, BoundedLosses)
     settings: dict[str, Scalar | None] = {"bound": spec.bound}
     settings |= {f"max_loss:{name}": limit for name, limit in design.limits.items()}
-    counts = {"rows": table.rows, "set_aside": result.set_aside}
-    means = np.array([(np.nanmean if table.has_gaps else np.mean)(t, axis=0) for t in table.tables])
+    counts = counts_of(table.rows, data.weights) | {"set_aside": result.set_aside}
+    means = np.array([loss_inputs.mean_losses(each, data.weights) for each in table.tables])
     scales = list(design.limits.values())
     cause = reason = None
     estimates = {}
     if result.chosen is None:
-        cause, reason = diagnose_losses(table, spec, result)
+        cause, reason = diagnose_losses(
+            data.by_unit, spec, result, "unit" if design.units else "row"
+        )
     else:
         chosen_means = (means[:, result.chosen] * scales).tolist()
         estimates = dict(zip(design.limits, chosen_means, strict=True))
@@ -224,26 +243,31 @@ def _with_losses(
         settings={**settings, **finding.settings},
         counts=counts,
         estimates=estimates,
-        curve=_curve(spec, table, means, scales, data.candidates, certified, result.chosen),
+        curve=_curve(spec, data, means, scales, certified, result.chosen),
     )
 
 
 def _curve(
     spec: LossSpec,
-    table: LossTable,
+    data: LossInput,
     means: Floats,
-    scales: Sequence[float],
-    candidates: Sequence[Any],
+    scales: list[float],
     certified: Bools,
     chosen: int | None,
 ) -> Curve:
     """Plot against the candidates where they are finite numbers, or else their positions."""
+    table, candidates = data.by_unit, data.candidates
     are_numbers = all(isinstance(c, numbers.Real) and abs(float(c)) < np.inf for c in candidates)
     x = np.array(candidates if are_numbers else range(len(candidates)), dtype=np.float64)
     fine = np.all(curves.losses_look_fine(table, means), axis=0)
     shown = np.union1d(thin(np.arange(len(x)), _CURVE_POINTS, certified, fine), [chosen or 0])
     shown = shown[np.argsort(x[shown], kind="stable")]
     scaled = curves.summarize_losses(table, spec, shown, certified[shown], len(shown))
+    if (weights := data.weights) is not None:
+        scaled = [
+            replace(s, values=mean, risks=mean, bounds=weights.unpadded(s.bounds, s.alpha))
+            for s, mean in zip(scaled, means[:, shown], strict=True)
+        ]
     summaries = [
         replace(s, alpha=asked.target, values=k * s.values, risks=k * s.risks, bounds=k * s.bounds)
         for s, asked, k in zip(scaled, spec.requirements, scales, strict=True)
