@@ -30,7 +30,7 @@ ASKED = {
 }
 SAMPLES = {design: {"design": design} for design in DESIGNS if design != "unseen band"}
 SAMPLES |= {"groups": {"groups": 2}, "lower": {"lower": True}}
-# Rates that mean nothing: by class where that depends on the model, or by a score where there is none.
+# Rates by a class that depends on the model, or by a score where there is none.
 MEANINGLESS = {("cascade", "thinned")} | {
     (task, sample)
     for task in ("choose", "losses")

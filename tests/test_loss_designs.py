@@ -63,7 +63,7 @@ def test_each_question_counts_once_in_a_cascade(tiers):
     found = gb.audit(right, sure, cert, units=question)
     assert found.estimates["accuracy"] == pytest.approx(means.mean())
     assert found.intervals["accuracy"][1] == pytest.approx(
-        gb.bounds.upper_bound(means, 0.95), abs=1e-6
+        gb.bounds.upper_bound(means, confidence=0.95, bound="dirichlet"), abs=1e-6
     )
     with pytest.raises(gb.InputError, match="units"):
         gb.audit(right, sure, cert)
@@ -83,7 +83,7 @@ def test_two_tiers_stop_where_testing_every_step_would(design):
         wrong = ~np.where(sure[:, 0] >= threshold, right[:, 0], right[:, 1])
         losses = 0.15 + np.minimum(amounts, 3) / 3 * (wrong - 0.15)
         losses = by_question(wrong, question) if design == "units" else losses
-        return gb.bounds.p_value(losses, 0.15) <= 0.1
+        return gb.bounds.p_value(losses, 0.15, bound="dirichlet") <= 0.1
 
     first_failure = next(score for score in np.unique(sure)[::-1] if not passes(score))
     assert ((sure >= cert.thresholds[0]) == (sure > first_failure)).all()
@@ -199,7 +199,7 @@ def test_own_losses_by_unit_are_those_of_their_means(method):
     by_hand = gb.certify_losses(means, 1.0, max_loss=4, method=method)
     assert cert.candidates == by_hand.candidates
     assert cert.estimates == pytest.approx(by_hand.estimates)
-    assert "the mean loss, averaged with each unit counting once, is at most 1" in str(cert)
+    assert "the mean loss, averaged with each unit counting once, is at most 1" in repr(cert)
 
     monitor, other = gb.Monitor(cert), gb.Monitor(by_hand)
     assert monitor.update_losses(losses[:, 0], units=question) == other.update_losses(means[:, 0])
@@ -221,7 +221,7 @@ def test_the_p_value_of_weighted_losses():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"units": True, "skip_missing": True}, "no proof for skip_missing together with units"),
+        ({"units": True, "skip_missing": 1}, "no proof for skip_missing together with units"),
         ({"units": True, "bound": "binomial"}, "for a plain sample"),
         ({"sampled": QUEUE}, "no score"),
         ({"units": [1, 2]}, "units"),

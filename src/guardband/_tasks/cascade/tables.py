@@ -7,18 +7,24 @@ import numpy as np
 import pyarrow as pa
 
 from guardband._core.errors import InputError
+from guardband._core.labels import strip_shared_word
 from guardband._core.types import Floats
 from guardband._evidence.source import Inputs
 from guardband._io import names
 from guardband._io.files import FileSource
 from guardband._io.reader import Block, Reader
-from guardband._tasks.cascade.rows import in_tier_order
+from guardband._tasks.cascade.rows import in_tier_order, tiers_named
 
 
 def every_tier(files: FileSource, *, is_sampled: bool) -> Inputs:
     """Read rows to certify on, leaving out only those with no result at all."""
     reader = files.reader
     names.check_say_right(reader.columns["label"], files.request.positive)
+    # The checks on a sample take the first column of confidences for the first tier's.
+    scores = reader.columns["score"]
+    tiers = tiers_named(scores, strip_shared_word(reader.columns["label"])) if scores[1:] else None
+    if tiers is not None and max(tiers) < len(tiers):
+        reader.columns["score"] = [scores[index] for index in np.argsort(tiers)]
     every = Block.joined(reader.blocks())
     has_result = np.asarray((every["label"] >= 0).any(axis=1))
     # For agreement, a row that no tier answered needs no result. It is kept unless the file has
