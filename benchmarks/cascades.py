@@ -1,12 +1,18 @@
 """Cascades of language models, and routing by class beside MAPIE."""
 
+import resource
+import subprocess
+import sys
+import tempfile
 import warnings
 
 import numpy as np
+import pyarrow as pa
+from pyarrow import csv
 
 import guardband as gb
 from benchmarks import peer, populations
-from benchmarks.common import in_parallel, paragraph, table
+from benchmarks.common import duration, in_parallel, paragraph, table
 
 TITLE = "Cascades and routing"
 
@@ -30,6 +36,26 @@ def cascade(folder, tiers, count):
     certified, first, cost, missed = np.mean(outcomes, axis=0)
     name = ", ".join(np.array(["small", "medium", "large"])[tiers]).capitalize()
     return [name, f"{certified:.0%}", f"{first:.3f}", f"{cost:.1f}", f"{missed:.1%}"]
+
+
+def command_seconds(folder, rows):
+    """The processor time to certify one CSV file as a cascade, and by its first tier alone."""
+    right, sure = next(iter(populations.draws(*populations.tiers(folder), rows, 1)))
+    columns = {f"confidence_{name}": each for name, each in zip("ab", sure.T, strict=False)}
+    columns |= {f"correct_{name}": each * 1 for name, each in zip("abc", right.T, strict=True)}
+
+    def seconds(path, words):
+        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        command = [sys.executable, "-m", "guardband", "certify", path, *words.split()]
+        assert subprocess.run(command, capture_output=True, check=False).returncode < 2
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+
+    with tempfile.TemporaryDirectory() as scratch:
+        csv.write_csv(pa.table(columns), path := f"{scratch}/tiers.csv")
+        return (
+            seconds(path, f"--task cascade -r accuracy>={ACCURACY} --costs 1,9,50"),
+            seconds(path, f"--score confidence_a --label correct_a -r precision>={ACCURACY}"),
+        )
 
 
 def routing(folder, by_peer, count):
@@ -60,6 +86,12 @@ def run(setup):
         ["Tiers", "Certified", "Share the small one answers", "Mean cost", "Missed"],
         in_parallel(cascade, [(setup.data, tiers, count) for tiers in ([0, 2], [0, 1, 2])]),
     )
+    rows = setup.size(10**6, 10**4)
+    tiered, plain = command_seconds(setup.data, rows)
+    yield paragraph(f"""
+        On a CSV file of {rows:,} such questions, the whole command for three tiers takes
+        {duration(tiered)} of processor time: {tiered / plain:.1f}× that of a plain `certify` of the
+        first tier.""")
     yield paragraph(f"""
         Routing {"cifar10" if setup.data else "ten synthetic classes"} at a precision of {PRECISION}
         in every predicted class, from {ROUTED_ROWS:,} rows. MAPIE's

@@ -63,7 +63,7 @@ def test_each_question_counts_once_in_a_cascade(tiers):
     found = gb.audit(right, sure, cert, units=question)
     assert found.estimates["accuracy"] == pytest.approx(means.mean())
     assert found.intervals["accuracy"][1] == pytest.approx(
-        gb.bounds.upper_bound(means, confidence=0.95, bound="dirichlet"), abs=1e-6
+        gb.bounds.upper_bound(means, 0.05, bound="dirichlet"), abs=1e-6
     )
     with pytest.raises(gb.InputError, match="units"):
         gb.audit(right, sure, cert)

@@ -10,6 +10,7 @@ import numpy as np
 
 from guardband._core import validate
 from guardband._core.errors import InputError, show
+from guardband._core.scale import HalfType, round_up_to
 from guardband._core.types import Bools, Floats, Ints
 
 _EXAMPLES = 'such as "100% of score >= 0.5, 5% of the rest" or "10% of negatives"'
@@ -81,6 +82,16 @@ class Rates:
     def cover_all(self) -> bool:
         """Whether every row had some chance of being kept."""
         return all(self.negatives + self.positives)
+
+    def check_edges(self, kind: HalfType | None) -> None:
+        """Raise if scores of this 16-bit type cannot hold an edge."""
+        for edge in self.edges:
+            if abs(round_up_to(kind, edge) - edge) > 1e-6 * abs(edge):
+                raise InputError(
+                    f"{kind} scores cannot hold the edge {abs(edge):.7g} in sampled, so it is "
+                    "unclear which band a score beside it is in. Give the edge as that type "
+                    "rounds it."
+                )
 
     def negated(self) -> "Rates":
         """For negated scores. An edge belonged to the band above it, which is now below."""

@@ -16,11 +16,12 @@ from guardband._core.arrays import (
 from guardband._core.errors import InputError, count, listing
 from guardband._core.labels import as_labels, strip_shared_word
 from guardband._core.pairing import costs_in_order, names_mentioned, only_numbered
-from guardband._core.scale import oriented
+from guardband._core.scale import half_type, oriented
 from guardband._core.types import Array, Bools, Floats
 from guardband._evidence.design import Design
 from guardband._evidence.evidence import CheckedInput
 from guardband._evidence.loss_weights import LossWeights, loss_weights
+from guardband._evidence.rates import Rates
 from guardband._evidence.source import Inputs
 from guardband._stats.seeding import digest
 from guardband._tasks.cascade.totals import totals_along
@@ -174,6 +175,8 @@ def read_tiers(inputs: Inputs, costs: Any, design: Design, lower_is_positive: bo
         )
     scores = np.where(np.isnan(scores), oriented(-np.inf, lower_is_positive), scores)
     scores = scores.astype(np.float64, copy=False)
+    rates = Rates.parse(design.sampled or "100%")
+    rates.check_edges(half_type(sure))
     weights = loss_weights(design, inputs, len(wrong), scores[:, 0])
     if weights is not None:  # a row costs the same, whatever its amount or its unit
         tier_costs = tier_costs * (weights.by_chance / weights.by_chance.mean())[:, None]
@@ -185,6 +188,7 @@ def read_tiers(inputs: Inputs, costs: Any, design: Design, lower_is_positive: bo
         last_is_truth=width == first,
         has_costs=costs is not None,
         blank_is_negative=True,
+        notes=("The sampling rates go by the first tier's confidence.",) if rates.edges else (),
     )
 
 
