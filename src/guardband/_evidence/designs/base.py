@@ -16,13 +16,16 @@ from guardband._core.vocabulary import Nouns
 from guardband._evidence.design import Design
 from guardband._evidence.outcomes import NewLosses, is_in_blocks, is_sorted
 from guardband._evidence.rates import Rates
-from guardband._evidence.rows import ScoredRows
+from guardband._evidence.rows import ScoredRows, labelled_only
 from guardband._evidence.score_sample import ScoreSample, WeightLimits
+from guardband._evidence.source import Inputs
 from guardband._evidence.tally import Tally
 from guardband._stats.intervals import Measure, Share, Unpaired, metric_from_share
+from guardband._stats.paired import PairedDifference
 from guardband.tables import Table
 
 ANY_THRESHOLD = (-math.inf, math.inf)  # for a rule that may flag, or leave, any score
+WEIGHTED_CELLS = "Each cell is a weighted total, not a number of rows."
 
 
 class Decided(NamedTuple):
@@ -59,11 +62,21 @@ class ScoreDesign(Design, ABC):
 
     cap: float | None = None
     sample_class: ClassVar[type[ScoreSample]]
-    has_ranks: ClassVar[bool] = True  # each unit has one score, so they can be walked in order
+    most_walked_rows: ClassVar[float] = math.inf  # that a walk in the order of the scores takes
+    has_tables: ClassVar[bool] = True  # a confusion table means something
+    sets_weights: ClassVar[bool] = False  # `picked` works the cap and the chances into the weights
 
     @abstractmethod
     def sample(self, tally: Tally, limits: WeightLimits) -> ScoreSample:
         """Prepare a tally for the tests. No edge of the rates may fall inside a bin."""
+
+    def fitted_to(self, inputs: Inputs) -> "ScoreDesign":
+        """Return the design with whatever it takes from the form of the input."""
+        return self
+
+    def picked(self, inputs: Inputs) -> Inputs:
+        """Return the rows to use. If they were sampled, one with no label was not picked."""
+        return labelled_only(inputs) if self.is_sampled else inputs
 
     def limits(self, lower_is_positive: bool) -> WeightLimits:
         rates = Rates() if self.sampled is None else Rates.parse(self.sampled)
@@ -76,6 +89,9 @@ class ScoreDesign(Design, ABC):
         return rows.take(rng.integers(len(rows.labels), size=size))
 
     # For an audit.
+
+    def row_counts(self, rows: ScoredRows) -> dict[str, int]:
+        return {"rows": len(rows.labels), "positives": int(rows.labels.sum())}
 
     def unit_tables(
         self, rows: ScoredRows, limits: WeightLimits, rules: Sequence[Decided]
@@ -100,7 +116,7 @@ class ScoreDesign(Design, ABC):
     def difference(self, new: UnitTables, old: UnitTables, ratio: Ratio) -> Measure:
         """Measure new minus old, for two rules on the same units."""
         if not self._counts_same_rows(ratio):
-            return Unpaired(self.measure(new, ratio), self.measure(old, ratio))
+            return self._difference_in_ratios(new, old, ratio)
         # Call a unit a hit by how much better the new rule does on it.
         hits, misses = self._hits_and_misses(new, ratio)
         old_hits, _ = self._hits_and_misses(old, ratio)
@@ -111,6 +127,23 @@ class ScoreDesign(Design, ABC):
         return Share.merged(
             better, worse, new.counts, heaviest, heaviest, lambda share: scale * (2 * share - 1)
         )
+
+    def _difference_in_ratios(self, new: UnitTables, old: UnitTables, ratio: Ratio) -> Measure:
+        heaviest = max(tables.heaviest_in(ratio.hits | ratio.misses) for tables in (new, old))
+        if heaviest == math.inf or getattr(ratio, "scale", 1) != 1:
+            return Unpaired(self.measure(new, ratio), self.measure(old, ratio))
+        ratio = ratio.linear()
+        by_unit = [*self._hits_and_misses(new, ratio), *self._hits_and_misses(old, ratio)]
+        distinct, position = np.unique(by_unit, axis=1, return_inverse=True)
+        counts, extremes = np.bincount(position.ravel(), new.counts), self._extreme_units(ratio)
+        pairs = (distinct[0], distinct[1]), (distinct[2], distinct[3])
+        return PairedDifference(*pairs, counts, heaviest * extremes)
+
+    def _extreme_units(self, ratio: Ratio) -> Floats:
+        """List the hits and misses that a row of weight 1 could have under the two rules."""
+        by_cell = np.column_stack(ratio.counts(list(np.eye(4))))
+        same_class = [(new, old) for new in range(4) for old in range(new % 2, 4, 2)]
+        return np.array([(*by_cell[new], *by_cell[old]) for new, old in same_class])
 
     def _counts_same_rows(self, ratio: Ratio) -> bool:
         """Whether the ratio's denominator is the same under any rule."""
@@ -141,15 +174,10 @@ class ScoreDesign(Design, ABC):
     ) -> NewLosses:
         """Give each unit the loss α + X/H, where H is the most that any unit could count for."""
         hits, misses = hits_and_misses_by_row(rows.labels, rule.flagged, goal)
-        lowest = min(limits.rates.lowest(cell, t) for cell in goal.counted for t in rule.thresholds)
         rates = limits.rates.of_rows(rows.labels, rows.scores)
-        if not lowest or (rates == 0).any():
-            raise InputError(
-                f"Some rows that {goal.requirement.metric} counts, or that were fed, have a "
-                "sampling rate of 0, so this cannot be monitored. Give the rates of these rows "
-                "with sampled."
-            )
-        scale = np.minimum(row_weights(rows), limits.cap) / limits.cap * lowest / rates
+        check_sampled(int(np.count_nonzero(rates == 0)))
+        weights = np.minimum(row_weights(rows), limits.cap) / rates
+        scale = weights / heaviest_counted(limits, rule, goal)
         counted = hits + misses > 0
         look_sorted = is_sorted(rows.labels[counted]) or is_sorted(rows.scores[counted])
         if not limits.rates.are_equal and counted.any():
@@ -164,6 +192,8 @@ class DeclaredDesign(ScoreDesign):
 
     kind: str = "weighted"
     sampled: str | None = None
+    chances: str | None = None
+    lowest_rate: float | None = None
     prevalence: float | Mapping[str, float] | None = None
     weights: str | None = None
     units: str | None = None
@@ -179,6 +209,8 @@ class DeclaredDesign(ScoreDesign):
     def __post_init__(self) -> None:
         if (self.cap is None) != (self.weights is None and self.units is None):
             raise ValueError("the cap and what it caps disagree")
+        if (self.chances is None) != (self.lowest_rate is None):
+            raise ValueError("the chances and their lowest rate disagree")
 
     @classmethod
     def matches(cls, fields: Mapping[str, Any]) -> bool:
@@ -200,6 +232,17 @@ def row_weights(rows: ScoredRows) -> Floats:
 def hits_and_misses_by_row(labels: Bools, flagged: Bools, goal: Goal) -> tuple[Floats, Floats]:
     cells = [labels & flagged, ~labels & flagged, labels & ~flagged, ~labels & ~flagged]
     return goal.tested.counts(cells)
+
+
+def heaviest_counted(limits: WeightLimits, rule: Decided, goal: Goal) -> float:
+    """Return the most that a unit could count for toward a goal that is monitored."""
+    heaviest = max(limits.heaviest(cell, t) for cell in goal.counted for t in rule.thresholds)
+    if heaviest == math.inf:
+        raise InputError(
+            f"Some rows that {goal.requirement.metric} counts have a sampling rate of 0, so this "
+            "cannot be monitored. Give the rates of these rows with sampled."
+        )
+    return heaviest
 
 
 def check_sampled(impossible_rows: int) -> None:

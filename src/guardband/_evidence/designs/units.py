@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from guardband._evidence.designs.base import (
     Decided,
     DeclaredDesign,
     UnitTables,
+    heaviest_counted,
     hits_and_misses_by_row,
     row_weights,
 )
@@ -37,6 +38,7 @@ class UnitSample(ScoreSample):
     bins: Bins
     limits: WeightLimits
     rows: SortedRows
+    scales_down: bool = True  # a unit that has more counted than the cap
     random_ranks: Ints | None = None  # of the units, if their random order is already drawn
 
     is_additive = False
@@ -71,7 +73,8 @@ class UnitSample(ScoreSample):
         return WeightedBins(self.bins.high, self.bins.low, positives, negatives)
 
     def limit(self, goal: Goal, threshold: float) -> float:
-        return (1 - goal.alpha) * self.limits.cap
+        heaviest = max(self.limits.heaviest(cell, threshold) for cell in goal.tested.misses)
+        return (1 - goal.alpha) * heaviest
 
     def values(self, goal: Goal, threshold: float) -> tuple[Floats, Array]:
         hits, misses = self._capped(goal.tested, threshold)
@@ -91,7 +94,9 @@ class UnitSample(ScoreSample):
 
     def table(self, ratio: Ratio, threshold: float) -> tuple[float, ...]:
         cells = self._cells(threshold)
-        scales = _scales(np.add(*ratio.linear().counts(cells)), self.limits.cap)
+        scales = self._ones
+        if self.scales_down:
+            scales = _scales(np.add(*ratio.linear().counts(cells)), self.limits.cap)
         return tuple(float(np.einsum("i,i", cell, scales)) for cell in cells)
 
     def spread_thresholds(self, points: int) -> Floats:
@@ -118,25 +123,37 @@ class UnitSample(ScoreSample):
             None if weights is None else weights[kept],
             (units.cumsum() - 1)[self.unit[kept]],
         )
-        return UnitSample(rows.bins(), self.limits, rows)
+        return UnitSample(rows.bins(), self.limits, rows, self.scales_down)
+
+    @property
+    def has_one_score_each(self) -> bool:
+        return bool((self._first_scores(Shape.TOP) == self._first_scores(Shape.BOTTOM)).all())
 
     def as_rows(self, goal: Goal) -> Tally:
         """Make one row for each unit, whose X is at no threshold lower than the unit's own.
 
         The goal is a share of the flagged rows, or of the unflagged ones. The row has the score at
-        which its unit begins to count. It is a miss, with all their weight, if the unit has any row
-        that could be one. For a unit of one row, it is that row.
+        which its unit begins to count, and the X of all its misses with only the hits at that
+        score. For a unit that has one score, that is its own X.
         """
-        rows, order = self.rows, np.arange(len(self.unit))
-        first = np.zeros(self.size, dtype=np.intp)
-        if goal.shape is Shape.TOP:
-            order = order[::-1]
-        first[self.unit[order]] = order  # the last write stays
+        scores = self._first_scores(goal.shape)
         misses_are_positive = bool(goal.tested.misses & {"tp", "fn"})
-        could_miss = np.bincount(self.unit, rows.labels == misses_are_positive) > 0
-        weights = np.where(could_miss, self._totals[int(misses_are_positive)], self._weights[first])
-        labels = could_miss == misses_are_positive
-        return SortedRows.from_columns(labels, rows.scores[first], weights, None).tally()
+        is_hit = (self.rows.labels != misses_are_positive) & (self.rows.scores == scores[self.unit])
+        hits = np.bincount(self.unit, self._weights * is_hit)
+        misses = self._totals[int(misses_are_positive)]
+        allowed = goal.alpha / (1 - goal.alpha)  # misses for each hit
+        is_miss = misses > allowed * hits
+        weights = np.where(is_miss, misses - allowed * hits, np.maximum(hits - misses / allowed, 0))
+        weights *= _scales(hits + misses, self.limits.cap)
+        return SortedRows.from_columns(
+            is_miss == misses_are_positive, scores, weights, None
+        ).tally()
+
+    def _first_scores(self, shape: Shape) -> Floats:
+        """Return the score at which each unit begins to count: its highest, or its lowest."""
+        scores, order = np.zeros(self.size), slice(None, None, -1 if shape is Shape.TOP else 1)
+        scores[self.unit[order]] = self.rows.scores[order]  # the last write stays
+        return scores
 
     def _cells(self, threshold: float) -> tuple[Floats, Floats, Floats, Floats]:
         """Return each unit's TP, FP, FN and TN."""
@@ -161,8 +178,8 @@ class UnitSample(ScoreSample):
 
     def _capped(self, ratio: Ratio, threshold: float) -> tuple[Floats, Floats]:
         hits, misses = ratio.counts(self._cells(threshold))
-        if type(ratio) is Ratio and self._largest <= self.limits.cap:
-            return hits, misses  # each row counts at most once, so no unit is scaled down
+        if not self.scales_down or (type(ratio) is Ratio and self._largest <= self.limits.cap):
+            return hits, misses  # in a plain ratio, each row counts at most once
         scales = _scales(hits + misses, self.limits.cap)
         return hits * scales, misses * scales
 
@@ -198,21 +215,15 @@ class UnitSample(ScoreSample):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Units(DeclaredDesign):
-    declared_by = ("units",)
-    refuses: ClassVar[Mapping[str, str]] = {
-        "sampled": "a unit that is labelled in part has no known weight. Sample whole units",
-    }
-    sample_class = UnitSample
-    has_ranks = False
-    groups_add_up = False  # a unit may be in several, and is capped in each
+class UnitDesign(DeclaredDesign):
+    """What the designs with units share. Here a unit's value is the weighted sum of its rows'."""
 
-    def as_tested(self, goals: Sequence[Goal]) -> tuple[Goal, ...]:
-        return tuple(goal.with_linear_metric() for goal in goals)
+    sample_class = UnitSample
+    most_walked_rows = 0
 
     def sample(self, tally: Tally, limits: WeightLimits) -> ScoreSample:
         assert tally.sorted_rows is not None
-        return UnitSample(tally.bins, limits, tally.sorted_rows)
+        return UnitSample(tally.bins, limits, tally.sorted_rows, not self.sets_weights)
 
     def resample(self, rows: ScoredRows, size: int, rng: np.random.Generator) -> ScoredRows:
         assert rows.units is not None
@@ -224,18 +235,43 @@ class Units(DeclaredDesign):
         drawn = by_unit[(sizes.cumsum() - sizes)[chosen][unit] + within]
         return replace(rows.take(drawn), units=unit)
 
-    def measure(self, tables: UnitTables, ratio: Ratio) -> Measure:
-        return super().measure(tables, ratio.linear())
-
     def new_losses(
         self, rows: ScoredRows, limits: WeightLimits, rule: Decided, goal: Goal
     ) -> NewLosses:
         assert rows.units is not None
         by_row = hits_and_misses_by_row(rows.labels, rule.flagged, goal)
         hits, misses = (np.bincount(rows.units, row_weights(rows) * each) for each in by_row)
-        scale = 1 / np.maximum(hits + misses, limits.cap)
+        scale = 1 / np.maximum(hits + misses, heaviest_counted(limits, rule, goal))
         losses = NewLosses.from_weights(hits * scale, misses * scale, goal.alpha)
         return replace(losses, has_order=False)  # large units tend to appear first
+
+    def independent_draws(self, nouns: Nouns) -> str:
+        return "The units" if self.units == "unit" else f"The units, one for each {self.units},"
+
+    def row_counts(self, rows: ScoredRows) -> dict[str, int]:
+        assert rows.units is not None
+        return super().row_counts(rows) | {"units": len(np.unique(rows.units))}
+
+    def _distinct_units(
+        self, rows: ScoredRows, limits: WeightLimits, rules: Sequence[Decided]
+    ) -> tuple[Ints, Floats, Array]:
+        assert rows.units is not None
+        names, unit = np.unique(rows.units, return_inverse=True)
+        return unit, row_weights(rows), np.ones(len(names))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Units(UnitDesign):
+    """Whole units. One that has more counted rows than the cap is scaled down to it."""
+
+    declared_by = ("units",)
+    groups_add_up = False  # a unit may be in several, and is capped in each
+
+    def as_tested(self, goals: Sequence[Goal]) -> tuple[Goal, ...]:
+        return tuple(goal.with_linear_metric() for goal in goals)
+
+    def measure(self, tables: UnitTables, ratio: Ratio) -> Measure:
+        return super().measure(tables, ratio.linear())
 
     def qualified(self, subject: str, metric: str, nouns: Nouns) -> str:
         twice = " and a true positive twice" if metric == "f1" else ""
@@ -246,9 +282,6 @@ class Units(DeclaredDesign):
             return f"{subject}, averaged with each {self.units} counting once,"
         return f"{subject}, {limit} {nouns.row}s{twice},"
 
-    def independent_draws(self, nouns: Nouns) -> str:
-        return "The units" if self.units == "unit" else f"The units, one for each {self.units},"
-
     def assumptions(self, nouns: Nouns) -> list[str]:
         return [f"All of a unit's {nouns.row}s are here."]
 
@@ -256,23 +289,18 @@ class Units(DeclaredDesign):
         cells = "count rows" if self.weights is None else f"add up {self.weights}"
         if is_adjusted:
             return f"The cells {cells}, with the cap on each unit."
-        return (
-            f"The cells {cells}, without the cap on each unit. The metrics allow for the cap, "
-            "toward which F1 counts a true positive twice."
-        )
+        return f"The cells {cells}, without the cap on each unit. The metrics allow for it."
+
+    def _extreme_units(self, ratio: Ratio) -> Floats:
+        """The cap may scale a unit differently under each rule, so any pair is possible."""
+        alone = [(1, 0), (0, 1), (0, 0)]
+        return np.array([(*new, *old) for new in alone for old in alone], dtype=np.float64)
 
     def _hits_and_misses(self, tables: UnitTables, ratio: Ratio) -> tuple[Floats, Floats]:
         hits, misses = ratio.counts(tables.cells)
         cap = tables.heaviest_in(CELLS)
         scales = _scales(hits + misses, cap)
         return np.minimum(hits * scales, cap), np.minimum(misses * scales, cap)
-
-    def _distinct_units(
-        self, rows: ScoredRows, limits: WeightLimits, rules: Sequence[Decided]
-    ) -> tuple[Ints, Floats, Array]:
-        assert rows.units is not None
-        names, unit = np.unique(rows.units, return_inverse=True)
-        return unit, row_weights(rows), np.ones(len(names))
 
 
 def _scales(counted: Floats, cap: float) -> Floats:

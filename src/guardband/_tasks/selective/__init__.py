@@ -18,7 +18,8 @@ def certify_selective(
     confidence: float = 0.9,
     classes: Any = None,
     groups: Any = None,
-    sampled: str | None = None,
+    sampled: Any = None,
+    lowest_rate: float | None = None,
     prevalence: Any = None,
     weights: Any = None,
     units: Any = None,
@@ -34,6 +35,9 @@ def certify_selective(
     Pass class labels with rows × classes scores, where the answer is the top class and its score
     the confidence. Or pass whether each answer was right, with one confidence a row. ``require``
     may name ``accuracy`` or ``error`` among accepted answers, and the share ``accepted``.
+
+    For regression, pass the size of each error with a ``cap``, the most that one counts for.
+    ``"error <= 30"`` is then about the mean error among accepted answers.
 
     With class scores, a requirement on ``precision`` routes: each predicted class gets a threshold
     of its own, and the rows of one that cannot be certified all go to a person.

@@ -42,7 +42,8 @@ def plan(
     keep: Require | None = None,
     chance: float = 0.8,
     n: int | None = None,
-    sampled: str | None = None,
+    sampled: Any = None,
+    lowest_rate: float | None = None,
     weights: Any = None,
     units: Any = None,
     cap: float | None = None,
@@ -83,8 +84,8 @@ def plan(
     """
     options = option_table.checked(dict(locals()))
     if pilot is None:
-        if weights is not None or units is not None:
-            raise InputError("A plan for weights or units needs a pilot that has them.")
+        if any(options[name] is not None for name in ("weights", "units", "chances")):
+            raise InputError("A plan for weights, units or chances needs a pilot that has them.")
         return make_plan(None, options)
     if not isinstance(pilot, tuple | list) or len(pilot) != 2:
         raise InputError("pilot must be a pair: (y_true, y_score).")
@@ -98,6 +99,8 @@ def make_plan(pilot: Source | None, options: Options) -> Plan:
     # Beside a pilot, a prevalence means cases and controls. Otherwise it describes the model.
     design_options = {**options, "prevalence": None} if pilot is None else options
     spec = task.specify(design_options, pilot or Inputs(None, None)).for_group(None)
+    if not spec.design.has_tables:
+        raise InputError("A plan is for answers that are right or wrong, not for sizes of errors.")
     given_keep = None if options["keep"] is None else task.parse(options["keep"], None)
     chance = float(validate.share(options["chance"], "chance"))
     if not 0.05 <= chance <= 0.99:
