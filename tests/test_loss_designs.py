@@ -1,5 +1,6 @@
 """Units, weights and sampling for cascades, a choice of model, and the caller's own losses."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -282,3 +283,78 @@ def test_choose_keeps_the_largest_loss_apart_from_a_cap_on_weights(cli):
     assert cert.estimates["loss"] == pytest.approx(
         np.average(table.long, weights=table.amount.clip(0, 5))
     )
+
+
+def with_chances(seed=0):
+    """Hard questions are kept less often, by a chance that no confidence shows."""
+    rng = np.random.default_rng(seed)
+    sure, chances = rng.random((4000, 2)).round(4), rng.choice([0.2, 0.5, 1], 4000)
+    accuracy = np.column_stack([[0.5, 0.75] + sure * [0.5, 0.25], np.full(4000, 0.98)])
+    right = rng.random((4000, 3)) < accuracy - 0.05 * (chances < 0.3)[:, None]
+    kept = rng.random(4000) < chances
+    return right[kept], sure[kept], chances[kept]
+
+
+def test_a_column_of_chances_in_python(tmp_path):
+    right, sure, chances = with_chances()
+    declared = {"sampled": chances, "lowest_rate": 0.2}
+    cascade = gb.certify_cascade(right, sure, "accuracy >= 0.88", **declared)
+    own = gb.certify_losses(~right, 0.2, method="ltt", **declared)
+    accuracy = np.average(answers(cascade, right, sure), weights=1 / chances)
+    assert cascade.estimates["accuracy"] == pytest.approx(accuracy)
+    assert own.estimates["loss"] == pytest.approx(np.average(~right[:, 2], weights=1 / chances))
+    lower_floor = gb.certify_losses(~right, 0.2, method="ltt", sampled=chances, lowest_rate=0.01)
+    assert lower_floor.p_value > own.p_value
+    for cert in (cascade, own):
+        assert "sampled or not" in repr(cert)
+        cert.save(tmp_path / "cert.json")
+        assert gb.load(tmp_path / "cert.json") == cert
+    assert eval(own.call, {"guardband": gb, "losses": ~right, "sampled": chances}) == own
+
+    right, sure, chances = with_chances(1)
+    accuracy = np.average(answers(cascade, right, sure), weights=1 / chances)
+    assert gb.audit(right, sure, cascade, sampled=chances).estimates["accuracy"] == pytest.approx(
+        accuracy
+    )
+    assert not gb.Monitor(cascade).update(right, sure, sampled=chances)
+    assert not gb.Monitor(own).update_losses(~right[:, 2], sampled=chances)
+    assert gb.Monitor(own).update_losses(chances < 0.3, sampled=chances)
+    assert not gb.Monitor(own).update_losses(chances < 0.3, sampled="100%")
+    with pytest.raises(gb.InputError, match="Give sampled for these"):
+        gb.audit(right, sure, cascade)
+    with pytest.raises(gb.InputError, match="below the lowest rate"):
+        gb.certify_cascade(right, sure, "accuracy >= 0.88", sampled=chances, lowest_rate=0.3)
+    with pytest.raises(gb.InputError, match="no proof for sampled together with units"):
+        gb.audit(right, sure, cascade, sampled=chances, units=np.arange(len(right)))
+    with pytest.raises(gb.InputError, match="no result at all"):
+        gb.certify_losses(
+            [[0, 1], [None, None]], 0.2, method="ltt", sampled=[1, 1], lowest_rate=0.5
+        )
+
+
+@pytest.mark.parametrize("shape", ["cascade", "wide", "long"])
+def test_a_column_of_chances_in_files(cli, shape):
+    def write(seed):
+        right, sure, chances = with_chances(seed)
+        table = frame(right, sure, question=np.arange(len(right)), kept=chances)
+        if shape == "long":
+            table = table.filter(regex="^(?!confidence)").melt(
+                ["question", "kept"], var_name="model", value_name="correct"
+            )
+        table.to_csv("rows.csv", index=False)
+        return right, sure, chances
+
+    def estimate(right, sure, chances):
+        wrong = ~(answers(cert, right, sure) if shape == "cascade" else right[:, 2])
+        return np.average(wrong, weights=1 / chances)
+
+    rows = write(0)
+    task = "cascade -r error<=0.12" if shape == "cascade" else "choose -r accuracy>=0.88"
+    cli("certify rows.csv --sampled kept --lowest-rate 20% -o cert.json --task", task)
+    cert = gb.load("cert.json")
+    assert (cert.design.chances, cert.design.lowest_rate) == ("kept", 0.2)
+    assert cert.estimates["error"] == pytest.approx(estimate(*rows))
+    rows = write(1)
+    found = json.loads(cli("audit cert.json rows.csv --json").stdout)
+    assert found["estimates"]["error"] == pytest.approx(estimate(*rows))
+    cli("monitor cert.json rows.csv --state state.json")

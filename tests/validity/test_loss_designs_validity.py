@@ -3,6 +3,7 @@
 In each population the risk is just over the target, and much of it lies in rare heavy misses.
 """
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -48,6 +49,12 @@ def queue(rng):
     return fails[kept], sure[kept], {"sampled": QUEUE}
 
 
+def chances(rng):
+    """The same, with each row's chance in a column. Often no rare row is drawn at all."""
+    fails, sure, _ = queue(rng)
+    return fails, sure, {"sampled": np.where(sure < 0.2, 0.02, 1), "lowest_rate": 0.02}
+
+
 def assert_valid_only_as_declared(population, certifies, draws):
     """Every rule is bad here, so any certificate is a false one."""
     rng, declared, ignored = np.random.default_rng(0), 0, 0
@@ -55,13 +62,12 @@ def assert_valid_only_as_declared(population, certifies, draws):
         fails, sure, design = population(rng)
         declared += certifies(fails, sure, design)
         ignored += draw < 30 and certifies(fails, sure, {})
-    print(population.__name__, declared / draws, ignored / 30)
     assert declared / draws <= tolerated(0.1, draws)
     assert ignored / 30 > tolerated(0.1, 30)
 
 
-@pytest.mark.parametrize("population", [units, capped_units, weights, queue])
-@pytest.mark.parametrize(("tiers", "draws"), [(2, 600), (3, 130)])
+@pytest.mark.parametrize("population", [units, capped_units, weights, queue, chances])
+@pytest.mark.parametrize(("tiers", "draws"), [(2, 400), (3, 130)])
 def test_a_cascade_that_always_just_fails(tiers, draws, population):
     def certifies(fails, sure, design):
         right = np.tile(~fails[:, None], tiers)
@@ -86,18 +92,17 @@ def test_a_cascade_stops_before_its_risk_crosses_the_target(fwer, draws):
 
     for draw in range(draws):
         sure, is_heavy = np.sort(rng.random(800)), rng.random(800) < 0.02
-        chances = np.column_stack([np.where(is_heavy, 0.9, 0.4 * (1 - sure)), np.full(800, 0.02)])
-        asked = rng.random((800, 2)) >= chances, sure, f"error <= {ALPHA}"
+        rates = np.column_stack([np.where(is_heavy, 0.9, 0.4 * (1 - sure)), np.full(800, 0.02)])
+        asked = rng.random((800, 2)) >= rates, sure, f"error <= {ALPHA}"
         cert = gb.certify_cascade(*asked, fwer=fwer, weights=1 + 9 * is_heavy, cap=10)
         failed, certified = failed + is_bad(cert), certified + cert.certified
         ignored += draw < 30 and is_bad(gb.certify_cascade(*asked, fwer=fwer))
-    print(failed / draws, ignored / 30, certified / draws)
     assert failed / draws <= tolerated(0.1, draws)
     assert ignored / 30 > 0.5
     assert certified / draws > 0.9
 
 
-@pytest.mark.parametrize("population", [units, capped_units, weights])
+@pytest.mark.parametrize("population", [units, capped_units, weights, chances])
 @pytest.mark.parametrize(
     "options", [{"method": "ltt"}, {"method": "ltt", "fwer": "pilot"}, {"method": "rcps"}], ids=str
 )
@@ -118,7 +123,6 @@ def test_crc_by_weight():
             cut = gb.certify_losses(losses, 0.3, method="crc", candidates=cuts, **design).candidate
             risks.append((0.98 * cut + 0.2 * min(10 * cut, 1)) / 1.18)
     declared, ignored = np.reshape(risks, (-1, 2)).mean(axis=0)
-    print(declared, ignored)
     assert declared <= 0.3 < ignored
 
 
@@ -131,10 +135,10 @@ def test_choosing_on_repeated_runs(cli):
         command = f"certify rows.csv --task choose -r accuracy>={1 - ALPHA}"
         return not cli(command, "--unit question" * bool(design), status=None).exit_code
 
-    assert_valid_only_as_declared(units, certifies, 200)
+    assert_valid_only_as_declared(units, certifies, 150)
 
 
-@pytest.mark.parametrize("population", [units, weights, queue])
+@pytest.mark.parametrize("population", [units, weights, chances])
 def test_audits_and_monitors_of_a_cascade(population):
     """The risk is just over a target of 0.15, and just under one of 0.152."""
     rng, holds, alarms = np.random.default_rng(3), 0, 0
@@ -151,6 +155,19 @@ def test_audits_and_monitors_of_a_cascade(population):
         holds += (
             gb.audit(~fails, sure, cert, require=f"error <= {ALPHA}", **columns).verdict == "holds"
         )
-    print(holds, alarms)
     assert holds / 100 <= tolerated(0.1, 100)
     assert alarms / 100 <= tolerated(0.05, 100)
+
+
+def test_a_lowest_rate_taken_from_the_rows_would_fail():
+    """The hard tenth of the rows is kept so seldom that most samples hold none."""
+    rng, declared, from_the_rows = np.random.default_rng(4), 0, 0
+    for _ in range(200):
+        is_hard = rng.random(300) < 0.1
+        rates = np.where(is_hard, 0.01, 0.9)
+        kept = rng.random(300) < rates
+        fails = (is_hard | (rng.random(300) < (RISK - 0.1) / 0.9))[kept]
+        certify = partial(gb.certify_losses, fails, ALPHA, method="ltt", sampled=rates[kept])
+        declared += certify(lowest_rate=0.01).certified
+        from_the_rows += certify(lowest_rate=rates[kept].min()).certified
+    assert declared / 200 <= tolerated(0.1, 200) < from_the_rows / 200

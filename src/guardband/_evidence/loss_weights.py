@@ -9,10 +9,12 @@ from functools import cached_property
 
 import numpy as np
 
+from guardband._core.arrays import same_length
 from guardband._core.errors import InputError
 from guardband._core.options import Options
 from guardband._core.requirements import Goal
 from guardband._core.types import Array, Bools, Floats, Ints
+from guardband._evidence.chances import checked_chances
 from guardband._evidence.design import Design
 from guardband._evidence.designs.base import DeclaredDesign, ScoreDesign
 from guardband._evidence.designs.declared import declared_design
@@ -23,7 +25,7 @@ from guardband._evidence.source import Inputs, Source
 from guardband._stats import dirichlet
 from guardband._stats.intervals import Measure, Share
 
-DESIGN_OPTIONS = ("sampled", "weights", "units", "cap")
+DESIGN_OPTIONS = ("sampled", "lowest_rate", "weights", "units", "cap")
 
 
 @dataclass(frozen=True)
@@ -77,10 +79,15 @@ def loss_design(options: Options, source: Source, like: Design | None = None) ->
     """Return the design that the options declare. With no cap, each unit weighs the same."""
     earlier = like if isinstance(like, DeclaredDesign) else None
     has_units = source.column_name("units") is not None
-    if has_units and options["sampled"] is not None and not _is_one_rate(options["sampled"]):
+    sampled = options["sampled"] or "100%"
+    if has_units and (
+        source.column_name("chances") is not None
+        or (earlier is not None and earlier.is_sampled)
+        or Rates.parse(sampled) != Rates()
+    ):
         raise InputError(
-            "There is no proof for sampled together with units here: a unit that is labelled in "
-            "part has no known mean. Label all the rows of units picked at random."
+            "There is no proof for sampled together with units in this task. Label all the rows "
+            "of units picked at random, and leave sampled out."
         )
     has_cap = options["cap"] is not None or (earlier is not None and earlier.cap is not None)
     if has_units and not has_cap and source.column_name("weights") is None:
@@ -98,7 +105,7 @@ def loss_weights(
     if not isinstance(design, DeclaredDesign):
         return None
     every = np.ones(rows, dtype=bool)
-    by_chance = _by_chance(design, every, scores)
+    by_chance = _by_chance(design, inputs, every, scores)
     if design.cap is None:
         return None if by_chance is None else LossWeights(by_chance, by_chance)
     by_chance = np.ones(rows) if by_chance is None else by_chance
@@ -111,10 +118,6 @@ def loss_weights(
         units = np.argsort(np.argsort(first))[units]
         sizes = np.asarray(np.bincount(units, amounts)[units], dtype=np.float64)
     return LossWeights(by_chance * amounts / np.maximum(sizes, design.cap), by_chance, units)
-
-
-def is_sampled(declared: Design | Options) -> bool:
-    return (declared.sampled if isinstance(declared, Design) else declared["sampled"]) is not None
 
 
 def counts_of(rows: int, weights: LossWeights | None) -> dict[str, int]:
@@ -152,8 +155,14 @@ def _split(weights: LossWeights, values: Floats) -> tuple[Floats, Floats]:
     return np.minimum(weights.totals(1 - values), 1), np.minimum(weights.totals(values), 1)
 
 
-def _by_chance(design: DeclaredDesign, every: Bools, scores: Floats | None) -> Floats | None:
+def _by_chance(
+    design: Design, inputs: Inputs, every: Bools, scores: Floats | None
+) -> Floats | None:
     """Return the lowest declared rate over each row's own, or None if all rates are equal."""
+    if design.lowest_rate is not None:
+        chances = checked_chances(inputs.columns["chances"], design.lowest_rate)
+        same_length(y_true=every, sampled=chances)
+        return design.lowest_rate / chances
     if design.sampled is None or (rates := Rates.parse(design.sampled)).are_equal:
         return None
     if scores is None or np.isnan(scores).any() or np.isinf(scores).all():
@@ -164,10 +173,6 @@ def _by_chance(design: DeclaredDesign, every: Bools, scores: Floats | None) -> F
             "(lowest_rate=)."
         )
     return min(rates.positives) / rates.of_rows(every, scores)
-
-
-def _is_one_rate(sampled: object) -> bool:
-    return Rates.parse(sampled) == Rates()
 
 
 def _check_rates(rates: Rates) -> None:

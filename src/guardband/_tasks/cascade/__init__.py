@@ -18,6 +18,7 @@ def certify_cascade(
     costs: Any = None,
     confidence: float = 0.9,
     sampled: Any = None,
+    lowest_rate: float | None = None,
     weights: Any = None,
     units: Any = None,
     cap: float | None = None,
@@ -44,7 +45,7 @@ def certify_cascade(
     costs
         For each tier, or rows × tiers. A row pays for each tier that it reaches. By default each
         tier costs ten times the one before.
-    sampled, weights, cap
+    sampled, lowest_rate, weights, cap
         As for `certify`. A clause on scores is about the first tier's confidence, and none may
         name right or wrong answers. A row with no result at all is one that was not sampled.
     units

@@ -49,6 +49,7 @@ def tiers_reached(files: FileSource, tiers: Sequence[str], *, needs_result: bool
     """Read fresh rows, where a tier that a row never reached has a blank confidence and result."""
     reader = files.reader
     block = Block.joined(reader.blocks())
+    reader.rows_used = block.rows
     if needs_result and "label" in block:
         block = block.take(np.asarray((block["label"] >= 0).any(axis=1)))
     if "id" in block:

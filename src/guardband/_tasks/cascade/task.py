@@ -18,13 +18,13 @@ from guardband._core.requirements import parse_goals
 from guardband._core.types import Bools
 from guardband._core.vocabulary import Vocabulary
 from guardband._evidence.designs.random_rows import RandomRows
+from guardband._evidence.designs.row_chances import RowChances
 from guardband._evidence.designs.units import Units
 from guardband._evidence.designs.weighted_rows import WeightedRows
 from guardband._evidence.loss_weights import (
     DESIGN_OPTIONS,
     WeightedOutcomes,
     counts_of,
-    is_sampled,
     loss_design,
     loss_weights,
 )
@@ -57,7 +57,7 @@ class CascadeTask(Task[Spec, CascadeInput]):
     options = ("require", "lower_is_positive", "costs", "fwer", *DESIGN_OPTIONS)
     layout = Layout(several_columns=True, has_tiers=True)
     rules = (Tiers,)
-    designs = (RandomRows, Units, WeightedRows)
+    designs = (RandomRows, Units, RowChances, WeightedRows)
     methods = (method.TWO_TIERS, pilot.METHOD)
     # Every row is answered, so it counts as flagged, and as a positive if the answer is right.
     metrics: ClassVar = {
@@ -84,7 +84,7 @@ class CascadeTask(Task[Spec, CascadeInput]):
 
     def read(self, source: Source, spec: Spec, stack: ExitStack) -> CascadeInput:
         inputs, costs = source.load(), spec.options["costs"]
-        if is_sampled(spec.design):
+        if spec.design.is_sampled:
             if not isinstance(costs, str | dict | None) and as_array(costs, "costs").ndim == 2:
                 inputs = replace(inputs, columns={**inputs.columns, "costs": costs})
             inputs = _picked_rows(inputs)
@@ -117,7 +117,8 @@ class CascadeTask(Task[Spec, CascadeInput]):
         from guardband._tasks.cascade import tables
 
         if cert is None:
-            return tables.every_tier(files, is_sampled=is_sampled(options))
+            is_sampled = bool(options["sampled"] or options["chances"])
+            return tables.every_tier(files, is_sampled=is_sampled)
         assert isinstance(cert.rule, Tiers)
         return tables.tiers_reached(
             files, cert.rule.names, needs_result=not _is_about_agreement(cert)
@@ -129,11 +130,17 @@ class CascadeTask(Task[Spec, CascadeInput]):
         rule, inputs = usable_rule(cert), source.load()
         assert isinstance(rule, Tiers)
         design = loss_design(options, source, like=cert.design)
-        if is_sampled(design):
-            if _is_about_agreement(cert) and not _has_result(inputs).all():
+        if design.is_sampled and not _has_result(inputs).all():
+            if _is_about_agreement(cert):
                 raise InputError(
                     "Some rows have no result, so it is unclear whether they were sampled. Leave "
                     "out those that were not, and mark the last tier's answers as agreeing."
+                )
+            # The checks on a sample would take two confidences for those of predict_proba.
+            if design.sampled and len(rule.thresholds) == 2 and np.ndim(inputs.y_true) == 1:
+                raise InputError(
+                    "Some rows have no result. Leave out those that were not sampled, or give a "
+                    "column of results for each tier."
                 )
             inputs = _picked_rows(inputs)
         scores, results = rule.read_scores(inputs.y_score), read_results(inputs.y_true)

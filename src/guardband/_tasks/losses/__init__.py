@@ -24,6 +24,7 @@ def certify_losses(
     p_values: Any = None,
     skip_missing: bool = False,
     sampled: Any = None,
+    lowest_rate: float | None = None,
     weights: Any = None,
     units: Any = None,
     cap: float | None = None,
@@ -64,7 +65,7 @@ def certify_losses(
     units
         What each row belongs to, such as the question that it is one run of. With no ``cap``, each
         unit weighs the same.
-    sampled, weights, cap
+    sampled, lowest_rate, weights, cap
         As for `certify`. There are no scores, so ``sampled`` gives each row's chance.
     attempts, seed, model
         As for `certify`.

@@ -15,7 +15,6 @@ from guardband._evidence.design import Design
 from guardband._evidence.designs.base import DeclaredDesign
 from guardband._evidence.designs.units import Units
 from guardband._evidence.designs.weighted_rows import WeightedRows
-from guardband._evidence.loss_weights import is_sampled
 
 
 class UserLoss(Design):
@@ -62,7 +61,7 @@ class BoundedLosses(UserLoss):
 
     def with_blanks_filled(self, losses: Floats, name: str) -> Floats:
         if self.blank_is_failure and (blanks := np.isnan(losses)).any():
-            if is_sampled(self) and (rows := blanks.reshape(len(blanks), -1).all(axis=1).sum()):
+            if self.is_sampled and (rows := blanks.reshape(len(blanks), -1).all(axis=1).sum()):
                 raise InputError(
                     f"There is no result at all in {count(int(rows), 'row')}. Leave out those "
                     "that were not sampled, and give those that failed the largest loss."
@@ -83,6 +82,8 @@ class BoundedLosses(UserLoss):
 @dataclass(frozen=True, kw_only=True)
 class WeightedLosses(BoundedLosses, WeightedRows):
     kind: str = "weighted_losses"
+
+    declared_by = ("sampled", "chances", "weights")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -27,7 +27,7 @@ _CANDIDATE_WORDS = {"model", "prompt", "candidate", "system", "variant"}
 _KEY_WORDS = {"id", "question", "item", "example", "row", "key", "query"}
 _MOST_CELLS = 1 << 27
 _FEWEST_QUESTIONS = 20  # a column with fewer values names topics, or versions
-_ROW_OPTIONS = ("weights", "units")
+_ROW_OPTIONS = ("weights", "units", "chances")
 
 
 @dataclass(frozen=True)

@@ -149,14 +149,31 @@ class Monitor:
         return self.drift
 
     def update_losses(
-        self, losses: Any, *, batch_id: str | int | None = None, ordered: bool = False
+        self,
+        losses: Any,
+        *,
+        weights: Any = None,
+        units: Any = None,
+        sampled: Any = None,
+        lowest_rate: float | None = None,
+        batch_id: str | int | None = None,
+        ordered: bool = False,
     ) -> bool:
-        """Feed the chosen candidate's new losses, or a dict of them, for `certify_losses`."""
+        """Feed the chosen candidate's new losses, or a dict of them, for `certify_losses`.
+
+        The other arguments are as for `update`.
+        """
         if "losses" not in self._status.task.arguments:
             raise InputError(
                 "This certificate has a threshold. Use update, with labels and scores."
             )
-        return self.update(losses, None, batch_id=batch_id, ordered=ordered)
+        design = {
+            "weights": weights,
+            "units": units,
+            "sampled": sampled,
+            "lowest_rate": lowest_rate,
+        }
+        return self.update(losses, None, **design, batch_id=batch_id, ordered=ordered)
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the evidence against each promise or, before any label, the share flagged in each
