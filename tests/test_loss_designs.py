@@ -358,3 +358,15 @@ def test_a_column_of_chances_in_files(cli, shape):
     found = json.loads(cli("audit cert.json rows.csv --json").stdout)
     assert found["estimates"]["error"] == pytest.approx(estimate(*rows))
     cli("monitor cert.json rows.csv --state state.json")
+
+
+def test_a_cascade_takes_whole_units_only(cli):
+    right, sure, question = runs()
+    results = np.where(question[:, None] % 7 == 0, np.nan, right)
+    frame(results, sure, question=question).to_csv("rows.csv", index=False)
+    command = "certify rows.csv --task cascade -r accuracy>=0.85 --unit question"
+    cli(command, "-o cert.json")
+    results[::9] = np.nan
+    frame(results, sure, question=question).to_csv("rows.csv", index=False)
+    for refused in (command, "audit cert.json rows.csv"):
+        assert "only some of their rows" in cli(refused, status=2).stderr

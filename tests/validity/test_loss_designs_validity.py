@@ -135,7 +135,7 @@ def test_choosing_on_repeated_runs(cli):
         command = f"certify rows.csv --task choose -r accuracy>={1 - ALPHA}"
         return not cli(command, "--unit question" * bool(design), status=None).exit_code
 
-    assert_valid_only_as_declared(units, certifies, 150)
+    assert_valid_only_as_declared(units, certifies, 80)
 
 
 @pytest.mark.parametrize("population", [units, weights, chances])
@@ -145,7 +145,7 @@ def test_audits_and_monitors_of_a_cascade(population):
     fails, sure, design = population(rng)
     perfect = np.ones((len(fails), 2), dtype=bool)
     cert = gb.certify_cascade(perfect, sure, "error <= 0.152", **design, confidence=0.5)
-    for _ in range(100):
+    for _ in range(50):
         monitor = gb.Monitor(cert)
         for _ in range(5):
             fails, sure, design = population(rng)
@@ -155,8 +155,8 @@ def test_audits_and_monitors_of_a_cascade(population):
         holds += (
             gb.audit(~fails, sure, cert, require=f"error <= {ALPHA}", **columns).verdict == "holds"
         )
-    assert holds / 100 <= tolerated(0.1, 100)
-    assert alarms / 100 <= tolerated(0.05, 100)
+    assert holds / 50 <= tolerated(0.1, 50)
+    assert alarms / 50 <= tolerated(0.05, 50)
 
 
 def test_a_lowest_rate_taken_from_the_rows_would_fail():

@@ -18,7 +18,7 @@ from guardband._evidence.chances import checked_chances
 from guardband._evidence.design import Design
 from guardband._evidence.designs.base import DeclaredDesign, ScoreDesign
 from guardband._evidence.designs.declared import declared_design
-from guardband._evidence.outcomes import MeanOutcomes, NewLosses, is_in_blocks
+from guardband._evidence.outcomes import MeanOutcomes, NewLosses, is_in_blocks, is_sorted
 from guardband._evidence.rates import Rates
 from guardband._evidence.rows import as_units, as_weights
 from guardband._evidence.source import Inputs, Source
@@ -141,7 +141,9 @@ class WeightedOutcomes(MeanOutcomes):
         if weights is None:
             return plain
         losses = NewLosses.from_weights(*_split(weights, plain.losses), plain.alpha)
-        look_sorted = plain.look_sorted or is_in_blocks(weights.by_chance)
+        chances = weights.by_chance  # a few of them in blocks are a sign of joined files
+        are_few = len(np.unique(chances)) < len(chances) / 10
+        look_sorted = plain.look_sorted or (is_in_blocks if are_few else is_sorted)(chances)
         # Large units tend to appear first, so units have no order to go by.
         return replace(losses, rows_look_sorted=look_sorted, has_order=weights.units is None)
 

@@ -1,14 +1,13 @@
 """A cascade's rows, from a table with a confidence and a result for each tier."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from guardband._core.errors import InputError
 from guardband._core.labels import strip_shared_word
-from guardband._core.types import Floats
+from guardband._core.types import Bools, Floats
 from guardband._evidence.source import Inputs
 from guardband._io import names
 from guardband._io.files import FileSource
@@ -33,7 +32,7 @@ def every_tier(files: FileSource, *, is_sampled: bool) -> Inputs:
     is_about_agreement = every["label"].shape == every["score"].shape
     if is_about_agreement and not is_sampled and (has_result | went_on).all():
         has_result[:] = True
-    block = every.take(has_result)
+    block = _rows_to_use(every, has_result)
     reader.left_out = every.rows - block.rows
     reader.finish(block.rows)
 
@@ -42,7 +41,7 @@ def every_tier(files: FileSource, *, is_sampled: bool) -> Inputs:
 
     costs = {"costs": named("cost", block["cost"])} if "cost" in block else {}
     results, scores = named("label", _results(reader, block)), named("score", block["score"])
-    return Inputs(results, scores, _other_columns(reader, block) | costs)
+    return Inputs(results, scores, reader.other_columns(block) | costs)
 
 
 def tiers_reached(files: FileSource, tiers: Sequence[str], *, needs_result: bool) -> Inputs:
@@ -50,21 +49,31 @@ def tiers_reached(files: FileSource, tiers: Sequence[str], *, needs_result: bool
     reader = files.reader
     block = Block.joined(reader.blocks())
     reader.rows_used = block.rows
+    kept = np.ones(block.rows, dtype=bool)
     if needs_result and "label" in block:
-        block = block.take(np.asarray((block["label"] >= 0).any(axis=1)))
+        kept = np.asarray((block["label"] >= 0).any(axis=1))
+    block = _rows_to_use(block, kept)
     if "id" in block:
         block = block.take(block.has("id"))
     results = _results(reader, block) if "label" in block else None
     if results is not None and results.shape[1] > 1:
         results = in_tier_order(results, reader.columns["label"], tiers)
     scores = in_tier_order(block["score"], reader.columns["score"], tiers)
-    return Inputs(results, scores, _other_columns(reader, block))
+    return Inputs(results, scores, reader.other_columns(block))
 
 
-def _other_columns(reader: Reader, block: Block) -> dict[str, Any]:
-    if "unit" in block and not block.has("unit").all():
-        raise InputError("Some rows have a blank unit. Give every row its unit.")
-    return reader.other_columns(block)
+def _rows_to_use(block: Block, kept: Bools) -> Block:
+    """Leave out the other rows, which must be whole units."""
+    if "unit" in block:
+        units = block["unit"][:, 0]
+        if (units[kept] < 0).any():
+            raise InputError("Some rows have a blank unit. Give every row its unit.")
+        if np.isin(units[~kept], units[kept]).any():
+            raise InputError(
+                "Some units have results for only some of their rows. Label every row of units "
+                "picked at random, and mark a tier that gave no answer as wrong."
+            )
+    return block.take(kept)
 
 
 def _results(reader: Reader, block: Block) -> Floats:

@@ -120,12 +120,12 @@ def read_results(
     files.columns |= columns
     files.remarks += [*request.notes, *first.notes, f"Columns used are {used}."]
     rows = np.arange(len(values)) if key is None else read("key", ids)[:, 0]
-    by_line = {}
-    for option in (each for each in _ROW_OPTIONS if ROLES[each] in declared):
-        role, parser = ROLES[option], NumberParser(ROLES[option], request.decimal, blanks)
-        by_line[option] = read(
-            role, CategoryEncoder(blanks, are_ids=True) if role == "unit" else parser
-        )[:, 0]
+    parsers: dict[str, Any] = {
+        role: NumberParser(role, request.decimal, blanks) for role in declared
+    }
+    parsers["unit"] = CategoryEncoder(blanks, are_ids=True)
+    given = (option for option in _ROW_OPTIONS if ROLES[option] in declared)
+    by_line = {option: read(ROLES[option], parsers[ROLES[option]])[:, 0] for option in given}
     if "units" in by_line and (by_line["units"] < 0).any():
         raise InputError("Some rows have a blank unit. Give every row its unit.")
     if model_column is None:
@@ -139,36 +139,43 @@ def read_results(
     if key is None:  # each candidate's rows are simply listed from the top
         sizes = np.bincount(codes)
         rows[np.argsort(codes, kind="stable")] = rows - np.repeat(sizes.cumsum() - sizes, sizes)
-    shape = int(rows.max()) + 1, len(models.values)
-    if shape[0] * shape[1] > _MOST_CELLS:
-        raise InputError("There are too many candidates. Check the column, with --candidate.")
-    cells, lines = np.ravel_multi_index((rows, codes), shape), values[:, 0]
-    runs = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+    runs = _runs_of(rows, codes)
     if has_repeats := bool(runs.max() > 1):
         if "units" not in by_line or design is None:
-            row, column = np.unravel_index(runs.argmax(), shape)
+            row, column = np.unravel_index(runs.argmax(), runs.shape)
             raise InputError(
                 f"{show(models.values[column])} has {runs.max()} results for "
                 f"{show(ids.values[row])}. {_name_the_unit(columns['key'][0])}"
             )
-        losses = _mean_of_runs(lines, cells, runs, design.limits[metric])
         files.remarks.append(
             f"Each candidate's runs of one {columns['key'][0]} were averaged into one row. A blank "
             "run counts as the largest loss."
         )
-    else:
-        losses = np.full(shape, np.nan)
-        losses[rows, codes] = lines
+    limit = design.limits[metric] if design and has_repeats else None
+    losses = _pivot(values[:, 0], (rows, codes), runs, limit)
     by_row = {option: _one_for_each(rows, each, option) for option, each in by_line.items()}
     candidates = list(map(str, models.values))
     return Results(losses, candidates, runs > 0, by_row, key is not None, has_repeats)
 
 
-def _mean_of_runs(lines: Floats, cells: Array, runs: Array, limit: float) -> Floats:
-    """Check each run's loss first, as a mean could hide one that is too large."""
-    scaled = scaled_losses(np.where(np.isnan(lines), limit, lines), limit, None)
-    totals = np.bincount(cells, scaled, runs.size).reshape(runs.shape)
-    return np.where(runs > 0, limit * (totals / np.maximum(runs, 1)), np.nan)
+def _runs_of(rows: Array, codes: Array) -> Array:
+    """Count the lines of a long table, by question and candidate."""
+    shape = int(rows.max()) + 1, int(codes.max()) + 1
+    if shape[0] * shape[1] > _MOST_CELLS:
+        raise InputError("There are too many candidates. Check the column, with --candidate.")
+    cells = np.ravel_multi_index((rows, codes), shape)
+    return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+
+
+def _pivot(lines: Floats, cells: tuple[Array, Array], runs: Array, limit: float | None) -> Floats:
+    """Turn one result a line into questions × candidates. Given the largest loss, average runs."""
+    table = np.where(runs > 0, 0.0, np.nan)
+    if limit is None:
+        table[cells] = lines
+        return table
+    # Each run is checked, as a mean could hide one that is too large.
+    np.add.at(table, cells, scaled_losses(np.where(np.isnan(lines), limit, lines), limit, None))
+    return np.asarray(limit * (table / np.maximum(runs, 1)))
 
 
 def _one_for_each(rows: Array, values: Array, option: str) -> Array:
