@@ -16,10 +16,15 @@ from guardband._core.arrays import (
 from guardband._core.errors import InputError, count, listing
 from guardband._core.labels import as_labels, strip_shared_word
 from guardband._core.pairing import costs_in_order, names_mentioned, only_numbered
-from guardband._core.scale import oriented
-from guardband._core.types import Array, Bools, Floats, Ints
+from guardband._core.scale import half_type, oriented
+from guardband._core.types import Array, Bools, Floats
+from guardband._evidence.design import Design
 from guardband._evidence.evidence import CheckedInput
+from guardband._evidence.loss_weights import LossWeights, loss_weights
+from guardband._evidence.rates import Rates
+from guardband._evidence.source import Inputs
 from guardband._stats.seeding import digest
+from guardband._tasks.cascade.totals import totals_along
 
 MOST_TIERS = 12
 
@@ -30,21 +35,38 @@ Thresholds: TypeAlias = tuple[float | None, ...]  # for each tier but the last; 
 class TierRows:
     wrong: Bools  # rows × tiers
     sure: Floats  # rows × tiers but the last, where higher is more confident
-    costs: Floats  # rows × tiers
+    costs: Floats  # rows × tiers, allowing for each row's chance of being sampled
+    weights: LossWeights | None = None  # None for a plain sample
 
-    def take(self, rows: Ints | Bools) -> "TierRows":
-        return TierRows(self.wrong[rows], self.sure[rows], self.costs[rows])
+    def take(self, rows: Bools) -> "TierRows":
+        sure = np.compress(rows, self.sure.T, axis=1).T
+        wrong, costs = self.wrong.compress(rows, axis=0), self.costs.compress(rows, axis=0)
+        return TierRows(wrong, sure, costs, self.weights and self.weights.take(rows))
 
-    def errors(self, thresholds: Thresholds) -> int:
-        tiers = answering_tiers(thresholds, self.sure)
-        return int(self.wrong[np.arange(len(tiers)), tiers].sum())
+    def weighted(self, values: Array) -> Array:
+        """Scale rows × columns of values, so that the mean of a column estimates the true one."""
+        if self.weights is None:
+            return values
+        weights = self.weights.of_rows
+        return np.asarray(values * (weights * len(weights) / (weights.sum() or 1))[:, None])
 
-    def mean_cost(self, thresholds: Thresholds) -> float:
-        """Return the mean cost. A row pays for each tier that it reaches, unless it is skipped."""
-        tier = answering_tiers(thresholds, self.sure)
-        used = [*(t is not None for t in thresholds), True]
-        reached = np.arange(len(used)) <= tier[:, None]
-        return float((self.costs * (reached & used)).sum() / len(tier))
+    def totals_along(self, cuts: Floats) -> Floats:
+        """Return steps × 2 of the errors and the cost, for steps × tiers of thresholds."""
+        amounts = np.array([self.weighted(self.wrong).T, self.costs.T], dtype=np.float64)
+        return totals_along(cuts, self.sure.T, amounts)
+
+    def could_be_wrong(self, cuts: Floats) -> Bools:
+        """Mark at least the rows that get a wrong answer at any of these steps, and for one step
+        exactly those. NaN skips a tier.
+        """
+        marked, reaches = (
+            np.zeros(len(self.wrong), dtype=bool),
+            np.ones(len(self.wrong), dtype=bool),
+        )
+        for tier, (low, high) in enumerate(zip(np.fmin.reduce(cuts), cuts.max(0), strict=True)):
+            marked |= reaches & (self.sure[:, tier] >= low) & self.wrong[:, tier]
+            reaches &= ~(self.sure[:, tier] >= high)
+        return marked | (reaches & self.wrong[:, -1])
 
 
 @dataclass(frozen=True)
@@ -54,15 +76,6 @@ class CascadeInput(CheckedInput):
     fingerprint: str
     last_is_truth: bool
     has_costs: bool
-
-
-def answering_tiers(thresholds: Thresholds, sure: Floats) -> Ints:
-    """Return the first tier that is sure enough of each row, or else the last."""
-    tier = np.full(len(sure), len(thresholds))
-    for index, threshold in reversed(list(enumerate(thresholds))):
-        if threshold is not None:
-            tier[sure[:, index] >= np.float64(threshold)] = index
-    return tier
 
 
 def as_table(values: Any, name: str) -> Array:
@@ -82,6 +95,8 @@ def read_numbers(values: Any, name: str) -> Floats:
 def read_results(values: Any) -> Floats:
     """Return rows × tiers of 1 for a right answer, 0 for a wrong one, and NaN for none."""
     array = blanks_as_nan(as_table(values, "right"))
+    if array.dtype == bool:
+        return array.astype(np.float64)
     known, right = array == array, np.full(array.shape, np.nan)
     if known.any():
         right[known] = as_labels(array[known], None, "right")[0]
@@ -120,8 +135,9 @@ def in_tier_order(table: Floats, header: Sequence[Any], names: Sequence[str]) ->
     return ordered
 
 
-def read_tiers(right: Any, sure: Any, costs: Any, lower_is_positive: bool) -> CascadeInput:
+def read_tiers(inputs: Inputs, costs: Any, design: Design, lower_is_positive: bool) -> CascadeInput:
     """Check the rows to certify on. A row with no confidence goes on to the next tier."""
+    right, sure = inputs.y_true, inputs.y_score
     results, scores, header = read_results(right), read_numbers(sure, "sure"), header_of(right)
     same_length(right=results, sure=scores)
     width, first = results.shape[1], scores.shape[1]
@@ -139,7 +155,8 @@ def read_tiers(right: Any, sure: Any, costs: Any, lower_is_positive: bool) -> Ca
         results, names = results[:, order], [names[tier] for tier in order]
     scores = in_tier_order(scores, header_of(sure), names)
     is_needed = np.column_stack([~np.isnan(scores), np.ones(len(scores), dtype=bool)])[:, :width]
-    if (lacking := (np.isnan(results) & is_needed).any(axis=1)).any():
+    if (cells := np.isnan(results) & is_needed).any():
+        lacking = cells.any(axis=1)
         raise InputError(
             f"A tier has no result in {count(int(lacking.sum()), 'row')}, first in row "
             f"{lacking.argmax()} (counting from 0). Leaving those out could flatter the cascade. "
@@ -157,13 +174,21 @@ def read_tiers(right: Any, sure: Any, costs: Any, lower_is_positive: bool) -> Ca
             f"confidence_{names[tier_costs[0].argmin()]}."
         )
     scores = np.where(np.isnan(scores), oriented(-np.inf, lower_is_positive), scores)
+    scores = scores.astype(np.float64, copy=False)
+    rates = Rates.parse(design.sampled or "100%")
+    rates.check_edges(half_type(sure))
+    weights = loss_weights(design, inputs, len(wrong), scores[:, 0])
+    if weights is not None:  # a row costs the same, whatever its amount or its unit
+        tier_costs = tier_costs * (weights.by_chance / weights.by_chance.mean())[:, None]
+    by_tier = np.asfortranarray(oriented(scores, lower_is_positive))
     return CascadeInput(
-        TierRows(wrong, oriented(scores, lower_is_positive), tier_costs),
+        TierRows(wrong, by_tier, tier_costs, weights),
         tuple(names),
-        fingerprint=digest(wrong, scores.astype(np.float64)),
+        fingerprint=digest(wrong, scores, *(weights.parts if weights else ())),
         last_is_truth=width == first,
         has_costs=costs is not None,
         blank_is_negative=True,
+        notes=("The sampling rates go by the first tier's confidence.",) if rates.edges else (),
     )
 
 
@@ -180,4 +205,4 @@ def _costs(costs: Any, names: list[str], rows: int) -> Floats:
             f"costs must have a number from 0 up for each of the {len(names)} tiers, or a row of "
             "them for each row, with no blanks."
         )
-    return np.broadcast_to(array, (rows, len(names))).astype(np.float64)
+    return np.broadcast_to(array.astype(np.float64), (rows, len(names)))

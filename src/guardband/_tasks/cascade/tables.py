@@ -5,26 +5,34 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from guardband._core.types import Floats
+from guardband._core.errors import InputError
+from guardband._core.labels import strip_shared_word
+from guardband._core.types import Bools, Floats
 from guardband._evidence.source import Inputs
 from guardband._io import names
 from guardband._io.files import FileSource
 from guardband._io.reader import Block, Reader
-from guardband._tasks.cascade.rows import in_tier_order
+from guardband._tasks.cascade.rows import in_tier_order, tiers_named
 
 
-def every_tier(files: FileSource) -> Inputs:
+def every_tier(files: FileSource, *, is_sampled: bool) -> Inputs:
     """Read rows to certify on, leaving out only those with no result at all."""
     reader = files.reader
     names.check_say_right(reader.columns["label"], files.request.positive)
+    # The checks on a sample take the first column of confidences for the first tier's.
+    scores = reader.columns["score"]
+    tiers = tiers_named(scores, strip_shared_word(reader.columns["label"])) if scores[1:] else None
+    if tiers is not None and max(tiers) < len(tiers):
+        reader.columns["score"] = [scores[index] for index in np.argsort(tiers)]
     every = Block.joined(reader.blocks())
     has_result = np.asarray((every["label"] >= 0).any(axis=1))
     # For agreement, a row that no tier answered needs no result. It is kept unless the file has
     # unlabelled rows, as it might then be one of them.
     went_on = ~np.isfinite(every["score"]).any(axis=1)
-    if every["label"].shape == every["score"].shape and (has_result | went_on).all():
+    is_about_agreement = every["label"].shape == every["score"].shape
+    if is_about_agreement and not is_sampled and (has_result | went_on).all():
         has_result[:] = True
-    block = every.take(has_result)
+    block = _rows_to_use(every, has_result)
     reader.left_out = every.rows - block.rows
     reader.finish(block.rows)
 
@@ -32,15 +40,19 @@ def every_tier(files: FileSource) -> Inputs:
         return pa.table(list(values.T), names=reader.columns[role])
 
     costs = {"costs": named("cost", block["cost"])} if "cost" in block else {}
-    return Inputs(named("label", _results(reader, block)), named("score", block["score"]), costs)
+    results, scores = named("label", _results(reader, block)), named("score", block["score"])
+    return Inputs(results, scores, reader.other_columns(block) | costs)
 
 
 def tiers_reached(files: FileSource, tiers: Sequence[str], *, needs_result: bool) -> Inputs:
     """Read fresh rows, where a tier that a row never reached has a blank confidence and result."""
     reader = files.reader
     block = Block.joined(reader.blocks())
+    reader.rows_used = block.rows
+    kept = np.ones(block.rows, dtype=bool)
     if needs_result and "label" in block:
-        block = block.take(np.asarray((block["label"] >= 0).any(axis=1)))
+        kept = np.asarray((block["label"] >= 0).any(axis=1))
+    block = _rows_to_use(block, kept)
     if "id" in block:
         block = block.take(block.has("id"))
     results = _results(reader, block) if "label" in block else None
@@ -48,6 +60,20 @@ def tiers_reached(files: FileSource, tiers: Sequence[str], *, needs_result: bool
         results = in_tier_order(results, reader.columns["label"], tiers)
     scores = in_tier_order(block["score"], reader.columns["score"], tiers)
     return Inputs(results, scores, reader.other_columns(block))
+
+
+def _rows_to_use(block: Block, kept: Bools) -> Block:
+    """Leave out the other rows, which must be whole units."""
+    if "unit" in block:
+        units = block["unit"][:, 0]
+        if (units[kept] < 0).any():
+            raise InputError("Some rows have a blank unit. Give every row its unit.")
+        if np.isin(units[~kept], units[kept]).any():
+            raise InputError(
+                "Some units have results for only some of their rows. Label every row of units "
+                "picked at random, and mark a tier that gave no answer as wrong."
+            )
+    return block.take(kept)
 
 
 def _results(reader: Reader, block: Block) -> Floats:
