@@ -268,3 +268,16 @@ def test_a_class_with_a_usual_name_for_a_label(cli):
     samples.write(columns | {f"{role}_target": values for role, values in target.items()})
     cert = certified(cli, "rows.csv --task multilabel -r recall>=0.8")
     assert cert["source"]["columns"]["label"] == ["label_threat", "label_target"]
+
+
+def test_a_cascade_is_checked_in_python_and_in_an_audit(cli):
+    table = samples.blanked(rng(), samples.queue)
+    right = np.column_stack([table["label"], table["label"] * 0 + 1])
+    cert = gb.certify_cascade(right, table["score"], "accuracy >= 0.9", sampled="50%")
+    assert cert.cause == "biased_labels"
+    known = ~np.isnan(table["label"])
+    gb.certify_cascade(right[known], table["score"][known], "accuracy >= 0.9").save("cert.json")
+    samples.write(
+        {"correct_a": right[:, 0], "correct_b": right[:, 1], "confidence": table["score"]}
+    )
+    assert "no random sample" in cli("audit cert.json rows.csv", status=2).stderr

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 
 from guardband._certificate.contents import amended
 from guardband._cli import terminal
@@ -14,9 +13,7 @@ from guardband._core.options import (
     EVERY_TASK,
     GRID,
     LABELLED_FILE,
-    OPTIONS,
     SAMPLING,
-    TASKS,
     Options,
 )
 from guardband._pipeline import run
@@ -26,20 +23,13 @@ from guardband._pipeline.task import task_named
 _FOR_SOME_TASKS = (
     *("groups", "shared", "lower_is_positive", *SAMPLING, "counts", "costs"),
     *("method", "average", "empty", "ignore", "candidate", "maximize", *GRID),
-    *("classes", "background", "skip_missing"),
-)
-_MAX_LOSS = replace(
-    OPTIONS["max_loss"],
-    metavar="N",
-    help="Choose: the largest possible loss.",
-    section=TASKS,
-    type=float,
+    *("classes", "background", "skip_missing", "max_loss"),
 )
 
 
 @command(
     *("require", "task", *LABELLED_FILE, "blank_is_negative", *_FOR_SOME_TASKS, *EVERY_TASK),
-    *(_MAX_LOSS, "output", "report", "json"),
+    *("output", "report", "json"),
     arguments=[FILES],
     required="require",
 )

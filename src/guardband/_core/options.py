@@ -181,7 +181,7 @@ _TABLE = (
     Option("candidate", "COL", "Choose: names each row's model or prompt.", TASKS),
     Option("classes", "LIST", "The class of each score column, in order.", TASKS, check=_names_in),
     Option("alpha"),
-    Option("max_loss", default=1.0),
+    Option("max_loss", "N", "Choose: the largest possible loss.", TASKS, type=float, default=1.0),
     Option("candidates", is_data=True),
     Option("p_values", is_data=True),
     switch("skip_missing", "Choose: a blank is a row skipped at random, not a failure.", TASKS),

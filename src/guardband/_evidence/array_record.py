@@ -18,7 +18,9 @@ def record_of(inputs: Inputs) -> SampleRecord:
         return SampleRecord()
     first = SomeRows(scores[: rows_to_look_at(len(scores))].astype(np.float64))
     record = SampleRecord(some_rows=first, has_counts="counts" in inputs.columns)
-    if inputs.y_true is None or scores.shape[1] > 2 or len(np.shape(inputs.y_true)) != 1:
+    if len(shape := np.shape(inputs.y_true)) == 2 and shape[1] == scores.shape[1] + 1:
+        return replace(record, labelling=_labelling_of_tiers(inputs, scores))
+    if scores.shape[1] > 2 or len(shape) != 1:
         return record
     return replace(record, labelling=_labelling(inputs, scores))
 
@@ -46,6 +48,14 @@ def _labelling(inputs: Inputs, scores: Floats) -> Labelling | None:
     last = scores[:, -1:].astype(np.float64)
     known = ~np.isnan(last[:, 0])
     return Labelling(last, labelled, positive, names, groups, units and units[1]).of_rows(known)
+
+
+def _labelling_of_tiers(inputs: Inputs, scores: Floats) -> Labelling | None:
+    """The last tier has a result and no confidence. Labels go by the first tier's confidence."""
+    labelled = np.any([has_label(tier) for tier in as_array(inputs.y_true, "y_true").T], axis=0)
+    if labelled.all() or np.isnan(scores[:, 0]).any():
+        return None
+    return Labelling(scores[:, :1], labelled, None, [], np.zeros(len(scores), dtype=np.intp))
 
 
 def _factorized(inputs: Inputs, option: str) -> tuple[list[object], Ints] | None:

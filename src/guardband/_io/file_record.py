@@ -122,13 +122,15 @@ def _labelling(reader: Reader) -> Labelling | None:
             return np.asarray(block["unit"][:, 0] * 0.6180339887 % 1 < share) & block.has("unit")
         return rng.random(block.rows) < share
 
-    block = Block.joined(b.take(b.has("score") & is_looked_at(b)) for b in reader.blocks())
+    blocks = reader.blocks()
+    if reader.request.layout.has_tiers:  # labels are picked by the first tier's confidence
+        blocks = (Block(each | {"score": each["score"][:, :1]}) for each in blocks)
+    block = Block.joined(each.take(each.has("score") & is_looked_at(each)) for each in blocks)
+    is_binary = not reader.request.layout.has_tiers and block["score"].shape[1] == 1
     return Labelling(
-        block["score"][:, :1] if reader.request.layout.has_tiers else block["score"],
+        block["score"],
         np.asarray((block["label"] >= 0).any(axis=1)),
-        _positives(reader, block)[:, 0]
-        if block["score"].shape[1] == 1 and "label" in reader.categories
-        else None,
+        _positives(reader, block)[:, 0] if is_binary and "label" in reader.categories else None,
         reader.categories["group"].values,
         block["group"][:, 0] if "group" in block else np.zeros(block.rows, dtype=np.intp),
         block["unit"][:, 0] if "unit" in block else None,

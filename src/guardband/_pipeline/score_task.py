@@ -19,7 +19,6 @@ from guardband._core.requirements import (
     parse_costs,
     parse_goals,
 )
-from guardband._core.scale import round_up_to
 from guardband._core.types import Bools, Floats, Scalar
 from guardband._evidence.design import Design
 from guardband._evidence.designs.base import ScoreDesign
@@ -60,7 +59,7 @@ class ScoreTask(Task[ScoreSpec, Tallies]):
     designs = SCORE_DESIGNS
     methods = METHODS
     has_one_threshold = True
-    units_need_a_cap = True
+    has_score_designs = True
     settings: ClassVar = {
         **Task.settings,
         **dict.fromkeys(("score_column", "cost_of_miss", "cost_of_false_alarm")),
@@ -132,13 +131,7 @@ class ScoreTask(Task[ScoreSpec, Tallies]):
 
     def read(self, source: Source, spec: ScoreSpec, stack: ExitStack) -> Tallies:
         tallies = self.count(source, spec)
-        for edge in spec.limits.rates.edges:
-            if abs(round_up_to(tallies.half_type, edge) - edge) > 1e-6 * abs(edge):
-                raise InputError(
-                    f"{tallies.half_type} scores cannot hold the edge {abs(edge):.7g} in sampled, "
-                    "so it is unclear which band a score beside it is in. Give the edge as that "
-                    "type rounds it."
-                )
+        spec.limits.rates.check_edges(tallies.half_type)
         return tallies
 
     def count(self, source: Source, spec: ScoreSpec) -> Tallies:

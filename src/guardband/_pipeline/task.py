@@ -71,7 +71,9 @@ class Task(TaskInfo, ABC, Generic[SpecT, DataT]):
     arguments: ClassVar[tuple[str, ...]] = ("y_true", "y_score")  # that function's data
     options: ClassVar[tuple[str, ...]]  # from the table, beside those of every task
     has_one_threshold: ClassVar[bool] = False  # so that it can be backtested
-    units_need_a_cap: ClassVar[bool] = False  # otherwise each weighs the same
+    # Whether it has every design for one score a row: rates by class, sampled rows in units, and
+    # units that need a cap. Otherwise each unit is whole, and weighs the same.
+    has_score_designs: ClassVar[bool] = False
     layout: ClassVar[Layout] = Layout()
 
     # The steps of the pipeline.

@@ -56,7 +56,7 @@ def split_units(sample: Sample) -> Refusal | None:
     if is_pooled or have.sum() >= (1 - _FEW_BLANKS) * sizes[have > 0].sum():
         return None
     remedy = "Label every row of units picked at random."
-    if sample.takes("sampled"):
+    if sample.can_declare_rates:
         remedy = 'If rows were picked at random, give the rate that was set: --sampled "RATE".'
     return Refusal(
         "biased_labels",
@@ -104,12 +104,13 @@ def _reason(sample: Sample, where: str, seen: str) -> str:
     elif sample.design.sampled is not None:
         problem = "do not fit the declared rates"
     remedy = "Label a random sample of all the rows, or all of them."
-    if sample.takes("sampled"):
+    if sample.can_declare_rates:
         rows = "flagged" if sample.are_decisions else "score >= CUT"
+        by_class = ', or "RATE of negatives"' if sample.task.has_score_designs else ""
         instead = " in place of the prevalence" if sample.design.prevalence else ""
         remedy = (
             "If they were picked at random, at rates set beforehand, give those with --sampled "
-            f'(sampled=){instead}: "RATE of {rows}, RATE of the rest", or "RATE of negatives". '
+            f'(sampled=){instead}: "RATE of {rows}, RATE of the rest"{by_class}. '
             "For a column of chances, name it, and add --lowest-rate (lowest_rate=). "
             "Rates read off these rows would void the guarantee. If none were set, label a random "
             "sample."

@@ -105,8 +105,8 @@ def _is_time_of_export(sample: Sample, column: UnusedColumn) -> bool:
 
 
 def _can_count_units(sample: Sample) -> bool:
-    design = sample.design
-    return sample.takes("units") and design.prevalence is None
+    can_combine = sample.task.has_score_designs or not sample.design.is_sampled
+    return sample.takes("units") and can_combine and sample.design.prevalence is None
 
 
 def _remedy(sample: Sample, column: str | None, largest: int | None) -> str:
@@ -121,7 +121,7 @@ def _remedy(sample: Sample, column: str | None, largest: int | None) -> str:
 
 
 def _name_units(sample: Sample, column: str, largest: int | None) -> str:
-    if not (sample.task.units_need_a_cap and sample.takes("cap")):
+    if not (sample.task.has_score_designs and sample.takes("cap")):
         return f"name {column} with --unit (units=)."
     seen = f" (here at least {largest:,})" if largest else ""
     return (

@@ -28,6 +28,10 @@ class Sample:
     def takes(self, option: str) -> bool:
         return option in (self.task.options if self.options is None else self.options)
 
+    @property
+    def can_declare_rates(self) -> bool:
+        return self.takes("sampled") and (self.task.has_score_designs or not self.design.units)
+
     def unused(self, *kinds: ColumnKind) -> list[UnusedColumn]:
         rows = self.record.some_rows
         return [] if rows is None else [each for each in rows.unused if each.kind in kinds]

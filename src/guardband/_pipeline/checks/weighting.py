@@ -95,7 +95,7 @@ def _about(column: UnusedColumn, sample: Sample) -> str:
             remedy = "To use it, name it with --count (counts=)."
     else:
         meaning, remedy = "each row's chance of being sampled", "Use a plain random sample."
-        if sample.takes("sampled"):
+        if sample.can_declare_rates:
             remedy = (
                 "With --sampled (sampled=), give the rates at which rows were kept. Or give it "
                 "a column of chances, and the least possible with --lowest-rate (lowest_rate=)."

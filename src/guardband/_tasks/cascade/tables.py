@@ -48,10 +48,10 @@ def tiers_reached(files: FileSource, tiers: Sequence[str], *, needs_result: bool
     """Read fresh rows, where a tier that a row never reached has a blank confidence and result."""
     reader = files.reader
     block = Block.joined(reader.blocks())
-    reader.rows_used = block.rows
     kept = np.ones(block.rows, dtype=bool)
     if needs_result and "label" in block:
         kept = np.asarray((block["label"] >= 0).any(axis=1))
+    reader.rows_used, reader.left_out = int(kept.sum()), int((~kept).sum())
     block = _rows_to_use(block, kept)
     if "id" in block:
         block = block.take(block.has("id"))
