@@ -90,3 +90,9 @@ def test_from_files(cli):
 def test_what_is_refused(errors, options, message):
     with pytest.raises(gb.InputError, match=message):
         gb.certify_selective(errors, -SPREADS, ASK, **options)
+
+
+def test_a_count_stands_for_its_rows():
+    errors, sure = np.array([5.0, 20, 90]), np.array([3, 2, 1])
+    counted = gb.certify_selective(errors, sure, ASK, cap=100, counts=[900] * 3)
+    assert (counted.counts["rows"], counted.estimates["error"]) == (2700, pytest.approx(12.5))

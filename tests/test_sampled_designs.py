@@ -122,4 +122,41 @@ def test_the_advice_for_units_labelled_in_part_works(cli):
     pd.DataFrame({"score": S, "label": labels, "account": ACCOUNT}).to_csv("rows.csv", index=False)
     certify = "certify rows.csv -r recall>=0.8 --unit account --cap 1"
     assert "--sampled" in cli(certify, status=1).stdout
-    assert "weighing the same" in " ".join(cli(certify, "--sampled 30%").stdout.split())
+    assert "1 over the size of its account" in " ".join(
+        cli(certify, "--sampled 30%").stdout.split()
+    )
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("by_score", [False, True])
+def test_in_units_a_blank_score_is_the_most_negative(by_score, sign, cli):
+    is_blank = np.random.default_rng(2).random(12_000) < 0.1
+    labels = np.where(np.where((S >= 0.5) & ~is_blank & by_score, 1, 0.25) > LOTS, Y, np.nan)
+    queue = QUEUE if sign > 0 else QUEUE.replace(">= ", "<= -")
+    design = {"sampled": queue if by_score else "25%", "units": ACCOUNT, "cap": 2}
+    blank, lowest = (
+        gb.certify(
+            labels,
+            sign * np.where(is_blank, fill, S),
+            "recall >= 0.7",
+            **design,
+            lower_is_positive=sign < 0,
+        )
+        for fill in (np.nan, -np.inf)
+    )
+    assert blank.table == lowest.table is not None
+    frame = pd.DataFrame({"score": sign * np.where(is_blank, np.nan, S), "label": labels})
+    frame.assign(account=ACCOUNT).to_parquet("rows.parquet")
+    flags = ["--sampled", design["sampled"], *["--lower-is-positive"] * (sign < 0)]
+    cli("certify rows.parquet -r recall>=0.7 --unit account --cap 2 -o cert.json", flags)
+    assert gb.load("cert.json").table == lowest.table
+
+
+@pytest.mark.parametrize("stated", [0, 1])
+def test_rows_that_were_never_labelled_whatever_their_chance(stated, cli):
+    is_skipped = np.random.default_rng(2).random(12_000) < 0.4 * (S < 0.5)
+    labels, chances = np.where(is_skipped, np.nan, BY_CHANCE), np.where(is_skipped, stated, CHANCES)
+    cert = gb.certify(labels, S, "recall >= 0.8", sampled=chances, lowest_rate=0.1)
+    assert cert.cause == "biased_labels"
+    pd.DataFrame({"score": S, "label": labels, "p": chances}).to_csv("rows.csv", index=False)
+    cli("certify rows.csv -r recall>=0.8 --sampled p --lowest-rate 0.1", status=1)

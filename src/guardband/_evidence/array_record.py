@@ -7,6 +7,7 @@ import numpy as np
 from guardband._core.arrays import as_array, as_column, column_names
 from guardband._core.labels import as_labels, factorize
 from guardband._core.types import Floats, Ints
+from guardband._evidence.chances import as_chances
 from guardband._evidence.rows import has_label
 from guardband._evidence.sample_record import Labelling, SampleRecord, SomeRows, rows_to_look_at
 from guardband._evidence.source import Inputs
@@ -47,7 +48,8 @@ def _labelling(inputs: Inputs, scores: Floats) -> Labelling | None:
     # Of the two columns of predict_proba, sampled is about the second.
     last = scores[:, -1:].astype(np.float64)
     known = ~np.isnan(last[:, 0])
-    return Labelling(last, labelled, positive, names, groups, units and units[1]).of_rows(known)
+    own = units and units[1], _chances(inputs)
+    return Labelling(last, labelled, positive, names, groups, *own).of_rows(known)
 
 
 def _labelling_of_tiers(inputs: Inputs, scores: Floats) -> Labelling | None:
@@ -55,7 +57,20 @@ def _labelling_of_tiers(inputs: Inputs, scores: Floats) -> Labelling | None:
     labelled = np.any([has_label(tier) for tier in as_array(inputs.y_true, "y_true").T], axis=0)
     if labelled.all() or np.isnan(scores[:, 0]).any():
         return None
-    return Labelling(scores[:, :1], labelled, None, [], np.zeros(len(scores), dtype=np.intp))
+    return Labelling(
+        scores[:, :1],
+        labelled,
+        None,
+        [],
+        np.zeros(len(scores), dtype=np.intp),
+        None,
+        _chances(inputs),
+    )
+
+
+def _chances(inputs: Inputs) -> Floats | None:
+    column = inputs.columns.get("chances")
+    return None if column is None else as_chances(column)
 
 
 def _factorized(inputs: Inputs, option: str) -> tuple[list[object], Ints] | None:

@@ -50,6 +50,27 @@ def misfit(rates: Rates, scores: Floats, labelled: Bools, parts: int) -> bool:
     return bool(surprise > plain and ratios.max() > 1.25 * ratios.min())
 
 
+def misfit_to_chances(chances: Floats, scores: Floats, labelled: Bools) -> bool:
+    """Whether the labels plainly do not follow the chances, among like scores or like chances.
+
+    Some may be missing at random besides, and the rows that were not picked may have been removed.
+    """
+    orders = [np.argsort(key, kind="stable") for key in (scores, chances)]
+
+    def is_plain(expected: Floats) -> bool:
+        expected = expected * labelled.sum() / (expected.sum() or 1)
+        for order in orders:
+            tenths = np.arange(len(order)) * 10 // len(order)
+            have, should = (np.bincount(tenths, each[order]) for each in (labelled, expected))
+            variance = np.bincount(tenths, np.abs(expected * (1 - expected))[order])
+            allowed = variance + (0.02 * should) ** 2 + 1
+            if ((have - should) ** 2 / allowed).sum() > _PLAIN_CHI_SQUARED:
+                return True
+        return False
+
+    return is_plain(chances) and (labelled.mean() < 0.8 or is_plain(np.ones(len(chances))))
+
+
 def misfit_by_class(rates: Rates | None, scores: Floats, labelled: Bools, positive: Bools) -> bool:
     """Whether the labels plainly do not fit rates by class, or with None, any such rates.
 

@@ -45,6 +45,7 @@ class Labelling(NamedTuple):
     group_names: Sequence[Any]
     group_codes: Ints
     units: Ints | None = None
+    chances: Floats | None = None
 
     def of_rows(self, rows: Bools) -> "Labelling":
         def take(each: Any) -> Any:

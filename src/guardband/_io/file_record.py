@@ -134,4 +134,5 @@ def _labelling(reader: Reader) -> Labelling | None:
         reader.categories["group"].values,
         block["group"][:, 0] if "group" in block else np.zeros(block.rows, dtype=np.intp),
         block["unit"][:, 0] if "unit" in block else None,
+        block["sampled"][:, 0] if "sampled" in block else None,
     )

@@ -46,7 +46,8 @@ def from_table(reader: Reader, ignore: object) -> Inputs:
     if reader.request.keeps_unlabelled:
         every = Block.joined(reader.blocks())
         list(reader.complete([every]))  # for its counts
-        block = every.take(np.all([every.has(role) for role in every if role != "label"], axis=0))
+        needed = every.keys() - {"label", "weight"}  # a blank amount is an error later
+        block = every.take(np.all([every.has(role) for role in needed], axis=0))
     else:
         block = Block.joined(reader.complete(reader.blocks()))
     reader.labels.check(ignore)

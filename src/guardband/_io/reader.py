@@ -121,7 +121,8 @@ class Reader:
         """A row that has neither a score nor a label stays blank: it may be a footnote."""
         if np.isnan(self.request.blank_score) or not (blank := np.isnan(block["score"])).any():
             return
-        if "label" in block and not self.request.layout.has_sets:
+        is_footnote_possible = not (self.request.layout.has_sets or self.request.keeps_unlabelled)
+        if "label" in block and is_footnote_possible:
             blank &= (block["label"] >= 0).any(axis=1, keepdims=True)
         block["score"][blank] = self.request.blank_score
         self.filled_scores += int(blank.sum())

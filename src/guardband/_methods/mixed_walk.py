@@ -51,7 +51,7 @@ class MixedWalk:
         rows, odds = round(sample.size - 2 * spare), (cases - spare) / (controls - spare)
         possible = np.arange(max(rows - controls, 0), min(rows, cases) + 1)  # numbers of cases
         chances = scipy.stats.binom.pmf(possible, rows, odds / (1 + odds))
-        rng = generator(key, "mixture")
+        rng = generator(key, "mixture", bins.positives, bins.negatives)
         drawn = int(rng.choice(possible, p=chances / chances.sum()))
         mixture = replace(
             bins,
@@ -59,7 +59,7 @@ class MixedWalk:
             negatives=_some(bins.negatives, rows - drawn, rng),
         )
         walk = ProbedWalk(self._moved(sample.prevalence, odds), self.delta * float(chances.sum()))
-        zone = walk.zone(RandomSample(mixture, sample.limits), key)
+        zone = walk.zone(RandomSample(mixture, sample.limits), Key(int(rng.integers(2**62))))
 
         # The backstop: each cut must also pass on all the rows, at their own odds.
         goal, passed = self._moved(sample.prevalence, cases / controls), zone.cuts.copy()

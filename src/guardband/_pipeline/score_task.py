@@ -217,7 +217,9 @@ class ScoreTask(Task[ScoreSpec, Tallies]):
     def outcomes(self, cert: Contents, source: Source, options: Options) -> Outcomes:
         assert isinstance(cert.design, ScoreDesign)
         rule, design = usable_rule(cert), self.design_for(options, source, cert.design)
-        inputs = picked_rows(source, design, options)
+        inputs = picked_rows(
+            source, design, {**options, "lower_is_positive": rule.lower_is_positive}
+        )
         if rule.part_noun == "group" and "groups" not in inputs.columns:
             raise InputError("This promise is for each group. Give each row's group too.")
         if design.units is not None:  # a candidate that was never scored is never flagged
@@ -255,7 +257,7 @@ def picked_rows(source: Source, design: ScoreDesign, options: Options) -> Inputs
     inputs = source.load()
     if options["sampled"] is not None and not design.is_sampled:
         inputs = labelled_only(inputs)
-    return repeated_by_count(design.picked(inputs))
+    return repeated_by_count(design.picked(inputs, options["lower_is_positive"]))
 
 
 def oriented_tally(data: Tallies, name: Scalar | None, spec: ScoreSpec) -> Tally:

@@ -74,7 +74,7 @@ class ScoreDesign(Design, ABC):
         """Return the design with whatever it takes from the form of the input."""
         return self
 
-    def picked(self, inputs: Inputs) -> Inputs:
+    def picked(self, inputs: Inputs, lower_is_positive: bool) -> Inputs:
         """Return the rows to use. If they were sampled, one with no label was not picked."""
         return labelled_only(inputs) if self.is_sampled else inputs
 

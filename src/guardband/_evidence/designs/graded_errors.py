@@ -9,7 +9,7 @@ from guardband._core.errors import InputError
 from guardband._core.metrics import Linear
 from guardband._core.vocabulary import Nouns
 from guardband._evidence.designs.units import UnitDesign
-from guardband._evidence.rows import ScoredRows, take_rows
+from guardband._evidence.rows import ScoredRows, repeated_by_count, take_rows
 from guardband._evidence.score_sample import WeightLimits
 from guardband._evidence.source import Inputs
 
@@ -37,7 +37,8 @@ class GradedErrors(UnitDesign):
         wrong, right = frozenset({"fp"}), frozenset({"tp"})
         return Linear(wrong, right, False, (0, 1, 0, 0), (1, 0, 0, 0), self.cap or 1)
 
-    def picked(self, inputs: Inputs) -> Inputs:
+    def picked(self, inputs: Inputs, lower_is_positive: bool) -> Inputs:
+        inputs = repeated_by_count(inputs)
         given = as_column(inputs.y_true, "y_true")
         are_answers = given.dtype == bool or (self.cap == 1 and set(given.tolist()) == {0, 1})
         if are_answers or as_array(inputs.y_score, "y_score").shape[1:] not in ((), (1,)):

@@ -19,7 +19,7 @@ class RowChances(WeightedRows):
     declared_by = ("chances",)
     sets_weights = True
 
-    def picked(self, inputs: Inputs) -> Inputs:
+    def picked(self, inputs: Inputs, lower_is_positive: bool) -> Inputs:
         assert self.lowest_rate is not None
         inputs = labelled_only(inputs)
         chances = checked_chances(inputs.columns["chances"], self.lowest_rate)

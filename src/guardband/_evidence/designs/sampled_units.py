@@ -13,6 +13,7 @@ from guardband._core import validate
 from guardband._core.arrays import as_array, as_scores, same_length
 from guardband._core.errors import InputError
 from guardband._core.labels import as_labels
+from guardband._core.scale import oriented
 from guardband._core.types import Bools, Floats, Ints
 from guardband._core.vocabulary import Nouns
 from guardband._evidence.chances import checked_chances
@@ -42,7 +43,7 @@ class SampledUnits(UnitDesign):
         return is_sampled and super().matches(fields)
 
     def fitted_to(self, inputs: Inputs) -> "SampledUnits":
-        has_blanks = not has_label(_without_empty_rows(inputs).y_true).all()
+        has_blanks = not has_label(inputs.y_true).all()
         return replace(self, has_all_rows=has_blanks or self._rates == Rates())
 
     def limits(self, lower_is_positive: bool) -> WeightLimits:
@@ -53,12 +54,12 @@ class SampledUnits(UnitDesign):
         excess = sum(1 / rate - 1 for rate in rates.positives if rate)
         return WeightLimits(rates, self.cap, self.cap + excess)
 
-    def picked(self, inputs: Inputs) -> Inputs:
+    def picked(self, inputs: Inputs, lower_is_positive: bool) -> Inputs:
         assert self.cap is not None
         validate.unused("with sampled rows in units", counts=inputs.columns.get("counts"))
-        inputs = _without_empty_rows(inputs)
         labelled = has_label(inputs.y_true)
-        unit, bands = as_units(inputs.columns["units"], labelled), self._bands(inputs, labelled)
+        unit = as_units(inputs.columns["units"], labelled)
+        bands = self._bands(inputs, labelled, lower_is_positive)
         assert unit is not None
         amounts = as_weights(inputs.columns.get("weights"), labelled)
         amounts = np.ones(len(unit)) if amounts is None else amounts
@@ -91,7 +92,7 @@ class SampledUnits(UnitDesign):
         if not self.has_all_rows:
             return f"{subject} provided that no {self.units} has more than {size},"
         if self.weights is None and (self.cap or 0) <= 1:
-            return f"{subject} with each {self.units} weighing the same,"
+            return f"{subject} each counting for 1 over the size of its {self.units},"
         return f"{subject} with a larger {self.units} scaled down to {size},"
 
     def assumptions(self, nouns: Nouns) -> list[str]:
@@ -110,12 +111,14 @@ class SampledUnits(UnitDesign):
         rates_ignore_labels = self._rates.positives == self._rates.negatives
         return self.has_all_rows and rates_ignore_labels and not (self.chances or self.weights)
 
-    def _bands(self, inputs: Inputs, labelled: Bools) -> Ints:
+    def _bands(self, inputs: Inputs, labelled: Bools, lower_is_positive: bool) -> Ints:
+        """A row with no score is in the band of the most negative ones."""
         if not self._rates.edges:
             return np.zeros(len(labelled), dtype=np.intp)
         scores = _one_score_a_row(inputs)
         same_length(y_true=labelled, y_score=scores)
-        return self._rates.bands(scores.astype(np.float64))
+        blank = oriented(-np.inf, lower_is_positive)
+        return self._rates.bands(np.where(np.isnan(scores), blank, scores.astype(np.float64)))
 
     def _chances(self, picked: Inputs, bands: Ints) -> Floats:
         if self.lowest_rate is not None:
@@ -151,10 +154,3 @@ def _one_score_a_row(inputs: Inputs) -> Floats:
             "are about. Pass that column, or give sampled as a column of chances."
         )
     return as_scores(inputs.y_score, blanks=True)
-
-
-def _without_empty_rows(inputs: Inputs) -> Inputs:
-    """Leave out the rows that have neither a label nor a score."""
-    scores, labelled = as_array(inputs.y_score, "y_score"), has_label(inputs.y_true)
-    same_length(y_true=labelled, y_score=scores)
-    return rows_where(labelled | has_label(scores.reshape(len(scores), -1)[:, 0]), inputs)

@@ -6,6 +6,7 @@ from guardband._certificate.contents import Contents
 from guardband._core.errors import show
 from guardband._core.types import Bools, Floats
 from guardband._evidence import label_rates
+from guardband._evidence.chances import are_below
 from guardband._evidence.rates import Rates, about_scores
 from guardband._evidence.sample_record import Labelling
 from guardband._explain.diagnosis import Refusal
@@ -26,7 +27,7 @@ def depend_on_the_score(sample: Sample) -> Refusal | None:
     Labels that go by class show as labels that go by score, but mostly outside the flagged rows.
     So a misfit among any labelled scores counts against any blank in the rows that are counted.
     """
-    if (labelling := sample.record.labelling) is None or sample.design.chances:
+    if (labelling := sample.record.labelling) is None:
         return None
     scores, labelled = sample.best(labelling.scores), labelling.is_labelled
     for part, members in _parts(sample, labelling):
@@ -87,6 +88,11 @@ def _parts(sample: Sample, labelling: Labelling) -> list[tuple[Contents | None, 
 
 def _misfit(sample: Sample, labelling: Labelling, rows: Bools) -> bool:
     scores, labelled = sample.best(labelling.scores[rows]), labelling.is_labelled[rows]
+    if labelling.chances is not None and (lowest_rate := sample.design.lowest_rate):
+        chances = labelling.chances[rows]
+        return are_below(chances, lowest_rate) or (
+            not np.isnan(chances).any() and label_rates.misfit_to_chances(chances, scores, labelled)
+        )
     sampled = sample.design.sampled or "100%"
     rates = Rates.parse(about_scores(sampled) if sample.are_decisions else sampled)
     if sample.design.prevalence is None and rates.positives == rates.negatives:
@@ -103,6 +109,11 @@ def _reason(sample: Sample, where: str, seen: str) -> str:
         problem = "are no random cases and controls, as a prevalence needs"
     elif sample.design.sampled is not None:
         problem = "do not fit the declared rates"
+    elif sample.design.chances is not None:
+        return (
+            f"The labelled rows{where} do not fit their chances, or some chance is below the "
+            f"lowest rate. {seen} Give every row a chance of a label, and label those picked."
+        )
     remedy = "Label a random sample of all the rows, or all of them."
     if sample.can_declare_rates:
         rows = "flagged" if sample.are_decisions else "score >= CUT"
