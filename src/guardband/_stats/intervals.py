@@ -5,17 +5,23 @@ Each is one-sided: ``low(level)`` exceeds the truth with probability at most ``l
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import scipy  # loads its parts on first use
 
 from guardband._core.metrics import Ratio
 from guardband._core.types import Array, Floats
-from guardband._stats import binomial, dirichlet
+from guardband._stats import binomial
+from guardband._stats.gamma_sum import GammaSum, dot
 
 EDGE = 1e-10  # a bound this near to 1 is given as 1
+_EDGE_IN_LOG_ODDS = math.log((1 - EDGE) / EDGE)
+_TOLERANCE = 1e-8  # of a bound's log odds
+
+_Solved: TypeAlias = dict[tuple[bytes, float, float], float]  # bounds by units, limit and level
 
 
 class Measure(ABC):
@@ -31,6 +37,10 @@ class Measure(ABC):
 
     @abstractmethod
     def high(self, level: float) -> float: ...
+
+    def both(self, level: float, solved: _Solved) -> tuple[float, float]:
+        """Return `low` and `high`. What is in ``solved`` need not be worked out again."""
+        return self.low(level), self.high(level)
 
 
 @dataclass(frozen=True)
@@ -68,51 +78,21 @@ class Share(Measure):
 
     @property
     def estimate(self) -> float | None:
-        hits, misses = self._totals
+        hits, misses = (float((each * self.counts).sum()) for each in (self.hits, self.misses))
         if not hits + misses or math.inf in (self.heaviest_hit, self.heaviest_miss):
             return None
         return self.as_metric(hits / (hits + misses))
 
-    def low(self, level: float) -> float:
-        swapped = replace(
-            self,
-            hits=self.misses,
-            misses=self.hits,
-            heaviest_hit=self.heaviest_miss,
-            heaviest_miss=self.heaviest_hit,
-        )
-        return self.as_metric(1 - swapped._highest_share(level))
+    def low(self, level: float, solved: _Solved | None = None) -> float:
+        units = self.misses, self.hits, self.counts
+        return self.as_metric(1 - _highest_share(*units, self.heaviest_miss, level, solved))
 
-    def high(self, level: float) -> float:
-        return self.as_metric(self._highest_share(level))
+    def high(self, level: float, solved: _Solved | None = None) -> float:
+        units = self.hits, self.misses, self.counts
+        return self.as_metric(_highest_share(*units, self.heaviest_hit, level, solved))
 
-    @property
-    def _totals(self) -> tuple[float, float]:
-        return float((self.hits * self.counts).sum()), float((self.misses * self.counts).sum())
-
-    def _highest_share(self, level: float) -> float:
-        """Find the share of hits at which the Dirichlet test's p-value falls to the level."""
-        limit, (hits, misses) = self.heaviest_hit, self._totals
-        if limit == math.inf or not misses:
-            return 1.0
-        sizes = np.maximum(self.hits, self.misses)
-        if not (self.hits * self.misses).any() and ((sizes == 0) | (sizes == limit)).all():
-            # Every unit is one whole hit or miss, so this is the Clopper-Pearson bound.
-            return float(binomial.upper_bound(hits / limit, (hits + misses) / limit, level))
-
-        def excess(share: float) -> float:
-            """Return p less the level, on the normal scale, where it is nearly straight."""
-            values = self.hits - share * (self.hits + self.misses)
-            p = dirichlet.p_value(values, self.counts, (1 - share) * limit)
-            return float(
-                scipy.special.ndtri(np.clip(p, 1e-300, 1 - 1e-16)) - scipy.special.ndtri(level)
-            )
-
-        if excess(1 - EDGE) > 0:
-            return 1.0
-        if excess(EDGE) <= 0:
-            return EDGE
-        return float(scipy.optimize.brentq(excess, EDGE, 1 - EDGE, xtol=1e-12, rtol=1e-8))
+    def both(self, level: float, solved: _Solved) -> tuple[float, float]:
+        return self.low(level, solved), self.high(level, solved)
 
 
 @dataclass(frozen=True)
@@ -137,3 +117,80 @@ class Unpaired(Measure):
 def metric_from_share(ratio: Ratio) -> Callable[[float], float]:
     """Return the map from the share of hits to the metric, which differs for F1 and for costs."""
     return lambda share: float(ratio.of_counts(share, 1 - share))
+
+
+def two_sided(measures: Mapping[str, Measure], delta: float) -> dict[str, tuple[float, float]]:
+    """Return an interval for each. Those of one share, as recall and FNR are, are solved once."""
+    solved: _Solved = {}
+    return {name: measure.both(delta / 2, solved) for name, measure in measures.items()}
+
+
+def _highest_share(
+    hits: Floats, misses: Floats, counts: Array, limit: float, level: float, solved: _Solved | None
+) -> float:
+    """Find the share of hits at which the Dirichlet test's p-value falls to the level."""
+    if limit == math.inf or not (all_misses := dot(counts, misses)):
+        return 1.0
+    sizes = np.maximum(hits, misses)
+    if ((sizes == 0) | (sizes == limit)).all() and not (hits * misses).any():
+        # Every unit is one whole hit or miss, so this is the Clopper-Pearson bound.
+        all_hits = dot(counts, hits)
+        return float(binomial.upper_bound(all_hits / limit, (all_hits + all_misses) / limit, level))
+    if solved is None:
+        return _solve(hits, misses, counts, limit, level)
+    key = np.array([hits, misses, counts])[:, np.lexsort((hits, misses))].tobytes(), limit, level
+    if key not in solved:
+        solved[key] = _solve(hits, misses, counts, limit, level)
+    return solved[key]
+
+
+def _solve(hits: Floats, misses: Floats, counts: Array, limit: float, level: float) -> float:
+    """Solve for the share's log odds, by a bracketed secant method on the exact p-value."""
+    # The Dirichlet test adds one unit, which is the heaviest hit.
+    hits, misses, counts = np.concatenate(([hits, misses, counts], [[limit], [0], [1]]), axis=1)
+    test, (guess, spread) = GammaSum(counts), _log_odds_by_moments(hits, misses, counts)
+    x = target = guess(level)
+    low, high = -_EDGE_IN_LOG_ODDS, _EDGE_IN_LOG_ODDS
+    slope, previous = 1.0, None
+    while high - low > _TOLERANCE:
+        if not low < x < high:
+            x = (low + high) / 2
+        p = test.tail(hits - math.exp(x) * misses)  # H − s·(H + M), divided by 1 − s
+        low, high = (x, high) if p > level else (low, x)
+        # On this scale the p-value is nearly a straight line in x, with the slope 1.
+        if not math.isfinite(score := guess(p)):
+            continue
+        if previous is not None and score != previous[1]:
+            slope = (score - previous[1]) / (x - previous[0])
+        step = (target - score) / slope
+        # A secant's error is about the product of its distances to the two points that made it.
+        reach = spread if previous is None else abs(x + step - previous[0])
+        if abs(step) * reach <= _TOLERANCE * spread and low <= x + step <= high:
+            return _share(x + step)
+        previous, x = (x, score), x + step
+    return 1.0 if high == _EDGE_IN_LOG_ODDS else _share(high)
+
+
+def _log_odds_by_moments(
+    hits: Floats, misses: Floats, counts: Floats
+) -> tuple[Callable[[float], float], float]:
+    """Return a guess at the bound's log odds for any p-value, and their standard deviation.
+
+    It takes the randomly weighted hits and misses for two Gamma variables. It only speeds a search.
+    """
+    all_hits, all_misses = dot(counts, hits), dot(counts, misses)
+    hits, misses = hits / all_hits, misses / all_misses
+    a, b = 1 / dot(counts, hits**2), 1 / dot(counts, misses**2)  # their shapes
+    spread = math.sqrt(dot(counts, (hits - misses) ** 2))
+    shrink = spread / math.sqrt(1 / a + 1 / b)  # below 1 where a unit has both hits and misses
+
+    def guess(p: float) -> float:
+        if not 0 < (rest := float(scipy.special.betaincinv(b, a, p))) < 1:
+            return math.nan
+        return math.log(all_hits / all_misses) + shrink * math.log((1 - rest) / rest * b / a)
+
+    return guess, spread
+
+
+def _share(log_odds: float) -> float:
+    return 1 / (1 + math.exp(-log_odds))

@@ -10,7 +10,7 @@ from guardband._certificate import envelope, storage
 from guardband._certificate.migrations import pickles
 from guardband._core import validate
 from guardband._evidence.design import Design
-from guardband._stats.intervals import Measure, Unpaired
+from guardband._stats.intervals import Unpaired, two_sided
 from guardband._workflows.audit import document, plots
 from guardband._workflows.audit.findings import Findings
 from guardband._workflows.audit.verdicts import Check, Measured, Verdict
@@ -68,10 +68,6 @@ def build_audit(
     has_scores: bool,
 ) -> Audit:
     """Work out the intervals of the whole and of each part."""
-
-    def two_sided(measures: Mapping[str, Measure]) -> dict[str, tuple[float, float]]:
-        return {name: (m.low(delta / 2), m.high(delta / 2)) for name, m in measures.items()}
-
     by_part: dict[Any, list[Check]] = {}
     for check in checks:
         by_part.setdefault(check.part, []).append(check)
@@ -90,9 +86,9 @@ def build_audit(
         counts=outcomes.counts,
         table=outcomes.table(),
         estimates={name: measure.estimate for name, measure in measured.measures.items()},
-        intervals=two_sided(measured.measures),
+        intervals=two_sided(measured.measures, delta),
         baseline_estimates={name: measure.estimate for name, measure in measured.baseline.items()},
-        differences=two_sided(measured.differences),
+        differences=two_sided(measured.differences, delta),
         unpaired=tuple(n for n, m in measured.differences.items() if isinstance(m, Unpaired)),
         parts=tuple(build_part(p, by_part.get(p.outcomes.name, ())) for p in measured.parts),
         profile=outcomes.profile() if has_scores else None,
