@@ -40,6 +40,14 @@ def importing(module):
     return min(float(subprocess.check_output([sys.executable, "-c", program])) for _ in range(5))
 
 
+def weighted_audit(rows, groups):
+    """Seconds for an audit by group, without weights and with skewed ones that all differ."""
+    (labels, scores), rng = binormal((rows,), 0.3), np.random.default_rng(1)
+    plain = partial(gb.audit, labels, scores, 0.5, groups=rng.integers(groups, size=rows))
+    weighted = partial(plain, weights=rng.lognormal(size=rows), cap=20)
+    return np.min([(seconds(plain, 1), seconds(weighted, 1)) for _ in range(3)], axis=0)
+
+
 def run(setup):
     beside, growth = [], []
     for name, (rows, *rest), metric, method in WORK:
@@ -76,3 +84,8 @@ def run(setup):
         The first of these takes {against_sort:.1f}× as long as `np.sort` on its scores. The masks
         cross a step: past 2²² true pixels their scores are no longer held, and two more passes read
         them again.""")
+    rows, groups = setup.size((10**5, 500), (2000, 10))
+    plain, weighted = weighted_audit(rows, groups)
+    yield paragraph(f"""
+        An audit of {rows:,} rows in {groups} groups takes {duration(plain)}. With log-normal
+        weights and a cap of 20 it takes {duration(weighted)}, or {weighted / plain:.1f}× as long.""")

@@ -9,6 +9,7 @@ from support import binormal
 
 import guardband as gb
 from guardband._stats import dirichlet
+from guardband._stats.gamma_sum import GammaSum
 
 
 def p_value(values, limit):
@@ -90,6 +91,36 @@ def test_its_bound_is_a_quantile_of_the_randomly_weighted_mean():
     means = rng.dirichlet(np.ones(21), 200_000) @ np.append(losses, 1)
     found = gb.bounds.upper_bound(losses, 0.1, bound="dirichlet")
     assert found == pytest.approx(np.quantile(means, 0.9), abs=1e-3)
+
+
+@settings(max_examples=150)
+@given(
+    st.lists(
+        st.tuples(st.floats(1e-3, 1), st.booleans(), st.integers(1, 3)), min_size=1, max_size=40
+    ),
+    st.sampled_from([1, 3, 1000]),
+    st.sampled_from([0.2, 0.9, 0.999999]),
+)
+def test_a_weighted_interval_ends_where_the_race_has_its_level(kinds, cap, confidence):
+    weights, labels, counts = zip(*kinds, strict=True)
+    weights, labels = np.repeat(weights, counts), np.repeat(labels, counts)
+    scores = np.arange(len(labels)) + 1.0
+    found = gb.audit(labels, scores, 0.5, weights=weights, cap=cap, confidence=confidence)
+    low, high = found.intervals["precision"]
+    for hits, bound in ((labels, high), (~labels, 1 - low)):
+        for share, is_inside in ((bound - 1e-8, True), (bound + 1e-8, False)):
+            if 0 < share < 1 and not hits.all():
+                p = race((weights * (hits - share)).tolist(), cap * (1 - share))
+                assert (p > (1 - confidence) / 2) == is_inside
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_path_is_kept_only_for_values_that_it_suits(count):
+    rng = np.random.default_rng(0)
+    losses, test = rng.beta(1, 5, 60), GammaSum(np.append(np.full(60, count), 1.0))
+    for alpha in [0.2, 0.201, 0.21, 0.9, 0.05, 0.17, 0.3, *rng.uniform(0.1, 0.4, 30)]:
+        expected = race((np.repeat(losses, count) - alpha).tolist(), 1 - alpha)
+        assert test.tail(np.append(losses, 1) - alpha) == pytest.approx(expected, rel=1e-7, abs=0)
 
 
 @given(st.integers(0, 999), st.sampled_from(["row", "pooled"]))

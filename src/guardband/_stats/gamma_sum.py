@@ -74,7 +74,7 @@ class _Path:
         self._first_points = self._points(0, _FIRST_STEP)
 
     def rates(self, values: Floats) -> Floats:
-        return values * self.width / (1 - self.c * values)
+        return np.asarray(values * self.width / (1 - self.c * values))
 
     def suits(self, rates: Floats, counts: Floats) -> bool:
         """Whether it passes near the saddle point of other values too, and is long enough."""

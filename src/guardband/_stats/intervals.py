@@ -136,18 +136,17 @@ def _highest_share(
         # Every unit is one whole hit or miss, so this is the Clopper-Pearson bound.
         all_hits = dot(counts, hits)
         return float(binomial.upper_bound(all_hits / limit, (all_hits + all_misses) / limit, level))
-    if solved is None:
-        return _solve(hits, misses, counts, limit, level)
-    key = np.array([hits, misses, counts])[:, np.lexsort((hits, misses))].tobytes(), limit, level
+    units = np.array([hits, misses, counts]).take(np.lexsort((hits, misses)), axis=1)
+    solved, key = {} if solved is None else solved, (units.tobytes(), limit, level)
     if key not in solved:
-        solved[key] = _solve(hits, misses, counts, limit, level)
+        solved[key] = _solve(units, limit, level)
     return solved[key]
 
 
-def _solve(hits: Floats, misses: Floats, counts: Array, limit: float, level: float) -> float:
+def _solve(units: Floats, limit: float, level: float) -> float:
     """Solve for the share's log odds, by a bracketed secant method on the exact p-value."""
     # The Dirichlet test adds one unit, which is the heaviest hit.
-    hits, misses, counts = np.concatenate(([hits, misses, counts], [[limit], [0], [1]]), axis=1)
+    hits, misses, counts = np.concatenate((units, np.array([[limit], [0], [1]])), axis=1)
     test, (guess, spread) = GammaSum(counts), _log_odds_by_moments(hits, misses, counts)
     x = target = guess(level)
     low, high = -_EDGE_IN_LOG_ODDS, _EDGE_IN_LOG_ODDS
