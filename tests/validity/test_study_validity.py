@@ -1,5 +1,7 @@
 """Studies on pools where precision is just under the target, so that any certificate is false."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from support import tolerated
@@ -66,3 +68,51 @@ def test_groups_hold_all_at_once():
         )
         failed += study.run(labels.__getitem__).rule.usable
     assert failed / DRAWS <= tolerated(0.1, DRAWS)
+
+
+def units_of_two_sizes(rng, size):
+    """A random row of a random unit is right 89.9% of the time, whatever its score.
+
+    Seven in ten units have one row, which is right 88% of the time. The rest have ten, which share
+    their score and most of their luck. Within a unit, the file lists the right rows first.
+    """
+    is_large = rng.random(size) < 0.3
+    units = np.repeat(np.arange(size), np.where(is_large, 10, 1))
+    place = np.arange(len(units)) - units.searchsorted(units)
+    is_unlucky = rng.random(size) < np.where(is_large, (0.101 - 0.7 * 0.12) / 0.3 / 0.8, 0.12)
+    labels = ~(is_unlucky[units] & (~is_large[units] | (place >= 2)))
+    return labels, rng.random(size)[units], units
+
+
+@pytest.mark.parametrize("groups", [0, 2])
+def test_units_weigh_the_same_where_small_ones_are_harder(groups):
+    rng, failed, ignored = np.random.default_rng(3), 0, 0
+    for draw in range(DRAWS):
+        labels, scores, units = units_of_two_sizes(rng, 400)
+        options = {"budget": 4000, "seed": draw}
+        if groups:  # every unit is in both
+            options["groups"] = np.arange(groups).repeat(len(units))
+            labels, scores, units = (np.tile(each, groups) for each in (labels, scores, units))
+        study = partial(gb.Study, scores, "precision >= 0.9", **options)
+        failed += study(units=units).run(labels.__getitem__).rule.usable
+        if draw < DRAWS // 5:
+            # Scores that differ a little get past the check for copies.
+            jittered = scores + 1e-6 * rng.random(len(scores))
+            naive = gb.Study(jittered, "precision >= 0.9", **options)
+            ignored += naive.run(labels.__getitem__).rule.usable
+    assert failed / DRAWS <= tolerated(0.1, DRAWS) < ignored / (DRAWS // 5)
+
+
+def test_an_audit_of_whole_units_measures_the_same_quantity():
+    rng, held, pooled = np.random.default_rng(4), 0, 0
+    scores = rng.random(100)
+    study = gb.Study(scores, "precision >= 0.9", budget=100, units=np.arange(100), seed=0)
+    cert = study.run(lambda rows: np.ones(len(rows), dtype=bool))
+    for _ in range(DRAWS):
+        labels, scores, units = units_of_two_sizes(rng, 1000)
+        held += gb.audit(labels, scores, cert, units=units).verdict == "holds"
+        by_row = gb.audit(
+            labels, scores, cert.threshold, require=cert.requirements, units=units, cap=10
+        )
+        pooled += by_row.verdict == "holds"
+    assert held / DRAWS <= tolerated(0.1, DRAWS) < pooled / DRAWS

@@ -22,7 +22,7 @@ from guardband._core.records import Provenance
 from guardband._pipeline.checks import with_dismissed
 from guardband._stats.seeding import digest
 from guardband._workflows.study import pool_location, result, rounds, words
-from guardband._workflows.study.start import checked_terms, pool_for, start_study
+from guardband._workflows.study.start import checked_terms, resumed_pool, start_study
 from guardband._workflows.study.state import StudyState, StudyTerms
 
 if TYPE_CHECKING:
@@ -30,7 +30,8 @@ if TYPE_CHECKING:
 
 _TERMS = ("require", "budget", "confidence", "pos_label", "lower_is_positive", "attempts", "model")
 # The options for reading the pool, by the name under which the state keeps each.
-_READING = {"score": "score", "group": "groups"} | {n: n for n in (*FILE_FORMAT, "unused")}
+_READING = {"score": "score", "group": "groups", "unit": "units"}
+_READING |= {name: name for name in (*FILE_FORMAT, "unused")}
 _SAVED_AS = (".csv", ".xlsx", ".ods", ".xls", ".tsv")
 
 
@@ -38,7 +39,10 @@ _SAVED_AS = (".csv", ".xlsx", ".ods", ".xls", ".tsv")
     OPTIONS["state"].with_help("Holds the plan and every label. Keep it."),
     *_TERMS,
     OPTIONS["seed"].with_help("Fixes which rows are drawn; a fresh one by default."),
-    *("negative", "labels", "format", "finish", *_READING.values()),
+    *("negative", "labels", "format", "finish", "score", "groups"),
+    OPTIONS["units"].with_help("Each row's customer or patient. Each weighs the same."),
+    *FILE_FORMAT,
+    "unused",
     OPTIONS["output"].with_help("The certificate; by default beside the state."),
     arguments=[click.Argument(["files"], metavar="[POOL]...", nargs=-1)],
     required="state",
@@ -81,14 +85,13 @@ def sample(files: Sequence[str], options: Options) -> int:
             advice = "" if files else " If the pool has moved, give its path before --state."
             raise InputError(f"{error}{advice}") from None
         reader = open_reader(request, stack)
+        pool = sheets.read_pool(reader)
         if state is None:
             terminal.note(*reader.notes)
-            pool = sheets.read_pool(reader)
             reader.rows_used = pool.summary.rows
             state, pool = start_study(terms, pool, file_record(reader))
         else:
-            pool = pool_for(terms, sheets.read_pool(reader))
-        pool.check_unchanged(state.pool, str(path))
+            pool = resumed_pool(state, pool, str(path), has_units="unit" in settings)
         names = pool_location.file_names(patterns)
         state.command = settings | {"files": names, "score": reader.columns["score"]}
         state.command.setdefault("label", [sheets.label_column(reader)])
@@ -131,8 +134,9 @@ def _terms(options: Options, state: StudyState | None) -> StudyTerms:
                 f"{sheet} belongs to an earlier study. Move its sheets away, or name another state "
                 "file."
             )
-        return checked_terms(given)
-    terms = checked_terms({**state.terms.as_options(), "budget": state.terms.budget, **given})
+        return checked_terms(given, options["units"])
+    given = {**state.terms.as_options(), "budget": state.terms.budget, **given}
+    terms = checked_terms(given, state.terms.units)
     terms = replace(terms, blank_is_negative=state.terms.blank_is_negative)
     if not state.labels:  # labellers may choose the words
         state.terms = replace(state.terms, pos_label=terms.pos_label)

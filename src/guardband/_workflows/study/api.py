@@ -13,11 +13,12 @@ from guardband._core.labels import as_groups, is_missing, is_undecided, plain, y
 from guardband._core.options import OPTIONS
 from guardband._core.requirements import Require
 from guardband._core.types import Ints
+from guardband._evidence.rows import as_units
 from guardband._evidence.source import Inputs
 from guardband._pipeline.certificate import Certificate
 from guardband._workflows.study import result, rounds, words
-from guardband._workflows.study.pool import Pool
-from guardband._workflows.study.start import checked_terms, pool_for, start_study
+from guardband._workflows.study.pool import Pool, PoolChunk
+from guardband._workflows.study.start import checked_terms, resumed_pool, start_study
 from guardband._workflows.study.state import StudyState
 
 
@@ -27,8 +28,8 @@ class Study:
     For precision, NPV and accuracy among accepted answers it labels only the rows that bear on the
     promise, which keeps far more than a random sample of the same size. For recall and the like it
     takes a plain random sample. It needs at most five rounds, asks for no row twice, and stays
-    within the budget. The promise is as for `certify`, if the pool's rows are independent draws
-    like those that the rule will meet. It holds however early you stop.
+    within the budget. The promise is as for `certify`, if the pool's rows, or its units, are
+    independent draws like those that the rule will meet. It holds however early you stop.
 
     Parameters
     ----------
@@ -41,6 +42,9 @@ class Study:
         The most labels to ask for.
     groups
         Each row's group. Each gets a threshold, and an equal share of the budget.
+    units
+        Each row's customer or patient. One row of each is drawn at random, and the promise is about
+        a random row of a random unit: each unit weighs the same, so there is no cap.
     seed
         Fixes which rows are drawn. By default a fresh one is drawn, and saved with the study.
     confidence, pos_label, lower_is_positive, attempts, model
@@ -73,6 +77,7 @@ class Study:
         budget: int,
         confidence: float = 0.9,
         groups: Any = None,
+        units: Any = None,
         pos_label: Any = None,
         lower_is_positive: bool = False,
         attempts: int = 1,
@@ -80,9 +85,11 @@ class Study:
         model: str | None = None,
     ) -> None:
         given = {name: value for name, value in locals().items() if name in OPTIONS}
-        terms = checked_terms(given)
-        pool = _as_pool(y_score, groups)
-        self._state, self._pool = start_study(terms, pool, Inputs(None, y_score).record())
+        inputs = Inputs.from_arguments(None, y_score, {"units": units})
+        name = None if units is None else inputs.column_name("units") or "unit"
+        terms = checked_terms(given, name)
+        pool = _as_pool(y_score, groups, units)
+        self._state, self._pool = start_study(terms, pool, inputs.record())
         self._own_files: set[Path] = set()  # those that it was loaded from or saved to
 
     @property
@@ -178,12 +185,14 @@ class Study:
         self._own_files.add(file)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], y_score: Any, *, groups: Any = None) -> "Study":
+    def load(
+        cls, path: str | os.PathLike[str], y_score: Any, *, groups: Any = None, units: Any = None
+    ) -> "Study":
         """Resume a saved study, given the same pool."""
         study = cls.__new__(cls)
         study._state, study._own_files = StudyState.load(path), {Path(path).resolve()}
-        study._pool = pool_for(study._state.terms, _as_pool(y_score, groups))
-        study._pool.check_unchanged(study._state.pool, str(path))
+        pool = _as_pool(y_score, groups, units)
+        study._pool = resumed_pool(study._state, pool, str(path), has_units=units is not None)
         return study
 
     def __str__(self) -> str:
@@ -229,11 +238,15 @@ def _check_no_label_is_lost(state: StudyState, path: str | os.PathLike[str]) -> 
         )
 
 
-def _as_pool(y_score: Any, groups: Any) -> Pool:
+def _as_pool(y_score: Any, groups: Any, units: Any) -> Pool:
     scores = np.array(as_scores(y_score, blanks=True))  # a copy, as the caller's may change
     same_length(y_score=scores)
-    if groups is None:
-        return Pool.from_arrays(scores, np.zeros(len(scores), dtype=np.int8), [None])
-    names, codes = as_groups(groups)
-    same_length(y_score=scores, groups=codes)
-    return Pool.from_arrays(scores, codes, names)
+    whole = PoolChunk(scores, np.zeros(len(scores), dtype=np.int8), [None])
+    if groups is not None:
+        names, codes = as_groups(groups)
+        same_length(y_score=scores, groups=codes)
+        whole = PoolChunk(scores, codes, names)
+    if units is not None:
+        same_length(y_score=scores, units=as_column(units, "units"))
+        whole = whole._replace(units=as_units(units, np.ones(len(scores), dtype=bool)))
+    return Pool.from_chunk(whole)

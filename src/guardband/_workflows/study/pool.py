@@ -26,6 +26,7 @@ class PoolChunk(NamedTuple):
     scores: Floats
     groups: Ints  # positions total the names
     names: Sequence[Scalar | None]  # [None] where there are no groups
+    units: Ints | None = None  # a number for each row's unit, or −1 for a blank
 
 
 class DrawnRows(NamedTuple):
@@ -52,6 +53,7 @@ class PoolSummary:
     fingerprint: str
     sizes: dict[Scalar | None, int]
     rows: int  # in the file
+    left_out: int  # of those, for a blank
     score_range: tuple[float, float]
     mean: float
     has_blanks: bool
@@ -62,9 +64,19 @@ class Pool:
         self._chunks = chunks
 
     @classmethod
-    def from_arrays(cls, scores: Floats, groups: Ints, names: Sequence[Scalar | None]) -> "Pool":
-        parts = [slice(start, start + _CHUNK) for start in range(0, len(scores), _CHUNK)]
-        return cls(lambda: (PoolChunk(scores[part], groups[part], names) for part in parts))
+    def from_chunk(cls, whole: PoolChunk) -> "Pool":
+        def part(start: int) -> PoolChunk:
+            rows = slice(start, start + _CHUNK)
+            units = None if whole.units is None else whole.units[rows]
+            return PoolChunk(whole.scores[rows], whole.groups[rows], whole.names, units)
+
+        return cls(lambda: map(part, range(0, len(whole.scores), _CHUNK)))
+
+    def joined(self) -> PoolChunk:
+        """Return all the rows in memory."""
+        scores, groups, names, units = zip(*self._chunks(), strict=True)
+        all_units = None if units[0] is None else np.concatenate(units)
+        return PoolChunk(np.concatenate(scores), np.concatenate(groups), names[-1], all_units)
 
     @cached_property
     def summary(self) -> PoolSummary:
@@ -72,7 +84,7 @@ class Pool:
         hashes = (hashlib.sha256(), hashlib.sha256())
         sizes = Counter[Scalar | None]()
         rows, low, high, total, has_blanks = 0, np.inf, -np.inf, 0.0, False
-        for scores, groups, names in self._chunks():
+        for scores, groups, names, _ in self._chunks():
             check_group_count(len(names))
             scores = np.where(np.isnan(scores), np.nan, scores.astype("<f8") + 0.0)
             hashes[0].update(scores.astype("<f8").tobytes())
@@ -83,7 +95,7 @@ class Pool:
             sizes.update(dict(zip(names, counts.tolist(), strict=True)))
             finite, rows = scores[np.isfinite(scores)], rows + len(scores)
             low, high = finite.min(initial=low), finite.max(initial=high)
-            total += float(finite.sum())
+            total += float(scores[np.isfinite(scores) & (groups >= 0)].sum())
             has_blanks |= bool(np.isnan(scores).any())
         if low > high or not sizes.total():
             raise InputError(
@@ -91,9 +103,8 @@ class Pool:
             )
         fingerprint = hashlib.sha256(hashes[0].digest() + hashes[1].digest()).hexdigest()
         ordered = {name: sizes[name] for name in sorted(+sizes, key=name_key)}
-        return PoolSummary(
-            fingerprint, ordered, rows, (float(low), float(high)), total / sizes.total(), has_blanks
-        )
+        size, ends = sizes.total(), (float(low), float(high))
+        return PoolSummary(fingerprint, ordered, rows, rows - size, ends, total / size, has_blanks)
 
     def with_blanks_negative(self, lower_is_positive: bool) -> "Pool":
         """Return the pool with the most negative score in place of each blank."""
@@ -108,9 +119,9 @@ class Pool:
     def check_unchanged(self, fingerprint: str, study_name: str) -> None:
         if self.summary.fingerprint != fingerprint:
             raise InputError(
-                f"The pool has changed since {study_name} began: its scores, groups or order "
-                "differ. The rows that were drawn are positions in it, so put the original back. "
-                "No label was lost."
+                f"The pool has changed since {study_name} began: its scores, groups, units or "
+                "order differ. The rows that were drawn are positions in it, so put the original "
+                "back. No label was lost."
             )
 
     def draw(self, draws: Sequence[Draw], seed: int) -> list[DrawnRows]:

@@ -56,6 +56,7 @@ def certificate(state: StudyState) -> Certificate:
     if state.blank_scores:
         counts["blank_scores"] = state.blank_scores
     given = {**terms.as_options(), "groups": None if arms[0].group is None else arms}
+    given["units"] = None if terms.units is None else arms  # any data is written as its name
     call = option_table.python_call("Study", ["y_score"], given | {"budget": terms.budget})
     if not terms.seed:  # which is the default elsewhere, but not here
         call = f"{call.removesuffix(')')}, seed=0)"
@@ -140,8 +141,10 @@ def _ordered_pair(lows: Floats, highs: Floats) -> list[float | None]:
 def _counts(state: StudyState, arms: Sequence[Arm]) -> dict[str, int]:
     pilot_rows = {row for arm in arms for row in arm.scouts}
     labels = [state.labels.get(row) for row in pilot_rows.union(*(arm.rows for arm in arms))]
+    rows = sum(label is not None for label in labels)
     return {
-        "rows": sum(label is not None for label in labels),
+        "rows": rows,
+        **({} if state.terms.units is None else {"units": rows}),
         "positives": labels.count(True),
         "set_aside": sum(state.labels.get(row) is not None for row in pilot_rows),
         "unlabelled": len({row for arm in arms for row in _unlabelled(state, arm)}),

@@ -28,7 +28,7 @@ _MAX_CACHED_ROWS = 20_000_000  # a larger pool is read again for each pass
 
 
 def read_pool(reader: Reader) -> Pool:
-    """Return the reader's scores and groups as a pool, cached in memory if it is small enough."""
+    """Return the reader's scores, groups and units as a pool, cached if it is small enough."""
     cache: list[PoolChunk] = []
 
     def chunks() -> Iterator[PoolChunk]:
@@ -42,6 +42,8 @@ def read_pool(reader: Reader) -> Pool:
             if "group" in block:
                 groups = [plain(name) for name in reader.categories["group"].values]
                 chunk = PoolChunk(chunk.scores, block["group"][:, 0], groups)
+            if "unit" in block:
+                chunk = chunk._replace(units=block["unit"][:, 0])
             rows += block.rows
             seen = [*seen, chunk] if rows <= _MAX_CACHED_ROWS else []
             yield chunk

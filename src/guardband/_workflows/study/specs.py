@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from guardband._core import options as option_table
 from guardband._core.types import Scalar
-from guardband._evidence.designs.chosen_rows import ChosenRows
+from guardband._evidence.designs.chosen_rows import ChosenRows, ChosenUnits
 from guardband._evidence.source import Inputs
 from guardband._methods.spec import ScoreSpec
 from guardband._pipeline.score_task import ScoreTask
@@ -16,7 +16,9 @@ def task_and_spec(terms: StudyTerms) -> tuple[ScoreTask, ScoreSpec]:
     task = task_named(terms.task)
     assert isinstance(task, ScoreTask)
     spec = task.specify(option_table.checked(terms.as_options()), Inputs(None, None))
-    return task, replace(spec, design=ChosenRows(budget=terms.budget))
+    if terms.units is None:
+        return task, replace(spec, design=ChosenRows(budget=terms.budget))
+    return task, replace(spec, design=ChosenUnits(budget=terms.budget, units=terms.units))
 
 
 def arm_specs(state: StudyState) -> list[ScoreSpec]:

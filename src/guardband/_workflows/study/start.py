@@ -17,12 +17,13 @@ from guardband._stats import binomial
 from guardband._workflows.study.pool import Pool
 from guardband._workflows.study.specs import arm_specs, task_and_spec
 from guardband._workflows.study.state import Arm, StudyState, StudyTerms
+from guardband._workflows.study.units import one_row_of_each_unit
 
 _RARE = 0.02  # the prevalence to warn of, where the scores do not tell it
 
 
-def checked_terms(given: Options) -> StudyTerms:
-    """Check the options, and draw a seed if none is given.
+def checked_terms(given: Options, units: str | None) -> StudyTerms:
+    """Check the options, and draw a seed if none is given. ``units`` names their column.
 
     No label is known yet, so the data cannot supply one. With a constant seed, pools with the same
     scores would all give up the same positions, which in a sorted file are no random sample.
@@ -41,6 +42,7 @@ def checked_terms(given: Options) -> StudyTerms:
         lower_is_positive=options["lower_is_positive"],
         seed=secrets.randbits(32) if given.get("seed") is None else options["seed"],
         model=options["model"],
+        units=units,
     )
     for goal in task_and_spec(terms)[1].goals:
         if goal.shape is Shape.OTHER or goal.requirement.metric == "reviewed":
@@ -51,17 +53,35 @@ def checked_terms(given: Options) -> StudyTerms:
     return terms
 
 
-def pool_for(terms: StudyTerms, pool: Pool) -> Pool:
+def _pool_for(terms: StudyTerms, pool: Pool) -> Pool:
     """Return the pool as a study with these terms draws from it."""
-    return pool.with_blanks_negative(terms.lower_is_positive) if terms.blank_is_negative else pool
+    if terms.blank_is_negative:
+        pool = pool.with_blanks_negative(terms.lower_is_positive)
+    return pool if terms.units is None else one_row_of_each_unit(pool, terms.seed)
+
+
+def resumed_pool(state: StudyState, pool: Pool, name: str, *, has_units: bool) -> Pool:
+    """Return the pool as a saved study draws from it, if it is the one that it began with."""
+    if has_units and state.terms.units is None:
+        raise InputError(
+            f"{name} began without units, and has drawn its rows. Leave them out to go on, or "
+            "begin a new study."
+        )
+    if state.terms.units is not None and not has_units:
+        raise InputError(f"{name} began with units. Give the same ones, with --unit (units=).")
+    pool = _pool_for(state.terms, pool)
+    pool.check_unchanged(state.pool, name)
+    return pool
 
 
 def start_study(terms: StudyTerms, pool: Pool, record: SampleRecord) -> tuple[StudyState, Pool]:
     """Return a new study, and the pool as it draws from it."""
     task, spec = task_and_spec(terms)
-    checks.require_plain(Sample(record, task, spec.design, terms.lower_is_positive, options=()))
+    checks.require_plain(
+        Sample(record, task, spec.design, terms.lower_is_positive, options=["units"])
+    )
     terms = replace(terms, blank_is_negative=pool.summary.has_blanks)
-    pool = pool_for(terms, pool)
+    pool = _pool_for(terms, pool)
     summary, sides = pool.summary, range(len(terms.requirements))
     arms, left = [], terms.budget
     smallest_first = sorted(
@@ -76,7 +96,7 @@ def start_study(terms: StudyTerms, pool: Pool, record: SampleRecord) -> tuple[St
         terms=terms,
         pool=summary.fingerprint,
         pool_rows=sum(summary.sizes.values()),
-        blank_scores=summary.rows - sum(summary.sizes.values()),
+        blank_scores=summary.left_out,
         score_range=summary.score_range,
         arms=arms,
     )

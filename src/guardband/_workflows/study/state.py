@@ -29,6 +29,7 @@ class StudyTerms:
     seed: int
     model: str | None
     blank_is_negative: bool = False  # the pool has rows with no score, which are never flagged
+    units: str | None = None  # the name of their column, if one row of each is drawn
 
     def as_options(self) -> dict[str, Any]:
         names = ("confidence", "attempts", "pos_label", "lower_is_positive", "seed", "model")
@@ -55,7 +56,7 @@ class Arm:
 class StudyState:
     terms: StudyTerms
     pool: str  # its fingerprint
-    pool_rows: int
+    pool_rows: int  # with units, one for each
     blank_scores: int  # the rows of the file that are left out of the pool
     score_range: tuple[float, float]
     arms: list[Arm]
