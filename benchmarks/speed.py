@@ -88,4 +88,4 @@ def run(setup):
     plain, weighted = weighted_audit(rows, groups)
     yield paragraph(f"""
         An audit of {rows:,} rows in {groups} groups takes {duration(plain)}. With log-normal
-        weights and a cap of 20 it takes {duration(weighted)}, or {weighted / plain:.1f}× as long.""")
+        weights capped at 20 it takes {duration(weighted)}, or {weighted / plain:.1f}× as long.""")

@@ -6,7 +6,6 @@ With M(s) = Π (1 − s·xⱼ)^−countⱼ, it is (1/π) ∫₀^∞ Re[M(s)/s] d
 
 import math
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
@@ -17,7 +16,7 @@ _RELATIVE_TOLERANCE = 1e-7  # among three successive halvings of the step
 _FIRST_STEP, _MIN_STEP = 2.0**-4, 2.0**-20
 _SERIES_THRESHOLD = 200
 _MOST_FACTORS = 600  # to multiply out
-_BLOCK_CELLS = 1 << 16
+_BLOCK_POINTS, _BLOCK_CELLS = 1 << 10, 1 << 16
 _LONGEST_WITHOUT_THREADS = 10_000  # of a dot product in OpenBLAS
 
 
@@ -56,7 +55,7 @@ class GammaSum:
         if self._each is None:
             area = path.integrate(_by_logarithms(rates, counts, path.end))
         else:
-            area = path.integrate(partial(_multiplied_out, rates))
+            area = path.integrate(_multiplied_out(rates))
         return None if area is None else peak / path.c * path.width / math.pi * area
 
 
@@ -71,7 +70,7 @@ class _Path:
         self.end, squares = 8.5, self.rates(values) ** 2
         while not self._can_end(squares, counts):
             self.end *= 2
-        self._first_points = self._points(0, _FIRST_STEP)
+        self._first_points = self._points(np.arange(0, math.asinh(self.end), _FIRST_STEP))
 
     def rates(self, values: Floats) -> Floats:
         return np.asarray(values * self.width / (1 - self.c * values))
@@ -82,21 +81,24 @@ class _Path:
         slope, curvature = dot(counts, rates) - pole, dot(counts, squares) + pole**2
         return abs(slope) < 1 and 0.5 < curvature < 2 and self._can_end(squares, counts)
 
-    def integrate(self, factor: Callable[[Floats], Array]) -> float | None:
+    def integrate(self, factor: Callable[[Array], Array]) -> float | None:
         """Return ∫₀^∞ Re[factor(t)/(1 + i·t·width/c)] dt, or None if it does not converge.
 
         It uses the trapezoid rule in v, with t = sinh v.
         """
-        step, (t, weights) = _FIRST_STEP, self._first_points
-        first = (factor(t) * weights).real.tolist()
+        step, (powers, weights) = _FIRST_STEP, self._first_points
+        first = (factor(powers) * weights).real.tolist()
         first[0] /= 2
         areas: list[float] = [sum(first[::every]) * every * step for every in (4, 2, 1)]
         while not max(areas[-3:]) - min(areas[-3:]) <= _RELATIVE_TOLERANCE * areas[-1]:
             if step <= _MIN_STEP:
                 return None
-            t, weights = self._points(step / 2, step)
+            v, added = np.arange(step / 2, math.asinh(self.end), step), 0.0
+            for start in range(0, len(v), _BLOCK_POINTS):
+                powers, weights = self._points(v[start : start + _BLOCK_POINTS])
+                added += float(factor(powers).dot(weights).real)
             step /= 2
-            areas.append(areas[-1] / 2 + float((factor(t) * weights).real.sum()) * step)
+            areas.append(areas[-1] / 2 + added * step)
         return areas[-1]
 
     def _can_end(self, squared_rates: Floats, counts: Floats) -> bool:
@@ -104,10 +106,12 @@ class _Path:
         modulus = math.exp(-0.5 * dot(counts, np.log1p(self.end**2 * squared_rates)))
         return self.end * modulus / math.hypot(1, self.end * self.width / self.c) <= NEGLIGIBLE
 
-    def _points(self, start: float, step: float) -> tuple[Floats, Array]:
-        v = np.arange(start, math.asinh(self.end), step)
-        t = np.sinh(v)
-        return t, np.cosh(v) / (1 + 1j * self.width / self.c * t)
+    def _points(self, v: Floats) -> tuple[Array, Array]:
+        """Return the rows 1, u and u² for u = −it, and the rest of the integrand in v."""
+        powers = np.ones((3, len(v)), np.complex128)
+        powers[1] = u = -1j * np.sinh(v)
+        powers[2] = u * u
+        return powers, np.cosh(v) / (1 - self.width / self.c * u)
 
 
 def _saddle_point(values: Floats, counts: Floats) -> tuple[float, float]:
@@ -130,17 +134,26 @@ def _saddle_point(values: Floats, counts: Floats) -> tuple[float, float]:
     return c, 1 / math.sqrt(curvature)
 
 
-def _multiplied_out(rates: Floats, t: Floats) -> Array:
-    """Return 1/Π (1 − i·t·rateⱼ) for each t."""
-    if len(t) * len(rates) > _BLOCK_CELLS:
-        return np.concatenate([_multiplied_out(rates, half) for half in np.array_split(t, 2)])
-    factors = np.dot(rates[:, None], (-1j * t).view(np.float64)[None]).view(np.complex128)
-    factors += 1
-    return np.asarray(1 / np.multiply.reduce(factors))
+def _multiplied_out(rates: Floats) -> Callable[[Array], Array]:
+    """Return the function from the rows 1, u and u² to 1/Π (1 + u·rateⱼ), where u = −it.
+
+    The factors are taken in pairs, 1 + (a + b)·u + a·b·u², which one matrix product evaluates.
+    """
+    half = len(rates) // 2
+    pairs = np.zeros((3, len(rates) - half))
+    pairs[0], pairs[1] = 1, rates[half:]
+    pairs[2, :half] = pairs[1, :half] * rates[:half]
+    pairs[1, :half] += rates[:half]
+
+    def product(powers: Array) -> Array:
+        factors = pairs.T.dot(powers.view(np.float64)).view(np.complex128)
+        return np.asarray(1 / np.multiply.reduce(factors))
+
+    return product
 
 
-def _by_logarithms(rates: Floats, counts: Floats, t_max: float) -> Callable[[Floats], Array]:
-    """Return the function t ↦ Π (1 − i·t·rateⱼ)^−countⱼ, for t up to ``t_max``.
+def _by_logarithms(rates: Floats, counts: Floats, t_max: float) -> Callable[[Array], Array]:
+    """Return the like function for any counts, Π (1 − i·t·rateⱼ)^−countⱼ, for t up to ``t_max``.
 
     Where there are many rates, the small ones share one power series for their logarithm,
     Σ (it)ᵏ·Σⱼ countⱼ·rateⱼᵏ / k. Its cost does not grow with the number of points t.
@@ -148,17 +161,17 @@ def _by_logarithms(rates: Floats, counts: Floats, t_max: float) -> Callable[[Flo
     coefficients = []
     small = np.abs(rates) * t_max <= 0.5
     if np.count_nonzero(small) > _SERIES_THRESHOLD:
-        scaled, powers, coefficients = rates[small] * t_max, counts[small], [0.0]
+        scaled, terms, coefficients = rates[small] * t_max, counts[small], [0.0]
         largest = max(float(np.abs(scaled).max()), NEGLIGIBLE)
         for k in range(1, math.ceil(math.log(NEGLIGIBLE) / math.log(largest)) + 3):
-            powers *= scaled
-            coefficients.append(float(powers.sum()) / k)
+            terms *= scaled
+            coefficients.append(float(terms.sum()) / k)
         rates, counts = rates[~small], counts[~small]
-    points = _BLOCK_CELLS // max(len(rates), 1) + 1
 
-    def product(t: Floats) -> Array:
-        if len(t) > points:
-            return np.concatenate([product(t[i : i + points]) for i in range(0, len(t), points)])
+    def product(powers: Array) -> Array:
+        t = -powers[1].imag
+        if len(t) > 1 and len(t) * len(rates) > _BLOCK_CELLS:
+            return np.concatenate([product(half) for half in np.array_split(powers, 2, axis=1)])
         turns = np.einsum("i,j->ij", t, rates)
         logs = 1j * (np.arctan(turns) @ counts) - 0.5 * (np.log1p(turns**2) @ counts)
         if coefficients:
