@@ -140,7 +140,7 @@ def test_a_study_draws_nothing_from_a_pool_of_few_sources(cli):
     table = samples.patients(rng())
     samples.write({name: table[name] for name in ("score", "patient_id")}, "pool.csv")
     start = "sample pool.csv -r precision>=0.8 --budget 600 --state study.json"
-    assert "--unit " not in cli(start, status=2).stderr
+    assert "--unit " in cli(start, status=2).stderr
     assert not list(Path().glob("study*.csv"))
     cli(start, "--unused patient_id")
     cli("sample --state study.json --finish", status=1)

@@ -14,7 +14,7 @@ from guardband._core.options import Options
 from guardband._core.requirements import Goal
 from guardband._evidence.designs.base import DeclaredDesign, ScoreDesign
 from guardband._evidence.designs.case_control import CaseControl
-from guardband._evidence.designs.chosen_rows import ChosenRows
+from guardband._evidence.designs.chosen_rows import ChosenRows, ChosenUnits, EqualUnits
 from guardband._evidence.designs.random_rows import RandomRows
 from guardband._evidence.designs.units import Units
 from guardband._evidence.designs.weighted_rows import WeightedRows
@@ -22,7 +22,13 @@ from guardband._evidence.rates import Rates
 from guardband._evidence.source import Source
 
 _DECLARED: tuple[type[DeclaredDesign], ...] = (CaseControl, Units, WeightedRows)  # first that fits
-SCORE_DESIGNS: tuple[type[ScoreDesign], ...] = (RandomRows, ChosenRows, *_DECLARED)
+SCORE_DESIGNS: tuple[type[ScoreDesign], ...] = (
+    RandomRows,
+    ChosenRows,
+    ChosenUnits,
+    EqualUnits,
+    *_DECLARED,
+)
 
 
 def declared_design(
@@ -43,6 +49,8 @@ def declared_design(
         if earlier and name is None:
             raise InputError(f"This certificate counts rows by their {option}. Give those too.")
         fields[option] = None if name is None else earlier or name or unnamed
+    if isinstance(like, ChosenUnits):
+        return like.for_new_rows(fields)
     if like is not None:
         fields["cap"] = fields["cap"] or like.cap
         if fields["sampled"] is None and fields["prevalence"] is None:

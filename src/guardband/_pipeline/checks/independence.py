@@ -50,7 +50,7 @@ def repeated_rows(sample: Sample) -> Refusal | None:
         "join, which independent rows could not do by chance. Remove the copies."
     )
     if _can_count_units(sample):
-        reason += f" If they are rows of one source, {_name_units('its column', None)}"
+        reason += f" If they are rows of one source, {_name_units(sample, 'its column', None)}"
     return Refusal("dependent_rows", reason)
 
 
@@ -110,11 +110,13 @@ def _remedy(sample: Sample, column: str | None, largest: int | None) -> str:
             "many that few share a source."
         )
     if column is None:
-        return f"To count by incident or by day, {_name_units('a column of those', None)}"
-    return f"To count by source, {_name_units(show(column), largest)}"
+        return f"To count by incident or by day, {_name_units(sample, 'a column of those', None)}"
+    return f"To count by source, {_name_units(sample, show(column), largest)}"
 
 
-def _name_units(column: str, largest: int | None) -> str:
+def _name_units(sample: Sample, column: str, largest: int | None) -> str:
+    if not sample.takes("cap"):
+        return f"name {column} with --unit (units=). Each then weighs the same."
     seen = f" (here at least {largest:,})" if largest else ""
     return (
         f"name {column} with --unit (units=), and give --cap (cap=) the most rows that one can "
