@@ -29,6 +29,7 @@ class Design:
     has_approximate_curve: ClassVar[bool] = False  # its plotted bounds use the normal approximation
     qualifies_all_alike: ClassVar[bool] = False  # so an audit says it once for all its metrics
     risk_note: ClassVar[str] = ""  # how to read the plot of the risk
+    can_be_sampled: ClassVar[bool] = True  # new rows for it may come with rates of their own
     groups_add_up: ClassVar[bool] = True  # the groups' tables sum to that of the population
     # Whether the rows are spread like those that the rule will meet, as a drift reference must be.
     mirrors_population: ClassVar[bool] = False

@@ -122,7 +122,7 @@ def _remedy(sample: Sample, column: str | None, largest: int | None) -> str:
 
 def _name_units(sample: Sample, column: str, largest: int | None) -> str:
     if not (sample.task.has_score_designs and sample.takes("cap")):
-        return f"name {column} with --unit (units=)."
+        return f"name {column} with --unit (units=). Each then weighs the same."
     seen = f" (here at least {largest:,})" if largest else ""
     return (
         f"name {column} with --unit (units=), and give --cap (cap=) the most rows that one can "

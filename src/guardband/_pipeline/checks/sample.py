@@ -30,7 +30,8 @@ class Sample:
 
     @property
     def can_declare_rates(self) -> bool:
-        return self.takes("sampled") and (self.task.has_score_designs or not self.design.units)
+        can_combine = self.task.has_score_designs or not self.design.units
+        return self.takes("sampled") and self.design.can_be_sampled and can_combine
 
     def unused(self, *kinds: ColumnKind) -> list[UnusedColumn]:
         rows = self.record.some_rows

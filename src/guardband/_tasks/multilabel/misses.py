@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from guardband._core.requirements import Goal
-from guardband._core.types import Floats, Ints
+from guardband._core.types import Bools, Floats, Ints
 from guardband._evidence.staircase import Staircase, StaircaseTest
 from guardband._tasks.multilabel.counts import SetSummary
 from guardband._tasks.multilabel.design import OneThresholdDesign
@@ -96,7 +96,7 @@ class RecallLosses:
             cells = np.flatnonzero(batch.labels & (batch.scores <= np.float64(top)))
             scores = batch.scores.ravel()[cells].astype(np.float64)
             rows = batch.start + cells // batch.scores.shape[1]
-            inside = (scores >= exact[0]) & (scores < exact[1])
+            inside = _is_exact(scores, exact)
             # A complex number holds a score with its row, so that one sort counts each such pair.
             single, repeats = np.unique(scores[inside] + 1j * rows[inside], return_counts=True)
             # Likewise, one integer holds a row with its bin.
@@ -123,5 +123,10 @@ class RecallLosses:
         self, keys: Floats, rows: Ints, missed: Ints, exact: tuple[float, float]
     ) -> Staircase:
         stairs = Staircase.from_misses(keys, self.positions[rows], missed, self.base, self.costs)
-        coarse = (stairs.scores < exact[0]) | (stairs.scores >= exact[1])
+        coarse = ~_is_exact(stairs.scores, exact)
         return replace(stairs, coarse=coarse, units=self.units)
+
+
+def _is_exact(scores: Floats, exact: tuple[float, float]) -> Bools:
+    """Mark the scores from the first end up to the second, which is included only if it is +∞."""
+    return np.asarray((scores >= exact[0]) & ((scores < exact[1]) | (exact[1] == np.inf)))
