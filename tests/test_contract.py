@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from first_column import FirstColumn
+from objects import drawn_boxes, drawn_regions
 from populations import DESIGNS, Population, columns
 
 import guardband as gb
@@ -28,6 +29,8 @@ ASKED = {
     "choose": ("three tiers", ["accuracy >= 0.7"]),
     "losses": ("losses", 0.3),
 }
+# These take images, not rows, and each has the options that its images need.
+OF_OBJECTS = {"boxes": (drawn_boxes, {}), "regions": (drawn_regions, {"overlap": 0.5})}
 SAMPLES = {design: {"design": design} for design in DESIGNS if design != "unseen band"}
 SAMPLES |= {"groups": {"groups": 2}, "lower": {"lower": True}}
 IN_PYTHON = [task for task in ASKED if task != "choose"]
@@ -72,10 +75,10 @@ def assert_advice_is_accepted(text, task):
 
 
 def test_every_task_is_here():
-    assert set(ASKED) == set(registry.TASKS)
+    assert {*ASKED, *OF_OBJECTS} == set(registry.TASKS)
 
 
-@pytest.mark.parametrize("name", IN_PYTHON)
+@pytest.mark.parametrize("name", [*IN_PYTHON, *OF_OBJECTS])
 def test_a_function_takes_its_tasks_options(name):
     task = registry.load_task(name)
     parameters = inspect.signature(getattr(gb, task.function)).parameters
@@ -171,7 +174,7 @@ def write_rows(name, task, sample, **changes):
 
 
 @pytest.mark.parametrize("sample", SAMPLES)
-@pytest.mark.parametrize("task", registry.command_line_tasks())
+@pytest.mark.parametrize("task", [t for t in registry.command_line_tasks() if t in ASKED])
 def test_on_the_command_line(task, sample, cli):
     flags, declared = write_rows("rows.csv", task, sample)
     asked = [word for text in ASKED[task][1] for word in ("-r", text)]
@@ -195,6 +198,35 @@ def test_on_the_command_line(task, sample, cli):
     cli("monitor cert.json fresh.csv --state state.json")
     applied = cli("apply cert.json fresh.csv", status=2 if task == "choose" else 0)
     assert task == "choose" or len(applied.stdout.splitlines()) > 100
+
+
+@pytest.mark.parametrize("sample", SAMPLES)
+@pytest.mark.parametrize("task", OF_OBJECTS)
+def test_objects(task, sample, cli):
+    (draw, options), (flags, declared) = OF_OBJECTS[task], write_rows("rows.csv", "binary", sample)
+    if not takes(task, declared):
+        refusal = cli("certify rows.csv -r recall>=0.7 --task", task, flags, status=2).stderr
+        assert any(OPTIONS[name].flag in refusal for name in declared if not takes(task, [name]))
+        return
+    entry, given = registry.load_task(task), {"units": np.arange(300) // 2} if declared else {}
+    function, names = (
+        getattr(gb, entry.function),
+        dict(zip(entry.arguments, draw(300), strict=True)),
+    )
+    cert = function(*names.values(), "recall >= 0.7", cap=5, **options, **given)
+    assert cert.certified
+    assert eval(cert.call, {"guardband": gb, **names, **given}) == cert
+    cert.save("cert.json")
+    assert gb.load("cert.json") == cert == pickle.loads(pickle.dumps(cert))
+    audit, monitor = gb.audit(*draw(300, 1), cert, **given), gb.Monitor(cert)
+    assert audit.verdict in ("holds", "undecided")
+    assert not monitor.update(*draw(300, 1), **given)
+    refused = function(*draw(6), "recall >= 0.7", cap=5, **options)
+    assert refused.cause
+    for shown in (cert, pickle.loads(pickle.dumps(audit)), monitor, refused):
+        assert_advice_is_accepted(str(shown), task)
+    with pytest.raises(gb.InputError, match=task):
+        gb.backtest(*drawn("binary", "plain")[:2], "recall >= 0.7", task=task)
 
 
 def test_new_pickles_name_no_private_module():

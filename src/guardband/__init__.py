@@ -12,9 +12,11 @@ if TYPE_CHECKING:
     from guardband._core.requirements import Requirement
     from guardband._pipeline.certificate import Certificate, load
     from guardband._tasks.binary import certify
+    from guardband._tasks.boxes import certify_boxes
     from guardband._tasks.cascade import certify_cascade
     from guardband._tasks.losses import certify_losses
     from guardband._tasks.multilabel import certify_multilabel
+    from guardband._tasks.regions import certify_regions
     from guardband._tasks.selective import certify_selective
     from guardband._tasks.triage import certify_triage
     from guardband._workflows.audit.api import audit
@@ -37,9 +39,11 @@ _MODULES = {
     "audit": "_workflows.audit.api",
     "backtest": "_workflows.backtest",
     "certify": "_tasks.binary",
+    "certify_boxes": "_tasks.boxes",
     "certify_cascade": "_tasks.cascade",
     "certify_losses": "_tasks.losses",
     "certify_multilabel": "_tasks.multilabel",
+    "certify_regions": "_tasks.regions",
     "certify_selective": "_tasks.selective",
     "certify_triage": "_tasks.triage",
     "load": "_pipeline.certificate",
@@ -63,9 +67,11 @@ __all__ = [
     "backtest",
     "bounds",
     "certify",
+    "certify_boxes",
     "certify_cascade",
     "certify_losses",
     "certify_multilabel",
+    "certify_regions",
     "certify_selective",
     "certify_triage",
     "load",

@@ -18,6 +18,7 @@ _FOR_SOME_TASKS = (
     *("groups", "shared", "lower_is_positive", *SAMPLING, "counts", "costs"),
     *("method", "average", "empty", "ignore", "candidate", "maximize", *GRID),
     *("classes", "background", "skip_missing"),
+    *("iou", "per_class", "overlap", "regions"),
 )
 
 
@@ -42,6 +43,8 @@ def certify(names: Sequence[str], options: Options) -> int:
       guardband certify tiers.csv --task cascade -r "accuracy>=0.85" --costs 1,9,50
       guardband certify results.csv --task choose -r "accuracy>=0.85" --costs small=1,large=8
       guardband certify tags.npz --task multilabel -r "recall>=0.9"
+      guardband certify found.json --label truth.json --task boxes -r "recall>=0.8" --cap 20
+      guardband certify maps --label masks --task regions -r "recall>=0.9" --overlap 0.1 --cap 9
     """
     from guardband._io.request import request_for
 

@@ -186,6 +186,10 @@ _TABLE = (
     Option("p_values", is_data=True),
     switch("skip_missing", "Choose: a blank is a row skipped at random, not a failure.", TASKS),
     Option("background", "CLASS", "Multilabel: the class that is left out, or none.", TASKS),
+    Option("iou", "SHARE", "Boxes: the least IoU of a match; 0.5 by default.", TASKS),
+    switch("per_class", "Boxes: a threshold for each class, or each of --classes.", TASKS),
+    Option("overlap", "SHARE", "Regions: how much of one must be flagged to find it.", TASKS),
+    Option("regions", "HOW", "Regions: connected or numbered.", TASKS),
     # Audits.
     Option("threshold", "SCORE", "The threshold that is in use."),
     Option("decision", "COL", "Or a column of decisions, with no scores."),

@@ -17,6 +17,8 @@ TASKS = {
     "selective": Entry("guardband._tasks.selective"),
     "triage": Entry("guardband._tasks.triage"),
     "cascade": Entry("guardband._tasks.cascade"),
+    "boxes": Entry("guardband._tasks.boxes"),
+    "regions": Entry("guardband._tasks.regions"),
     "choose": Entry("guardband._tasks.losses.choose"),
     "losses": Entry("guardband._tasks.losses", on_command_line=False),
 }

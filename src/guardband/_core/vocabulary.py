@@ -71,6 +71,7 @@ class Vocabulary:
     # An audit shows these only where they are required, as they follow from others.
     implied_metrics: tuple[str, ...] = ("fpr", "fnr", "iou", "error")
     margin_metrics: tuple[str, ...] = ("recall", "specificity")  # that one margin applies to
+    has_true_negatives: bool = True  # a detector has none: no one lists the boxes not drawn
     # What one row is called, among the rows in these cells of the table.
     rows_in: Mapping[frozenset[str], str] = field(
         default_factory=lambda: {

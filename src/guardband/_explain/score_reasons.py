@@ -166,6 +166,8 @@ class ScoreDiagnoser:
                         "is the positive one.",
                     )
         reversal = cautions.reversed_scores(self.sample.bins)
+        if not self.words.has_true_negatives:  # missed objects look like reversed scores
+            return None
         return None if reversal is None else Refusal("reversed_scores", reversal)
 
     def _unsampled(self) -> Refusal | None:

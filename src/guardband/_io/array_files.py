@@ -20,7 +20,7 @@ from guardband._core.types import Array
 from guardband._io import images
 
 SUFFIXES = (".npy", ".npz")
-IN_FOLDERS = (".npy", ".png", ".tif", ".tiff", ".bmp")
+IN_FOLDERS = (".npy", ".png", ".tif", ".tiff", ".bmp", *images.NIFTI)
 _MAX_BYTES_IN_MEMORY = 1 << 26  # a larger member of an NPZ file is unpacked to disk and mapped
 _MAX_BYTES = 1 << 36
 _UNREADABLE = (OSError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
@@ -40,6 +40,9 @@ class ArrayFolder(Sequence[Array]):
         path = self.paths[index]
         if path.suffix.lower() == ".npy":
             return np.array(open_npy(path))
+        if images.is_nifti(path):
+            with _reading(path):
+                return images.read_nifti(path)
         from PIL.Image import DecompressionBombError
 
         with _reading(path, DecompressionBombError, IndexError, KeyError, struct.error):
@@ -53,12 +56,16 @@ def open_pair(labels: Any, scores: Any) -> tuple[Any, Any]:
     if isinstance(scores, str | os.PathLike):
         scores = open_path(Path(scores))
     if isinstance(labels, ArrayFolder) and isinstance(scores, ArrayFolder):
-        first, second = ([path.stem for path in folder.paths] for folder in (labels, scores))
+        first, second = ([_stem(p.name) for p in folder.paths] for folder in (labels, scores))
         if first != second:
             unpaired = listing(sorted(set(first) ^ set(second)))
             raise InputError(
                 f"Only one of the two folders has {unpaired}. Give each mask a score file."
             )
+        for pair in zip(labels.paths, scores.paths, strict=True):
+            if all(map(images.is_nifti, pair)):
+                with _reading(pair[0]):
+                    images.check_same_grid(*pair)
     return labels, scores
 
 
@@ -68,14 +75,18 @@ def file_names(images: Any) -> list[str]:
 
 
 def for_each_file(folder: ArrayFolder, values: Mapping[Any, Any], what: str) -> list[Any]:
-    """Look up each file of a folder by its name, with or without an ending."""
+    return for_each_name(file_names(folder), values, what)
+
+
+def for_each_name(names: Sequence[str], values: Mapping[Any, Any], what: str) -> list[Any]:
+    """Look up each file by its name, with or without an ending."""
     by_stem: dict[str, Any] = {}
     for name, value in values.items():
         if by_stem.setdefault(stem := _stem(str(name)), value) != value:
             raise InputError(f"The {what} give {show(stem)} two values. Keep one.")
-    if lacking := [path.stem for path in folder.paths if path.stem not in by_stem]:
+    if lacking := [stem for stem in map(_stem, names) if stem not in by_stem]:
         raise InputError(f"The {what} do not list {listing(lacking)}. Give every file a value.")
-    return [by_stem[path.stem] for path in folder.paths]
+    return [by_stem[_stem(name)] for name in names]
 
 
 def read_by_file_name(path: Path, column: str) -> dict[str, str]:
@@ -95,7 +106,8 @@ def read_by_file_name(path: Path, column: str) -> dict[str, str]:
 
 
 def _stem(name: str) -> str:
-    return Path(name).stem if name.lower().endswith(IN_FOLDERS) else name
+    endings = filter(name.lower().endswith, (*IN_FOLDERS, ".jpg", ".jpeg"))
+    return name[: len(name) - len(next(endings, ""))]
 
 
 def open_path(path: Path, *, holds_masks: bool = False) -> Any:
@@ -103,10 +115,10 @@ def open_path(path: Path, *, holds_masks: bool = False) -> Any:
     if not path.is_dir():
         return open_npy(path)
     with _reading(path):
-        files = [f for f in path.iterdir() if f.suffix.lower() in IN_FOLDERS]
-    files = sorted((f for f in files if not f.name.startswith(".")), key=lambda f: f.stem)
-    if not files or len({file.stem for file in files}) < len(files):
-        raise InputError(f"{path} must hold one NPY, PNG, TIFF or BMP file for each name.")
+        files = [f for f in path.iterdir() if f.name.lower().endswith(IN_FOLDERS)]
+    files = sorted((f for f in files if not f.name.startswith(".")), key=lambda f: _stem(f.name))
+    if not files or len({_stem(file.name) for file in files}) < len(files):
+        raise InputError(f"{path} must hold one NPY, PNG, TIFF, BMP or NIfTI file for each name.")
     return ArrayFolder(files, holds_masks=holds_masks)
 
 

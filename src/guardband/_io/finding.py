@@ -52,7 +52,7 @@ def find(patterns: Sequence[str], *, of_sets: bool) -> FoundFiles:
         if path.is_dir():
             present = sorted(str(file) for file in path.rglob("*") if file.is_file())
             chosen = _list_tables(path)
-            arrays = [f for f in path.iterdir() if f.suffix.lower() in array_files.IN_FOLDERS]
+            arrays = [f for f in path.iterdir() if f.name.lower().endswith(array_files.IN_FOLDERS)]
             if arrays and (not chosen or (of_sets and len(arrays) > len(chosen))):
                 present = chosen = [pattern]
         elif pattern == "-" or path.exists():
@@ -76,6 +76,16 @@ def find(patterns: Sequence[str], *, of_sets: bool) -> FoundFiles:
             f"Skipped {count(len(skipped), 'file')}, as hidden or no table: {listing(skipped)}."
         )
     return found
+
+
+def find_boxes(names: Sequence[str]) -> FoundFiles:
+    """Take one file or folder of detections. With several, each would seem to miss the others'."""
+    if len(names) != 1 or not Path(names[0]).exists():
+        raise InputError(
+            f"Give one file or folder of detections that exists, not {listing(names)}. The truth "
+            "goes with --label."
+        )
+    return FoundFiles({names[0]: {}})
 
 
 def holds_arrays(name: str) -> bool:

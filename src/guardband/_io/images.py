@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from guardband._core.errors import InputError
+from guardband._core.errors import InputError, explain_read_errors
+from guardband._core.extras import import_extra
 from guardband._core.types import Array
 
+NIFTI = (".nii", ".nii.gz")
 _MAX_PIXELS = 1 << 31
 _ORIENTATION_TAG = 274
 
@@ -18,6 +20,31 @@ def read(path: Path, *, is_mask: bool) -> Array:
         is_tiff = stream.read(2) in (b"II", b"MM")
     pages = _read_tiff(path, is_mask) if is_tiff else _read_with_pillow(path, is_mask)
     return pages[0] if len(pages) == 1 else np.stack(pages)
+
+
+def is_nifti(path: Path) -> bool:
+    return path.name.lower().endswith(NIFTI)
+
+
+def read_nifti(path: Path) -> Array:
+    """Read a volume with its axes as stored, and its values scaled as its header says."""
+    return np.array(_open_nifti(path).dataobj)
+
+
+def check_same_grid(first: Path, second: Path) -> None:
+    """Refuse two NIfTI volumes whose voxels lie in different places, as when one is mirrored."""
+    if not np.allclose(_open_nifti(first).affine, _open_nifti(second).affine, 1e-3, 1e-2):
+        raise InputError(
+            f"{first} and {second} differ in orientation, spacing or origin. Resample the scores "
+            "to the mask's grid, and save them with its affine."
+        )
+
+
+def _open_nifti(path: Path) -> Any:
+    nibabel = import_extra("nibabel", "nifti", "Reading NIfTI")
+    errors = (nibabel.filebasedimages.ImageFileError, nibabel.spatialimages.HeaderDataError)
+    with explain_read_errors(path, errors, "Check that it is a whole NIfTI file."):
+        return nibabel.load(path)
 
 
 def _read_with_pillow(path: Path, is_mask: bool) -> list[Array]:

@@ -11,7 +11,7 @@ from guardband._core import validate
 from guardband._core.options import Options
 from guardband._core.scale import oriented
 from guardband._evidence.source import Layout
-from guardband._io.finding import find
+from guardband._io.finding import find, find_boxes
 
 # What a column can be for, by the option that names it. Each role has a flag of its own name.
 ROLES = {
@@ -97,7 +97,7 @@ def request_for(
     is_sampled = options["sampled"] or named["sampled"] or (like and like.design.sampled)
     if options["decimal"] is not None:
         validate.one_of(options["decimal"], "--decimal", (".", ","))
-    found = find(patterns, of_sets=layout.has_sets)
+    found = find_boxes(patterns) if layout.has_boxes else find(patterns, of_sets=layout.has_sets)
     return Request(
         files=found.files,
         named=named,

@@ -8,7 +8,7 @@ from guardband._certificate.contents import amended
 from guardband._core import options as option_table
 from guardband._core.errors import CertificateWarning
 from guardband._core.options import Options
-from guardband._evidence.source import Inputs, Source
+from guardband._evidence.source import Source
 from guardband._pipeline import assemble, checks
 from guardband._pipeline.certificate import Certificate
 from guardband._pipeline.task import Task
@@ -33,7 +33,7 @@ def certify_call(task: Task[Any, Any], given: dict[str, Any]) -> Certificate:
     given = dict(given)
     data = [given.pop(name) for name in task.arguments]
     options = option_table.checked(given)
-    cert = certify(task, source_for(data[0], data[1] if data[1:] else None, options), options)
+    cert = certify(task, _source(task, data[0], data[1] if data[1:] else None, options), options)
     # With a frame, the arguments are the names of its columns. A None is written as it is.
     words = [
         repr(value) if value is None or options["data"] is not None else name
@@ -44,10 +44,9 @@ def certify_call(task: Task[Any, Any], given: dict[str, Any]) -> Certificate:
     return amended(cert, call=option_table.python_call(task.function, words, given))
 
 
-def source_for(y_true: Any, y_score: Any, options: Options) -> Source:
+def _source(task: Task[Any, Any], y_true: Any, y_score: Any, options: Options) -> Source:
     if options["data"] is None:
-        option_table.refuse(options, ["unused"], "without data=, which has the columns")
-        return Inputs.from_arguments(y_true, y_score, options)
+        return task.source(y_true, y_score, options, None)
     from guardband._io.frames import FrameSource
 
     return FrameSource.from_arguments(y_true, y_score, options)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from guardband._certificate.contents import Contents, Finding
 from guardband._certificate.task_info import TaskInfo
 from guardband._core import registry
 from guardband._core.errors import InputError
-from guardband._core.options import Options
+from guardband._core.options import Options, refuse
 from guardband._core.requirements import Goal
 from guardband._core.types import Bools, Floats, Scalar
 from guardband._evidence.evidence import CheckedInput
@@ -95,6 +95,11 @@ class Task(TaskInfo, ABC, Generic[SpecT, DataT]):
     def combine(self, spec: SpecT, data: DataT, parts: Sequence[Certificate]) -> Certificate:
         """Join the certificates of named parts, if `test` gives any."""
         raise NotImplementedError
+
+    def source(self, y_true: Any, y_score: Any, options: Options, cert: Contents | None) -> Inputs:
+        """Turn a function's arguments into rows, to certify or for a ``cert`` to meet."""
+        refuse(options, ["unused"], "without data=, which has the columns")
+        return Inputs.from_arguments(y_true, y_score, options)
 
     def read_files(self, files: "FileSource", options: Options, cert: Contents | None) -> Inputs:
         """Turn files into the arrays that the public function takes, or that a ``cert`` needs."""

@@ -91,6 +91,7 @@ def _estimates(cert: Contents, row: str) -> list[Content]:
             str(part.name) if cert.rule.lists_parts else None,
             part.profile,
             list(filter(None, [certificate_tables.marked_table(part)])),
+            part.counts.get("units", 1),
         )
         for part in cert.parts[: model_plots.SHOWN_CURVES] or [cert]
     ]

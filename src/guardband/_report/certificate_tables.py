@@ -51,7 +51,7 @@ def confusion_tables(cert: Contents) -> list[Grid]:
                 figures = " and ".join(f"{k} {part.design.figure(k, v)}" for k, v in pooled)
                 caption += f" Pooled so, the cells give {figures}, which nothing here promises."
             look = {"caption": caption.strip(), "heading": heading, "is_in_text": False}
-            grids.append(confusion_grid(table, task.words.table_columns, rows, **look))
+            grids.append(confusion_grid(table, task.words, rows, **look))
         elif cert.rule.lists_parts:
             grids.append(Grid([], caption, heading, is_in_text=False))
     return grids

@@ -16,7 +16,7 @@ def status(cert: Contents) -> str:
 
 def headline(cert: Contents) -> str:
     """Say what was, or was not, shown to hold."""
-    claims = _claims(cert)
+    claims = _claims(cert) + criterion(cert.terms)
     if not cert.rule.usable:
         level = f"with {percent(cert.confidence)} confidence" if cert.confidence else "on average"
         return f"these {Nouns.from_terms(cert.terms).row}s do not show, {level}, that {claims}."
@@ -32,6 +32,11 @@ def headline(cert: Contents) -> str:
     if cert.design.safest_has_loss or _has_grid(cert):
         average += ", where one that certifies nothing counts as having no loss"
     return f"on {data}, {claims}, {average}. CRC has no confidence level."
+
+
+def criterion(terms: Mapping[str, str]) -> str:
+    """Say what it takes to find an object, where a task has such a thing, after a comma."""
+    return f", {terms['criterion']}" if "criterion" in terms else ""
 
 
 def describe_rule(cert: Contents) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias
 
 from guardband._core.errors import printable
 from guardband._core.records import Provenance
+from guardband._core.vocabulary import Vocabulary
 from guardband.tables import Table
 
 SHOWN_PARTS = 30  # groups or labels that are shown in full
@@ -117,9 +118,10 @@ def in_a_sentence(values: Sequence[tuple[str, str]]) -> str:
     return ", ".join(f"{name} {value}" for name, value in values)
 
 
-def confusion_grid(table: Table, columns: Sequence[str], rows: Sequence[str], **look: Any) -> Grid:
+def confusion_grid(table: Table, words: Vocabulary, rows: Sequence[str], **look: Any) -> Grid:
     cells = [f"{cell:,.0f}" for cell in table]
-    lines = [["", *columns], [rows[0], *cells[:2]], [rows[1], *cells[2:]]]
+    cells[3] = cells[3] if words.has_true_negatives else "n/a"
+    lines = [["", *words.table_columns], [rows[0], *cells[:2]], [rows[1], *cells[2:]]]
     return Grid(lines, is_confusion_table=True, **look)
 
 

@@ -1,13 +1,14 @@
 """What the model does on the rows in hand: its ROC or precision-recall curve, and its spread."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from guardband._core.metrics import METRICS
 from guardband._core.records import Profile, Spread
+from guardband._core.types import Floats
 from guardband._core.vocabulary import Vocabulary
 from guardband._report import style
 from guardband._report.document import Picture
@@ -24,6 +25,7 @@ class Operating:
     name: str | None
     profile: Profile | None
     tables: Sequence[Table]
+    units: int = 1  # among which a FROC curve shares the false positives
 
 
 def operating_picture(
@@ -34,7 +36,7 @@ def operating_picture(
     if not curves:
         return None
     if curves[0].name is None:
-        curves = [Operating(None, curves[0].profile, [t for c in curves for t in c.tables])]
+        curves = [replace(curves[0], tables=[t for c in curves for t in c.tables])]
     axes = {"fpr": "False-positive rate", "recall": "Recall"}
     if {"precision", "f1", "iou"}.intersection(required):
         axes = {"recall": "Recall", "precision": "Precision"}
@@ -44,28 +46,36 @@ def operating_picture(
 
 def operating(curves: Sequence[Operating], axes: Mapping[str, str], ax: Axes | None = None) -> Axes:
     ax = style.axes_for(ax)
-    across, up = (METRICS[name] for name in axes)
     for index, curve in enumerate(curves[:SHOWN_CURVES]):
         assert curve.profile is not None
         colour = style.LINES[index]
         # The marked tables lie on the curve, but need not be among its stored points.
         tables = [*curve.profile.cells().values(), *map(tuple, curve.tables)]
         tables.sort(key=lambda table: table[0] + table[1])
-        cells = list(np.array(tables, dtype=np.float64).T)
         label = "On these rows" if curve.name is None else style.literal(curve.name, 24)
-        ax.plot(across.values(cells), up.values(cells), color=colour, lw=1.6, label=label)
+        ax.plot(*_points(tables, axes, curve.units), color=colour, lw=1.6, label=label)
         for table in curve.tables:
-            x, y = across.value(tuple(table)), up.value(tuple(table))
-            if x is not None and y is not None:
-                ax.plot(x, y, "o", color=colour, mec="white", ms=10, zorder=5, clip_on=False)
+            x, y = _points([tuple(table)], axes, curve.units)
+            ax.plot(x, y, "o", color=colour, mec="white", ms=10, zorder=5, clip_on=False)
     if any(curve.tables for curve in curves):
         ax.plot([], [], "o", color=style.GREY, ms=8, label="The rule")
     x_label, y_label = axes.values()
-    ax.set(xlabel=x_label, ylabel=y_label, xlim=(0, 1), ylim=(max(ax.get_ylim()[0], 0), 1.005))
-    for axis in (ax.xaxis, ax.yaxis):
-        style.as_percentages(axis)
+    ax.set(xlabel=x_label, ylabel=y_label, ylim=(max(ax.get_ylim()[0], 0), 1.005))
+    style.as_percentages(ax.yaxis)
+    if "fp_per_unit" in axes:
+        ax.set_xscale("symlog", linthresh=0.01, linscale=0.3)
+        ax.set_xlim(left=0)
+        ax.xaxis.set_major_formatter("{x:g}")
+    else:
+        ax.set_xlim(0, 1)
+        style.as_percentages(ax.xaxis)
     style.legend_below(ax)
     return ax
+
+
+def _points(tables: Sequence[Sequence[float]], metrics: Iterable[str], units: int) -> list[Floats]:
+    cells = list(np.array(tables, dtype=np.float64).T)
+    return [cells[1] / units if m == "fp_per_unit" else METRICS[m].values(cells) for m in metrics]
 
 
 def over_images(spread: Spread, target: float, name: str, ax: Axes | None = None) -> Axes:

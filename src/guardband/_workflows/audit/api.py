@@ -20,7 +20,7 @@ from guardband._evidence.designs.declared import declared_design
 from guardband._evidence.outcomes import Outcomes
 from guardband._evidence.rates import about_scores
 from guardband._evidence.rows import has_label, scored_rows
-from guardband._evidence.source import Inputs, Source
+from guardband._evidence.source import Source
 from guardband._pipeline import checks
 from guardband._pipeline.certificate import Certificate
 from guardband._pipeline.checks.sample import Sample
@@ -108,7 +108,9 @@ def audit(
     options = option_table.checked(given)
     if threshold is None:
         y_score = _as_scores(y_score, pos_label)
-    result = run_audit(Inputs.from_arguments(y_true, y_score, options), threshold, options)
+    cert = threshold if isinstance(threshold, Certificate) else None
+    source = task_named(cert.task if cert else "binary").source(y_true, y_score, options, cert)
+    result = run_audit(source, threshold, options)
     for text in result.warnings:
         warnings.warn(text, CertificateWarning, stacklevel=2)
     return result

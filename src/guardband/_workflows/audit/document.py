@@ -9,7 +9,7 @@ from guardband._core.errors import count, percent, show
 from guardband._core.vocabulary import Nouns, metric_name
 from guardband._evidence.design import Design
 from guardband._report import model_plots
-from guardband._report.certificate_text import describe_sample
+from guardband._report.certificate_text import criterion, describe_sample
 from guardband._report.document import (
     SHOWN_PARTS,
     Code,
@@ -68,7 +68,7 @@ def headline(found: Findings) -> str:
     level = f"with {percent(found.confidence)} confidence"
     if found.verdict is None:
         where = " for rows that have a score" if found.counts.get("blank_scores") else ""
-        return f"each interval below holds{where} {level}, separately."
+        return f"each interval below holds{where}{criterion(found.terms)} {level}, separately."
     claims = " and ".join(dict.fromkeys(_claim(found, check) for check in found.checks))
     if found.design.qualifies_all_alike:
         claims += f" ({found.design.qualified('', '', Nouns.from_terms(found.terms)).strip(' ,')})"
@@ -79,6 +79,7 @@ def headline(found: Findings) -> str:
         claims = (
             f"in every {found.part_noun} {'that has a rule' if has_own_rules else 'seen'}, {claims}"
         )
+    claims += criterion(found.terms)
     if found.counts.get("blank_scores"):
         claims = f"among rows that have a score, {claims}"
     if found.verdict == "holds":
@@ -134,7 +135,7 @@ def _sample_section(whole: Findings, part: Findings) -> Section:
         title = f"{str(whole.part_noun).capitalize()} {show(part.name)}{at}"
     words, contents = task_info(whole.task).words, list[Content]([_size(part)])
     if part.table is not None:
-        contents.append(confusion_grid(part.table, words.table_columns, words.table_rows))
+        contents.append(confusion_grid(part.table, words, words.table_rows))
     interval = f"{percent(whole.confidence)} interval"
     levels, changes = [["", "Estimate", interval]], [["", "Baseline", "Change", interval]]
     for metric in shown_metrics(whole, part):
@@ -172,6 +173,7 @@ def _operating_picture(found: Findings) -> Picture | None:
             str(part.name) if found.parts else None,
             part.profile,
             [part.table] if part.table else [],
+            part.counts.get("units", 1),
         )
         for part in found.parts or [found]
     ]

@@ -115,7 +115,7 @@ class Monitor:
         columns |= {"counts": counts, "lowest_rate": lowest_rate}
         positive = self.certificate.settings.get("pos_label")
         options = option_table.checked({**columns, "sampled": sampled, "pos_label": positive})
-        inputs = Inputs.from_arguments(y_true, y_score, options)
+        inputs = self._status.task.source(y_true, y_score, options, self.certificate)
         status, batches = feeding.read_labels(
             self._status, inputs, inputs.record, options, batch_id
         )
