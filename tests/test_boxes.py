@@ -164,7 +164,7 @@ def test_frames_of_one_video(cli):
     videos = {image["file_name"]: (image["id"] - 1) // 5 for image in truth["images"]}
     for image in truth["images"]:
         image["video_id"] = videos[image["file_name"]]
-    with pytest.raises(gb.InputError, match="not independent.*video_id"):
+    with pytest.raises(gb.InputError, match=r"not independent.*video_id"):
         certify(truth, found)
     Path("videos.csv").write_text("file,video\n" + "".join(f"{k},{v}\n" for k, v in videos.items()))
     for units in ("video_id", videos, list(videos.values()), "videos.csv:video"):
@@ -209,7 +209,7 @@ def test_other_bad_input(monkeypatch):
         FOUND, lambda d: {"boxes": d["boxes"] - d["boxes"][:, [0, 1] * 2] * [0, 0, 1, 1]}
     )
     for data, options, message in [
-        ((in_corners, changed(found, corners)), {}, "true boxes reach far outside"),
+        ((in_corners, changed(found, corners)), {}, "boxes reach far outside"),
         ((TRUTH, sizes), {}, "negative width"),
         ((TRUTH, changed(FOUND, lambda d: {"labels": d["labels"] + 1})), {}, "one lower"),
         ((TRUTH, FOUND[1:]), {}, "200 images and the detections 199"),

@@ -67,7 +67,7 @@ def test_numbered_regions_and_classes():
     masks, scores = [[0, 1, 2, 2, 0, 1, -100]] * 50, [[0, 1, 2, 3, 0, 4, 0]] * 50
     with pytest.raises(gb.InputError, match="holds -100"):
         certify(masks, scores)
-    with pytest.raises(gb.InputError, match="holds 1, 2. If each is one region"):
+    with pytest.raises(gb.InputError, match=r"holds 1, 2. If each is one region"):
         certify(masks, scores, ignore=-100)
     for options, regions, lowest in [
         ({"regions": "numbered"}, 2, 3),
@@ -124,9 +124,9 @@ def test_nifti_folders(cli, monkeypatch):
 )
 def test_nothing_is_promised_of_false_regions(require):
     data = drawn_regions(100)
-    with pytest.raises(gb.InputError, match="Cannot promise|Unknown metric"):
+    with pytest.raises(gb.InputError, match=r"Cannot promise|Unknown metric"):
         certify(*data, require)
-    with pytest.raises(gb.InputError, match="Cannot promise|Unknown metric"):
+    with pytest.raises(gb.InputError, match=r"Cannot promise|Unknown metric"):
         gb.audit(*data, certify(*data, cap=3), require=require)
 
 
@@ -137,7 +137,7 @@ def test_bad_input():
         ((scores, masks), {}, "not swapped"),
         ((masks, scores[1:]), {}, "scores for every mask"),
         ((masks, scores * np.nan), {}, "must all be numbers"),
-        ((masks[0], scores[0]), {}, "0 dimensions"),
+        ((masks[0], scores[0]), {}, "not a single one"),
         ((masks * 0, scores), {}, "nothing to find"),
     ]:
         with pytest.raises(gb.InputError, match=message):

@@ -46,6 +46,8 @@ def apply(cert_path: Path, names: Sequence[str], options: Options) -> None:
     usable_rule(cert).check_applies(has_groups=has_groups)
     request = request_for(names, options, task_named(cert.task).layout, like=cert, labelled=False)
     terminal.check_outputs([output], [cert_path, *request.files])
+    if request.layout.has_boxes and Path(names[0]).is_dir():
+        raise InputError("Give a COCO results file, or give the detector the threshold itself.")
     with ExitStack() as stack:
         files = FileSource(request, stack)
         if files.are_arrays:

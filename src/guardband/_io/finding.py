@@ -10,7 +10,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from guardband._core.errors import InputError, count, listing
-from guardband._io import array_files
+from guardband._io import array_files, images
 
 _TABLE_SUFFIXES = {".csv", ".tsv", ".parquet", ".pq", ".jsonl", ".ndjson", ".feather", ".arrow"}
 _TABLE_SUFFIXES |= {".xlsx", ".xls", ".ods", ".gz", ".bz2", ".xz", ".zst"}
@@ -114,6 +114,7 @@ def _list_tables(folder: Path) -> list[str]:
     listed = dataset.dataset(folder.resolve(), pa.schema([]), "ipc").files
     files = [folder / Path(name).relative_to(folder.resolve()) for name in sorted(listed)]
     files = [file for file in files if file.stat().st_size and not file.name.startswith("~$")]
+    files = [file for file in files if not images.is_nifti(file)]  # though it may end in .gz
     ambiguous = [f for f in files if f.suffix.lower() in _AMBIGUOUS_SUFFIXES]
     ambiguous = [f for f in ambiguous if not _is_guardband_json(f)]
     tables = [

@@ -181,7 +181,7 @@ def _classes(data: Dataset, options: Options) -> tuple[int, ...]:
     ids = {name: key for key, name in data.categories.items()}
     chosen = set()
     for each in data.categories if given is None else given:
-        key = int(each) if str(each).isdecimal() else ids.get(each)
+        key = int(each) if str(each).isdecimal() else ids.get(str(each))
         if key is None or (data.categories and key not in data.categories):
             known = listing(data.categories.values()) or "numbers"
             raise InputError(f"There is no class {show(each)}. The classes are {known}.")
@@ -193,7 +193,7 @@ def _fields(images: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
     """Return each field that every image has one value of, and the folder in its file's name."""
     fields = {}
     for key in images[0] if images else ():
-        values = [image.get(key) for image in images]
+        values: list[Any] = [image.get(key) for image in images]
         values = [each.item() if getattr(each, "ndim", 1) == 0 else each for each in values]
         if all(isinstance(each, str | int | float) for each in values):
             fields[key] = values

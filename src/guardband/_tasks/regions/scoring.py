@@ -15,6 +15,8 @@ from guardband._core.types import Array, Ints
 
 def checked_pair(mask: Any, scores: Any, name: str) -> tuple[Array, Array]:
     """Return one image's mask, and its scores as floats."""
+    if np.isscalar(mask):
+        raise InputError("Give a mask for each of many documents or images, not a single one.")
     mask, scores = as_array(mask, f"The mask of {name}"), as_array(scores, f"The scores of {name}")
     if mask.shape != scores.shape:
         raise InputError(

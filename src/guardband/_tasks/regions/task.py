@@ -107,7 +107,7 @@ class RegionsTask(ObjectTask):
             mask, cells = scoring.checked_pair(pair[0], pair[1], name)
             regions = scoring.numbered(mask, settings, name)
             scores.append(scoring.region_scores(regions, cells, overlap))
-            some = rng.integers(cells.size, size=_CELLS_LOOKED_AT) if cells.size else []
+            some = rng.integers(cells.size or 1, size=_CELLS_LOOKED_AT if cells.size else 0)
             background.append(cells.flat[some][regions.flat[some] == 0])
             dimensions.add(mask.ndim)
         noun = _NOUNS[max(dimensions, default=2)]
