@@ -18,6 +18,8 @@ class TaskInfo:
 
     name: ClassVar[str]  # as its certificates store it
     metrics: ClassVar[Mapping[str, Ratio]]  # that a requirement may name
+    # What a requirement may be asked of one by one, as in "in 90% of units": "units" or "rows".
+    among: ClassVar[str | None] = None
     words: ClassVar[Vocabulary] = Vocabulary()
     # What its certificates may hold. A file with anything else was made by a newer release.
     rules: ClassVar[tuple[type[Rule], ...]]
@@ -38,7 +40,8 @@ class TaskInfo:
 
     def goals_in(self, cert: Contents, require: Require | None = None) -> tuple[Goal, ...]:
         """Return the goals of a certificate as they were tested, or others for the same rule."""
-        return cert.design.as_tested(parse_goals(require or cert.requirements, self.metrics))
+        goals = parse_goals(require or cert.requirements, self.metrics, among=self.among)
+        return cert.design.as_tested(goals)
 
     def subject(self, cert: Contents, metric: str) -> str:
         """Name a metric as the subject of the headline."""

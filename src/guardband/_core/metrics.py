@@ -145,21 +145,27 @@ _SYNONYMS = {
 def canonical(name: str) -> str:
     """Return a metric's usual name, or its formula without spaces."""
     text = name.strip().lower()
+    if text.startswith(("units with ", "rows with ")):  # the share that meet a requirement
+        return text
     if "/" in text:
         return "".join(text.split())
     text = re.sub(r"[\s-]+", "_", text)
     return _SYNONYMS.get(text, text)
 
 
-def lookup(name: str, known: Mapping[str, Ratio] = METRICS) -> Ratio:
-    """Return the ratio for a name. A formula is accepted too if ``known`` is `METRICS`."""
+def lookup(name: str, known: Mapping[str, Ratio] = METRICS, others: Sequence[str] = ()) -> Ratio:
+    """Return the ratio for a name. A formula is accepted too if ``known`` is `METRICS`.
+
+    The error for an unknown name also suggests the ``others``.
+    """
     text = canonical(name)
     if text in known:
         return known[text]
     formula = re.fullmatch(f"{_CELL_SUM}/{_CELL_SUM}", text) if known is METRICS else None
     if formula is None:
         hint = ", or a ratio of cells such as tp/(tp+fp+fn)" if known is METRICS else ""
-        raise InputError(f"Unknown metric {show(name)}. Use one of {', '.join(known)}{hint}.")
+        names = ", ".join([*known, *others])
+        raise InputError(f"Unknown metric {show(name)}. Use one of {names}{hint}.")
     numerator, denominator = (part.strip("()").split("+") for part in formula.groups())
     if (
         len(set(numerator)) < len(numerator)

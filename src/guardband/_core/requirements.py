@@ -10,10 +10,19 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from guardband._core import validate
-from guardband._core.errors import InputError, show
+from guardband._core.errors import InputError, percent, show
 from guardband._core.metrics import METRICS, Linear, Ratio, lookup, mean_cost
 from guardband._core.metrics import canonical as canonical_metric
 from guardband._core.types import Array, Bools, Floats
+from guardband._core.unit_metrics import (
+    FP_PER_UNIT,
+    UNIT_SHARES,
+    FalsePositivesPerUnit,
+    FewFalsePositives,
+    MeetsTarget,
+    UnitMetric,
+    UnitShare,
+)
 
 FLAGGED = frozenset({"tp", "fp"})
 UNFLAGGED = frozenset({"fn", "tn"})
@@ -38,10 +47,13 @@ _NO_COSTS = (
 class Requirement:
     """A floor or a ceiling on a metric: the typed form of text such as ``"recall >= 0.95"``.
 
-    ``metric`` is a name, or a ratio of table cells such as ``"tp/(tp+fp+fn)"``.
+    ``metric`` is a name, or a ratio of table cells such as ``"tp/(tp+fp+fn)"``. A requirement
+    that most units must meet is a floor on the share of those that do.
 
     >>> Requirement.parse("FPR <= 1%")
     Requirement(metric='fpr', direction='<=', target=0.01)
+    >>> Requirement.parse("recall >= 0.8 in 90% of units")
+    Requirement(metric='units with recall >= 0.8', direction='>=', target=0.9)
     """
 
     __module__ = "guardband"
@@ -58,7 +70,22 @@ class Requirement:
 
     @classmethod
     def parse(cls, text: str) -> "Requirement":
-        """Read text of the form ``metric >= target`` or ``metric <= target``."""
+        """Read text of the form ``metric >= target`` or ``metric <= target``.
+
+        Either may end with ``in 90% of units`` or ``in 90% of rows``.
+        """
+        if most := re.fullmatch(
+            r"(?i)(.+?)\s+in\s+(?:at least\s+)?(.+?)\s+of\s+(.+)", text.strip()
+        ):
+            each, share, noun = cls.parse(most[1]), most[2].replace(",", "."), most[3].lower()
+            if noun not in ("units", "rows") or each.among:
+                raise InputError(
+                    f'Cannot read the requirement {show(text)}. End it with "in 90% of units", '
+                    'whatever the units are called, or for sets and masks "in 90% of rows".'
+                )
+            return cls(
+                f"{noun} with {each}", ">=", float(validate.share(share, f"The share of {noun}"))
+            )
         match = re.fullmatch(r"([^<>=≥≤]+)(>=?|<=?|≥|≤)([^<>=≥≤]+)", text.strip())
         if match is None:
             raise InputError(
@@ -69,8 +96,32 @@ class Requirement:
         number = validate.exact(target.strip().replace(",", "."), "The target")
         return cls(canonical_metric(metric), ">=" if sign[0] in ">≥" else "<=", float(number))
 
+    @property
+    def among(self) -> str | None:
+        """``"units"`` or ``"rows"``, if the target is the share of them that meet `each`."""
+        return split_share(self.metric)[0]
+
+    @property
+    def each(self) -> "Requirement":
+        """What a unit or a row must meet to count toward that share. Otherwise, this itself."""
+        return split_share(self.metric)[1] or self
+
     def __str__(self) -> str:
+        if self.among and self.direction == ">=":
+            return f"{self.each} in {percent(self.target)} of {self.among}"
         return f"{self.metric} {self.direction} {self.target:.15g}"
+
+
+def split_share(metric: str) -> tuple[str, Requirement] | tuple[None, None]:
+    """Split a metric such as ``"units with recall >= 0.8"`` into its noun and its requirement."""
+    noun, _, each = metric.partition(" with ")
+    return (noun, Requirement.parse(each)) if each and noun in ("units", "rows") else (None, None)
+
+
+def is_about_whole_units(metric: str) -> bool:
+    return canonical_metric(metric) in (*UNIT_SHARES, FP_PER_UNIT) or metric.startswith(
+        "units with "
+    )
 
 
 Require: TypeAlias = str | Requirement | Iterable[str | Requirement]
@@ -98,14 +149,24 @@ class Goal:
 
     @cached_property
     def in_words(self) -> str:
-        return str(replace(self.requirement, metric=self.term or self.requirement.metric))
+        metric = self.requirement.each.metric
+        return str(self.requirement).replace(metric, self.term or metric, 1)
+
+    @property
+    def is_of_units(self) -> bool:
+        """Whether it judges each unit as a whole, so that no pooled table gives its value."""
+        return isinstance(self.metric, UnitMetric)
+
+    @property
+    def is_share_of_units(self) -> bool:
+        """Whether each unit passes or fails it, so that its test is exact and needs no cap."""
+        return isinstance(self.metric, UnitShare)
 
     @cached_property
     def shape(self) -> Shape:
-        if self.counted == FLAGGED:
-            return Shape.TOP
-        if self.counted == UNFLAGGED:
-            return Shape.BOTTOM
+        if self.counted in (FLAGGED, UNFLAGGED):
+            end = Shape.TOP if self.counted == FLAGGED else Shape.BOTTOM
+            return Shape.OTHER if self.is_of_units else end  # whole units have no ranks
         # As the threshold rises past a row, a positive goes from TP to FN, and a negative from FP
         # to TN. The risk is monotone if neither move lowers the row's X, or neither raises it.
         changes = [self._sign("fn") - self._sign("tp"), self._sign("tn") - self._sign("fp")]
@@ -144,6 +205,18 @@ class Goal:
         if self.requirement.direction == ">=":
             return replace(self, metric=metric, tested=metric, alpha=float(1 - target))
         return replace(self, metric=metric, tested=metric.opposite(), alpha=float(target))
+
+    def with_cap(self, cap: float) -> "Goal":
+        """Return the goal as it is tested on units that each count for at most ``cap``."""
+        if not isinstance(self.metric, FalsePositivesPerUnit):
+            return self.with_linear_metric()
+        if not 1e-12 <= (alpha := self.requirement.target / cap) <= 1 - 1e-12:
+            raise InputError(
+                f"Cannot certify {self.requirement} with a cap of {cap:g}, as no unit could count "
+                "for more than the target. Give a cap that few units exceed."
+            )
+        metric = replace(self.metric, cap=cap)
+        return replace(self, metric=metric, tested=metric.opposite(), alpha=alpha)
 
     def flipped(self) -> "Goal":
         """Return the same test for swapped classes and negated scores."""
@@ -232,13 +305,19 @@ def parse_costs(costs: Any) -> Linear | None:
 
 
 def parse_goals(
-    require: Require, known: Mapping[str, Ratio] = METRICS, cost: Linear | None = None
+    require: Require,
+    known: Mapping[str, Ratio] = METRICS,
+    cost: Linear | None = None,
+    among: str | None = None,
 ) -> tuple[Goal, ...]:
-    """Check one requirement or several, and turn each into a goal."""
+    """Check one requirement or several, and turn each into a goal.
+
+    ``among`` is what the task can judge one by one, if anything: ``"units"`` or ``"rows"``.
+    """
     items = listed(require)
     if not items:
         raise InputError('Give at least one requirement, such as "precision >= 0.9".')
-    return tuple(dict.fromkeys(_goal(item, known, cost) for item in items))
+    return tuple(dict.fromkeys(_goal(item, known, cost, among) for item in items))
 
 
 def choose_objective(
@@ -253,6 +332,9 @@ def choose_objective(
         if not isinstance(maximize, str):
             raise InputError(f"maximize must name a metric such as 'recall', not {show(maximize)}.")
         return Objective(canonical_metric(maximize), lookup(maximize, known))
+    if goal.is_of_units:  # it trades against the same as it would within one unit
+        pooled = Ratio(goal.tested.hits, goal.tested.misses)
+        goal = Goal(goal.requirement.each, pooled, pooled, goal.alpha)
     if goal.shape is Shape.OTHER and goal.requirement.direction == ">=":
         name = goal.requirement.metric
     elif goal.shape is Shape.OTHER:
@@ -279,14 +361,61 @@ def _goal_on_a_mean(requirement: Requirement, mean: Linear) -> Goal:
     return Goal(requirement, mean, tested, alpha)
 
 
-def _goal(item: object, known: Mapping[str, Ratio], cost: Linear | None) -> Goal:
+def _goal_on_false_positives(requirement: Requirement) -> Goal:
+    """Return the goal for ``fp_per_unit``. It has no α until `Goal.with_cap` gives it one."""
+    if requirement.direction != "<=" or requirement.target <= 0:
+        raise InputError(
+            f"Cannot certify {requirement}. Give the most that the mean may be, above 0. For units "
+            'with no false positive at all, ask for "clean_rate >= 0.9".'
+        )
+    metric = FalsePositivesPerUnit()
+    return Goal(requirement, metric, metric.opposite(), np.nan)
+
+
+def _share_meeting(
+    requirement: Requirement, known: Mapping[str, Ratio], among: str | None
+) -> Ratio:
+    """Return the metric that is the share of units, or of rows, that meet a requirement."""
+    each = requirement.each
+    if requirement.among != among:
+        remedy = {
+            "units": 'With one score a row, name the units and write "of units".',
+            "rows": 'Here each row is judged by itself, so write "of rows".',
+            None: f'Ask for "{each}" alone, over all the rows.',
+        }
+        raise InputError(f"This task cannot certify {requirement}. {remedy[among]}")
+    if among == "units" and each.metric == FP_PER_UNIT:
+        if each.direction != "<=" or each.target < 0:
+            raise InputError(f"Cannot certify {requirement}. Give the most that a unit may have.")
+        return FewFalsePositives(most=each.target)
+    if among == "units" and each.metric in (*UNIT_SHARES, "cost"):
+        raise InputError(f'{each.metric} is already a mean over all. Ask for "{each}" alone.')
+    metric = lookup(each.metric, known)
+    share = metric.share(validate.share(each.target, f"The target for {each.metric}", closed=True))
+    tested, allowed = (metric, 1 - share) if each.direction == ">=" else (metric.opposite(), share)
+    if allowed == 1:
+        raise InputError(f"Any rule meets {each}, so it needs no proof. Choose a stricter target.")
+    return MeetsTarget(tested.hits, tested.misses, allowed=allowed)
+
+
+def _goal(item: object, known: Mapping[str, Ratio], cost: Linear | None, among: str | None) -> Goal:
     requirement = parsed(item)
     name = canonical_metric(requirement.metric)
+    of_units = UNIT_SHARES if among == "units" else {}
+    if name == FP_PER_UNIT and of_units:
+        return _goal_on_false_positives(replace(requirement, metric=name))
     if name in ("cost", "mean_cost") and known is METRICS:
         if cost is None:
             raise InputError(_NO_COSTS)
         return _goal_on_a_mean(replace(requirement, metric="cost"), cost)
-    metric = lookup(name, known)
+    if requirement.among:
+        metric = _share_meeting(requirement, known, among)
+    else:
+        metric = of_units.get(name) or lookup(
+            name, known, [*of_units, FP_PER_UNIT] if of_units else ()
+        )
+    if isinstance(metric, UnitShare) and requirement.direction == "<=":
+        raise InputError(f"Cannot certify {requirement}. Give the least that it may be, with >=.")
     if isinstance(metric, Linear):
         return _goal_on_a_mean(replace(requirement, metric=name), metric)
     written = item.metric if isinstance(item, Requirement) else re.split("[<>≥≤]", str(item))[0]
@@ -298,7 +427,9 @@ def _goal(item: object, known: Mapping[str, Ratio], cost: Linear | None) -> Goal
         )
     share = metric.share(validate.share(requirement.target, f"The target for {name}"))
     requirement = Requirement(name, requirement.direction, requirement.target)
-    if requirement.direction == ">=":
+    if isinstance(metric, UnitShare):
+        goal = Goal(requirement, metric, metric, float(1 - share), term)
+    elif requirement.direction == ">=":
         goal = Goal(requirement, metric, Ratio(metric.hits, metric.misses), float(1 - share), term)
     else:
         goal = Goal(requirement, metric, Ratio(metric.misses, metric.hits), float(share), term)
@@ -309,4 +440,4 @@ def _goal(item: object, known: Mapping[str, Ratio], cost: Linear | None) -> Goal
 
 def terms_in(goals: Sequence[Goal]) -> dict[str, str]:
     """Return the caller's own word for each metric that was named by a synonym."""
-    return {goal.requirement.metric: goal.term for goal in goals if goal.term}
+    return {goal.requirement.each.metric: goal.term for goal in goals if goal.term}

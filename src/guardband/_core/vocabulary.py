@@ -4,7 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from guardband._core.requirements import FLAGGED, NEGATIVES, POSITIVES, UNFLAGGED
+from guardband._core.errors import percent
+from guardband._core.requirements import (
+    FLAGGED,
+    NEGATIVES,
+    POSITIVES,
+    UNFLAGGED,
+    Requirement,
+    split_share,
+)
 
 BOUND_NAMES = {
     "dirichlet": "the Dirichlet test",
@@ -33,8 +41,11 @@ _METRIC_NAMES = {
     "reviewed": "share reviewed",
     "rejected": "share rejected",
     "set_size": "labels a row",
+    "hit_rate": "hit rate",
+    "clean_rate": "clean rate",
+    "fp_per_unit": "false positives per unit",
 }
-AMOUNTS = ("cost", "set_size")  # the metrics that are not shares
+AMOUNTS = ("cost", "set_size", "fp_per_unit")  # the metrics that are not shares
 
 
 class MethodInfo(NamedTuple):
@@ -83,12 +94,27 @@ class Vocabulary:
     )
 
     def subject(self, metric: str, terms: Mapping[str, str]) -> str:
+        """Name a metric in a headline. For a share of units, name what is measured in each."""
+        if each := split_share(metric)[1]:
+            metric = each.metric
         return self.subjects.get(metric, "{}").format(metric_name(metric, terms))
 
 
 def metric_name(metric: str, terms: Mapping[str, str] | None = None) -> str:
     """Return a metric in words: the caller's own, if they are among a certificate's ``terms``."""
+    noun, each = split_share(metric)
+    if each is not None:
+        name = (
+            "false positives" if each.metric == "fp_per_unit" else metric_name(each.metric, terms)
+        )
+        return f"share of {noun} with {name} {limit_in_words(each, each.metric not in AMOUNTS)}"
     return (terms or {}).get(metric) or _METRIC_NAMES.get(metric, metric)
+
+
+def limit_in_words(requirement: Requirement, is_share: bool) -> str:
+    """Write a direction and a target, as in "at least 90%"."""
+    side = "at least" if requirement.direction == ">=" else "at most"
+    return f"{side} {percent(requirement.target) if is_share else f'{requirement.target:.12g}'}"
 
 
 def rounded_percent(share: float) -> str:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 from guardband._core.errors import percent
 from guardband._core.requirements import Goal, Requirement
 from guardband._core.types import Scalar
-from guardband._core.vocabulary import AMOUNTS, Nouns, rounded_percent
+from guardband._core.vocabulary import AMOUNTS, Nouns, limit_in_words, rounded_percent
 from guardband.tables import Table
 
 
@@ -72,10 +72,16 @@ class Design:
 
     def claim(self, subject: str, requirement: Requirement, nouns: Nouns) -> str:
         """Write a requirement as a clause of the headline. ``subject`` is its metric in words."""
-        side = "at least" if requirement.direction == ">=" else "at most"
-        target = requirement.target
-        amount = percent(target) if self.is_share(requirement.metric) else f"{target:.12g}"
-        return f"{self.qualified(subject, requirement.metric, nouns)} is {side} {amount}"
+        each = requirement.each
+        limit = limit_in_words(each, self.is_share(each.metric))
+        if requirement.among is None:
+            return f"{self.qualified(subject, requirement.metric, nouns)} is {limit}"
+        share = limit_in_words(requirement, is_share=True)
+        return f"{subject} is {limit} in {share} of {self.judged(each.metric, nouns)}"
+
+    def judged(self, metric: str, nouns: Nouns) -> str:
+        """Name what a requirement on most rows or units is about, as in "90% of images"."""
+        return f"{nouns.row}s"
 
     def qualified(self, subject: str, metric: str, nouns: Nouns) -> str:
         """Add to the subject of a claim how it is averaged or weighted."""
