@@ -1,7 +1,7 @@
 """The table of options. It gives the flags, the checks, the refusals and the "reproduce" call."""
 
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -233,6 +233,8 @@ def checked(given: Options) -> dict[str, Any]:
         if value is not None:
             check = OPTIONS[name].check
             options[name] = value if check is None else check(value, name)
+    if isinstance(options["require"], Iterator):  # it is read more than once
+        options["require"] = list(options["require"])
     sampled = options["sampled"]
     if sampled is not None and (
         options["lowest_rate"] or not isinstance(sampled, str | float | int)

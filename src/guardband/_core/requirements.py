@@ -106,6 +106,11 @@ class Requirement:
         """What a unit or a row must meet to count toward that share. Otherwise, this itself."""
         return split_share(self.metric)[1] or self
 
+    @property
+    def needs_a_cap(self) -> bool:
+        """Whether, among units, one large unit could decide it. None can a share of units."""
+        return not self.among and canonical_metric(self.metric) not in UNIT_SHARES
+
     def __str__(self) -> str:
         if self.among and self.direction == ">=":
             return f"{self.each} in {percent(self.target)} of {self.among}"
@@ -286,6 +291,12 @@ def parsed(item: object) -> Requirement:
 def listed(require: Require) -> list[Any]:
     single = isinstance(require, str) or not isinstance(require, Iterable)
     return [require] if single else list(require)  # type: ignore[arg-type]
+
+
+def on_whole_units(require: Require | None) -> Requirement | None:
+    """Return the first requirement that judges each unit as a whole, if there is one."""
+    asked = map(parsed, () if require is None else listed(require))
+    return next((each for each in asked if is_about_whole_units(each.metric)), None)
 
 
 def parse_costs(costs: Any) -> Linear | None:

@@ -27,7 +27,6 @@ class Design:
 
     _measures_shares: ClassVar[bool] = True  # as opposed to mean losses on a scale of their own
     has_approximate_curve: ClassVar[bool] = False  # its plotted bounds use the normal approximation
-    qualifies_all_alike: ClassVar[bool] = False  # so an audit says it once for all its metrics
     risk_note: ClassVar[str] = ""  # how to read the plot of the risk
     groups_add_up: ClassVar[bool] = True  # the groups' tables sum to that of the population
     # Whether the rows are spread like those that the rule will meet, as a drift reference must be.
@@ -77,6 +76,8 @@ class Design:
         if requirement.among is None:
             return f"{self.qualified(subject, requirement.metric, nouns)} is {limit}"
         share = limit_in_words(requirement, is_share=True)
+        if not self.is_share(each.metric):
+            subject = f"the number of {subject}"
         return f"{subject} is {limit} in {share} of {self.judged(each.metric, nouns)}"
 
     def judged(self, metric: str, nouns: Nouns) -> str:
@@ -86,6 +87,10 @@ class Design:
     def qualified(self, subject: str, metric: str, nouns: Nouns) -> str:
         """Add to the subject of a claim how it is averaged or weighted."""
         return subject
+
+    def qualifies_alike(self, metric: str) -> bool:
+        """Whether this metric is qualified as the others are, so that an audit says it once."""
+        return False
 
     def averaging(self, nouns: Nouns) -> str | None:
         """Say in a few words how estimates are averaged, if rows do not simply count alike."""

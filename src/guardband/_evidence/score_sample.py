@@ -181,6 +181,9 @@ class ScoreSample(ABC):
         """Return the weighted cells, as they count toward this ratio."""
         return self.weighted.table_at(threshold)
 
+    def estimate(self, ratio: Ratio, threshold: float) -> float | None:
+        return ratio.value(self.table(ratio, threshold))
+
     def spread_thresholds(self, points: int) -> Floats:
         """Return about so many of the scores, falling, and the edges of the rates."""
         scores = self.bins.low[thin(self.bins.spread(), points)]

@@ -9,10 +9,10 @@ import numpy as np
 
 from guardband._certificate.contents import Cause
 from guardband._core.errors import percent
-from guardband._core.requirements import NEGATIVES, POSITIVES, Goal, Shape
+from guardband._core.requirements import NEGATIVES, POSITIVES, Goal, Shape, terms_in
 from guardband._core.types import Floats
 from guardband._core.validate import confidence_of
-from guardband._core.vocabulary import Vocabulary, metric_name
+from guardband._core.vocabulary import AMOUNTS, Vocabulary, metric_name
 from guardband._evidence.evidence import looks_fine
 from guardband._evidence.score_sample import ScoreSample
 from guardband._explain import cautions
@@ -105,7 +105,10 @@ class ScoreDiagnoser:
 
     def _status(self, goal: Goal, thresholds: Floats) -> GoalStatus:
         bins = self.sample.bins
-        if self.spec.grid is not None or goal.monotone:
+        by_threshold = self.sample.hits_and_misses(goal, thresholds)
+        if goal.is_of_units:
+            counted = round(np.add(*by_threshold).max())
+        elif self.spec.grid is not None or goal.monotone:
             counted = int(np.add(*goal.tested.counts(bins.cells_at(thresholds))).max())
         else:  # as many as could count if the model made no error
             classes = zip(bins.totals, (POSITIVES, NEGATIVES), strict=True)
@@ -113,10 +116,12 @@ class ScoreDiagnoser:
         return GoalStatus(
             goal.in_words,
             refuted=lambda: self.sample.refuted(goal, thresholds, self._level),
-            looks_fine=looks_fine(*self.sample.hits_and_misses(goal, thresholds), goal.alpha),
+            looks_fine=looks_fine(*by_threshold, goal.alpha),
             counted=counted,
             fewest=method_for(self.spec, bins.totals).need(goal).fewest,
-            counted_noun=self.words.rows_in.get(goal.counted, "row"),
+            counted_noun="unit"
+            if goal.is_of_units
+            else self.words.rows_in.get(goal.counted, "row"),
         )
 
     def _too_weak(self, goal: Goal) -> Refusal | None:
@@ -158,7 +163,8 @@ class ScoreDiagnoser:
     def _missing_or_reversed_class(self) -> Refusal | None:
         for goal in self.spec.goals:
             for size, cells in zip(self.sample.bins.totals, (POSITIVES, NEGATIVES), strict=True):
-                if size == 0 and goal.tested.hits <= cells:
+                can_lack_them = goal.is_of_units and cells == NEGATIVES  # such units pass
+                if size == 0 and goal.tested.hits <= cells and not can_lack_them:
                     return Refusal(
                         "missing_class",
                         f"There is no {self.words.rows_in[cells]} among the labels, so "
@@ -185,7 +191,7 @@ class ScoreDiagnoser:
         design = self.spec.design
         remedies = {
             "a higher rate for the rows that are sampled least": design.is_sampled,
-            "a lower cap": design.cap,
+            "a lower cap": design.cap and not all(g.is_share_of_units for g in self.spec.goals),
             "more controls": design.prevalence,
         }
         helps = ", ".join(remedy for remedy, applies in remedies.items() if applies)
@@ -238,8 +244,8 @@ def suits_a_study(spec: ScoreSpec, words: Vocabulary) -> bool:
 
 
 def _figure(goal: Goal, value: float) -> str:
-    return f"{value:.3g}" if goal.requirement.metric == "cost" else f"{value:.1%}"
+    return f"{value:.3g}" if goal.requirement.metric in AMOUNTS else f"{value:.1%}"
 
 
 def _name(goal: Goal) -> str:
-    return goal.term or metric_name(goal.requirement.metric)
+    return metric_name(goal.requirement.metric, terms_in([goal]))

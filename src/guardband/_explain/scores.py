@@ -45,7 +45,8 @@ def explain_threshold(
     settings = {"maximize": spec.objective.name, **_cost_settings(spec)}
     candidates, is_one_threshold = (), spec.grid is not None and len(result.candidates) == 1
     if spec.grid is not None:
-        settings["bound"] = spec.bound or ("binomial" if spec.is_binomial else "dirichlet")
+        is_exact = spec.is_binomial or all(each.is_share_of_units for each in spec.goals)
+        settings["bound"] = spec.bound or ("binomial" if is_exact else "dirichlet")
         settings["fwer"] = spec.grid.procedure.name
         candidates = tuple(result.candidates[result.certified].tolist())
 
@@ -76,8 +77,11 @@ def explain_threshold(
         if spec.design.has_tables and sample.limits.covers(METRICS["accuracy"], chosen):
             table = Table(*(round(cell, 9) for cell in sample.table(goal.metric, chosen)))
         caution = _caution(sample, chosen) if spec.design.has_tables else None
+        capped = next((each for each in spec.goals if not each.is_share_of_units), goal)
         note = (
-            None if spec.design.sets_weights else sample.cap_note(goal, chosen, spec.design.weights)
+            None
+            if spec.design.sets_weights
+            else sample.cap_note(capped, chosen, spec.design.weights)
         )
     return Finding(
         rule=rule,
@@ -109,7 +113,7 @@ def estimates_at(
     if sample.is_additive:  # one table serves them all
         cells = sample.weighted.table_at(threshold)
         return {name: ratio.value(cells) for name, ratio in covered.items()}
-    return {name: ratio.value(sample.table(ratio, threshold)) for name, ratio in covered.items()}
+    return {name: sample.estimate(ratio, threshold) for name, ratio in covered.items()}
 
 
 def naive_threshold(

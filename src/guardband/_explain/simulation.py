@@ -177,13 +177,16 @@ class Simulation:
         return np.minimum(np.floor(-thresholds).astype(np.intp), len(self.curves.scores) - 1)
 
 
-def default_keep(curves: Populations, spec: ScoreSpec) -> Sequence[Goal]:
-    """Return what a useful threshold must keep, since few rows certify any one monotone goal."""
+def default_keep(curves: Populations, spec: ScoreSpec, met: Bools) -> Sequence[Goal]:
+    """Return what a useful threshold must keep, since few rows certify any one monotone goal.
+
+    ``met`` marks where each curve meets the goal.
+    """
     if len(spec.goals) > 1 or not spec.goals[0].monotone:
         return ()
     name = "recall" if spec.objective.name == "recall" else "precision"
     values = np.nan_to_num(METRICS[name].values(curves.cells))
-    most = np.where(meets(curves, spec.goals), values, 0).max(axis=1)
+    most = np.where(met, values, 0).max(axis=1)
     limit = float(f"{_KEPT * np.median(most):.3g}")
     return parse_goals(Requirement(name, ">=", limit)) if limit > 1e-9 else ()
 

@@ -131,5 +131,6 @@ def _labelling(reader: Reader) -> Labelling | None:
         else None,
         reader.categories["group"].values,
         block["group"][:, 0] if "group" in block else np.zeros(block.rows, dtype=np.intp),
-        block["unit"][:, 0] if "unit" in block else None,
+        # Where units must be whole, the reader has already refused any that is not.
+        block["unit"][:, 0] if "unit" in block and not reader.request.needs_whole_units else None,
     )

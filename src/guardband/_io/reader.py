@@ -150,9 +150,13 @@ class Reader:
 
     def complete(self, blocks: Iterable[Block]) -> Iterator[Block]:
         """Yield the rows that have no blank, and count the others."""
-        rows = 0
+        rows, labelled, unlabelled = 0, set[int](), set[int]()
         for block in blocks:
             has = {role: block.has(role) for role in block}
+            if self.request.needs_whole_units and "unit" in block:
+                is_complete = np.all(list(has.values()), axis=0)
+                labelled.update(block["unit"][is_complete, 0].tolist())
+                unlabelled.update(block["unit"][~is_complete & has["score"], 0].tolist())
             for role in has.keys() & _IF_BLANK.keys():
                 if (has["label"] & has["score"] & ~has[role]).any():
                     raise InputError(
@@ -164,6 +168,11 @@ class Reader:
             self.left_out += block.rows - kept.rows
             self.without_score += int((has["label"] & ~has["score"]).sum())
             yield kept
+        if split := labelled & unlabelled:
+            raise InputError(
+                f"Some rows have a blank label or group in {count(len(split), 'unit')} whose other "
+                "rows are labelled, and a unit is judged by all of its rows. Fill them in."
+            )
         self.finish(rows)
 
     def finish(self, rows: int) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from guardband._certificate.contents import Contents
 from guardband._core import validate
 from guardband._core.options import Options
+from guardband._core.requirements import on_whole_units
 from guardband._core.scale import oriented
 from guardband._evidence.source import Layout
 from guardband._io.finding import find
@@ -50,6 +51,7 @@ class Request:
     notes: Sequence[str]
     unused: Sequence[str]  # the columns that say nothing about the sampling
     unused_before: Sequence[str]  # those that a certificate was told so of
+    needs_whole_units: bool = False  # a unit with only some of its labels cannot be judged
     labels_are_numbers: bool = False  # such as the sizes of errors
 
     @property
@@ -117,6 +119,9 @@ def request_for(
         expects_blanks=like is None
         and (options["blank_is_negative"] or (bool(named["unit"]) and not layout.has_sets)),
         keeps_unlabelled=bool(is_sampled and named["unit"]),
+        needs_whole_units=any(
+            map(on_whole_units, (options["require"], like and like.requirements))
+        ),
         notes=found.notes,
         unused=options["unused"] or (),
         unused_before=[key[7:] for key in (like.settings if like else ()) if key[:7] == "unused:"],

@@ -36,7 +36,9 @@ class OrderStatistics:
         if sample.is_binomial:
             method, passing = METHOD, self._binomial_passes(sample.bins, safest_first)
         else:
-            method, passing = WEIGHTED_METHOD, self._dirichlet_passes(sample, safest_first)
+            is_exact = all(goal.is_share_of_units for goal in self.goals)
+            method = METHOD if is_exact else WEIGHTED_METHOD
+            passing = self._passes_by_bisection(sample, safest_first)
         cuts = np.zeros(len(sample.bins.low), dtype=bool)
         cuts[safest_first][:passing] = True
         return Zone.from_runs(sample.bins, cuts, method.name, from_the_top=from_the_top)
@@ -53,7 +55,7 @@ class OrderStatistics:
             passing = min(passing, leading)
         return passing
 
-    def _dirichlet_passes(self, sample: ScoreSample, safest_first: slice) -> int:
+    def _passes_by_bisection(self, sample: ScoreSample, safest_first: slice) -> int:
         """Count the passing cuts by bisection. A first cut at a score of −∞ goes with the next."""
         cuts = np.flatnonzero(sample.bins.possible)[safest_first]
 

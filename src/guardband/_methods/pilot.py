@@ -54,7 +54,7 @@ class PilotThresholds(ScoreMethod):
     """The pilot for one score a row. It needs the rows in memory, where a cap keeps them."""
 
     def applies(self) -> bool:
-        return self.rows <= HELD_ROWS or self.spec.limits.cap != 1 or bool(self.spec.design.cap)
+        return self.rows <= HELD_ROWS or bool(self.spec.design.cap or self.spec.design.units)
 
     def run(self, tally: Tally) -> ScoreResult:
         tally = tally.exact_everywhere()

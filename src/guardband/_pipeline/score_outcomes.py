@@ -81,6 +81,7 @@ class ScoreOutcomes(Outcomes):
         return self.rule.thresholds
 
     def losses(self, goal: Goal, flagged_before: float | None = None) -> NewLosses:
+        (goal,) = self.design.as_tested([goal])
         losses = self.design.new_losses(self.rows, self.limits, self.rule, goal)
         self._check_rates_fit(flagged_before)
         return replace(
@@ -108,7 +109,8 @@ class ScoreOutcomes(Outcomes):
         return not self.parts or self.design.prevalence is None
 
     def _with(self, goals: Sequence[Goal]) -> dict[str, Ratio]:
-        metrics = {**self.metrics, **{goal.requirement.metric: goal.metric for goal in goals}}
+        asked = {goal.requirement.metric: goal.metric for goal in self.design.as_tested(goals)}
+        metrics = {**self.design.measurable(self.metrics), **asked}
         return metrics if self._is_one_sample else {}
 
     @cached_property

@@ -33,7 +33,7 @@ class ScorePopulation(Population):
         drawn = spec.design.resample(self.rows, size, rng)
         result = test_tally(spec, drawn.tally())
         thresholds = {"naive": naive_threshold(spec, result.tally, result.sample)[1]}
-        if spec.design != RandomRows() and self.plain_goals:
+        if spec.design != RandomRows() and self.plain_goals and not goal.is_of_units:
             ignoring = replace(spec, design=RandomRows(), goals=self.plain_goals)
             thresholds["ignored"] = test_tally(
                 ignoring, tally_rows(drawn.labels, drawn.scores)

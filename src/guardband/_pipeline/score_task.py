@@ -16,13 +16,14 @@ from guardband._core.requirements import (
     Objective,
     Require,
     choose_objective,
+    on_whole_units,
     parse_costs,
     parse_goals,
 )
 from guardband._core.scale import round_up_to
 from guardband._core.types import Bools, Floats, Scalar
 from guardband._evidence.design import Design
-from guardband._evidence.designs.base import ScoreDesign
+from guardband._evidence.designs.base import ScoreDesign, why_no_whole_units
 from guardband._evidence.designs.declared import SCORE_DESIGNS, declared_design
 from guardband._evidence.outcomes import Outcomes
 from guardband._evidence.rows import (
@@ -57,6 +58,7 @@ _MOST_CURVES = 500
 
 class ScoreTask(Task[ScoreSpec, Tallies]):
     metrics = METRICS
+    among: ClassVar[str | None] = "units"
     designs = SCORE_DESIGNS
     methods = METHODS
     has_one_threshold = True
@@ -112,7 +114,7 @@ class ScoreTask(Task[ScoreSpec, Tallies]):
         return design.as_tested(self.parse(require, cost))
 
     def parse(self, require: Require, cost: Linear | None) -> tuple[Goal, ...]:
-        return parse_goals(require, self.metrics, cost)
+        return parse_goals(require, self.metrics, cost, self.among)
 
     def objective(self, maximize: str | None, goal: Goal, cost: Linear | None) -> Objective:
         return choose_objective(maximize, goal, self.metrics, cost)
@@ -121,7 +123,8 @@ class ScoreTask(Task[ScoreSpec, Tallies]):
         costs = _costs_in(cert)
         cost = None if costs is None else mean_cost(*costs)
         known = self.metrics_under(cert.design)
-        return cert.design.as_tested(parse_goals(require or cert.requirements, known, cost))
+        goals = parse_goals(require or cert.requirements, known, cost, self.among)
+        return goals if require else cert.design.as_tested(goals)  # new rows have their own design
 
     def subject(self, cert: Contents, metric: str) -> str:
         if metric == "cost" and (costs := _costs_in(cert)):
@@ -223,6 +226,9 @@ class ScoreTask(Task[ScoreSpec, Tallies]):
 
     def outcomes(self, cert: Contents, source: Source, options: Options) -> Outcomes:
         assert isinstance(cert.design, ScoreDesign)
+        is_weighted = options["sampled"] or source.column_name("weights") is not None
+        if is_weighted and (whole := on_whole_units(cert.requirements)):
+            raise InputError(why_no_whole_units(whole, has_units=True))
         rule, design = usable_rule(cert), self.design_for(options, source, cert.design)
         inputs = picked_rows(source, design, options)
         if rule.part_noun == "group" and "groups" not in inputs.columns:

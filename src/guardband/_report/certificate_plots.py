@@ -13,6 +13,7 @@ from guardband._core.positions import runs
 from guardband._core.records import Curve
 from guardband._core.requirements import Requirement
 from guardband._core.types import Floats
+from guardband._core.unit_metrics import FP_PER_UNIT
 from guardband._core.vocabulary import Nouns, metric_name
 from guardband._report import style
 from guardband._report.document import SHOWN_PARTS
@@ -48,11 +49,12 @@ def zones(cert: Contents, ax: Axes | None = None) -> Axes:
             )
         _draw_marks(ax, part, curve)
     names = {_title(each.metric, cert) for each in cert.requirements}
-    if shares:
+    if shares or FP_PER_UNIT in (each.metric for each in cert.requirements):
         ax.set_ylabel(names.pop() if len(names) == 1 else "Metric")
-        style.as_percentages(ax.yaxis)
     else:
         ax.set_ylabel("Mean loss")
+    if shares:
+        style.as_percentages(ax.yaxis)
     return _label_axes(ax, drawn)
 
 
@@ -141,6 +143,7 @@ def _bound_name(cert: Contents) -> str:
     required = {each.metric for each in cert.requirements}
     has_cost = "cost" in required and "cost_of_miss" in cert.settings
     is_weighted = cert.design.has_approximate_curve or has_cost
+    is_weighted &= any(each.needs_a_cap for each in cert.requirements)  # shares of units are exact
     if is_weighted and cert.settings.get("bound") in (None, "dirichlet"):
         return "Approximate upper bound"
     name = str(cert.settings.get("bound") or "binomial").replace("_", "-").title()

@@ -59,7 +59,10 @@ def confusion_tables(cert: Contents) -> list[Grid]:
 
 def caps_units(cert: Contents) -> bool:
     """Return whether each metric caps the units in its own way, so that no table gives them all."""
-    return isinstance(cert.design, ScoreDesign) and not cert.design.sample_class.is_additive
+    design = cert.design
+    return (
+        isinstance(design, ScoreDesign) and bool(design.cap) and not design.sample_class.is_additive
+    )
 
 
 def marked_table(cert: Contents) -> Table | None:

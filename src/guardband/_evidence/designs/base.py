@@ -10,7 +10,7 @@ import numpy as np
 
 from guardband._core.errors import InputError
 from guardband._core.metrics import CELLS, Ratio
-from guardband._core.requirements import NEGATIVES, POSITIVES, Goal
+from guardband._core.requirements import NEGATIVES, POSITIVES, Goal, Requirement
 from guardband._core.types import Array, Bools, Floats, Ints
 from guardband._core.vocabulary import Nouns
 from guardband._evidence.design import Design
@@ -70,6 +70,12 @@ class ScoreDesign(Design, ABC):
     def sample(self, tally: Tally, limits: WeightLimits) -> ScoreSample:
         """Prepare a tally for the tests. No edge of the rates may fall inside a bin."""
 
+    def as_tested(self, goals: Sequence[Goal]) -> tuple[Goal, ...]:
+        for goal in goals:
+            if goal.is_of_units:
+                raise InputError(why_no_whole_units(goal.requirement, has_units=bool(self.units)))
+        return tuple(goals)
+
     def fitted_to(self, inputs: Inputs) -> "ScoreDesign":
         """Return the design with whatever it takes from the form of the input."""
         return self
@@ -92,6 +98,10 @@ class ScoreDesign(Design, ABC):
 
     def row_counts(self, rows: ScoredRows) -> dict[str, int]:
         return {"rows": len(rows.labels), "positives": int(rows.labels.sum())}
+
+    def measurable(self, usual: Mapping[str, Ratio]) -> Mapping[str, Ratio]:
+        """Return the metrics that an audit shows unasked."""
+        return usual
 
     def unit_tables(
         self, rows: ScoredRows, limits: WeightLimits, rules: Sequence[Decided]
@@ -200,14 +210,15 @@ class DeclaredDesign(ScoreDesign):
     cap: float | None = None
 
     has_approximate_curve = True
-    qualifies_all_alike = True
     # The options, any of which declares this design.
     declared_by: ClassVar[tuple[str, ...]]
     # The options that it has no proof for, each with the reason and the remedy.
     refuses: ClassVar[Mapping[str, str]] = {}
 
     def __post_init__(self) -> None:
-        if (self.cap is None) != (self.weights is None and self.units is None):
+        if self.cap is None and (self.weights is not None or self.sets_weights):
+            raise ValueError("the weights have no cap")
+        if self.cap is not None and self.weights is None and self.units is None:
             raise ValueError("the cap and what it caps disagree")
         if (self.chances is None) != (self.lowest_rate is None):
             raise ValueError("the chances and their lowest rate disagree")
@@ -217,7 +228,10 @@ class DeclaredDesign(ScoreDesign):
         is_declared = any(fields.get(name) is not None for name in cls.declared_by)
         return is_declared and super().matches(fields)
 
-    def averaging(self, nouns: Nouns) -> str:
+    def qualifies_alike(self, metric: str) -> bool:
+        return True
+
+    def averaging(self, nouns: Nouns) -> str | None:
         return "weighted"
 
     def describe_mean_loss(self, goal: Goal, subject: str, mean_loss: float) -> str:
@@ -225,13 +239,28 @@ class DeclaredDesign(ScoreDesign):
         return super().describe_mean_loss(goal, by_weight, mean_loss)
 
 
+def why_no_whole_units(requirement: Requirement, *, has_units: bool) -> str:
+    if not has_units:
+        return (
+            f"{requirement} is about whole units, such as questions, documents or patients. Name "
+            "each row's unit with units= (--unit), or give a list for each unit."
+        )
+    return (
+        f"{requirement} judges each unit by all of its rows, counted alike. Label every row of a "
+        "random sample of units, and leave out sampled and weights."
+    )
+
+
 def row_weights(rows: ScoredRows) -> Floats:
     return np.ones(len(rows.labels)) if rows.weights is None else rows.weights
 
 
+def cells_by_row(labels: Bools, flagged: Bools) -> list[Bools]:
+    return [labels & flagged, ~labels & flagged, labels & ~flagged, ~labels & ~flagged]
+
+
 def hits_and_misses_by_row(labels: Bools, flagged: Bools, goal: Goal) -> tuple[Floats, Floats]:
-    cells = [labels & flagged, ~labels & flagged, labels & ~flagged, ~labels & ~flagged]
-    return goal.tested.counts(cells)
+    return goal.tested.counts(cells_by_row(labels, flagged))
 
 
 def heaviest_counted(limits: WeightLimits, rule: Decided, goal: Goal) -> float:

@@ -11,8 +11,9 @@ from guardband._core.errors import InputError
 from guardband._core.labels import factorize, name_key
 from guardband._core.metrics import Linear
 from guardband._core.options import Options
-from guardband._core.requirements import Goal
-from guardband._evidence.designs.base import DeclaredDesign, ScoreDesign
+from guardband._core.requirements import Goal, listed, on_whole_units, parsed
+from guardband._core.unit_metrics import FP_PER_UNIT
+from guardband._evidence.designs.base import DeclaredDesign, ScoreDesign, why_no_whole_units
 from guardband._evidence.designs.case_control import CaseControl
 from guardband._evidence.designs.chosen_rows import ChosenRows
 from guardband._evidence.designs.random_rows import RandomRows
@@ -32,6 +33,11 @@ _DECLARED: tuple[type[DeclaredDesign], ...] = (
     WeightedRows,
 )
 SCORE_DESIGNS: tuple[type[ScoreDesign], ...] = (RandomRows, ChosenRows, *_DECLARED)
+_CAP_ON_FALSE_POSITIVES = (
+    "Give a cap too: the most false positives that one unit may count for, such as 10 or 20 times "
+    "the target. It is part of the promise, since one unit with very many, never drawn, could "
+    'otherwise decide the mean. "fp_per_unit <= 2 in 90% of units" needs no cap.'
+)
 
 
 def declared_design(
@@ -68,15 +74,24 @@ def declared_design(
     design = next((each for each in _DECLARED if each.matches({"kind": each.kind} | fields)), None)
     if design is not None:
         _check_has_proof(design, fields)
+    asked = [] if options.get("require") is None else list(map(parsed, listed(options["require"])))
+    is_plain = design is Units and fields["weights"] is None and options.get("sampled") is None
+    if (whole := on_whole_units(asked)) and not is_plain:
+        raise InputError(why_no_whole_units(whole, has_units=fields["units"] is not None))
+    # A share of units needs no cap. With nothing asked, new rows are judged as the old were.
+    capped = [each for each in asked if each.needs_a_cap]
+    is_uncapped = not capped if asked else like is not None and like.units is not None
     if fields["weights"] is None and fields["units"] is None:
         if fields["cap"] is not None:
             raise InputError(
                 "A cap needs the weights or the units that it limits, and neither was given."
             )
-    elif fields["cap"] is None:
-        raise InputError(_why_a_cap(source))
-    else:
+    elif fields["cap"] is not None:
         fields["cap"] = validate.positive(fields["cap"], "cap")
+    elif capped and all(each.metric == FP_PER_UNIT for each in capped):
+        raise InputError(_CAP_ON_FALSE_POSITIVES)
+    elif not (is_uncapped and is_plain):
+        raise InputError(_why_a_cap(source))
     fields["prevalence"] = _checked_prevalence(fields["prevalence"])
     if design is None:
         return RandomRows()
@@ -91,6 +106,7 @@ def simplest_design(design: ScoreDesign, goals: Sequence[Goal]) -> ScoreDesign:
     if (
         design.prevalence
         or design.cap
+        or design.units
         or design.chances
         or not design.limits(False).rates.are_equal
     ):

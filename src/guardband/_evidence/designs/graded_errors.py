@@ -26,7 +26,6 @@ class GradedErrors(UnitDesign):
     declared_by = ("cap",)
     sets_weights = True
     has_tables = False
-    qualifies_all_alike = False
 
     def __post_init__(self) -> None:
         if self.cap is None or not self.cap > 0:
@@ -62,6 +61,9 @@ class GradedErrors(UnitDesign):
 
     def is_share(self, metric: str) -> bool:
         return metric != "error"
+
+    def qualifies_alike(self, metric: str) -> bool:
+        return False
 
     def qualified(self, subject: str, metric: str, nouns: Nouns) -> str:
         if metric != "error":

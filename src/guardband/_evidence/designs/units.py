@@ -7,23 +7,35 @@ from typing import Any
 
 import numpy as np
 
-from guardband._core.metrics import CELLS, Ratio
-from guardband._core.requirements import Goal, Shape
+from guardband._core.errors import InputError
+from guardband._core.metrics import CELLS, METRICS, Ratio
+from guardband._core.requirements import (
+    FLAGGED,
+    NEGATIVES,
+    POSITIVES,
+    UNFLAGGED,
+    Goal,
+    Shape,
+    is_about_whole_units,
+)
 from guardband._core.types import Array, Bools, Floats, Ints
+from guardband._core.unit_metrics import FP_PER_UNIT, UNIT_SHARES, UnitMetric
 from guardband._core.vocabulary import Nouns
 from guardband._evidence.bins import Bins, WeightedBins
 from guardband._evidence.designs.base import (
     Decided,
     DeclaredDesign,
     UnitTables,
+    cells_by_row,
     heaviest_counted,
-    hits_and_misses_by_row,
     row_weights,
 )
+from guardband._evidence.evidence import GoalSummary, refuted_by_counts, summarize_counts
 from guardband._evidence.outcomes import NewLosses
 from guardband._evidence.rows import ScoredRows
 from guardband._evidence.score_sample import ScoreSample, Sums, WeightLimits, describe_cap
 from guardband._evidence.tally import SortedRows, Tally
+from guardband._stats import binomial
 from guardband._stats.intervals import Measure
 from guardband._stats.seeding import Key
 from guardband.tables import Table
@@ -31,6 +43,15 @@ from guardband.tables import Table
 _MOST_IN_A_PILOT = 2000
 # Units are counted again at each threshold, so explanations look at fewer the more units there are.
 _FEWEST_POINTS, _MOST_POINTS, _UNITS_TIMES_POINTS = 20, 120, 3_000_000
+# What a unit must have, for it to count toward a metric of these cells, or to pass a check.
+_HAVE = {
+    POSITIVES: "a positive",
+    NEGATIVES: "a negative",
+    FLAGGED: "anything flagged",
+    UNFLAGGED: "anything left unflagged",
+    FLAGGED | POSITIVES: "a positive or anything flagged",
+}
+_PASS_WITH = {"hit_rate": "a positive flagged", "clean_rate": "no negative flagged"}
 
 
 @dataclass(frozen=True)
@@ -74,7 +95,29 @@ class UnitSample(ScoreSample):
 
     def limit(self, goal: Goal, threshold: float) -> float:
         heaviest = max(self.limits.heaviest(cell, threshold) for cell in goal.tested.misses)
-        return (1 - goal.alpha) * heaviest
+        return (1 - goal.alpha) * (1 if goal.is_of_units else heaviest)
+
+    def p_value(self, goal: Goal, threshold: float, level: float) -> float:
+        if not goal.is_share_of_units:
+            return super().p_value(goal, threshold, level)
+        hits, misses = (int(each.sum()) for each in self._capped(goal.tested, threshold))
+        return float(binomial.p_value(misses, hits + misses, goal.alpha))
+
+    def summary(self, goal: Goal, thresholds: Floats, level: float) -> GoalSummary:
+        if not goal.is_share_of_units:
+            return super().summary(goal, thresholds, level)
+        return summarize_counts(goal, *self.hits_and_misses(goal, thresholds), level)
+
+    def refuted(self, goal: Goal, thresholds: Floats, level: float) -> Bools:
+        if not goal.is_share_of_units:
+            return super().refuted(goal, thresholds, level)
+        return refuted_by_counts(goal, *self.hits_and_misses(goal, thresholds), level)
+
+    def estimate(self, ratio: Ratio, threshold: float) -> float | None:
+        if not isinstance(ratio, UnitMetric):
+            return super().estimate(ratio, threshold)
+        hits, misses = (each.sum() for each in self._capped(ratio, threshold))
+        return float(ratio.of_counts(hits, misses)) if hits + misses else None
 
     def values(self, goal: Goal, threshold: float) -> tuple[Floats, Array]:
         hits, misses = self._capped(goal.tested, threshold)
@@ -95,7 +138,7 @@ class UnitSample(ScoreSample):
     def table(self, ratio: Ratio, threshold: float) -> tuple[float, ...]:
         cells = self._cells(threshold)
         scales = self._ones
-        if self.scales_down:
+        if self.scales_down and not isinstance(ratio, UnitMetric):
             scales = _scales(np.add(*ratio.linear().counts(cells)), self.limits.cap)
         return tuple(float(np.einsum("i,i", cell, scales)) for cell in cells)
 
@@ -103,8 +146,13 @@ class UnitSample(ScoreSample):
         affordable = min(max(_UNITS_TIMES_POINTS // self.size, _FEWEST_POINTS), _MOST_POINTS)
         return super().spread_thresholds(min(points, affordable))
 
-    def cap_note(self, goal: Goal, threshold: float, weight_name: str | None) -> str:
-        sizes = np.add(*goal.tested.counts(self._cells(threshold)))
+    def cap_note(self, goal: Goal, threshold: float, weight_name: str | None) -> str | None:
+        if goal.is_share_of_units:
+            return None
+        cells = self._cells(threshold)
+        if goal.is_of_units:
+            return describe_cap(cells[1], 1.0, self.limits.cap, "unit", "false positives")
+        sizes = np.add(*goal.tested.counts(cells))
         what = f"{weight_name or 'rows'} that the metric counts"
         return describe_cap(sizes, 1.0, self.limits.cap, "unit", what)
 
@@ -178,6 +226,8 @@ class UnitSample(ScoreSample):
 
     def _capped(self, ratio: Ratio, threshold: float) -> tuple[Floats, Floats]:
         hits, misses = ratio.counts(self._cells(threshold))
+        if isinstance(ratio, UnitMetric):
+            return hits, misses
         if not self.scales_down or (type(ratio) is Ratio and self._largest <= self.limits.cap):
             return hits, misses  # in a plain ratio, each row counts at most once
         scales = _scales(hits + misses, self.limits.cap)
@@ -223,7 +273,8 @@ class UnitDesign(DeclaredDesign):
 
     def sample(self, tally: Tally, limits: WeightLimits) -> ScoreSample:
         assert tally.sorted_rows is not None
-        return UnitSample(tally.bins, limits, tally.sorted_rows, not self.sets_weights)
+        scales_down = self.cap is not None and not self.sets_weights
+        return UnitSample(tally.bins, limits, tally.sorted_rows, scales_down)
 
     def resample(self, rows: ScoredRows, size: int, rng: np.random.Generator) -> ScoredRows:
         assert rows.units is not None
@@ -239,9 +290,11 @@ class UnitDesign(DeclaredDesign):
         self, rows: ScoredRows, limits: WeightLimits, rule: Decided, goal: Goal
     ) -> NewLosses:
         assert rows.units is not None
-        by_row = hits_and_misses_by_row(rows.labels, rule.flagged, goal)
-        hits, misses = (np.bincount(rows.units, row_weights(rows) * each) for each in by_row)
-        scale = 1 / np.maximum(hits + misses, heaviest_counted(limits, rule, goal))
+        unit, weights = np.unique(rows.units, return_inverse=True)[1], row_weights(rows)
+        cells = [np.bincount(unit, weights * c) for c in cells_by_row(rows.labels, rule.flagged)]
+        hits, misses = goal.tested.counts(cells)
+        heaviest = 1 if goal.is_of_units else heaviest_counted(limits, rule, goal)
+        scale = 1 / np.maximum(hits + misses, heaviest)
         losses = NewLosses.from_weights(hits * scale, misses * scale, goal.alpha)
         return replace(losses, has_order=False)  # large units tend to appear first
 
@@ -262,18 +315,59 @@ class UnitDesign(DeclaredDesign):
 
 @dataclass(frozen=True, kw_only=True)
 class Units(UnitDesign):
-    """Whole units. One that has more counted rows than the cap is scaled down to it."""
+    """Whole units. One that has more counted rows than the cap is scaled down to it.
+
+    A share of units needs no cap. Without one, nothing else can be tested.
+    """
 
     declared_by = ("units",)
     groups_add_up = False  # a unit may be in several, and is capped in each
 
     def as_tested(self, goals: Sequence[Goal]) -> tuple[Goal, ...]:
-        return tuple(goal.with_linear_metric() for goal in goals)
+        if self.weights is not None:
+            super().as_tested(goals)  # it refuses those on whole units
+        for goal in goals:
+            if self.cap is None and not goal.is_share_of_units:
+                raise InputError(
+                    f"{goal.requirement} needs a cap: the most that one unit may count for. Give "
+                    "one with cap= (--cap)."
+                )
+        return tuple(goal.with_cap(self.cap or 1) for goal in goals)
+
+    def measurable(self, usual: Mapping[str, Ratio]) -> Mapping[str, Ratio]:
+        return UNIT_SHARES if self.cap is None else usual
 
     def measure(self, tables: UnitTables, ratio: Ratio) -> Measure:
-        return super().measure(tables, ratio.linear())
+        return super().measure(_as_counted(tables, ratio), ratio.linear())
+
+    def difference(self, new: UnitTables, old: UnitTables, ratio: Ratio) -> Measure:
+        return super().difference(_as_counted(new, ratio), _as_counted(old, ratio), ratio)
+
+    def averaging(self, nouns: Nouns) -> str | None:
+        return None if self.cap is None else super().averaging(nouns)
+
+    def qualifies_alike(self, metric: str) -> bool:
+        return not is_about_whole_units(metric)
+
+    def judged(self, metric: str, nouns: Nouns) -> str:
+        ratio = METRICS.get(metric, METRICS["accuracy"])
+        if "/" in metric:
+            return f"the {self._units} in which it is defined"
+        have = _HAVE.get(ratio.hits | ratio.misses)
+        return f"the {self._units} that have {have}" if have else self._units
+
+    @property
+    def _units(self) -> str:
+        return "units" if self.units == "unit" else f"units (one for each {self.units})"
 
     def qualified(self, subject: str, metric: str, nouns: Nouns) -> str:
+        if metric in _PASS_WITH:
+            return f"the {subject}, the share of {self._units} with {_PASS_WITH[metric]},"
+        if metric == FP_PER_UNIT:
+            limit = f"each {self.units} counting for at most {self.cap:,.12g}"
+            return f"the mean number of {subject}, {limit},"
+        if is_about_whole_units(metric):
+            return f"the share of {self._units} that meet the target for {subject}"
         twice = " and a true positive twice" if metric == "f1" else ""
         limit = f"each {self.units} counting for at most {self.cap:,.12g}"
         if self.weights is not None:
@@ -287,6 +381,8 @@ class Units(UnitDesign):
 
     def table_note(self, table: Table, nouns: Nouns, *, is_adjusted: bool) -> str:
         cells = "count rows" if self.weights is None else f"add up {self.weights}"
+        if self.cap is None:
+            return "The cells count rows, whatever their unit."
         if is_adjusted:
             return f"The cells {cells}, with the cap on each unit."
         return f"The cells {cells}, without the cap on each unit. The metrics allow for it."
@@ -301,6 +397,12 @@ class Units(UnitDesign):
         cap = tables.heaviest_in(CELLS)
         scales = _scales(hits + misses, cap)
         return np.minimum(hits * scales, cap), np.minimum(misses * scales, cap)
+
+
+def _as_counted(tables: UnitTables, ratio: Ratio) -> UnitTables:
+    """In a metric of whole units, each unit counts once whatever the cap."""
+    is_of_units = isinstance(ratio, UnitMetric)
+    return replace(tables, heaviest=dict.fromkeys(CELLS, 1.0)) if is_of_units else tables
 
 
 def _scales(counted: Floats, cap: float) -> Floats:

@@ -80,6 +80,7 @@ class RoutedTallies(Tallies):
 
 class SelectiveTask(ScoreTask):
     name = "selective"
+    among = None
     function = "certify_selective"
     options = ("require", "lower_is_positive", "classes", "groups", *SAMPLING, "counts")
     layout = Layout(several_columns=True)

@@ -42,6 +42,7 @@ _CROSSED = (
 
 class TriageTask(ScoreTask):
     name = "triage"
+    among = None
     function = "certify_triage"
     options = ("require", "lower_is_positive", "pos_label", "data", *SAMPLING, "counts", "unused")
     rules = (Bands,)

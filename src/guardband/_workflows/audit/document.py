@@ -69,8 +69,10 @@ def headline(found: Findings) -> str:
     if found.verdict is None:
         where = " for rows that have a score" if found.counts.get("blank_scores") else ""
         return f"each interval below holds{where} {level}, separately."
-    claims = " and ".join(dict.fromkeys(_claim(found, check) for check in found.checks))
-    if found.design.qualifies_all_alike:
+    is_alike = all(found.design.qualifies_alike(c.requirement.metric) for c in found.checks)
+    design = Design() if is_alike else found.design
+    claims = " and ".join(dict.fromkeys(_claim(found, check, design) for check in found.checks))
+    if is_alike:
         claims += f" ({found.design.qualified('', '', Nouns.from_terms(found.terms)).strip(' ,')})"
     if any(check.part is not None for check in found.checks):
         has_own_rules = found.threshold is None and any(
@@ -88,12 +90,13 @@ def headline(found: Findings) -> str:
     return f"these rows do not show, {level}, whether {claims}."
 
 
-def _claim(found: Findings, check: Check) -> str:
-    metric = check.requirement.metric
+def _claim(found: Findings, check: Check, design: Design) -> str:
+    metric, nouns = check.requirement.metric, Nouns.from_terms(found.terms)
     subject = task_info(found.task).words.subject(metric, found.terms)
     if not check.of_difference:
-        design = Design() if found.design.qualifies_all_alike else found.design
-        return design.claim(subject, check.requirement, Nouns.from_terms(found.terms))
+        return design.claim(subject, check.requirement, nouns)
+    if found.design.units is not None:
+        subject = design.qualified(subject, metric, nouns)
     margin = abs(check.requirement.target)
     by = f"{margin * 100:.12g} points" if found.design.is_share(metric) else f"{margin:.12g}"
     return f"{subject} is no more than {by} worse than the baseline's"

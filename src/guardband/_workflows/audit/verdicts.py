@@ -75,7 +75,7 @@ def margins(margin: Any, sample: Measured, usual: Sequence[str]) -> list[Require
 
 def _lower_is_better(metric: str) -> bool:
     if "/" not in metric:
-        return metric in ("fpr", "fnr", "error", "cost")
+        return metric in ("fpr", "fnr", "error", "cost", "fp_per_unit")
     ratio, errors = lookup(metric), {"fp", "fn"}
     if ratio.hits <= errors and not ratio.misses & errors:
         return True

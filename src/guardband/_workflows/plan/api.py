@@ -12,6 +12,7 @@ from guardband._core import validate
 from guardband._core.errors import InputError
 from guardband._core.options import SAMPLING, Options
 from guardband._core.requirements import Goal, Require, Requirement
+from guardband._core.unit_metrics import FP_PER_UNIT
 from guardband._evidence.source import Inputs, Source
 from guardband._evidence.tally import Tally
 from guardband._explain import cautions, populations
@@ -101,7 +102,7 @@ def make_plan(pilot: Source | None, options: Options) -> Plan:
     spec = task.specify(design_options, pilot or Inputs(None, None)).for_group(None)
     if not spec.design.has_tables:
         raise InputError("A plan is for answers that are right or wrong, not for sizes of errors.")
-    given_keep = None if options["keep"] is None else task.parse(options["keep"], None)
+    given_keep = None if options["keep"] is None else _goals_to_keep(task, spec, options["keep"])
     chance = float(validate.share(options["chance"], "chance"))
     if not 0.05 <= chance <= 0.99:
         raise InputError(f"chance must be from 0.05 to 0.99 to be simulated, not {chance:g}.")
@@ -143,7 +144,11 @@ def make_plan(pilot: Source | None, options: Options) -> Plan:
     else:
         model, impossible = forecasts.from_auc(spec, float(prevalence), auc), None
 
-    keep = default_keep(model.curves, spec) if given_keep is None else given_keep
+    keep = (
+        default_keep(model.curves, spec, model.meets(spec.goals))
+        if given_keep is None
+        else given_keep
+    )
     forecast = replace(model.forecast, keep=keep)
     result = replace(
         result,
@@ -163,6 +168,12 @@ def make_plan(pilot: Source | None, options: Options) -> Plan:
         return result
     strictest = _strictest(task, replace(forecast, keep=given_keep or ()), n, chance)
     return replace(result, strictest=strictest, chance_at_n=forecast.chance_with(n))
+
+
+def _goals_to_keep(task: ScoreTask, spec: ScoreSpec, keep: Require) -> list[Goal]:
+    """These are only estimated, so only those on whole units need anything of the design."""
+    goals = task.parse(keep, None)
+    return [spec.design.as_tested([goal])[0] if goal.is_of_units else goal for goal in goals]
 
 
 def _with_rows(
@@ -200,6 +211,8 @@ def _strictest(task: ScoreTask, forecast: Forecast, n: int, chance: float) -> Re
         middle = (easy + hard) / 2
         slack = float(f"{1 / (1 + math.exp(middle)):.3g}")
         target = round(1 - slack, 12) if first.requirement.direction == ">=" else slack
+        if first.requirement.metric == FP_PER_UNIT:  # the slack is a share of the cap
+            target = float(f"{min(slack, 0.99) * (forecast.spec.design.cap or 1):.3g}")
         requirement = replace(first.requirement, target=target)
         goals: Sequence[Goal] = forecast.spec.design.as_tested(task.parse(requirement, None))
         harder = replace(forecast, spec=replace(forecast.spec, goals=[*goals, *others]))

@@ -1,14 +1,17 @@
 """The model that a plan assumes, with the way to forecast certificates from it."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from guardband._core.requirements import Goal
+from guardband._core.types import Bools
 from guardband._evidence.bins import Bins
 from guardband._evidence.tally import Tally
 from guardband._explain.approximation import Approximation
 from guardband._explain.populations import PilotSample, Populations, binormal
-from guardband._explain.simulation import Simulation
+from guardband._explain.simulation import Simulation, meets
 from guardband._methods.spec import ScoreSpec
 
 # Plain rows are quick enough to simulate. Under a design the tests are too slow for that.
@@ -24,6 +27,17 @@ class AssumedModel(NamedTuple):
     prevalence: float
     auc: float | None
     noun: str = "rows"
+
+    def meets(self, goals: Sequence[Goal]) -> Bools:
+        """Mark where each curve meets the goals. Whole units are judged at a spread of cuts."""
+        met = meets(self.curves, [goal for goal in goals if not goal.is_of_units])
+        for goal in (goal for goal in goals if goal.is_of_units):
+            assert isinstance(self.forecast, Approximation)
+            sample = self.forecast.sample
+            spread = sample.spread_thresholds(len(sample.bins.low))
+            fine = spread[sample.sums(goal, spread).looks_fine(goal.alpha)]
+            met &= np.isin(sample.bins.low, fine)
+        return met
 
 
 def from_pilot(spec: ScoreSpec, tally: Tally) -> AssumedModel:

@@ -25,6 +25,7 @@ def fewest_rows(spec: ScoreSpec, prevalence: float) -> tuple[int, int]:
                 share += prevalence
             if goal.tested.hits & NEGATIVES:
                 share += 1 - prevalence
+            share = 1.0 if goal.is_of_units else share
             need = method.need(goal)
             needs.append((math.ceil(need.fewest / share / need.tested_share - 1e-9), need.fewest))
         rows, counted = max(needs)
