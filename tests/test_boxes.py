@@ -219,6 +219,7 @@ def test_other_bad_input(monkeypatch):
         ((), {"require": "tn/(tn+fp) >= 0.9"}, "Unknown metric"),
         ((), {"per_class": True}, "fixed beforehand"),
         ((), {"units": [1, 2]}, "one unit for each"),
+        ((), {"cap": None}, "objects that one image counts for.*the most is 3"),
         ((), {"iou": 50}, "iou"),
     ]:
         with pytest.raises(gb.InputError, match=message):

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import nibabel
 import numpy as np
+import pyarrow
 import pytest
 from objects import drawn_regions
+from pyarrow import parquet
 from scipy import ndimage
 from scipy.stats import binom
 
@@ -63,6 +65,29 @@ def test_documents_fully_redacted(cli):
     cli("monitor cert.json documents.jsonl")
 
 
+def test_documents_of_one_author(cli):
+    masks, scores = (np.repeat(each, 4, axis=0).tolist() for each in drawn_regions(80))
+    table = {"tags": masks, "p": scores, "author": np.arange(320) // 4}
+    parquet.write_table(pyarrow.table(table), "documents.parquet")
+    command = "certify documents.parquet --task regions -r recall>=0.7 --overlap 1 --cap 12"
+    assert "--label" in cli(command, status=2).stderr
+    command += " --label tags --score p -o cert.json"
+    assert "documents are not independent" in cli(command, status=2).stderr
+    cli(command, "--unused author")
+    cli("monitor cert.json documents.parquet")
+    cli(command, "--unit author")
+    assert "80 units" in cli("audit cert.json documents.parquet", status=1).stdout
+
+
+def test_arrays_in_files(cli):
+    masks, scores = map(np.array, blobs((30, 30)))
+    np.savez("data.npz", masks=masks, scores=scores)
+    np.save("scores.npy", scores)
+    cli("certify data.npz --task regions -r hit_rate>=0.8 --overlap 0.5 -o cert.json")
+    cli("apply cert.json scores.npy -o flagged.npy")
+    assert (np.load("flagged.npy") == (scores >= gb.load("cert.json").threshold)).all()
+
+
 def test_numbered_regions_and_classes():
     masks, scores = [[0, 1, 2, 2, 0, 1, -100]] * 50, [[0, 1, 2, 3, 0, 4, 0]] * 50
     with pytest.raises(gb.InputError, match="holds -100"):
@@ -100,7 +125,7 @@ def test_nifti_folders(cli, monkeypatch):
     cli("monitor cert.json maps --label masks")
     cli(command, "--unit cases.csv:patient -o cert.json")
     assert gb.load("cert.json").rule == certify(masks, scores, units=np.arange(40) // 2).rule
-    assert "patient" in cli("audit cert.json maps --label masks", status=2).stderr
+    assert "--unit FILE.csv:COLUMN" in cli("audit cert.json maps --label masks", status=2).stderr
     cli("audit cert.json maps --label masks --unit cases.csv:patient", status=1)
 
     nibabel.save(nibabel.Nifti1Image(scores[0], np.diag([-1, 1, 1, 1])), "maps/case.0.nii.gz")

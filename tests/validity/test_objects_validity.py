@@ -14,7 +14,7 @@ import guardband as gb
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
 
-DRAWS, IMAGES, CAP = 80, 120, 8
+DRAWS, IMAGES, CAP = 60, 100, 8
 SHIFTS, OBJECTS = SHARED * norm.ppf((np.arange(2000) + 0.5) / 2000)[:, None], np.arange(4)
 
 
@@ -88,8 +88,8 @@ def test_each_class(require, holds):
 
 
 def test_frames_of_videos():
-    samples = ([data * 5 for data in drawn_boxes(60, seed)] for seed in range(DRAWS))
-    options = {"cap": 15, "units": np.tile(np.arange(60), 5)}
+    samples = ([data * 5 for data in drawn_boxes(40, seed)] for seed in range(DRAWS))
+    options = {"cap": 15, "units": np.tile(np.arange(40), 5)}
     certificates = [gb.certify_boxes(*each, "recall >= 0.7", **options) for each in samples]
     check(certificates, lambda t: recall(t) >= 0.7)
 

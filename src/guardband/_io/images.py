@@ -28,7 +28,7 @@ def is_nifti(path: Path) -> bool:
 
 def read_nifti(path: Path) -> Array:
     """Read a volume with its axes as stored, and its values scaled as its header says."""
-    return np.array(_open_nifti(path).dataobj)
+    return np.asarray(_open_nifti(path).dataobj)
 
 
 def check_same_grid(first: Path, second: Path) -> None:

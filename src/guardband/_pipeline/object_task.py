@@ -27,6 +27,7 @@ from guardband._evidence.tally import Tallies
 from guardband._io import unused
 from guardband._io.files import FileSource
 from guardband._io.request import Request
+from guardband._methods.spec import ScoreSpec
 from guardband._pipeline.checks.independence import shared_sources
 from guardband._pipeline.checks.sample import Sample
 from guardband._pipeline.score_task import ScoreTask
@@ -116,6 +117,21 @@ class ObjectTask(ScoreTask):
             stack,
             lambda files: self._rows(self.find_in_files(files, unit, options, cert), options, cert),
         )
+
+    def specify(self, options: Options, source: Source) -> ScoreSpec:
+        pooled = [each for each in self.parse(options["require"], None) if not each.is_of_units]
+        if pooled and options["cap"] is None:
+            rows, unit = source.load(), source.column_name("units")
+            sizes = np.bincount(rows.columns["units"], rows.y_true)
+            high, most = np.quantile(sizes, [0.99, 1], method="higher")
+            raise InputError(
+                f"Give a cap (--cap) too: the most {self.object_noun}s that one {unit} counts for. "
+                f"It is part of the promise, since one crowded {unit} that was never drawn could "
+                f"otherwise decide {pooled[0].requirement.metric}. A lower cap needs fewer labels, "
+                f"and 1 weighs each alike. Here 99% have at most "
+                f"{high:,.0f}, and the most is {most:,.0f}."
+            )
+        return super().specify(options, source)
 
     def explain(self, tested: Tested, data: Tallies) -> Finding:
         finding = super().explain(tested, data)

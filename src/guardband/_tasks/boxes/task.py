@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from guardband._certificate.contents import Contents, amended
+from guardband._certificate.contents import Contents, Finding, amended
 from guardband._core import validate
 from guardband._core.errors import InputError, count, listing, show
 from guardband._core.metrics import METRICS
@@ -22,6 +22,7 @@ from guardband._methods.spec import ScoreSpec
 from guardband._pipeline.certificate import Certificate
 from guardband._pipeline.object_task import Objects, ObjectTask
 from guardband._pipeline.score_task import names_and_thresholds
+from guardband._pipeline.task import Tested
 from guardband._rules.base import Rule
 from guardband._rules.by_group import ByGroup
 from guardband._rules.threshold import Threshold
@@ -74,7 +75,7 @@ class BoxesTask(ObjectTask):
         positives="true",
         table_columns=("Object", "No object"),
         table_rows=("Box kept", "No box kept"),
-        curve_axes={"fp_per_unit": "False boxes per image, or per unit", "recall": "Recall"},
+        curve_axes={"fp_per_unit": "False boxes per image (or other unit)", "recall": "Recall"},
         margin_metrics=("recall", "precision"),
         has_true_negatives=False,
         rows_in={
@@ -91,7 +92,8 @@ class BoxesTask(ObjectTask):
         conventions.check_shapes(data)
         matches = match(data.truth, data.detections, iou)
         conventions.check_no_better_reading(data, iou, int(matches.is_right.sum()))
-        classes = _classes(data, options) if cert is None else cert.rule.part_names
+        certified = () if cert is None else [p.name for p in cert.parts if p.certified]
+        classes = _classes(data, options) if cert is None else tuple(map(_class_id, certified))
         found, missed = (
             data.detections.take(~matches.is_ignored),
             data.truth.take(matches.is_missed),
@@ -133,6 +135,10 @@ class BoxesTask(ObjectTask):
         files.columns |= {"label": list(truth), "unit": [objects.unit_name or ""] * bool(unit)}
         return objects
 
+    def explain(self, tested: Tested, data: Tallies) -> Finding:
+        finding, term = super().explain(tested, data), f"false boxes per {tested.spec.design.units}"
+        return amended(finding, terms={**finding.terms, "fp_per_unit": term})
+
     def threshold_rule(self, threshold: float | None, data: Tallies) -> Rule:
         return BoxThreshold(threshold=threshold)
 
@@ -141,11 +147,15 @@ class BoxesTask(ObjectTask):
         return ByClass(names=names, thresholds=thresholds)
 
     def combine(self, spec: ScoreSpec, data: Tallies, parts: Sequence[Certificate]) -> Certificate:
-        cert = self.join_groups(spec, data, sorted(parts, key=lambda part: int(part.name or 0)))
+        cert = self.join_groups(spec, data, sorted(parts, key=lambda part: _class_id(part.name)))
         return amended(cert, counts={**cert.counts, "units": parts[0].counts["units"]})
 
     def criterion(self, settings: Mapping[str, Any]) -> str:
         return f"at IoU {settings['iou']:.12g}"
+
+
+def _class_id(name: Any) -> int:
+    return int(name)
 
 
 def _checked_iou(iou: Any) -> float:

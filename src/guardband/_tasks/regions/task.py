@@ -38,6 +38,8 @@ _CELLS_LOOKED_AT = 500  # in each image, to estimate how much of the background 
 
 @dataclass(frozen=True, kw_only=True)
 class CellThreshold(Threshold):
+    decides_cells = True
+
     def _action(self) -> str:
         return "Flag a cell when its score"
 
@@ -112,12 +114,12 @@ class RegionsTask(ObjectTask):
             dimensions.add(mask.ndim)
         noun = _NOUNS[max(dimensions, default=2)]
         units = options["units"]
-        if isinstance(units, Mapping):
+        if isinstance(units, Mapping) and array_files.file_names(maps):
             units = array_files.for_each_name(array_files.file_names(maps), units, "units")
         elif units is not None and array_files.file_names(maps) and maps is not predicted:
             raise InputError("For a folder, give units as a dict by the name of each file.")
         sizes = np.array(list(map(len, scores)), dtype=np.intp)
-        kind = "one number" if settings["regions"] == "numbered" else "marked cells that touch"
+        kind = "have one number" if settings["regions"] == "numbered" else "touch"
         return _Regions(
             images=len(names),
             image=np.repeat(np.arange(len(names)), sizes),
@@ -127,7 +129,7 @@ class RegionsTask(ObjectTask):
             fields={},
             settings={name: settings[name] for name in _SETTINGS},
             notes=(
-                f"A region is {kind} in a mask. Of {count(len(names), noun)}, "
+                f"A region is made of marked cells that {kind}. Of {count(len(names), noun)}, "
                 f"{int((sizes == 0).sum()):,} have none.",
             ),
             noun=noun,
@@ -137,6 +139,8 @@ class RegionsTask(ObjectTask):
     def find_in_files(
         self, files: FileSource, unit: str | None, options: Options, cert: Contents | None
     ) -> Objects:
+        if cert is not None:
+            validate.unused("with a certificate", **{"--positive": options["pos_label"]})
         fields: dict[str, list[Any]] = {}
         if files.are_arrays:
             inputs = files.read_columns()
