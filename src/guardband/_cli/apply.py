@@ -28,7 +28,7 @@ def apply(cert_path: Path, names: Sequence[str], options: Options) -> None:
 
     The new column holds 1 or 0, for triage reject, review or accept, or for a cascade the tier. It
     is blank where the score is, and for a group with no certified rule. Every other cell stays as
-    it was.
+    it was. For a list of scores, it holds a list of decisions.
 
     \b
     Examples:
@@ -56,7 +56,7 @@ def apply(cert_path: Path, names: Sequence[str], options: Options) -> None:
                 write_array(cert, inputs.y_score, inputs.columns.get("groups"), stream)
             return
         decider = TableDecider(cert, files.reader)
-        writer = TableWriter(files.reader.sheets, decider.added, output)
+        writer = TableWriter(decider.sheets, decider.added, output)
         with _buffered_standard_output() if output is None else atomic_write(output) as target:
             writer.write(target, decider)
     terminal.note(*files.remarks, *decider.notes(), *writer.notes)

@@ -29,7 +29,7 @@ from guardband._core.labels import (
 from guardband._core.scale import half_type
 from guardband._core.types import Array, Bools, Floats, Ints, Scalar
 from guardband._evidence.classes import named_score_column
-from guardband._evidence.source import Inputs
+from guardband._evidence.source import IS_ENTRY, Inputs
 from guardband._evidence.tally import SortedRows, Tallies, Tally, tallies_by_group, tally_rows
 
 MOST_GROUPS = 5_000
@@ -112,6 +112,8 @@ def scored_rows(inputs: Inputs, *, lower_is_positive: bool = False) -> ScoredRow
 def with_weights_and_units(labels: Bools, scores: Floats, inputs: Inputs) -> ScoredRows:
     same_length(y_true=labels, y_score=scores)
     weights = as_weights(inputs.columns.get("weights"), labels)
+    if (is_entry := inputs.columns.get(IS_ENTRY)) is not None:
+        weights = np.where(is_entry, 1.0 if weights is None else weights, 0.0)
     return ScoredRows(labels, scores, weights, as_units(inputs.columns.get("units"), labels))
 
 

@@ -13,6 +13,8 @@ from guardband._evidence.tally import Tallies
 
 # The options that give a value for each row.
 ROW_COLUMNS = ("groups", "weights", "units", "counts", "chances", "baseline", "ids")
+# One more column, which is False for a row that only stands in for a unit with no rows.
+IS_ENTRY = "is_entry"
 
 
 class Layout(NamedTuple):

@@ -103,7 +103,9 @@ def open_columnar(source: InputFile, magic: bytes, wanted: Collection[str]) -> S
         rows=rows,
         schema=schema,
         is_parquet=magic == PARQUET,
-        nested_fields=lambda: [name for name, steps in fields if len(steps) > 1],
+        nested_fields=lambda: (
+            [name for name, steps in fields if len(steps) > 1] + _in_lists(schema)
+        ),
     )
 
 
@@ -125,6 +127,13 @@ def open_npy(name: str) -> Sheet:
         read=lambda *_: iter([chunk]),
         unit="row",
     )
+
+
+def _in_lists(schema: Any) -> list[str]:
+    """Name the fields of the objects in each list column, as 'passages.*.score'."""
+    entries = ((field.name, getattr(field.type, "value_type", pa.null())) for field in schema)
+    lists = ((name, entry) for name, entry in entries if pa.types.is_struct(entry))
+    return [path for name, entry in lists for path, _ in _walk_fields(entry, f"{name}.*.", ())]
 
 
 def _walk_fields(

@@ -14,6 +14,7 @@ from guardband._io.counting import count_files
 from guardband._io.file_record import file_record
 from guardband._io.finding import holds_arrays
 from guardband._io.joining import with_label_file
+from guardband._io.list_rows import ListSheet
 from guardband._io.reader import Reader, open_reader
 from guardband._io.request import ROLES, Request
 
@@ -44,6 +45,11 @@ class FileSource(Source):
         reader: Reader | None = vars(self).get("reader")
         return reader
 
+    @property
+    def has_lists(self) -> bool:
+        can_have = self.request.takes_lists and not self.are_arrays
+        return can_have and isinstance(self.reader.sheets[0], ListSheet)
+
     def read_columns(self, ignore: object = None) -> Inputs:
         """Read scores, any labels and the other named columns, in the usual way."""
         if not self.are_arrays:
@@ -55,7 +61,7 @@ class FileSource(Source):
         return self._inputs
 
     def column_name(self, option: str) -> str | None:
-        if not self.request.named[ROLES[option]]:
+        if not (self.request.named[ROLES[option]] or (option == "units" and self.has_lists)):
             return None
         if self.are_arrays or self.request.layout != Layout():
             self.load()
@@ -67,7 +73,7 @@ class FileSource(Source):
             if getattr(scores := self.load().y_score, "ndim", 3) > 2 or scores.shape[1:] > (2,):
                 raise InputError("Each row has many scores. Use --task multilabel or selective.")
             return None
-        if any(self.request.named[role] for role in ("weight", "unit", "count", "sampled")):
+        if any(self.reader.request.named[role] for role in ("weight", "unit", "count", "sampled")):
             return None
         tallies = count_files(self.reader, self.request.positive, self.stack)
         return replace(tallies, blank_is_negative=self._fills_blanks)
@@ -84,4 +90,6 @@ class FileSource(Source):
 
     @cached_property
     def _inputs(self) -> Inputs:
-        return replace(self.read(self), blank_is_negative=self._fills_blanks)
+        inputs = self.read(self)
+        settings = {**inputs.settings, "lists": True} if self.has_lists else inputs.settings
+        return replace(inputs, settings=settings, blank_is_negative=self._fills_blanks)

@@ -97,7 +97,7 @@ def open_json(
             text = stream.readline(MAX_LINE_LENGTH).decode(errors="surrogateescape").strip()
             fields = json.loads(text.encode())
             if isinstance(fields, dict) and re.search(r"\\u[dD][89a-fA-F]", text):
-                cells = [_get_nested(fields, steps) for steps in wanted_paths]
+                cells = [get_nested(fields, steps) for steps in wanted_paths]
                 return {"cells": list(map(json.dumps, cells)), "text": text, "bad": False}
         if UNDECODED.search(text):
             raise source.undecodable_error(f"Line {line} of {source.name}")
@@ -111,7 +111,7 @@ def open_json(
         found: list[str] = []
         with source.reading(database.error()), suppress(ValueError, RecursionError):
             for (text,) in connection.sql(query).fetchall():
-                found += [".".join(steps) for steps in _leaves(json.loads(text)) if len(steps) > 1]
+                found += [".".join(steps) for steps in leaves(json.loads(text)) if len(steps) > 1]
         return list(dict.fromkeys(found))
 
     def read(chosen: Sequence[int], to_copy: bool) -> Iterator[Chunk]:
@@ -193,19 +193,24 @@ class JsonChunk(Chunk):
         return pc.binary_join_element_wise(opened, comma, added, "}", "")
 
 
-def _get_nested(value: Any, steps: list[str]) -> Any:
+def get_nested(value: Any, steps: Sequence[str]) -> Any:
     for key in steps:
         value = value.get(key) if isinstance(value, dict) else None
     return value
 
 
-def _leaves(value: Any, *steps: str) -> Iterator[tuple[str, ...]]:
-    """Yield the keys that lead to each value that is not itself an object."""
+def leaves(value: Any, *steps: str) -> Iterator[tuple[str, ...]]:
+    """Yield the keys that lead to each value that is not itself an object.
+
+    In a list of objects, the key * stands for each, and the first is taken as an example.
+    """
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        value = {"*": value[0]}
     if not isinstance(value, dict):
         yield steps
         return
     for key, inner in value.items():
-        yield from _leaves(inner, *steps, key)
+        yield from leaves(inner, *steps, key)
 
 
 def _nonempty_lines(path: Path) -> Iterator[tuple[int, int]]:

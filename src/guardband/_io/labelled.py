@@ -15,7 +15,7 @@ from guardband._core.errors import InputError, count, listing, show
 from guardband._core.labels import code_labels, label_key
 from guardband._evidence.classes import class_columns
 from guardband._evidence.rows import describe_labels
-from guardband._evidence.source import Inputs
+from guardband._evidence.source import IS_ENTRY, Inputs
 from guardband._evidence.tags import indicators
 from guardband._io import array_files, names
 from guardband._io.cells import tags_in
@@ -74,7 +74,11 @@ def _inputs(labels: Any, reader: Reader, block: Block) -> Inputs:
     scores = block["score"][:, 0]
     if block["score"].shape[1] > 1:
         scores = pa.table(list(block["score"].T), names=reader.classes)
-    return Inputs(labels, scores, reader.other_columns(block))
+    columns = reader.other_columns(block)
+    if (is_entry := columns.get(IS_ENTRY)) is not None:  # an empty list is never flagged
+        labels = np.where(is_entry, labels, 0)
+        scores = np.where(is_entry, scores, reader.request.blank_score)
+    return Inputs(labels, scores, columns)
 
 
 def _by_name(reader: Reader, ignore: object) -> Inputs:

@@ -15,10 +15,11 @@ from guardband._core.errors import InputError, count, listing, show
 from guardband._core.labels import LabelCoding, code_labels, label_key
 from guardband._core.progress import track
 from guardband._core.types import Array, Bools
-from guardband._evidence.source import ROW_COLUMNS
+from guardband._evidence.source import IS_ENTRY, ROW_COLUMNS
 from guardband._io import joining, names
 from guardband._io.cells import CategoryEncoder, DecisionParser, NumberParser, decimal_marks
 from guardband._io.label_checks import Labels, check_named_total, check_summed_labels
+from guardband._io.list_rows import ListChunk, by_entry
 from guardband._io.opening import open_sheets
 from guardband._io.request import ROLES, Request
 from guardband._io.roles import choose_columns
@@ -55,9 +56,10 @@ class Block(dict[str, Array]):
         values = self[role]
         if role == "sampled":  # a row that was not picked needs none, and the others are checked
             return np.ones(len(values), dtype=bool)
-        return np.asarray(
-            (values == values if values.dtype.kind == "f" else values >= 0).all(axis=1)
-        )
+        known = (values == values if values.dtype.kind == "f" else values >= 0).all(axis=1)
+        if IS_ENTRY in self and role not in ("group", "unit"):  # an empty list needs only those
+            known |= ~self[IS_ENTRY][:, 0]
+        return np.asarray(known)
 
 
 @dataclass
@@ -105,6 +107,9 @@ class Reader:
             if len(chunk) and may_have_totals:
                 check_named_total(sheet, chunk, positions["score"][0])
             block = Block()
+            if isinstance(chunk, ListChunk):
+                chunk.check(positions)
+                block[IS_ENTRY] = chunk.is_entry[:, None]
             for role, indices in positions.items():
                 block[role] = np.column_stack([parse(chunk, j) for j in indices])
             self._fill_blank_scores(block)
@@ -150,13 +155,14 @@ class Reader:
 
     def complete(self, blocks: Iterable[Block]) -> Iterator[Block]:
         """Yield the rows that have no blank, and count the others."""
-        rows, labelled, unlabelled = 0, set[int](), set[int]()
+        rows, labelled, unlabelled, has_empty_lists = 0, set[int](), set[int](), False
         for block in blocks:
             has = {role: block.has(role) for role in block}
             if self.request.needs_whole_units and "unit" in block:
                 is_complete = np.all(list(has.values()), axis=0)
                 labelled.update(block["unit"][is_complete, 0].tolist())
                 unlabelled.update(block["unit"][~is_complete & has["score"], 0].tolist())
+                has_empty_lists |= not np.all(block.get(IS_ENTRY, True))
             for role in has.keys() & _IF_BLANK.keys():
                 if (has["label"] & has["score"] & ~has[role]).any():
                     raise InputError(
@@ -172,6 +178,11 @@ class Reader:
             raise InputError(
                 f"Some rows have a blank label or group in {count(len(split), 'unit')} whose other "
                 "rows are labelled, and a unit is judged by all of its rows. Fill them in."
+            )
+        if unlabelled and has_empty_lists:
+            raise InputError(
+                "Some lists have no labels, and an empty list needs none, so leaving them out "
+                "would count too many empty ones. Keep only the rows picked for labelling."
             )
         self.finish(rows)
 
@@ -206,6 +217,10 @@ class Reader:
         for name in columns.keys() & {"groups", "ids"}:  # for units, only sameness matters
             values = np.array(self.categories[ROLES[name]].values, dtype=object)
             columns[name] = values[columns[name]]
+        if not np.all(block.get(IS_ENTRY, True)):
+            blanks = columns.keys() & {"weights", "chances"}
+            columns |= {name: np.where(block[IS_ENTRY][:, 0], columns[name], 1) for name in blanks}
+            columns[IS_ENTRY] = block[IS_ENTRY][:, 0]
         return columns
 
 
@@ -228,6 +243,7 @@ def open_reader(request: Request, stack: ExitStack) -> Reader:
         validate.unused(
             "unless the scores and the labels are in two files", **{"--key": request.key}
         )
+    sheets, request = by_entry(sheets, request)
     sheet_notes = (note for sheet in sheets[:10] for note in sheet.notes)
     notes = list(dict.fromkeys([*request.notes, *sheet_notes]))
     chosen = choose_columns(sheets[0], request, notes)

@@ -27,6 +27,7 @@ ROLES = {
     "baseline": "baseline",
     "ids": "id",
 }
+EACH = ".*."  # in a column's name, it stands for each object in a list: passages.*.score
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +52,7 @@ class Request:
     notes: Sequence[str]
     unused: Sequence[str]  # the columns that say nothing about the sampling
     unused_before: Sequence[str]  # those that a certificate was told so of
+    takes_lists: bool = False  # a row may hold a list of scores
     needs_whole_units: bool = False  # a unit with only some of its labels cannot be judged
     labels_are_numbers: bool = False  # such as the sizes of errors
 
@@ -58,7 +60,8 @@ class Request:
     def wanted(self) -> list[str]:
         """The column names that help to find a header."""
         by_role = [*self.named.values(), *self.remembered.values()]
-        return [name for names in by_role for name in names]
+        given = [name for names in by_role for name in names]
+        return given + [name.split(EACH)[0] for name in given if EACH in name]
 
     @property
     def inputs(self) -> list[str]:
@@ -122,6 +125,10 @@ def request_for(
         needs_whole_units=any(
             map(on_whole_units, (options["require"], like and like.requirements))
         ),
+        # To decide each entry of a list, something must say that it is no pair of probabilities.
+        takes_lists=not labelled
+        and layout == Layout()
+        and bool((like and like.design.units) or any(EACH in name for name in named["score"])),
         notes=found.notes,
         unused=options["unused"] or (),
         unused_before=[key[7:] for key in (like.settings if like else ()) if key[:7] == "unused:"],

@@ -306,7 +306,7 @@ def _json_field(name: str, value: Any) -> str:
 
 def _format_column(format_value: Callable[[Any], str], column: Any) -> Any:
     """Format each value of a column as text, only once for equal values."""
-    distinct = dictionary_encode(column)
+    distinct = dictionary_encode(column.to_pylist() if pa.types.is_list(column.type) else column)
     return pa.array(map(format_value, distinct.values), pa.string()).take(distinct.codes)
 
 

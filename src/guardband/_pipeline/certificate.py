@@ -3,6 +3,7 @@
 import os
 import warnings
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from guardband._certificate import envelope, storage
@@ -12,8 +13,10 @@ from guardband._core.arrays import finite_range
 from guardband._core.atomic import write_text
 from guardband._core.irreplaceable import check_replaceable
 from guardband._core.types import Floats
+from guardband._evidence import lists
 from guardband._report import certificate_plots, certificate_text
 from guardband._report.certificate_document import certificate_document
+from guardband._rules.base import OneScoreRule
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -48,7 +51,7 @@ class Certificate(Contents):
         array
             Booleans (flagged, included or accepted), or for triage ``"reject"``, ``"review"`` or
             ``"accept"``, or for a cascade the answering tier. A single score gives a single
-            decision.
+            decision, and lists of scores give an array for each.
 
         Raises
         ------
@@ -61,7 +64,12 @@ class Certificate(Contents):
                 warnings.warn(warning, UserWarning, stacklevel=4)
 
         usable_rule(self).check_applies(has_groups=groups is not None)
-        return self.rule.predict(y_score, groups, inspect)
+        predict = partial(self.rule.predict, inspect=inspect)
+        if isinstance(self.rule, OneScoreRule):
+            sizes = lists.list_sizes(y_score, expected="lists" in self.settings)
+            if sizes is not None:
+                return lists.decide_each(predict, y_score, groups, sizes)
+        return predict(y_score, groups)
 
     def expression(self, score: Any, *, group: str | None = None, like: Any) -> Any:
         """The rule as a native expression for the engine of the frame ``like``.

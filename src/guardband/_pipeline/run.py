@@ -15,6 +15,7 @@ from guardband._pipeline.task import Task
 
 
 def certify(task: Task[Any, Any], source: Source, options: Options) -> Certificate:
+    source = task.arranged(source, options)
     spec = task.specify(options, source)
     with ExitStack() as stack:
         data = task.read(source, spec, stack)

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from guardband._io.request import Request
 
 SpecT = TypeVar("SpecT", bound=Spec)
+SourceT = TypeVar("SourceT", bound=Source)
 DataT = TypeVar("DataT", bound=CheckedInput)
 
 
@@ -95,6 +96,10 @@ class Task(TaskInfo, ABC, Generic[SpecT, DataT]):
     def combine(self, spec: SpecT, data: DataT, parts: Sequence[Certificate]) -> Certificate:
         """Join the certificates of named parts, if `test` gives any."""
         raise NotImplementedError
+
+    def arranged(self, source: SourceT, options: Options, cert: Contents | None = None) -> SourceT:
+        """Put the caller's arrays into the rows that the other steps take."""
+        return source
 
     def read_files(self, files: "FileSource", options: Options, cert: Contents | None) -> Inputs:
         """Turn files into the arrays that the public function takes, or that a ``cert`` needs."""

@@ -11,6 +11,7 @@ from guardband._core.arrays import finite_range, same_length
 from guardband._core.errors import InputError, count, listing, show
 from guardband._core.progress import track
 from guardband._io import names
+from guardband._io.list_rows import ListChunk, ListSheet
 from guardband._io.reader import Block, Reader
 from guardband._io.sheet import Chunk, Sheet
 from guardband._pipeline.certificate import Certificate, scale_warning
@@ -36,9 +37,14 @@ class TableDecider:
         self._outputs = self.cert.rule.output_columns(self.reader.classes)
 
     @property
+    def sheets(self) -> list[Sheet]:
+        """Return the sheets as their files have them, with any lists whole."""
+        return [s.whole if isinstance(s, ListSheet) else s for s in self.reader.sheets]
+
+    @property
     def added(self) -> dict[str, Any]:
         """Return the name and type of each new column. A name in use gets a number."""
-        first = self.reader.sheets[0]
+        first, has_lists = self.sheets[0], isinstance(self.reader.sheets[0], ListSheet)
         taken = set(map(names.key, first.columns))
         added = dict.fromkeys(first.partition, pa.string())
         for output in self._outputs:
@@ -46,19 +52,22 @@ class TableDecider:
             numbered = (f"{name}_{number}" for number in range(2, len(taken) + 3))
             free = next(each for each in (name, *numbered) if names.key(each) not in taken)
             taken.add(names.key(free))
-            added[free] = _arrow_type(output)
+            added[free] = pa.list_(_arrow_type(output)) if has_lists else _arrow_type(output)
         return added
 
     def __iter__(self) -> Iterator[tuple[Sheet, Chunk, list[Any]]]:
-        for sheet in self.reader.sheets:
+        for sheet, as_read in zip(self.sheets, self.reader.sheets, strict=True):
             in_folders = range(len(sheet.columns) - len(sheet.partition), len(sheet.columns))
-            for chunk, block in self.reader.chunks(sheet, to_copy=True):
-                partition = [sheet.cells(chunk, j) for j in in_folders]
-                yield sheet, chunk, partition + self._decide(block)
+            for chunk, block in self.reader.chunks(as_read, to_copy=True):
+                whole, decided = chunk, self._decide(block)
+                if isinstance(chunk, ListChunk):
+                    whole, decided = chunk.whole, list(map(chunk.as_lists, decided))
+                yield sheet, whole, [sheet.cells(whole, j) for j in in_folders] + decided
 
     def notes(self) -> list[str]:
         """Return what to tell the user once every row is decided."""
-        notes = [f"Added {listing(self.added, 4)} to {count(self.rows, 'row')}."]
+        noun = "listed score" if isinstance(self.reader.sheets[0], ListSheet) else "row"
+        notes = [f"Added {listing(self.added, 4)} to {count(self.rows, noun)}."]
         if self.without_score:
             notes.append(
                 f"Warning: no decision for {count(self.without_score, 'row')} with a blank score."

@@ -101,7 +101,7 @@ def backtest(
     if len(listed(require)) > 1:
         raise InputError("A backtest follows one requirement. Run it once for each.")
     option_table.refuse(options, set(SAMPLING) - set(runner.options), f"for the {task} task")
-    source = Inputs.from_arguments(y_true, y_score, options)
+    source = runner.arranged(Inputs.from_arguments(y_true, y_score, options), options)
     spec = runner.specify(options, source)
     population = runner.population(source, spec)
 

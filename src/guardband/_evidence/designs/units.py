@@ -71,7 +71,8 @@ class UnitSample(ScoreSample):
 
     @property
     def counts(self) -> Mapping[str, int]:
-        return {**super().counts, "units": self.size}
+        rows = len(self.unit) - _stand_ins(self.rows)
+        return {**super().counts, "rows": rows, "units": self.size}
 
     @property
     def unit(self) -> Ints:
@@ -303,7 +304,8 @@ class UnitDesign(DeclaredDesign):
 
     def row_counts(self, rows: ScoredRows) -> dict[str, int]:
         assert rows.units is not None
-        return super().row_counts(rows) | {"units": len(np.unique(rows.units))}
+        counts = {"rows": len(rows.labels) - _stand_ins(rows), "units": len(np.unique(rows.units))}
+        return super().row_counts(rows) | counts
 
     def _distinct_units(
         self, rows: ScoredRows, limits: WeightLimits, rules: Sequence[Decided]
@@ -397,6 +399,13 @@ class Units(UnitDesign):
         cap = tables.heaviest_in(CELLS)
         scales = _scales(hits + misses, cap)
         return np.minimum(hits * scales, cap), np.minimum(misses * scales, cap)
+
+
+def _stand_ins(rows: SortedRows | ScoredRows) -> int:
+    """Count the rows that only stand in for a unit with none: they have no weight and no score."""
+    if rows.weights is None:
+        return 0
+    return int(((rows.weights == 0) & np.isinf(rows.scores) & ~rows.labels).sum())
 
 
 def _as_counted(tables: UnitTables, ratio: Ratio) -> UnitTables:

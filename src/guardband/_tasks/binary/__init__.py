@@ -49,8 +49,11 @@ def certify(
     y_true, y_score
         One label and one score a row. Scores are any numbers, higher meaning more positive, or
         the two columns of ``predict_proba``. A score of −inf is never flagged, and +inf always.
+        Or a list of each for every unit, such as a question's passages: see docs/lists.md.
     require
         Text such as ``"precision >= 0.9"``, a `Requirement`, or a list that must hold together.
+        About whole units: ``"hit_rate >= 0.9"``, ``"clean_rate >= 0.9"``, ``"fp_per_unit <= 1"``
+        or ``"recall >= 0.8 in 90% of units"``.
     maximize
         The metric to choose by among certified thresholds. By default, the one that the first
         requirement trades against.
@@ -73,7 +76,8 @@ def certify(
         label was not. Or it gives each row's own chance, with the ``lowest_rate`` that any could
         have. ``prevalence`` is the population's, for fixed numbers of cases and controls.
         ``weights`` gives each row's amount, and ``units`` its customer, patient or document. Either
-        needs ``cap``, the most that one row or unit counts for. See docs/labels.md.
+        needs ``cap``, the most that one row or unit counts for, unless every requirement is
+        on a share of units. See docs/labels.md.
     counts
         How many identical, independent rows each row stands for, as after a ``GROUP BY``.
     unused

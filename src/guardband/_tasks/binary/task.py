@@ -1,11 +1,17 @@
-"""The binary task. Beside what all tasks with one score do, it can share one threshold."""
+"""The binary task. Unlike others with one score, it reads lists and can share one threshold."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import TYPE_CHECKING, ClassVar, cast
 
-from guardband._certificate.contents import amended
+from guardband._certificate.contents import Contents, amended
 from guardband._core.errors import InputError
 from guardband._core.labels import name_key
-from guardband._core.options import GRID, SAMPLING
+from guardband._core.options import GRID, SAMPLING, Options
+from guardband._core.requirements import on_whole_units
+from guardband._evidence.lists import one_row_an_entry
+from guardband._evidence.source import Inputs
 from guardband._evidence.tally import Tallies
 from guardband._explain.attempts import cost_of_another
 from guardband._explain.diagnosis import Refusal
@@ -14,12 +20,16 @@ from guardband._methods.spec import ScoreSpec
 from guardband._pipeline.assemble import describe_failures
 from guardband._pipeline.certificate import Certificate
 from guardband._pipeline.score_task import ScoreTask, names_and_thresholds, oriented_tally
-from guardband._pipeline.task import Tested
+from guardband._pipeline.task import SourceT, Tested
 from guardband._report.document import SHOWN_PARTS
 from guardband._rules.base import Rule
 from guardband._rules.by_group import ByGroup
 from guardband._rules.threshold import Threshold
 from guardband._tasks.binary.rule import Shared
+
+if TYPE_CHECKING:
+    from guardband._io.files import FileSource
+    from guardband._io.request import Request
 
 _ONLY_ALONE = Refusal(
     "conflict", "It passes alone, but no threshold was shown to suit every group."
@@ -38,6 +48,25 @@ class BinaryTask(ScoreTask):
         *("maximize", "costs", *GRID, *SAMPLING, "counts", "unused"),
     )
     rules = (Threshold, ByGroup, Shared)
+    settings: ClassVar = {**ScoreTask.settings, "lists": None}
+
+    def arranged(self, source: SourceT, options: Options, cert: Contents | None = None) -> SourceT:
+        if not isinstance(source, Inputs):
+            return source
+        asks_for_units = options.get("cap") or on_whole_units(options.get("require"))
+        expected = bool(asks_for_units or (cert and cert.design.units))
+        if source.y_true is None:  # no labels show that these are not predict_proba's columns
+            expected = cert is not None and "lists" in cert.settings
+        lower = cert.rule.lower_is_positive if cert else options["lower_is_positive"]
+        rows = one_row_an_entry(
+            source, expected=expected, is_fresh=bool(cert), lower_is_positive=lower
+        )
+        return cast(SourceT, rows)
+
+    def open_files(
+        self, request: "Request", options: Options, stack: ExitStack, cert: Contents | None = None
+    ) -> "FileSource":
+        return super().open_files(replace(request, takes_lists=True), options, stack, cert)
 
     def test(self, spec: ScoreSpec, data: Tallies) -> Iterable[Tested]:
         return _test_shared(spec, data) if spec.options["shared"] else super().test(spec, data)

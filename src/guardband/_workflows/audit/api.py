@@ -119,6 +119,7 @@ def run_audit(source: Source, rule: float | Certificate | None, options: Options
     delta = validate.delta_of(0.9 if options["confidence"] is None else options["confidence"])
     cert, require = rule if isinstance(rule, Certificate) else None, options["require"]
     task = task_named("binary" if cert is None else cert.task)
+    source = task.arranged(source, options, cert)
     if cert is None:
         assert isinstance(task, ScoreTask)
         goals = () if require is None else task.parse(require, None)

@@ -12,6 +12,7 @@ from guardband._core import validate
 from guardband._core.atomic import write_text
 from guardband._core.errors import InputError, show
 from guardband._core.irreplaceable import check_replaceable
+from guardband._core.options import Options
 from guardband._evidence.source import Inputs
 from guardband._pipeline.certificate import Certificate
 from guardband._workflows.monitor import feeding, plots
@@ -115,7 +116,7 @@ class Monitor:
         columns |= {"counts": counts, "lowest_rate": lowest_rate}
         positive = self.certificate.settings.get("pos_label")
         options = option_table.checked({**columns, "sampled": sampled, "pos_label": positive})
-        inputs = Inputs.from_arguments(y_true, y_score, options)
+        inputs = self._inputs(y_true, y_score, options)
         status, batches = feeding.read_labels(
             self._status, inputs, inputs.record, options, batch_id
         )
@@ -142,9 +143,7 @@ class Monitor:
         bool
             `drift`, with these rows counted.
         """
-        inputs = Inputs.from_arguments(
-            None, y_score, {"groups": groups, "units": units, "ids": ids}
-        )
+        inputs = self._inputs(None, y_score, {"groups": groups, "units": units, "ids": ids})
         self._status = feeding.after_scores(self._status, inputs, batch_id)
         return self.drift
 
@@ -184,6 +183,10 @@ class Monitor:
         monitor = cls.__new__(cls)
         monitor._status = MonitorStatus.load(path)
         return monitor
+
+    def _inputs(self, y_true: Any, y_score: Any, options: Options) -> Inputs:
+        inputs = Inputs.from_arguments(y_true, y_score, options)
+        return self._status.task.arranged(inputs, options, self.certificate)
 
     def __str__(self) -> str:
         return monitor_document(self._status).as_text()

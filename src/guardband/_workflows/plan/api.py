@@ -97,6 +97,7 @@ def make_plan(pilot: Source | None, options: Options) -> Plan:
     task = task_named(options["task"] or "binary")
     if not isinstance(task, ScoreTask) or not task.has_one_threshold:
         raise InputError(f"A plan is for one threshold on one score a row, unlike {task.name}.")
+    pilot = pilot and task.arranged(pilot, options)
     # Beside a pilot, a prevalence means cases and controls. Otherwise it describes the model.
     design_options = {**options, "prevalence": None} if pilot is None else options
     spec = task.specify(design_options, pilot or Inputs(None, None)).for_group(None)
