@@ -170,6 +170,8 @@ def test_frames_of_one_video(cli):
     for units in ("video_id", videos, list(videos.values()), "videos.csv:video"):
         cert = certify(truth, found, units=units, cap=25)
         assert cert.threshold == certify().threshold
+    named = [each | {"video": np.int64(index // 2)} for index, each in enumerate(TRUTH)]
+    assert certify(named, units="video").counts["units"] == 100
     with pytest.raises(gb.InputError, match="counts by video"):
         gb.audit(truth, found, cert)
 

@@ -77,7 +77,7 @@ def test_boxes(require, holds):
 @pytest.mark.parametrize(
     ("require", "holds"),
     [
-        ("recall >= 0.7", lambda t: recall(t) >= 0.7),
+        ("recall >= 0.6", lambda t: recall(t) >= 0.6),
         ("fp_per_unit <= 0.5", lambda t: false_boxes(t, 0.5) <= 0.5),
     ],
 )

@@ -1,5 +1,6 @@
 """Where the rows come from. Arrays, frames and files all reach the pipeline as a `Source`."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -13,6 +14,8 @@ from guardband._evidence.tally import Tallies
 
 # The options that give a value for each row.
 ROW_COLUMNS = ("groups", "weights", "units", "counts", "chances", "baseline", "ids")
+# One more column, which is False for a row that only stands in for a unit with no rows.
+IS_ENTRY = "is_entry"
 
 
 class Layout(NamedTuple):
@@ -57,7 +60,10 @@ class Inputs(Source):
     @classmethod
     def from_arguments(cls, y_true: Any, y_score: Any, options: Options) -> "Inputs":
         columns = {name: options[name] for name in ROW_COLUMNS if options.get(name) is not None}
-        if any(isinstance(column, str) for column in columns.values()):
+        first = y_true[0] if isinstance(y_true, list) and y_true else None
+        # Images with boxes have fields of their own, which text may name.
+        has_fields = isinstance(y_true, str | os.PathLike | Mapping) or isinstance(first, Mapping)
+        if not has_fields and any(isinstance(column, str) for column in columns.values()):
             raise InputError("Pass the values of each column, or with certify its name and data=.")
         return cls(y_true, y_score, columns, options.get("pos_label"))
 

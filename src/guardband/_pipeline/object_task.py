@@ -7,7 +7,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
@@ -31,7 +31,7 @@ from guardband._methods.spec import ScoreSpec
 from guardband._pipeline.checks.independence import shared_sources
 from guardband._pipeline.checks.sample import Sample
 from guardband._pipeline.score_task import ScoreTask
-from guardband._pipeline.task import Tested
+from guardband._pipeline.task import SourceT, Tested
 
 # What an audit, a monitor or the reader of a table might be given.
 _FOR_ROWS = ("groups", "baseline", "ids", "counts", "chances", "pos_label", *SAMPLING)
@@ -99,9 +99,14 @@ class ObjectTask(ScoreTask):
     def criterion(self, settings: Mapping[str, Any]) -> str:
         """Say what it takes to find an object, for the headline."""
 
-    def source(self, y_true: Any, y_score: Any, options: Options, cert: Contents | None) -> Inputs:
+    def arranged(self, source: SourceT, options: Options, cert: Contents | None = None) -> SourceT:
+        if not isinstance(source, Inputs) or isinstance(source, ObjectRows):
+            return source
+        if source.y_true is None:
+            raise InputError(f"To check {self.name}, give the truth too.")
         self._refuse(options, _FOR_ROWS, as_flags=False)
-        return self._rows(self.find(y_true, y_score, options, cert), options, cert)
+        objects = self.find(source.y_true, source.y_score, options, cert)
+        return cast(SourceT, self._rows(objects, options, cert))
 
     def open_files(
         self, request: Request, options: Options, stack: ExitStack, cert: Contents | None = None
