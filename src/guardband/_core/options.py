@@ -1,7 +1,7 @@
 """The table of options. It gives the flags, the checks, the refusals and the "reproduce" call."""
 
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -186,6 +186,10 @@ _TABLE = (
     Option("p_values", is_data=True),
     switch("skip_missing", "Choose: a blank is a row skipped at random, not a failure.", TASKS),
     Option("background", "CLASS", "Multilabel: the class that is left out, or none.", TASKS),
+    Option("iou", "SHARE", "Boxes: the least IoU of a match; 0.5 by default.", TASKS),
+    switch("per_class", "Boxes: a threshold for each class, or each of --classes.", TASKS),
+    Option("overlap", "SHARE", "Regions: how much of one must be flagged to find it.", TASKS),
+    Option("regions", "HOW", "Regions: connected or numbered.", TASKS),
     # Audits.
     Option("threshold", "SCORE", "The threshold that is in use."),
     Option("decision", "COL", "Or a column of decisions, with no scores."),
@@ -233,6 +237,8 @@ def checked(given: Options) -> dict[str, Any]:
         if value is not None:
             check = OPTIONS[name].check
             options[name] = value if check is None else check(value, name)
+    if isinstance(options["require"], Iterator):  # it is read more than once
+        options["require"] = list(options["require"])
     sampled = options["sampled"]
     if sampled is not None and (
         options["lowest_rate"] or not isinstance(sampled, str | float | int)

@@ -133,6 +133,7 @@ def _labelling(reader: Reader) -> Labelling | None:
         _positives(reader, block)[:, 0] if is_binary and "label" in reader.categories else None,
         reader.categories["group"].values,
         block["group"][:, 0] if "group" in block else np.zeros(block.rows, dtype=np.intp),
-        block["unit"][:, 0] if "unit" in block else None,
+        # Where units must be whole, the reader has already refused any that is not.
+        block["unit"][:, 0] if "unit" in block and not reader.request.needs_whole_units else None,
         block["sampled"][:, 0] if "sampled" in block else None,
     )

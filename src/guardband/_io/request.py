@@ -9,9 +9,10 @@ import numpy as np
 from guardband._certificate.contents import Contents
 from guardband._core import validate
 from guardband._core.options import Options
+from guardband._core.requirements import on_whole_units
 from guardband._core.scale import oriented
 from guardband._evidence.source import Layout
-from guardband._io.finding import find
+from guardband._io.finding import find, find_boxes
 
 # What a column can be for, by the option that names it. Each role has a flag of its own name.
 ROLES = {
@@ -26,6 +27,7 @@ ROLES = {
     "baseline": "baseline",
     "ids": "id",
 }
+EACH = ".*."  # in a column's name, it stands for each object in a list: passages.*.score
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,13 +52,16 @@ class Request:
     notes: Sequence[str]
     unused: Sequence[str]  # the columns that say nothing about the sampling
     unused_before: Sequence[str]  # those that a certificate was told so of
+    takes_lists: bool = False  # a row may hold a list of scores
+    needs_whole_units: bool = False  # a unit with only some of its labels cannot be judged
     labels_are_numbers: bool = False  # such as the sizes of errors
 
     @property
     def wanted(self) -> list[str]:
         """The column names that help to find a header."""
         by_role = [*self.named.values(), *self.remembered.values()]
-        return [name for names in by_role for name in names]
+        given = [name for names in by_role for name in names]
+        return given + [name.split(EACH)[0] for name in given if EACH in name]
 
     @property
     def inputs(self) -> list[str]:
@@ -97,7 +102,7 @@ def request_for(
     is_sampled = options["sampled"] or named["sampled"] or (like and like.design.sampled)
     if options["decimal"] is not None:
         validate.one_of(options["decimal"], "--decimal", (".", ","))
-    found = find(patterns, of_sets=layout.has_sets)
+    found = find_boxes(patterns) if layout.has_boxes else find(patterns, of_sets=layout.has_sets)
     return Request(
         files=found.files,
         named=named,
@@ -117,6 +122,13 @@ def request_for(
         expects_blanks=like is None
         and (options["blank_is_negative"] or (bool(named["unit"]) and not layout.has_sets)),
         keeps_unlabelled=bool(is_sampled and named["unit"]),
+        needs_whole_units=any(
+            map(on_whole_units, (options["require"], like and like.requirements))
+        ),
+        # To decide each entry of a list, something must say that it is no pair of probabilities.
+        takes_lists=not labelled
+        and layout == Layout()
+        and bool((like and like.design.units) or any(EACH in name for name in named["score"])),
         notes=found.notes,
         unused=options["unused"] or (),
         unused_before=[key[7:] for key in (like.settings if like else ()) if key[:7] == "unused:"],

@@ -15,6 +15,7 @@ from guardband._pipeline.task import Task
 
 
 def certify(task: Task[Any, Any], source: Source, options: Options) -> Certificate:
+    source = task.arranged(source, options)
     spec = task.specify(options, source)
     with ExitStack() as stack:
         data = task.read(source, spec, stack)
@@ -33,6 +34,8 @@ def certify_call(task: Task[Any, Any], given: dict[str, Any]) -> Certificate:
     given = dict(given)
     data = [given.pop(name) for name in task.arguments]
     options = option_table.checked(given)
+    if options["data"] is None and "data" in task.options:
+        option_table.refuse(options, ["unused"], "without data=, which has the columns")
     cert = certify(task, source_for(data[0], data[1] if data[1:] else None, options), options)
     # With a frame, the arguments are the names of its columns. A None is written as it is.
     words = [
@@ -46,7 +49,6 @@ def certify_call(task: Task[Any, Any], given: dict[str, Any]) -> Certificate:
 
 def source_for(y_true: Any, y_score: Any, options: Options) -> Source:
     if options["data"] is None:
-        option_table.refuse(options, ["unused"], "without data=, which has the columns")
         return Inputs.from_arguments(y_true, y_score, options)
     from guardband._io.frames import FrameSource
 

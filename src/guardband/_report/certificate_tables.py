@@ -51,7 +51,7 @@ def confusion_tables(cert: Contents) -> list[Grid]:
                 figures = " and ".join(f"{k} {part.design.figure(k, v)}" for k, v in pooled)
                 caption += f" Pooled so, the cells give {figures}, which nothing here promises."
             look = {"caption": caption.strip(), "heading": heading, "is_in_text": False}
-            grids.append(confusion_grid(table, task.words.table_columns, rows, **look))
+            grids.append(confusion_grid(table, task.words, rows, **look))
         elif cert.rule.lists_parts:
             grids.append(Grid([], caption, heading, is_in_text=False))
     return grids
@@ -59,7 +59,10 @@ def confusion_tables(cert: Contents) -> list[Grid]:
 
 def caps_units(cert: Contents) -> bool:
     """Return whether each metric caps the units in its own way, so that no table gives them all."""
-    return isinstance(cert.design, ScoreDesign) and not cert.design.sample_class.is_additive
+    design = cert.design
+    return (
+        isinstance(design, ScoreDesign) and bool(design.cap) and not design.sample_class.is_additive
+    )
 
 
 def marked_table(cert: Contents) -> Table | None:

@@ -9,7 +9,7 @@ from guardband._core.errors import count, percent, show
 from guardband._core.vocabulary import Nouns, metric_name
 from guardband._evidence.design import Design
 from guardband._report import model_plots
-from guardband._report.certificate_text import describe_sample
+from guardband._report.certificate_text import criterion, describe_sample
 from guardband._report.document import (
     SHOWN_PARTS,
     Code,
@@ -68,9 +68,11 @@ def headline(found: Findings) -> str:
     level = f"with {percent(found.confidence)} confidence"
     if found.verdict is None:
         where = " for rows that have a score" if found.counts.get("blank_scores") else ""
-        return f"each interval below holds{where} {level}, separately."
-    claims = " and ".join(dict.fromkeys(_claim(found, check) for check in found.checks))
-    if found.design.qualifies_all_alike:
+        return f"each interval below holds{where}{criterion(found.terms)} {level}, separately."
+    is_alike = all(found.design.qualifies_alike(c.requirement.metric) for c in found.checks)
+    design = Design() if is_alike else found.design
+    claims = " and ".join(dict.fromkeys(_claim(found, check, design) for check in found.checks))
+    if is_alike:
         claims += f" ({found.design.qualified('', '', Nouns.from_terms(found.terms)).strip(' ,')})"
     if any(check.part is not None for check in found.checks):
         has_own_rules = found.threshold is None and any(
@@ -79,6 +81,7 @@ def headline(found: Findings) -> str:
         claims = (
             f"in every {found.part_noun} {'that has a rule' if has_own_rules else 'seen'}, {claims}"
         )
+    claims += criterion(found.terms)
     if found.counts.get("blank_scores"):
         claims = f"among rows that have a score, {claims}"
     if found.verdict == "holds":
@@ -88,12 +91,13 @@ def headline(found: Findings) -> str:
     return f"these rows do not show, {level}, whether {claims}."
 
 
-def _claim(found: Findings, check: Check) -> str:
-    metric = check.requirement.metric
+def _claim(found: Findings, check: Check, design: Design) -> str:
+    metric, nouns = check.requirement.metric, Nouns.from_terms(found.terms)
     subject = task_info(found.task).words.subject(metric, found.terms)
     if not check.of_difference:
-        design = Design() if found.design.qualifies_all_alike else found.design
-        return design.claim(subject, check.requirement, Nouns.from_terms(found.terms))
+        return design.claim(subject, check.requirement, nouns)
+    if found.design.units is not None:
+        subject = design.qualified(subject, metric, nouns)
     margin = abs(check.requirement.target)
     by = f"{margin * 100:.12g} points" if found.design.is_share(metric) else f"{margin:.12g}"
     return f"{subject} is no more than {by} worse than the baseline's"
@@ -134,7 +138,7 @@ def _sample_section(whole: Findings, part: Findings) -> Section:
         title = f"{str(whole.part_noun).capitalize()} {show(part.name)}{at}"
     words, contents = task_info(whole.task).words, list[Content]([_size(part)])
     if part.table is not None:
-        contents.append(confusion_grid(part.table, words.table_columns, words.table_rows))
+        contents.append(confusion_grid(part.table, words, words.table_rows))
     interval = f"{percent(whole.confidence)} interval"
     levels, changes = [["", "Estimate", interval]], [["", "Baseline", "Change", interval]]
     for metric in shown_metrics(whole, part):
@@ -172,6 +176,7 @@ def _operating_picture(found: Findings) -> Picture | None:
             str(part.name) if found.parts else None,
             part.profile,
             [part.table] if part.table else [],
+            part.counts.get("units", 1),
         )
         for part in found.parts or [found]
     ]
