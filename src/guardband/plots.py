@@ -116,8 +116,12 @@ def mask(cert: Certificate, y_true: Any, y_score: Any, ax: Axes | None = None) -
         raise InputError(f"Each {cert.rule.part_noun} has its own rule. Pass one of cert.parts.")
     (batch,) = Rows(lambda: [(labels[None], scores[None])], cert.design.ignore)
     counted = np.ones(scores.size, dtype=bool) if batch.ignored is None else ~batch.ignored[0]
+    if getattr(cert.rule, "adaptive", None):  # every pixel adds to the image's total
+        included = cert.predict(scores[None]).ravel()[counted]
+    else:
+        included = cert.predict(batch.scores[:, counted])[0]
     kinds = np.full(len(counted), 4)
-    kinds[counted] = 2 * batch.labels[0, counted] + cert.predict(batch.scores[:, counted])[0]
+    kinds[counted] = 2 * batch.labels[0, counted] + included
     colours = ["#f1f3f5", "#f6c177", style.MISSED, style.CERTIFIED, "#aab2bb"]
     ax = style.axes_for(ax)
     ax.imshow(

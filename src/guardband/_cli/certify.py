@@ -16,7 +16,7 @@ from guardband._pipeline.task import task_named
 # A task says which of these it takes.
 _FOR_SOME_TASKS = (
     *("groups", "shared", "lower_is_positive", *SAMPLING, "counts", "costs"),
-    *("method", "average", "empty", "ignore", "candidate", "maximize", *GRID),
+    *("method", "average", "empty", "ignore", "adaptive", "candidate", "maximize", *GRID),
     *("classes", "background", "skip_missing"),
 )
 

@@ -186,6 +186,7 @@ _TABLE = (
     Option("p_values", is_data=True),
     switch("skip_missing", "Choose: a blank is a row skipped at random, not a failure.", TASKS),
     Option("background", "CLASS", "Multilabel: the class that is left out, or none.", TASKS),
+    switch("adaptive", "Multilabel: each row's cut follows its own probabilities.", TASKS),
     # Audits.
     Option("threshold", "SCORE", "The threshold that is in use."),
     Option("decision", "COL", "Or a column of decisions, with no scores."),

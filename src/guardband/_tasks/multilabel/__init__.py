@@ -24,6 +24,7 @@ def certify_multilabel(
     ignore: float | None = None,
     classes: Any = None,
     background: int | str | None = None,
+    adaptive: bool = False,
     groups: Any = None,
     units: Any = None,
     maximize: str | None = None,
@@ -46,7 +47,8 @@ def certify_multilabel(
         array a row, or the path of an NPY file or a folder of files. Or leave out ``y_score`` and
         pass an iterable of ``(y_true, y_score)`` batches, each with its rows on the first axis.
     require
-        Floors on ``recall``, ``precision``, ``f1`` (Dice) or ``iou``.
+        Floors on ``recall``, ``precision``, ``f1`` (Dice) or ``iou``, or with one class a
+        row on ``coverage``.
     method, bound, confidence
         ``"rcps"``, the default for recall alone; ``"crc"``, for recall on average, with no
         confidence level; or ``"ltt"`` for anything. The confidence is 0.9 by default, and the
@@ -70,6 +72,9 @@ def certify_multilabel(
         The class that is left out of the metric, by name or position, or ``"none"``. It is 0 by
         default for masks with a score for each class. Its pixels still count as false alarms
         where another class is included.
+    adaptive
+        Let each row's cut follow its own scores, which must be probabilities. The threshold is
+        then the share of a row's total probability that may be left out, lowest scores first.
     groups
         Each row's group. Each gets a threshold, and the promise holds in all of them at once.
     units

@@ -14,6 +14,7 @@ from guardband._core.progress import track
 from guardband._core.scale import HalfType
 from guardband._core.types import Array, Bools, Floats, Ints, Scalar
 from guardband._evidence.classes import class_columns
+from guardband._tasks.multilabel.adaptive import AdaptiveCut, axes_of_a_row
 from guardband._tasks.multilabel.background import ClassAxis, find_class_axis
 
 Pairs: TypeAlias = Callable[[], Iterable[tuple[Any, Any]]]
@@ -29,10 +30,14 @@ class Batch:
     labels: Bools
     scores: Floats
     ignored: Bools | None = None
-    is_image: bool = False  # its rows had several axes, and were flattened
+    shape: tuple[int, ...] = ()  # of the scores, before each row was flattened
     one_class_a_row: bool = False  # its labels were given as one class for each row
     class_axis: ClassAxis | None = None
     count_by_class: Ints | None = None  # of true labels, with those of the background
+
+    @property
+    def is_image(self) -> bool:
+        return len(self.shape) > 2
 
     @property
     def rows(self) -> slice:
@@ -58,6 +63,24 @@ class Rows:
     background: Any = "none"  # the option, which is resolved on the first batch
     class_axis: ClassAxis | None = None  # if that is known already
     is_stack: bool = False  # the labels were one array of images, which may be a single volume
+    adaptive: AdaptiveCut | None = None  # then the batches hold its shares as their scores
+
+    def with_adaptive_cut(self, *, by_class: bool) -> "Rows":
+        """Take from the first batch what one row is. The shares will not be 16-bit numbers."""
+        first = next(iter(self))
+        if by_class and not (first.is_image and first.class_axis):
+            raise InputError(
+                "With average='label', adaptive needs masks with a score for each class. Use "
+                "average='row', or leave adaptive out."
+            )
+        cut = AdaptiveCut(
+            axes=axes_of_a_row(first.shape),
+            labels=first.shape[1] if self.total and not first.is_image else None,
+            class_axis=first.class_axis if first.is_image else None,
+            by_class=by_class,
+        )
+        found = first.class_axis  # the shares no longer show which axis has the classes
+        return replace(self, adaptive=cut, half_type=None, class_axis=found)
 
     def __iter__(self) -> Iterator[Batch]:
         start, reader = 0, self
@@ -80,7 +103,7 @@ class Rows:
                 f"y_score must be rows × labels, or images × pixels, but has shape {scores.shape}. "
                 "For one score a row use certify."
             )
-        is_image, ignored, shape = scores.ndim > 2, None, scores.shape
+        ignored, shape = None, scores.shape
         by_class = scores.shape[1] > 1 and row_shape(labels) == row_shape(scores[:, 0])
         if by_class and len(labels) == len(scores):
             labels, ignored = self._by_class(labels, scores.shape, start)
@@ -93,6 +116,9 @@ class Rows:
             ignored = self._ignored(labels).reshape(len(labels), -1)
         labels = labels.reshape(len(labels), -1)
         scores = scores.reshape(len(scores), -1)
+        if self.adaptive is not None:  # ignored cells count, as the rule will not know them
+            scores = known_numbers(scores, "y_score", first_row=start)
+            scores = self.adaptive.shares(scores.reshape(shape)).reshape(scores.shape)
         if ignored is not None:  # whatever score such a cell has does not matter
             labels = np.where(ignored, False, labels)
             scores = np.where(ignored, 0, as_numbers(scores, "y_score", first_row=start))
@@ -102,17 +128,16 @@ class Rows:
         if ignored is not None:
             scores[ignored] = -np.inf
         on = _labelled(labels, start, marks)
-        batch = Batch(start, on, scores, ignored, is_image, by_class and not is_image)
-        return self._without_background(batch, shape, are_indices=by_class)
+        batch = Batch(start, on, scores, ignored, shape, by_class and len(shape) == 2)
+        return self._without_background(batch, are_indices=by_class)
 
-    def _without_background(
-        self, batch: Batch, shape: tuple[int, ...], *, are_indices: bool
-    ) -> Batch:
+    def _without_background(self, batch: Batch, *, are_indices: bool) -> Batch:
         """Drop the background's own scores. Its pixels stay, as negatives for the other classes."""
+        shape = batch.shape
         labels, scores = batch.labels.reshape(shape), batch.scores.reshape(shape)
         ignored = None if batch.ignored is None else batch.ignored.reshape(shape)
         found = self.class_axis
-        if found is None and batch.start == 0:
+        if found is None and batch.start == 0 and self.adaptive is None:
             found = find_class_axis(
                 labels, scores, ignored, self.background, self.names, are_indices=are_indices
             )

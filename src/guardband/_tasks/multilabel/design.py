@@ -13,6 +13,7 @@ from guardband._core.types import Floats, Scalar
 from guardband._core.vocabulary import Nouns
 from guardband._evidence.design import Design
 from guardband._tasks.multilabel.counts import SetCounts
+from guardband._tasks.multilabel.coverage import COVERAGE
 from guardband.tables import Table
 
 SET_METRICS = {name: METRICS[name] for name in ("recall", "precision", "f1", "iou")}
@@ -152,6 +153,8 @@ class RowMean(OneThresholdDesign):
 
     def qualified(self, subject: str, metric: str, nouns: Nouns) -> str:
         row, label = nouns
+        if subject == COVERAGE:
+            return f"coverage (the share of {row}s whose set holds the true class)"
         if self.empty != "skip":
             return f"mean {subject} per {row}"
         having = {

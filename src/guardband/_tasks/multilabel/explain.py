@@ -34,7 +34,7 @@ def explain_sets(
     spec: SetSpec,
     data: SetLosses,
     result: Result,
-    classes: tuple[Scalar, ...],
+    rule: SetThreshold,
     image_names: Sequence[str],
 ) -> Finding:
     summary, chosen = data.summary, result.chosen
@@ -58,16 +58,16 @@ def explain_sets(
         if summary.has_images:
             spread = _spread(spec.requirements[0].metric, counts_at[chosen], image_names)
     return Finding(
-        rule=SetThreshold(threshold=chosen, classes=classes),
+        rule=rule,
         method=spec.method,
         cause=cause,
         reason=reason,
         settings=settings,
         counts=counts,
-        score_range=summary.score_range,
+        score_range=None if rule.adaptive else summary.score_range,  # it checks the scale itself
         fingerprint=summary.fingerprint,
         candidates=tuple(result.candidates[result.certified].tolist()) if spec.grid else (),
-        classes=classes,
+        classes=rule.classes,
         table=table,
         estimates=_estimates(data, counts_at.get(chosen)),
         naive_threshold=naive,

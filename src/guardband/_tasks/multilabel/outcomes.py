@@ -28,15 +28,17 @@ from guardband._rules.language import Groups
 from guardband._stats.intervals import Measure, Share, metric_from_share
 from guardband._tasks.multilabel.background import ClassAxis
 from guardband._tasks.multilabel.counts import SetCounter, SetCounts, SetSummary, summarize
+from guardband._tasks.multilabel.coverage import COVERAGE, check_one_class_a_row
 from guardband._tasks.multilabel.design import SET_METRICS, EachLabel, Pooled, RowMean, SetDesign
 from guardband._tasks.multilabel.inputs import read_rows
 from guardband._tasks.multilabel.row_columns import row_column
-from guardband._tasks.multilabel.rule import ByClass
+from guardband._tasks.multilabel.rule import ByClass, CellRule
 from guardband._tasks.multilabel.units import UnitMean, in_units, unit_numbers
 
 
-def set_outcomes(cert: Contents, source: Source, cap: Any) -> Outcomes:
+def set_outcomes(cert: Contents, source: Source, cap: Any, goals: Sequence[Goal]) -> Outcomes:
     rule, inputs = usable_rule(cert), source.load()
+    assert isinstance(rule, CellRule)
     rule.check_applies(has_groups="groups" in inputs.columns)
     design, lower = _design_of_new_rows(cert, source, cap), rule.lower_is_positive
     units, groups = (row_column(inputs, name, inputs.y_score) for name in ("units", "groups"))
@@ -54,7 +56,9 @@ def set_outcomes(cert: Contents, source: Source, cap: Any) -> Outcomes:
         elif design.classes:
             axis = ClassAxis(design.class_axis, len(design.classes), design.background)
             rows = replace(rows, class_axis=axis)
-        summary = summarize(rows, unit_numbers(units))
+        summary = summarize(replace(rows, adaptive=rule.adaptive), unit_numbers(units))
+        if COVERAGE in (cert.terms.get("recall"), *(goal.term for goal in goals)):
+            check_one_class_a_row(summary)
         design = replace(design, is_stack=rows.is_stack and design.units is None)
         is_by_class = summary.one_class_a_row and is_in_blocks(inputs.y_true)
         decided = partial(_decided, design, lower_is_positive=lower, look_sorted=is_by_class)

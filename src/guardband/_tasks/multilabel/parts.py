@@ -17,6 +17,7 @@ from guardband._methods.choice import test_tally
 from guardband._methods.spec import ScoreSpec
 from guardband._pipeline.task import Tested
 from guardband._rules.language import Groups
+from guardband._tasks.multilabel.adaptive import AdaptiveCut
 from guardband._tasks.multilabel.batches import Batch
 from guardband._tasks.multilabel.counts import SetSummary, summarize
 from guardband._tasks.multilabel.design import (
@@ -35,6 +36,7 @@ class SetInput(CheckedInput):
     is_stack: bool
     class_names: tuple[Scalar, ...]  # along the class axis, if they were given
     groups: Groups | None
+    adaptive: AdaptiveCut | None
 
     @property
     def all_classes(self) -> tuple[Scalar, ...]:

@@ -14,12 +14,29 @@ from guardband._rules.base import OutputColumn, ScoreRule
 from guardband._rules.by_group import ByName, GroupRule
 from guardband._rules.language import Decisions, Groups, Language
 from guardband._rules.threshold import OneThreshold
+from guardband._tasks.multilabel.adaptive import AdaptiveCut
 from guardband._tasks.multilabel.background import ClassAxis
 
 
 @dataclass(frozen=True, kw_only=True)
 class CellRule(ScoreRule):
+    adaptive: AdaptiveCut | None = None  # then thresholds are compared with its shares
+
     decides_cells = True
+
+    def decide(self, scores: Floats, groups: Groups | None = None) -> Decisions:
+        return self._decide_cells(self.adaptive.shares(scores) if self.adaptive else scores, groups)
+
+    def _decide_cells(self, scores: Floats, groups: Groups | None) -> Decisions:
+        return super().decide(scores, groups)
+
+    def engine_columns(self, score: Any, group: str | None) -> list[str]:
+        if self.adaptive:
+            raise InputError(
+                "An adaptive cut depends on all the scores of a row, so no expression on one "
+                "column gives it. Use predict, or guardband apply."
+            )
+        return super().engine_columns(score, group)
 
     def predict(self, y_score: Any, groups: Any, inspect: Callable[[Floats], None]) -> Any:
         y_score = positive_columns(y_score)
@@ -71,6 +88,11 @@ class SetThreshold(CellRule, OneThreshold):
     kind: str = "set_threshold"
     classes: tuple[Scalar, ...] = ()
 
+    def describe(self) -> str:
+        if self.adaptive:
+            return f"{self.adaptive.describe(repr(self.threshold))}."
+        return super().describe()
+
     def _action(self) -> str:
         return f"Include a {'label' if self.classes else 'label or pixel'} when its score"
 
@@ -81,12 +103,14 @@ class SetsByGroup(CellRule, GroupRule):
 
     kind: str = "sets_by_group"
 
-    def decide(self, scores: Floats, groups: Groups | None = None) -> Decisions:
+    def _decide_cells(self, scores: Floats, groups: Groups | None) -> Decisions:
         assert groups is not None
         by_row = groups.codes.reshape(-1, *[1] * (scores.ndim - 1))
-        return super().decide(scores, groups._replace(codes=by_row))
+        return super()._decide_cells(scores, groups._replace(codes=by_row))
 
     def describe(self) -> str:
+        if self.adaptive:
+            return f"{self.adaptive.describe('this share')}:"
         return f"Include a label or pixel when its score is {self.at_least}:"
 
 
@@ -116,6 +140,7 @@ class ByColumn(CellRule, ByName):
         return np.array(self.thresholds, dtype=np.float64)
 
     def engine_columns(self, score: Any, group: str | None) -> list[str]:
+        super().engine_columns(score, None)
         raise InputError(
             f"Each {self.part_noun} has its own rule. Ask cert.parts[i] for its column's."
         )
@@ -162,8 +187,8 @@ class ByClass(ByColumn):
             )
         return self._score_table(scores)
 
-    def decide(self, scores: Floats, groups: Groups | None = None) -> Decisions:
-        values, undecided = super().decide(np.moveaxis(scores, self.axis, -1))
+    def _decide_cells(self, scores: Floats, groups: Groups | None) -> Decisions:
+        values, undecided = super()._decide_cells(np.moveaxis(scores, self.axis, -1), None)
         if self.background is not None:
             values[..., self.background] = False
         undecided = np.broadcast_to(undecided, values.shape)
@@ -177,6 +202,8 @@ class ByClass(ByColumn):
         raise InputError("This certificate is for masks. Pass their scores as an NPY or NPZ file.")
 
     def describe(self) -> str:
+        if self.adaptive:
+            return f"{self.adaptive.describe('this share')}:"
         return f"Include a pixel in a class when its score for that class is {self.at_least}:"
 
     def scope(self, *, is_partial: bool) -> str:

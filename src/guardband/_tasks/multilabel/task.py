@@ -15,7 +15,7 @@ from guardband._core.errors import InputError
 from guardband._core.labels import plain
 from guardband._core.options import GRID, Options
 from guardband._core.pairing import order_by_name
-from guardband._core.requirements import parse_goals
+from guardband._core.requirements import Goal, Require, parse_goals
 from guardband._core.types import Bools, Scalar
 from guardband._core.vocabulary import Vocabulary
 from guardband._evidence.outcomes import Outcomes
@@ -27,9 +27,9 @@ from guardband._pipeline import assemble
 from guardband._pipeline.certificate import Certificate
 from guardband._pipeline.score_task import names_and_thresholds
 from guardband._pipeline.task import Population, Task, Tested, task_named
-from guardband._rules.base import Rule
 from guardband._tasks.multilabel.background import check_default_background
 from guardband._tasks.multilabel.counts import SetSummary, summarize
+from guardband._tasks.multilabel.coverage import COVERAGE, as_recall, check_one_class_a_row
 from guardband._tasks.multilabel.design import (
     AVERAGES,
     EMPTIES,
@@ -42,7 +42,7 @@ from guardband._tasks.multilabel.explain import explain_sets
 from guardband._tasks.multilabel.inputs import read_rows
 from guardband._tasks.multilabel.parts import SetInput, TestedSets, test_sets
 from guardband._tasks.multilabel.row_columns import checked_groups, row_column
-from guardband._tasks.multilabel.rule import ByClass, ByColumn, SetsByGroup, SetThreshold
+from guardband._tasks.multilabel.rule import ByClass, ByColumn, CellRule, SetsByGroup, SetThreshold
 from guardband._tasks.multilabel.spec import SetSpec
 from guardband._tasks.multilabel.units import UnitMean, unit_numbers
 
@@ -55,14 +55,14 @@ class MultilabelTask(Task[SetSpec, SetInput]):
     function = "certify_multilabel"
     options = (
         *("require", "lower_is_positive", "method", "average", "empty", "cap", "ignore"),
-        *("classes", "background", "groups", "units", "maximize", *GRID),
+        *("classes", "background", "adaptive", "groups", "units", "maximize", *GRID),
     )
     layout = Layout(several_columns=True, has_sets=True)
     rules = (SetThreshold, SetsByGroup, ByColumn, ByClass)
     designs = (RowMean, Pooled, EachLabel, UnitMean)
     methods = METHODS
     has_one_threshold = True
-    metrics = SET_METRICS
+    metrics: ClassVar = {**SET_METRICS, COVERAGE: SET_METRICS["recall"]}
     settings: ClassVar = {
         **Task.settings,
         **{"average": AVERAGES, "empty": EMPTIES},
@@ -80,8 +80,14 @@ class MultilabelTask(Task[SetSpec, SetInput]):
                 "A rule has a threshold for each label or for each group, not both. Certify each "
                 "group's rows alone, with attempts set to the number of groups."
             )
-        goals = parse_goals(options["require"], self.metrics)
+        if options["adaptive"]:
+            not_taken = ("lower_is_positive", "blank_is_negative")
+            option_table.refuse(options, not_taken, "with adaptive, which needs probabilities")
+        goals = as_recall(parse_goals(options["require"], self.metrics))
         return SetSpec.from_goals(goals, options, source.column_name("units"))
+
+    def goals_in(self, cert: Contents, require: Require | None = None) -> tuple[Goal, ...]:
+        return as_recall(super().goals_in(cert, require))
 
     def read_files(self, files: "FileSource", options: Options, cert: Contents | None) -> Inputs:
         inputs = files.read_columns(
@@ -108,7 +114,13 @@ class MultilabelTask(Task[SetSpec, SetInput]):
             y_true, y_score, options["ignore"], stack, classes, lower_is_positive=lower
         )
         units, groups = (row_column(inputs, option, y_score) for option in ("units", "groups"))
-        summary = summarize(replace(rows, background=options["background"]), unit_numbers(units))
+        rows = replace(rows, background=options["background"])
+        if options["adaptive"]:
+            rows = rows.with_adaptive_cut(by_class=options["average"] == "label")
+        summary = summarize(rows, unit_numbers(units))
+        if any(goal.term == COVERAGE for goal in spec.goals):
+            option_table.refuse(options, ["empty"], "for coverage")
+            check_one_class_a_row(summary)
         if options["background"] is None and summary.count_by_class is not None:
             check_default_background(summary.count_by_class)
         _check_classes(classes, summary)
@@ -121,6 +133,7 @@ class MultilabelTask(Task[SetSpec, SetInput]):
             classes=() if summary.has_images else rows.names,
             class_names=rows.names,
             groups=None if groups is None else checked_groups(groups, summary),
+            adaptive=rows.adaptive,
             half_type=rows.half_type,
             blank_is_negative=inputs.blank_is_negative,
         )
@@ -131,9 +144,11 @@ class MultilabelTask(Task[SetSpec, SetInput]):
     def explain(self, tested: Tested, data: SetInput) -> Finding:
         if not isinstance(tested, TestedSets):
             return task_named("binary").explain(tested, Tallies({}))
-        classes = () if tested.is_one_label else data.classes
-        spec, names = tested.spec, tested.image_names
-        finding = explain_sets(spec, tested.losses, tested.result, classes, names)
+        spec, result, classes, cut = tested.spec, tested.result, data.classes, data.adaptive
+        if tested.is_one_label:
+            classes, cut = (), cut and cut.for_one_class()
+        rule = SetThreshold(threshold=result.chosen, classes=classes, adaptive=cut)
+        finding = explain_sets(spec, tested.losses, result, rule, tested.image_names)
         settings = {**_settings(spec), **finding.settings}
         is_column = isinstance(spec.design, EachLabel)
         return finding if is_column else amended(finding, settings=settings)
@@ -141,7 +156,7 @@ class MultilabelTask(Task[SetSpec, SetInput]):
     def combine(self, spec: SetSpec, data: SetInput, parts: Sequence[Certificate]) -> Certificate:
         names, thresholds = names_and_thresholds(parts)
         settings = {**_settings(spec), "bound": spec.options["bound"], **data.settings}
-        rule: Rule = ByColumn(names=names, thresholds=thresholds)
+        rule: CellRule = ByColumn(names=names, thresholds=thresholds)
         classes, counts = names, data.summary.counts
         if data.groups is not None:
             rule, classes = SetsByGroup(names=names, thresholds=thresholds), data.classes
@@ -160,7 +175,7 @@ class MultilabelTask(Task[SetSpec, SetInput]):
         return assemble.from_parts(
             self.name,
             spec,
-            rule,
+            replace(rule, adaptive=data.adaptive),
             parts,
             settings=settings,
             counts=counts,
@@ -173,7 +188,8 @@ class MultilabelTask(Task[SetSpec, SetInput]):
 
         not_taken = ("sampled", "prevalence", "weights", "counts", "baseline")
         option_table.refuse(options, not_taken, "for sets of labels")
-        return set_outcomes(cert, source, options["cap"])
+        goals = self.goals_in(cert, options["require"])
+        return set_outcomes(cert, source, options["cap"], goals)
 
     def has_label(self, cert: Contents, inputs: Inputs) -> Bools:
         """Count every row as labelled, as a row may have no true label."""

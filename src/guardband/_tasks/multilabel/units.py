@@ -14,6 +14,7 @@ from guardband._core.types import Floats, Ints
 from guardband._core.vocabulary import Nouns
 from guardband._evidence.rows import as_units
 from guardband._tasks.multilabel.counts import SetCounts
+from guardband._tasks.multilabel.coverage import COVERAGE
 from guardband._tasks.multilabel.design import RowMean, SetDesign
 
 
@@ -85,7 +86,9 @@ class UnitMean(RowMean):
         return np.asarray(counts.units[~np.isnan(metric.values(counts.cells))])
 
     def qualified(self, subject: str, metric: str, nouns: Nouns) -> str:
-        mean = super().qualified(subject, metric, self._measured(nouns))
+        mean = super().qualified(
+            subject, metric, nouns if subject == COVERAGE else self._measured(nouns)
+        )
         pooled = f"its {nouns.row}s pooled and " * self.is_pooled
         return f"{mean}, with {pooled}{self._weighing(nouns)},"
 
