@@ -6,7 +6,7 @@ from functools import partial
 
 from guardband._certificate.contents import Contents
 from guardband._certificate.task_info import task_info
-from guardband._core.errors import count
+from guardband._core.errors import count, percent
 from guardband._core.vocabulary import Nouns, metric_name, rounded_percent
 from guardband._report import certificate_plots, certificate_tables, certificate_text, model_plots
 from guardband._report.document import (
@@ -108,12 +108,13 @@ def _spread(cert: Contents) -> list[Content]:
     if (spread := cert.spread) is None:
         return []
     name = metric_name(spread.metric, cert.terms)
-    target = next(each.target for each in cert.requirements if each.metric == spread.metric)
+    asked = next(one for one in cert.requirements if one.each.metric == spread.metric)
+    scope = f"{percent(asked.target)} of {asked.among}" if asked.among else "all images together"
     tenth, half = (rounded_percent(spread.quantiles[at]) for at in (10, 50))
     worst = ", ".join(f"{image} ({rounded_percent(value)})" for image, value in spread.worst)
     return [
         Picture(
-            partial(model_plots.over_images, spread, target, name),
+            partial(model_plots.over_images, spread, asked.each.target, name, scope),
             "The metric in each image, from worst to best",
             "The promise is not about any one image. Some fall far short of it.",
         ),

@@ -68,11 +68,13 @@ def operating(curves: Sequence[Operating], axes: Mapping[str, str], ax: Axes | N
     return ax
 
 
-def over_images(spread: Spread, target: float, name: str, ax: Axes | None = None) -> Axes:
+def over_images(
+    spread: Spread, target: float, name: str, scope: str, ax: Axes | None = None
+) -> Axes:
     ax, colour = style.axes_for(ax), style.colour_of(spread.metric)
     name = style.literal(name)
     ax.plot(np.linspace(0, 1, 101), spread.quantiles, color=colour, lw=1.8, label="One image")
-    ax.axhline(target, color=colour, ls="--", lw=1, label="Target, for all images together")
+    ax.axhline(target, color=colour, ls="--", lw=1, label=f"Target, for {scope}")
     ax.set(xlabel="Images, from worst to best", ylabel=name[0].upper() + name[1:], xlim=(0, 1))
     for axis in (ax.xaxis, ax.yaxis):
         style.as_percentages(axis)

@@ -70,6 +70,7 @@ def legend_below(ax: Axes) -> None:
     if not entries or figure is None:
         return
     wide = ax.get_position().width * figure.get_figwidth() > 4
+    wide &= max(map(len, entries)) < 50
     ax.legend(
         entries.values(),
         entries.keys(),

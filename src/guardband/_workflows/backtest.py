@@ -38,7 +38,8 @@ class Backtest:
         lines = [
             f"{self.requirement} at {percent(self.confidence)} confidence, calibrated on "
             f"{self.n:,} rows at a time (estimates)",
-            f"{'method':<8}{'gave a rule':>13}{'missed':>9}{'mean ' + self.requirement.metric:>20}",
+            f"{'method':<8}{'gave a rule':>13}{'missed':>9} "
+            f"{'mean ' + self.requirement.metric:>19}",
         ]
         for method, values in self.achieved.items():
             given = [value for value in values if value is not None]

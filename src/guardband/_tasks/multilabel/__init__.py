@@ -48,7 +48,8 @@ def certify_multilabel(
         pass an iterable of ``(y_true, y_score)`` batches, each with its rows on the first axis.
     require
         Floors on ``recall``, ``precision``, ``f1`` (Dice) or ``iou``, or with one class a
-        row on ``coverage``.
+        row on ``coverage``. Each is for a mean, unless it ends as in ``"recall >= 0.8 in 90% of
+        rows"``, or with ``units`` in ``"of units"``.
     method, bound, confidence
         ``"rcps"``, the default for recall alone; ``"crc"``, for recall on average, with no
         confidence level; or ``"ltt"`` for anything. The confidence is 0.9 by default, and the

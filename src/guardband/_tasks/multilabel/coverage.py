@@ -1,6 +1,5 @@
 """Coverage: the word for recall where each row has one true class."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,14 +11,13 @@ from guardband._tasks.multilabel.counts import SetSummary
 COVERAGE = "coverage"
 
 
-def as_recall(goals: Sequence[Goal]) -> tuple[Goal, ...]:
-    """Turn each goal on coverage into one on recall that keeps the caller's word."""
-    return tuple(
-        replace(goal, requirement=replace(goal.requirement, metric="recall"), term=COVERAGE)
-        if goal.requirement.metric == COVERAGE
-        else goal
-        for goal in goals
-    )
+def as_recall(goal: Goal) -> Goal:
+    """Turn a goal on coverage into one on recall that keeps the caller's word."""
+    asked = goal.requirement
+    if asked.each.metric != COVERAGE:
+        return goal
+    renamed = replace(asked, metric=asked.metric.replace(COVERAGE, "recall"))
+    return replace(goal, requirement=renamed, term=COVERAGE)
 
 
 def check_one_class_a_row(summary: SetSummary) -> None:

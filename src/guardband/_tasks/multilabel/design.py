@@ -1,6 +1,7 @@
 """How the labels or pixels of independent rows are averaged."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -19,6 +20,11 @@ from guardband.tables import Table
 SET_METRICS = {name: METRICS[name] for name in ("recall", "precision", "f1", "iou")}
 AVERAGES = ("row", "pooled", "label")
 EMPTIES = ("skip", "perfect", "zero")
+
+
+def metrics_with(goals: Sequence[Goal]) -> dict[str, Ratio]:
+    """Return the usual metrics and those of the goals, by name."""
+    return SET_METRICS | {goal.requirement.metric: goal.metric for goal in goals}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -152,17 +158,23 @@ class RowMean(OneThresholdDesign):
         return np.nan_to_num(values, nan=float(self.empty == "perfect"))
 
     def qualified(self, subject: str, metric: str, nouns: Nouns) -> str:
-        row, label = nouns
         if subject == COVERAGE:
-            return f"coverage (the share of {row}s whose set holds the true class)"
-        if self.empty != "skip":
-            return f"mean {subject} per {row}"
+            return f"coverage (the share of {nouns.row}s whose set holds the true class)"
+        over = f" (over {self._counted(metric, nouns)})" * self.skips_empty_rows
+        return f"mean {subject} per {nouns.row}{over}"
+
+    def judged(self, metric: str, nouns: Nouns) -> str:
+        if self.skips_empty_rows:
+            return f"the {self._counted(metric, nouns)}"
+        return f"{nouns.row}s (any where it is undefined counting as {self.empty})"
+
+    def _counted(self, metric: str, nouns: Nouns) -> str:
+        """Name the rows where a metric is defined."""
         having = {
-            "recall": f"a true {label}" if label == "pixel" else "a label",
+            "recall": "a true pixel" if nouns.label == "pixel" else "a label",
             "precision": "a prediction",
         }
-        needed = having.get(metric, " or ".join(having.values()))
-        return f"mean {subject} per {row} (over {row}s that have {needed})"
+        return f"{nouns.row}s that have {having.get(metric, ' or '.join(having.values()))}"
 
     def averaging(self, nouns: Nouns) -> str:
         return f"as means per {nouns.row}"

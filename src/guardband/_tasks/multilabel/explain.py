@@ -16,7 +16,7 @@ from guardband._explain.loss_reasons import diagnose_losses
 from guardband._methods import pilot
 from guardband._methods.results import Result
 from guardband._tasks.multilabel.counts import SetCounts, SetSummary
-from guardband._tasks.multilabel.design import SET_METRICS, Pooled
+from guardband._tasks.multilabel.design import SET_METRICS, Pooled, metrics_with
 from guardband._tasks.multilabel.losses import SetLosses
 from guardband._tasks.multilabel.rule import SetThreshold
 from guardband._tasks.multilabel.spec import SetSpec
@@ -56,7 +56,7 @@ def explain_sets(
         table = counts_at[chosen].table(summary.cells)
         caution = cautions.about_sets(table)
         if summary.has_images:
-            spread = _spread(spec.requirements[0].metric, counts_at[chosen], image_names)
+            spread = _spread(spec.requirements[0].each.metric, counts_at[chosen], image_names)
     return Finding(
         rule=rule,
         method=spec.method,
@@ -167,7 +167,8 @@ def _estimates(data: SetLosses, counts: SetCounts | None) -> dict[str, float | N
     if counts is None:
         return {}
     names = [*(goal.requirement.metric for goal in data.goals), "recall", "precision"]
-    values = {name: data.design.value(SET_METRICS[name], counts) for name in dict.fromkeys(names)}
+    metrics = metrics_with(data.goals)
+    values = {name: data.design.value(metrics[name], counts) for name in dict.fromkeys(names)}
     return values | {"set_size": data.design.set_size(counts)}
 
 

@@ -8,12 +8,14 @@ import numpy as np
 from guardband._core.decimals import short_decimal
 from guardband._core.requirements import Goal, Objective
 from guardband._core.types import Array, Bools, Floats, Ints
+from guardband._core.unit_metrics import MeetsTarget
 from guardband._evidence.loss_evidence import RowLosses, mean_or_nan
 from guardband._evidence.staircase import Staircase, StaircaseTest
 from guardband._tasks.multilabel.batches import SomeRows
 from guardband._tasks.multilabel.counts import SetCounter, SetCounts, SetSummary, renumbered
 from guardband._tasks.multilabel.design import OneThresholdDesign
 from guardband._tasks.multilabel.misses import RecallLosses
+from guardband._tasks.multilabel.most_rows import are_of_units, deciding_labels
 
 _AT_TRUE_LABELS, _AT_TOP_SCORES = 96, 32
 _SAMPLED = 1 << 18
@@ -76,7 +78,11 @@ class SetLosses(RowLosses):
         """Test recall at every threshold. Each score of a true label is a step."""
         if not self.summary.positives.any():
             return None
-        misses = RecallLosses.from_summary(self.summary, self.design, self.goals[0], self.subset)
+        summary, (goal,) = self.summary, self.goals
+        if isinstance(goal.metric, MeetsTarget):
+            by_unit = summary.units is not None and are_of_units(self.goals)
+            summary = deciding_labels(summary, goal.metric.allowed, by_unit=by_unit)
+        misses = RecallLosses.from_summary(summary, self.design, goal, self.subset)
         return misses.test(last_passing)
 
     def take(self, rows: Ints) -> "SetLosses":

@@ -29,8 +29,16 @@ from guardband._stats.intervals import Measure, Share, metric_from_share
 from guardband._tasks.multilabel.background import ClassAxis
 from guardband._tasks.multilabel.counts import SetCounter, SetCounts, SetSummary, summarize
 from guardband._tasks.multilabel.coverage import COVERAGE, check_one_class_a_row
-from guardband._tasks.multilabel.design import SET_METRICS, EachLabel, Pooled, RowMean, SetDesign
+from guardband._tasks.multilabel.design import (
+    SET_METRICS,
+    EachLabel,
+    Pooled,
+    RowMean,
+    SetDesign,
+    metrics_with,
+)
 from guardband._tasks.multilabel.inputs import read_rows
+from guardband._tasks.multilabel.most_rows import are_of_units, check_can_judge
 from guardband._tasks.multilabel.row_columns import row_column
 from guardband._tasks.multilabel.rule import ByClass, CellRule
 from guardband._tasks.multilabel.units import UnitMean, in_units, unit_numbers
@@ -40,7 +48,8 @@ def set_outcomes(cert: Contents, source: Source, cap: Any, goals: Sequence[Goal]
     rule, inputs = usable_rule(cert), source.load()
     assert isinstance(rule, CellRule)
     rule.check_applies(has_groups="groups" in inputs.columns)
-    design, lower = _design_of_new_rows(cert, source, cap), rule.lower_is_positive
+    design, lower = _design_of_new_rows(cert, source, cap, goals), rule.lower_is_positive
+    check_can_judge(design, goals)
     units, groups = (row_column(inputs, name, inputs.y_score) for name in ("units", "groups"))
     with ExitStack() as stack:
         rows = read_rows(
@@ -61,7 +70,7 @@ def set_outcomes(cert: Contents, source: Source, cap: Any, goals: Sequence[Goal]
             check_one_class_a_row(summary)
         design = replace(design, is_stack=rows.is_stack and design.units is None)
         is_by_class = summary.one_class_a_row and is_in_blocks(inputs.y_true)
-        decided = partial(_decided, design, lower_is_positive=lower, look_sorted=is_by_class)
+        decided = partial(_decided, design, goals, lower_is_positive=lower, look_sorted=is_by_class)
         if not cert.parts:
             return replace(decided(summary, cert), name=None, fingerprint=summary.fingerprint)
         whole = MeanOutcomes(
@@ -78,7 +87,9 @@ def set_outcomes(cert: Contents, source: Source, cap: Any, goals: Sequence[Goal]
         return replace(whole, parts=parts)
 
 
-def _design_of_new_rows(cert: Contents, source: Source, cap: Any) -> SetDesign:
+def _design_of_new_rows(
+    cert: Contents, source: Source, cap: Any, goals: Sequence[Goal]
+) -> SetDesign:
     """Return the certificate's design, with any units that only the new rows have."""
     design, name = cert.design, source.column_name("units")
     assert isinstance(design, SetDesign)
@@ -87,13 +98,13 @@ def _design_of_new_rows(cert: Contents, source: Source, cap: Any) -> SetDesign:
             raise InputError("This certificate counts rows by their units. Give those too.")
         validate.unused("for sets of labels with no units", cap=cap)
         return design
-    if isinstance(design, UnitMean):
-        return in_units(design, name, cap, is_pooled=design.is_pooled)
-    return in_units(design, name, cap, is_pooled=cert.settings.get("average") != "row")
+    is_pooled = getattr(design, "is_pooled", cert.settings.get("average") != "row")
+    return in_units(design, name, cap, is_pooled=is_pooled or are_of_units(goals))
 
 
 def _decided(
     design: SetDesign,
+    goals: Sequence[Goal],
     summary: SetSummary | None,
     part: Contents,
     *,
@@ -122,7 +133,8 @@ def _decided(
         return _UnitOutcomes(**vars(outcomes), mean=design, by_row=counts)
     # The certificate of a single label, taken out of its whole, has rows of one cell.
     mean = design if isinstance(design, RowMean) else RowMean()
-    return replace(outcomes, values={n: mean.per_row(r, counts) for n, r in SET_METRICS.items()})
+    values = {name: mean.per_row(ratio, counts) for name, ratio in metrics_with(goals).items()}
+    return replace(outcomes, values=values)
 
 
 def _sizes(summary: SetSummary) -> dict[str, int]:
@@ -174,7 +186,7 @@ class _UnitOutcomes(MeanOutcomes):
     by_row: SetCounts
 
     def measures(self, goals: Sequence[Goal]) -> dict[str, Measure]:
-        pairs = {name: self._hits_and_misses(ratio) for name, ratio in SET_METRICS.items()}
+        pairs = {name: self._hits_and_misses(ratio) for name, ratio in metrics_with(goals).items()}
         return {name: Share(*pair, np.ones(len(pair[0]))) for name, pair in pairs.items()}
 
     def losses(self, goal: Goal, flagged_before: float | None = None) -> NewLosses:

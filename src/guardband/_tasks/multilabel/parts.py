@@ -26,6 +26,7 @@ from guardband._tasks.multilabel.design import (
     SetDesign,
 )
 from guardband._tasks.multilabel.losses import SetLosses
+from guardband._tasks.multilabel.most_rows import check_can_judge
 from guardband._tasks.multilabel.spec import SetSpec
 
 
@@ -100,11 +101,14 @@ def _test_each_label(spec: SetSpec, data: SetInput) -> Iterator[Tested]:
     summary, names = data.summary, _label_names(spec, data)
     each = _for_one_of(spec, len(names))
     if summary.units is None and not summary.has_images:
+        check_can_judge(EachLabel(), spec.goals)
         yield from _test_each_column(each, summary, names)
         return
     if isinstance(each.design, EachLabel):
         each = replace(each, design=RowMean(ignore=each.design.ignore))
     each = _described(each, data)
+    assert isinstance(each.design, SetDesign)
+    check_can_judge(each.design, spec.goals)
     for name, label in zip(names, summary.of_each_label(len(names)), strict=True):
         yield replace(_run(*each.prepare(label), name, data.image_names), is_one_label=True)
 

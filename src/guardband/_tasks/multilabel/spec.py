@@ -27,6 +27,7 @@ from guardband._tasks.multilabel.design import (
     SetDesign,
 )
 from guardband._tasks.multilabel.losses import SetLosses
+from guardband._tasks.multilabel.most_rows import are_of_units, check_can_judge
 from guardband._tasks.multilabel.units import in_units, whole_cap
 
 
@@ -37,7 +38,7 @@ class SetSpec(LossSpec):
     @classmethod
     def from_goals(cls, goals: Sequence[Goal], options: Options, units: str | None) -> Self:
         """``units`` names their column, if the rows come in units."""
-        if any(goal.requirement.direction == "<=" for goal in goals):
+        if any(goal.requirement.each.direction == "<=" for goal in goals):
             raise InputError('Requirements on sets are floors. Write one such as "recall >= 0.9".')
         method = options["method"] or ("rcps" if _is_recall(goals) else "ltt")
         is_monotone = validate.one_of(method, "method", LOSS_METHODS) != "ltt"
@@ -51,7 +52,9 @@ class SetSpec(LossSpec):
         if grid is not None and is_monotone:
             grid = Grid(np.unique(grid.candidates), FIXED_SEQUENCE)
         objective = choose_objective(options["maximize"], goals[0], SET_METRICS)
-        design = _design(options, units)
+        design = _design(options, units, goals)
+        if not isinstance(design, EachLabel):  # which masks will replace by a mean per image
+            check_can_judge(design, goals)
         return cls.from_options(
             method, options, goals=goals, design=design, grid=grid, objective=objective
         )
@@ -63,6 +66,9 @@ class SetSpec(LossSpec):
             design = replace(design, most=self._largest_row(summary, design.most))
         assert isinstance(design, OneThresholdDesign)
         is_zero_one = is_by_row and summary.one_class_a_row and _is_recall(self.goals)
+        is_zero_one |= {goal.requirement.among for goal in self.goals} == {
+            "rows" if design.units is None else "units"
+        }
         if self.bound == "binomial" and not (is_zero_one or (is_by_row and summary.widths == {1})):
             raise InputError(
                 "The binomial bound needs a loss that can only be 0 or 1, as recall is with one "
@@ -89,7 +95,7 @@ class SetSpec(LossSpec):
         return cap
 
 
-def _design(options: Options, units: str | None) -> SetDesign:
+def _design(options: Options, units: str | None, goals: Sequence[Goal]) -> SetDesign:
     average, cap = validate.one_of(options["average"], "average", AVERAGES), options["cap"]
     ignore = None if options["ignore"] is None else plain(options["ignore"])
     if average == "label" or (average == "pooled" and units is None):
@@ -98,7 +104,7 @@ def _design(options: Options, units: str | None) -> SetDesign:
         empty=validate.one_of(options["empty"] or "skip", "empty", EMPTIES), ignore=ignore
     )
     if units is not None:
-        return in_units(mean, units, cap, is_pooled=average != "row")
+        return in_units(mean, units, cap, is_pooled=average != "row" or are_of_units(goals))
     if average == "pooled":  # with no cap, `prepare` puts in the number of labels
         return Pooled(most=1 if cap is None else whole_cap(cap), ignore=ignore)
     validate.unused("unless average is 'pooled', or there are units", cap=cap)
@@ -106,4 +112,4 @@ def _design(options: Options, units: str | None) -> SetDesign:
 
 
 def _is_recall(goals: Sequence[Goal]) -> bool:
-    return [goal.requirement.metric for goal in goals] == ["recall"]
+    return [goal.requirement.each.metric for goal in goals] == ["recall"]

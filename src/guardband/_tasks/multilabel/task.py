@@ -15,7 +15,7 @@ from guardband._core.errors import InputError
 from guardband._core.labels import plain
 from guardband._core.options import GRID, Options
 from guardband._core.pairing import order_by_name
-from guardband._core.requirements import Goal, Require, parse_goals
+from guardband._core.requirements import Goal, Require, listed, parse_goals, parsed
 from guardband._core.types import Bools, Scalar
 from guardband._core.vocabulary import Vocabulary
 from guardband._evidence.outcomes import Outcomes
@@ -83,11 +83,17 @@ class MultilabelTask(Task[SetSpec, SetInput]):
         if options["adaptive"]:
             not_taken = ("lower_is_positive", "blank_is_negative")
             option_table.refuse(options, not_taken, "with adaptive, which needs probabilities")
-        goals = as_recall(parse_goals(options["require"], self.metrics))
+        goals = self._parse(options["require"])
         return SetSpec.from_goals(goals, options, source.column_name("units"))
 
     def goals_in(self, cert: Contents, require: Require | None = None) -> tuple[Goal, ...]:
-        return as_recall(super().goals_in(cert, require))
+        return self._parse(require or cert.requirements)
+
+    def _parse(self, require: Require) -> tuple[Goal, ...]:
+        """Both rows and units can be judged one by one, so each requirement says which."""
+        items = listed(require)
+        goals = [parse_goals(item, self.metrics, among=parsed(item).among)[0] for item in items]
+        return tuple(dict.fromkeys(map(as_recall, goals or parse_goals(()))))  # none is an error
 
     def read_files(self, files: "FileSource", options: Options, cert: Contents | None) -> Inputs:
         inputs = files.read_columns(

@@ -92,6 +92,12 @@ class UnitMean(RowMean):
         pooled = f"its {nouns.row}s pooled and " * self.is_pooled
         return f"{mean}, with {pooled}{self._weighing(nouns)},"
 
+    def judged(self, metric: str, nouns: Nouns) -> str:
+        judged = super().judged(metric, self._measured(nouns))
+        if self.is_pooled:
+            return f"{judged}, with each {self.units}'s {nouns.row}s pooled"
+        return f"{judged}, with {self._weighing(nouns)}"
+
     def averaging(self, nouns: Nouns) -> str:
         return f"with {self._weighing(nouns)}"
 
@@ -115,11 +121,12 @@ def in_units(design: SetDesign, name: str, cap: Any, *, is_pooled: bool) -> Unit
     """Return the design for the same rows in units, which the column ``name`` gives."""
     if cap is not None and is_pooled:
         raise InputError(
-            "With units, only average='row' takes a cap: otherwise each unit is pooled and weighs "
-            "the same. Leave the cap out."
+            "With units, only an average by row takes a cap: otherwise each unit is pooled and "
+            "weighs the same. Leave the cap out."
         )
-    fields: dict[str, Any] = {"units": name or "unit", "is_pooled": is_pooled}
+    fields: dict[str, Any] = {"units": name or "unit"}
     fields |= {key: value for key, value in vars(design).items() if key not in ("kind", "most")}
+    fields |= {"is_pooled": True, "cap": 1} if is_pooled else {}
     return UnitMean(**fields if cap is None else fields | {"cap": whole_cap(cap)})
 
 
