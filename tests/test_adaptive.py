@@ -66,7 +66,7 @@ def test_it_is_one_threshold_on_the_shares(options, tmp_path):
 
 def test_ties_are_decided_alike_and_a_zero_is_left_out():
     cert = adaptive()
-    rows = [[0.01] * 5, [0] * 5, [0.02, 0.9, 0.02, 0, 0.02], [0.1, 0.1, 0.4, 0.1, 0.1]]
+    rows = [[0.01] * 5, [0] * 5, [0.02, 0.9, 0.02, -np.inf, 0.02], [0.1, 0.1, 0.4, 0.1, 0.1]]
     assert cert.predict(rows).tolist() == [[1] * 5, [0] * 5, [0, 1, 0, 0, 0], [1] * 5]
 
 
@@ -94,9 +94,16 @@ def test_ignored_pixels_and_half_precision_decide_as_they_were_tested():
     cert = adaptive(labels, scores, ignore=255)
     included = cert.predict(scores)
     assert (included == (by_hand(scores) >= cert.threshold)).all()
-    assert (cert.table.tp, cert.table.fp) == tuple(included[MASKS == k].sum() for k in (1, 0))
+    assert (cert.table.tp, cert.table.fp) == tuple(included[k == MASKS].sum() for k in (1, 0))
     legend = gb.plots.mask(cert, labels[0], scores[0]).get_legend_handles_labels()[1]
     assert f"Caught: {included[0][MASKS[0] == 1].sum()} pixels" in legend
+
+
+def test_rows_of_different_lengths():
+    labels, scores = ([row[: 3 + i % 3] for i, row in enumerate(x)] for x in (LABELS, SCORES))
+    cert = adaptive(labels, scores)
+    assert np.concatenate(cert.predict(scores))[np.concatenate(labels)].sum() == cert.table.tp
+    assert gb.audit(labels[:99], scores[:99], cert).counts["rows"] == 99
 
 
 def test_a_monitor_uses_the_cut():

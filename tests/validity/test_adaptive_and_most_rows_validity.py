@@ -26,7 +26,7 @@ def check(is_wrong, draws=DRAWS):
 
 @pytest.mark.parametrize("adaptive", [False, True])
 def test_coverage(adaptive):
-    """The true class has a uniform share of its row, so a cut at t < 1/2 misses it at the rate t."""
+    """The true class has a uniform share of its row, so a cut at t < 1/2 has the risk t."""
 
     def is_wrong(rng):
         share = np.sort(rng.random(52))

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from guardband._core.arrays import as_array, as_column, column_names
+from guardband._core.errors import InputError
 from guardband._core.labels import as_labels, factorize
 from guardband._core.types import Floats, Ints
 from guardband._evidence.rows import has_label
@@ -28,7 +29,10 @@ def _score_table(inputs: Inputs) -> Floats | None:
     is_list = isinstance(given, list | tuple) and len(given) > 0 and np.ndim(given[0]) < 2
     if not (is_list or column_names(given) or 1 <= len(getattr(given, "shape", ())) <= 2):
         return None
-    scores = as_array(given, "y_score")
+    try:
+        scores = as_array(given, "y_score")
+    except InputError:  # sets whose rows differ in length
+        return None
     return scores.reshape(len(scores), -1) if scores.size and scores.dtype.kind in "biuf" else None
 
 

@@ -30,11 +30,12 @@ class AdaptiveCut:
 
     def shares(self, scores: Floats) -> Floats:
         """Return an array of the same shape. A row that has a blank is all blank."""
+        scores = np.where(scores == -np.inf, 0, scores)  # what stands for a missing score
         self._check(scores)
         if self.class_axis is None:
             return tail_shares(scores, row_starts_at=1)
         axis, _, background = self.class_axis
-        by_class = np.moveaxis(scores, axis, 1).copy()
+        by_class = np.moveaxis(scores, axis, 1)
         if background is not None:
             by_class[:, background] = 0
         return np.moveaxis(tail_shares(by_class, row_starts_at=1 + self.by_class), 1, axis)
