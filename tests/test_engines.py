@@ -193,7 +193,10 @@ def test_large_files_on_the_command_line(cli, suffix):
         if suffix == "csv"
         else np.arange(LARGE) % 9
     )
-    columns = {"score": np.append(scores, [np.nan, 1]), "label": np.append(labels, [1, np.nan])}
+    columns = {
+        "score": np.append(scores, [np.nan, 1]),
+        "label": np.append(labels, [np.nan, np.nan]),
+    }
     columns["g"] = np.append(groups, groups[:2])
     saved(Path("parts"), 2, **columns)
     if suffix == "csv":

@@ -128,7 +128,7 @@ def test_units(metric, scores, usual):
         require = f"{metric} >= 0.9"
         yield gb.certify(y, s, require, units=unit, cap=28 * usual)
         yield gb.certify(y, s, require, units=unit, cap=sizes.max())
-        yield gb.certify(y, s, require)
+        yield gb.certify(y, s + 1e-9 * rng.random(len(s)) * (scores == "continuous"), require)
 
     ours, limit_seen, ignored = shares(trial)
     assert ours <= MOST < min(limit_seen, ignored)
@@ -210,5 +210,5 @@ def test_monitors_exactly_at_target(design):
             y = rng.permutation(1500) < 750
         plain = gb.Monitor(gb.certify(clean, clean, "precision >= 0.9"))
         scores = np.ones(len(y))
-        alarms += gb.Monitor(cert).update(y, scores, **own), plain.update(y, scores)
+        alarms += gb.Monitor(cert).update(y, scores, **own), plain.update(y, scores, ordered=True)
     assert alarms[0] / 100 <= tolerated(0.05, 100) < alarms[1] / 100
