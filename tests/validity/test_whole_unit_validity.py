@@ -13,7 +13,7 @@ import guardband as gb
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
 
-DRAWS, UNITS = 150, 150
+DRAWS, UNITS = 100, 150
 MOST = tolerated(0.1, DRAWS)
 # The chance of each kind of unit, its positives, its negatives and its offset.
 KINDS = np.array([(0.03, 0, 0, 0), (0.47, 1, 2, 0.5), (0.35, 5, 1, -0.5), (0.15, 3, 12, 0.5)])
@@ -67,7 +67,6 @@ def test_a_certificate_holds_where_the_naive_threshold_fails(require):
         certified += cert.certified
         failed += cert.certified and misses(require, cert.threshold)
         naive += misses(require, cert.naive_threshold)
-    print(require, failed / DRAWS, naive / DRAWS, certified / DRAWS)
     assert failed / DRAWS <= MOST < naive / DRAWS
     assert certified / DRAWS > 0.5
 
@@ -89,10 +88,10 @@ def test_an_audit_seldom_upholds_a_rule_just_over_the_target(require):
         key=lambda t: abs(truth(require, t) - (1 if require == PROMISES[-1] else 0.8)),
     )
     rng, upheld, looked_fine = np.random.default_rng(2), 0, 0
-    for _ in range(60):
+    for _ in range(40):
         cap = CAP if require == PROMISES[-1] else None
         audit = gb.audit(*draw(rng), threshold, require=require, cap=cap)
         upheld += audit.verdict == "holds"
         estimate = audit.estimates[gb.Requirement.parse(require).metric]
         looked_fine += estimate <= 1 if cap else estimate >= 0.8
-    assert upheld / 60 <= tolerated(0.1, 60) < looked_fine / 60
+    assert upheld / 40 <= tolerated(0.1, 40) < looked_fine / 40

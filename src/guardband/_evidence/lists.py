@@ -119,7 +119,7 @@ def _is_list(value: Any) -> bool:
 def _starts_with_a_list(values: Any) -> bool:
     if len(getattr(values, "shape", ())) > 1:
         return len(values.shape) == 2 and not hasattr(values, "toarray") and len(values) > 0
-    first = next(iter(values), None) if _is_list(values) else None
+    first: Any = next(iter(values), None) if _is_list(values) else None
     return _is_list(first.as_py() if hasattr(first, "as_py") else first)
 
 

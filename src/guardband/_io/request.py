@@ -123,7 +123,7 @@ def request_for(
         and (options["blank_is_negative"] or (bool(named["unit"]) and not layout.has_sets)),
         keeps_unlabelled=bool(is_sampled and named["unit"]),
         needs_whole_units=any(
-            map(on_whole_units, (options["require"], like and like.requirements))
+            map(on_whole_units, (options["require"], like.requirements if like else None))
         ),
         # To decide each entry of a list, something must say that it is no pair of probabilities.
         takes_lists=not labelled
