@@ -104,11 +104,11 @@ def test_each_group_is_audited_and_one_bad_group_breaks_the_whole():
 def test_paired_differences_are_narrower_than_two_separate_intervals():
     result, old = gb.audit(Y, S, 1.2, baseline=OLD), gb.audit(Y, OLD)
     assert result.baseline_estimates == old.estimates
-    for metric in ("recall", "specificity", "accuracy"):
+    for metric in ("recall", "specificity", "accuracy", "precision", "npv", "f1"):
         low, high = result.differences[metric]
         assert low < result.estimates[metric] - old.estimates[metric] < high
         assert high - low < np.ptp(result.intervals[metric]) + np.ptp(old.intervals[metric])
-    assert "precision" in result.unpaired
+    assert "precision" in gb.audit(Y, S, 1.2, baseline=OLD, prevalence=0.1).unpaired
 
 
 def test_no_worse_than_by_a_margin():

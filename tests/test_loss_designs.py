@@ -370,3 +370,20 @@ def test_a_cascade_takes_whole_units_only(cli):
     frame(results, sure, question=question).to_csv("rows.csv", index=False)
     for refused in (command, "audit cert.json rows.csv"):
         assert "only some of their rows" in cli(refused, status=2).stderr
+
+
+def test_a_long_table_hides_no_missing_line_and_no_amount(cli):
+    lines = [
+        (f"u{user}", f"q{user}.{question}", 1.0, model, int(model == "a" or question > 0))
+        for user in range(200)
+        for question in range(4)
+        for model in "ab"
+        if model == "b" or question < 2 + user % 2
+    ]
+    table = pd.DataFrame(lines, columns=["user_id", "question", "amount", "model", "correct"])
+    table.to_csv("long.csv", index=False)
+    choose = "--task choose -r accuracy>=0.9 --unit user_id"
+    cli("certify long.csv", choose, status=1)
+    table.drop(columns="question").to_csv("runs.csv", index=False)
+    assert "missing lines" in cli("certify runs.csv", choose, status=2).stderr
+    assert "--key" in cli("certify runs.csv", choose, "--weight amount --cap 9", status=2).stderr

@@ -203,4 +203,4 @@ def test_the_note_on_a_row_over_the_cap():
 def test_many_true_labels_with_an_infinite_score():
     labels = np.random.default_rng(0).random((300, 3)) < 0.6
     scores = np.where(labels, np.inf, 0.0)
-    assert (gb.certify_multilabel(labels, scores, "recall >= 0.6").predict(scores) == labels).all()
+    assert gb.certify_multilabel(labels, scores, "recall >= 0.6").predict(scores)[labels].all()

@@ -172,3 +172,11 @@ def test_bad_input():
 def test_a_rule_that_flags_the_background_has_a_warning():
     masks, scores = drawn_regions(100)
     assert "of the background" in certify(masks, -scores, cap=3).warnings[0]
+
+
+def test_a_span_goes_on_past_an_ignored_token():
+    scores = np.random.default_rng(0).random((500, 5))
+    masks = np.tile([0, 1, -100, 1, 0], (500, 1))
+    cert = gb.certify_regions(masks, scores, "recall >= 0.8", overlap=1, cap=1, ignore=-100)
+    found = scores[:, [1, 3]].min(axis=1) >= cert.threshold
+    assert (cert.counts["rows"], cert.estimates["recall"]) == (500, pytest.approx(found.mean()))

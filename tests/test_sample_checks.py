@@ -281,3 +281,12 @@ def test_a_cascade_is_checked_in_python_and_in_an_audit(cli):
         {"correct_a": right[:, 0], "correct_b": right[:, 1], "confidence": table["score"]}
     )
     assert "no random sample" in cli("audit cert.json rows.csv", status=2).stderr
+
+
+def test_an_exploded_empty_list_is_not_dropped(cli):
+    is_empty = np.where(np.arange(600) % 2, np.nan, 1)
+    samples.write({"q": np.arange(600), "label": is_empty, "score": is_empty * rng().random(600)})
+    command = "certify rows.csv --unit q -r hit_rate>=0.9"
+    assert "negative label" in cli(command, status=2).stderr
+    pd.read_csv("rows.csv").fillna({"label": 0}).to_csv("rows.csv", index=False)
+    cli(command, status=1)

@@ -20,11 +20,18 @@ def record_of(inputs: Inputs) -> SampleRecord:
         return SampleRecord()
     first = SomeRows(scores[: rows_to_look_at(len(scores))].astype(np.float64))
     record = SampleRecord(some_rows=first, has_counts="counts" in inputs.columns)
-    if len(shape := np.shape(inputs.y_true)) == 2 and shape[1] == scores.shape[1] + 1:
+    if len(shape := _shape_of(inputs.y_true)) == 2 and shape[1] == scores.shape[1] + 1:
         return replace(record, labelling=_labelling_of_tiers(inputs, scores))
     if scores.shape[1] > 2 or len(shape) != 1:
         return record
     return replace(record, labelling=_labelling(inputs, scores))
+
+
+def _shape_of(labels: object) -> tuple[int, ...]:
+    try:
+        return np.shape(labels)  # type: ignore[arg-type]
+    except ValueError:  # lists of tags, which differ in length
+        return ()
 
 
 def _score_table(inputs: Inputs) -> Floats | None:

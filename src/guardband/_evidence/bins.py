@@ -80,8 +80,9 @@ class Bins:
 
     def cells_at(self, thresholds: Floats) -> Cells:
         """Return the table at each threshold. None may fall inside a coarse bin."""
-        flagged = np.searchsorted(-self.low, -thresholds, side="right")
-        return self._table(*(np.append(0, cell)[flagged] for cell in self.cells[:2]))
+        last = len(self.low) - 1 - self.low[::-1].searchsorted(thresholds)  # the last bin flagged
+        tp, fp = self._running_totals
+        return self._table(tp[last], fp[last])
 
     def table_at(self, threshold: float) -> tuple[int, int, int, int]:
         """Return the table at one threshold, more quickly than `cells_at`."""
@@ -124,6 +125,11 @@ class Bins:
         positives, negatives = self.totals
         above = self.cells[0] - self.positives / 2
         return float((above * self.negatives).sum()) / positives / negatives
+
+    @cached_property
+    def _running_totals(self) -> tuple[Ints, Ints]:
+        """The TP and FP at each cut, and then 0, which the index −1 gives for no cut at all."""
+        return np.append(self.cells[0], 0), np.append(self.cells[1], 0)
 
     def _table(self, tp: Ints, fp: Ints) -> Cells:
         return tp, fp, self.totals[0] - tp, self.totals[1] - fp

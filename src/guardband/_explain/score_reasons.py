@@ -10,7 +10,7 @@ import numpy as np
 from guardband._certificate.contents import Cause
 from guardband._core.errors import percent
 from guardband._core.requirements import NEGATIVES, POSITIVES, Goal, Shape, terms_in
-from guardband._core.types import Floats
+from guardband._core.types import Array, Floats
 from guardband._core.validate import confidence_of
 from guardband._core.vocabulary import AMOUNTS, Vocabulary, metric_name
 from guardband._evidence.evidence import looks_fine
@@ -92,6 +92,11 @@ class ScoreDiagnoser:
         return self.sample.spread_thresholds(INSPECTED_THRESHOLDS)
 
     @cached_property
+    def _counts(self) -> dict[Goal, tuple[Array, Array]]:
+        """Each goal's hits and misses at those thresholds."""
+        return {g: self.sample.hits_and_misses(g, self._thresholds) for g in self.spec.goals}
+
+    @cached_property
     def _at_thresholds(self) -> Diagnosis:
         goals = [self._status(goal, self._thresholds) for goal in self.spec.goals]
         return Diagnosis(goals, self._noun, "threshold")
@@ -113,6 +118,8 @@ class ScoreDiagnoser:
         else:  # as many as could count if the model made no error
             classes = zip(bins.totals, (POSITIVES, NEGATIVES), strict=True)
             counted = sum(size for size, cells in classes if goal.tested.hits & cells)
+        is_known = thresholds is self._thresholds
+        counts = self._counts[goal] if is_known else self.sample.hits_and_misses(goal, thresholds)
         return GoalStatus(
             goal.in_words,
             refuted=lambda: self.sample.refuted(goal, thresholds, self._level),
@@ -125,11 +132,12 @@ class ScoreDiagnoser:
         )
 
     def _too_weak(self, goal: Goal) -> Refusal | None:
-        hits, misses = self.sample.hits_and_misses(goal, self._thresholds)
+        hits, misses = self._counts[goal]
         covered, among, level = np.ones(len(hits), dtype=bool), "", self._level
         if goal.is_ranked:
             # A tenth of the level allows for a threshold keeping fewer rows here than it should.
-            size = int(goal.tested.counts(self.sample.bins.cells_at(self._thresholds))[0].max())
+            rows_hit = hits if self.sample.is_binomial else self._rows_hit(goal)
+            size = int(rows_hit.max())
             kept = max(_LEAST_KEPT, math.ceil(100 * (1 - (level / 10) ** (1 / max(size, 1)))) / 100)
             if kept > 0.5:
                 return None
@@ -148,6 +156,9 @@ class ScoreDiagnoser:
         if goal.requirement.metric == "accuracy" and goal.shape is Shape.OTHER:
             detail += "To promise accuracy among confident answers alone, use the selective task. "
         return Diagnosis((), self._noun, "threshold").too_weak(goal.in_words, among, detail)
+
+    def _rows_hit(self, goal: Goal) -> Array:
+        return np.asarray(goal.tested.counts(self.sample.bins.cells_at(self._thresholds))[0])
 
     def _describe_trade_off(self) -> str:
         met = [status.looks_fine for status in self._at_thresholds.goals]

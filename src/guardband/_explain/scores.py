@@ -180,7 +180,7 @@ def threshold_curve(
     verdicts |= dict.fromkeys(marks, result.chosen is not None)
     if (naive := _naive_if_apart(spec, sample, naive, result)) is not None:
         marks.append(naive)
-    for thresholds in (at, disclosure.between_scores(as_tested, spread)):
+    for thresholds in filter(len, (at, disclosure.between_scores(as_tested, spread))):
         falling = np.sort(thresholds)[::-1]
         fixed = [*marks, *(result.other_side or ())]
         marks += falling[disclosure.spaced_thresholds(sample, falling, fixed)].tolist()

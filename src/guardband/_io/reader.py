@@ -160,6 +160,12 @@ class Reader:
         for block in blocks:
             has = {role: block.has(role) for role in block}
             if self.request.needs_whole_units and "unit" in block:
+                if (has["unit"] & ~has["score"] & ~has["label"]).any():
+                    raise InputError(
+                        "Some rows have a unit, but neither a score nor a label. If such a unit is "
+                        "empty, it counts: give its row a negative label. If it was not picked for "
+                        "labelling, remove it."
+                    )
                 is_complete = np.all(list(has.values()), axis=0)
                 labelled.update(block["unit"][is_complete, 0].tolist())
                 unlabelled.update(block["unit"][~is_complete & has["score"], 0].tolist())

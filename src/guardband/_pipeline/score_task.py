@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import ClassVar
 
-from guardband._certificate.contents import Contents, Finding, usable_rule
+from guardband._certificate.contents import Contents, Finding, amended, usable_rule
 from guardband._core import validate
 from guardband._core.errors import InputError
 from guardband._core.labels import name_key, positives_in_batch
@@ -53,6 +53,7 @@ from guardband.tables import Table
 # With more groups than this, each curve would have only four points. Then only those that a plot
 # of them all shows get one.
 _MOST_CURVES = 500
+_UNITS_IN_GROUPS = "Some units have rows in several groups. Each counts only where it has rows."
 
 
 class ScoreTask(Task[ScoreSpec, Tallies]):
@@ -202,7 +203,7 @@ class ScoreTask(Task[ScoreSpec, Tallies]):
             table = Table(*map(sum, zip(*tables, strict=True)))
             known = {**self.metrics, **{g.requirement.metric: g.metric for g in spec.goals}}
             estimates = {n: known[n].value(tuple(table)) for n in parts[0].estimates if n in known}
-        return assemble.from_parts(
+        cert = assemble.from_parts(
             self.name,
             spec,
             self.group_rule(spec, data, parts),
@@ -213,6 +214,9 @@ class ScoreTask(Task[ScoreSpec, Tallies]):
             table=table,
             estimates=estimates,
             classes=data.classes,
+        )
+        return (
+            amended(cert, notes=(*cert.notes, _UNITS_IN_GROUPS)) if data.units_span_groups else cert
         )
 
     # Fresh rows.

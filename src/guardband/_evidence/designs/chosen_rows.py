@@ -97,7 +97,9 @@ class EqualUnits(UnitDesign):
         return [f"All of a unit's {nouns.row}s are here."]
 
     def qualified(self, subject: str, metric: str, nouns: Nouns) -> str:
-        return f"{subject}, with each {self.units} weighing the same,"
+        return (
+            f"{subject}, with each {self.units} weighing the same, shared among its {nouns.row}s,"
+        )
 
     def table_note(self, table: Table, nouns: Nouns, *, is_adjusted: bool) -> str:
         return f"The cells count units, each divided equally among its {nouns.row}s."

@@ -93,6 +93,7 @@ def _as_loss(options: Options) -> tuple[str, float, float]:
 
 
 def _cap_limits_the_loss(options: Options, name: str) -> bool:
-    """A cap stands for the largest loss, unless there are weights to cap or a limit already."""
+    """A cap stands for the largest loss, unless it has weights or units to cap, or there is one."""
     has_limit = name == "error" or options["max_loss"] != 1
-    return options["cap"] is not None and options["weights"] is None and not has_limit
+    has_other_use = options["weights"] is not None or options["units"] is not None
+    return options["cap"] is not None and not (has_other_use or has_limit)

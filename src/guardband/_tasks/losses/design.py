@@ -22,7 +22,7 @@ class UserLoss(Design):
     qualifies_all_alike = False
 
     def qualified(self, subject: str, metric: str, nouns: Nouns) -> str:
-        return super().qualified(f"the mean {metric}", metric, nouns)
+        return super().qualified(f"the mean {metric}", "loss", nouns)  # whatever the user calls it
 
 
 @dataclass(frozen=True, kw_only=True)

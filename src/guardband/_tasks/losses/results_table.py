@@ -97,7 +97,8 @@ def read_results(
     if model_column is not None and len(chosen) > 1:
         raise InputError(f"{first.name} has several columns of results. Name one with --label.")
     result_columns = [index for index, _ in chosen]
-    key = _named_or_guessed(first, request.key, "--key", _KEY_WORDS, model_column, *result_columns)
+    others = (model_column, *result_columns, *taken)
+    key = _named_or_guessed(first, request.key, "--key", _KEY_WORDS, *others)
     if key is None and "unit" in declared:
         key = declared["unit"][0]
     roles: dict[str, list[Any]] = {"label": result_columns, "candidate": [model_column]}
@@ -147,6 +148,7 @@ def read_results(
                 f"{show(models.values[column])} has {runs.max()} results for "
                 f"{show(ids.values[row])}. {_name_the_unit(columns['key'][0])}"
             )
+        _check_can_average(runs, has_amounts="weights" in by_line and key in taken)
         files.remarks.append(
             f"Each candidate's runs of one {columns['key'][0]} were averaged into one row. A blank "
             "run counts as the largest loss."
@@ -165,6 +167,22 @@ def _runs_of(rows: Array, codes: Array) -> Array:
         raise InputError("There are too many candidates. Check the column, with --candidate.")
     cells = np.ravel_multi_index((rows, codes), shape)
     return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+
+
+def _check_can_average(runs: Array, *, has_amounts: bool) -> None:
+    """A candidate may have fewer runs throughout. If it lacks only some, those may have failed."""
+    if has_amounts:
+        raise InputError(
+            "The lines of one unit would be averaged as runs of one question, with one amount. "
+            "Name the column that tells its questions apart, with --key."
+        )
+    shares = np.where(runs > 0, runs / runs.max(axis=1, keepdims=True).clip(1), np.nan)
+    if (np.nanmax(shares, axis=0) > np.nanmin(shares, axis=0) + 1e-9).any():
+        raise InputError(
+            "Some candidates have fewer lines than others for only some questions. Add the missing "
+            "lines with blank results, which count as failures. If the lines are different "
+            "questions, name that column with --key."
+        )
 
 
 def _pivot(lines: Floats, cells: tuple[Array, Array], runs: Array, limit: float | None) -> Floats:

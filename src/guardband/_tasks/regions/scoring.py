@@ -57,8 +57,11 @@ def numbered(mask: Array, settings: Mapping[str, Any], name: str) -> Ints:
             "regions='numbered'. If they are classes, pick one with pos_label (--positive), or "
             "take them all together with regions='connected'."
         )
-    regions: Ints = ndimage.label(marked, np.ones((3,) * mask.ndim))[0]
-    return regions
+    if mask.ndim == 1 and settings["ignore"] is not None:  # a span goes on past an ignored token
+        regions, counted = np.zeros(len(mask), dtype=np.intp), mask != settings["ignore"]
+        regions[counted] = ndimage.label(marked[counted])[0] if counted.any() else 0
+        return regions
+    return np.asarray(ndimage.label(marked, np.ones((3,) * mask.ndim))[0])
 
 
 def region_scores(regions: Ints, scores: Array, overlap: Fraction) -> Array:

@@ -9,7 +9,7 @@ from guardband._core import validate
 from guardband._core.errors import InputError, count, show
 from guardband._core.labels import plain
 from guardband._core.options import Options
-from guardband._core.requirements import POSITIVES, Shape, listed, parsed
+from guardband._core.requirements import POSITIVES, Shape, listed, on_whole_units, parsed
 from guardband._evidence.sample_record import SampleRecord
 from guardband._pipeline import checks
 from guardband._pipeline.checks.sample import Sample
@@ -30,6 +30,11 @@ def checked_terms(given: Options, units: str | None) -> StudyTerms:
     """
     options = option_table.checked(given)
     asked = list(map(parsed, listed(options["require"])))
+    if on_whole := on_whole_units(asked):
+        raise InputError(
+            f"A study labels single rows, so it cannot show {on_whole}. Label every row of units "
+            "picked at random, and certify on those."
+        )
     is_about_answers = len(asked) == 1 and asked[0].metric in ("accuracy", "error")
     task = "selective" if is_about_answers else "binary" if len(asked) < 2 else "triage"
     terms = StudyTerms(
