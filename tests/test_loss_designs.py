@@ -171,7 +171,7 @@ def test_the_advice_for_a_cascades_dependent_rows_works(cli):
     command = "certify rows.csv --task cascade -r accuracy>=0.88"
     advice = " ".join(cli(command, status=1).output.split())
     assert "name 'question' with --unit (units=)." in advice
-    cli(command, "--unit question -o cert.json")
+    cli(command, "--unit question --cap 5 -o cert.json")
     cert = gb.load("cert.json")
     assert cert.estimates["accuracy"] == pytest.approx(answers(cert, right, sure).mean())
 

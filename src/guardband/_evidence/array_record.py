@@ -1,6 +1,7 @@
 """The record of a sample that is held in memory."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -27,9 +28,9 @@ def record_of(inputs: Inputs) -> SampleRecord:
     return replace(record, labelling=_labelling(inputs, scores))
 
 
-def _shape_of(labels: object) -> tuple[int, ...]:
+def _shape_of(labels: Any) -> tuple[int, ...]:
     try:
-        return np.shape(labels)  # type: ignore[arg-type]
+        return tuple(np.shape(labels))
     except ValueError:  # lists of tags, which differ in length
         return ()
 

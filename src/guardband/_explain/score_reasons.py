@@ -94,6 +94,9 @@ class ScoreDiagnoser:
     @cached_property
     def _counts(self) -> dict[Goal, tuple[Array, Array]]:
         """Each goal's hits and misses at those thresholds."""
+        if self.sample.is_binomial:  # a short cut, for thousands of groups
+            cells = [cell[: len(self._thresholds)] for cell in self.sample.bins.cells]
+            return {goal: goal.tested.counts(cells) for goal in self.spec.goals}
         return {g: self.sample.hits_and_misses(g, self._thresholds) for g in self.spec.goals}
 
     @cached_property
@@ -110,20 +113,19 @@ class ScoreDiagnoser:
 
     def _status(self, goal: Goal, thresholds: Floats) -> GoalStatus:
         bins = self.sample.bins
-        by_threshold = self.sample.hits_and_misses(goal, thresholds)
-        if goal.is_of_units:
-            counted = round(np.add(*by_threshold).max())
+        is_known = thresholds is self._thresholds
+        counts = self._counts[goal] if is_known else self.sample.hits_and_misses(goal, thresholds)
+        if goal.is_of_units or (goal.monotone and self.sample.is_binomial):
+            counted = round(np.add(*counts).max())
         elif self.spec.grid is not None or goal.monotone:
             counted = int(np.add(*goal.tested.counts(bins.cells_at(thresholds))).max())
         else:  # as many as could count if the model made no error
             classes = zip(bins.totals, (POSITIVES, NEGATIVES), strict=True)
             counted = sum(size for size, cells in classes if goal.tested.hits & cells)
-        is_known = thresholds is self._thresholds
-        counts = self._counts[goal] if is_known else self.sample.hits_and_misses(goal, thresholds)
         return GoalStatus(
             goal.in_words,
             refuted=lambda: self.sample.refuted(goal, thresholds, self._level),
-            looks_fine=looks_fine(*by_threshold, goal.alpha),
+            looks_fine=looks_fine(*counts, goal.alpha),
             counted=counted,
             fewest=method_for(self.spec, bins.totals).need(goal).fewest,
             counted_noun="unit"
