@@ -34,7 +34,7 @@ class _WhenRead:
     """A field that may be given as a function, which is called when it is first read.
 
     A refusal's hint takes a simulation, and a loop over many samples should not pay for each one.
-    Nor should thousands of groups for their naive thresholds.
+    Nor should thousands of groups for their causes and naive thresholds.
     """
 
     def __init__(self, default: object = None) -> None:
@@ -61,7 +61,7 @@ class Finding:
     rule: Rule
     method: str
     reason: str | None = _WhenRead()  # type: ignore[assignment]
-    cause: Cause | None = None
+    cause: Cause | None = _WhenRead()  # type: ignore[assignment]
     settings: Mapping[str, Scalar | None] = field(default_factory=dict)
     counts: Mapping[str, int]
     score_range: tuple[float, float] | None = None

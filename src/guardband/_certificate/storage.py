@@ -33,7 +33,7 @@ _HARMLESS = (
 def to_fields(cert: Contents) -> dict[str, Any]:
     """Return the certificate as plain JSON values."""
     for part in (cert, *cert.parts):  # msgspec does not see a field that is still deferred
-        _ = part.reason, part.naive_threshold, part.naive_estimates
+        _ = part.reason, part.cause, part.naive_threshold, part.naive_estimates
     fields = envelope.to_values(_with_candidates(cert, _encode))
     for part in fields["parts"]:
         for key, default in _defaults_of_a_part(part, fields).items():

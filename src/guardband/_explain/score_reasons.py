@@ -94,9 +94,6 @@ class ScoreDiagnoser:
     @cached_property
     def _counts(self) -> dict[Goal, tuple[Array, Array]]:
         """Each goal's hits and misses at those thresholds."""
-        if self.sample.is_binomial:  # a short cut, for thousands of groups
-            cells = [cell[: len(self._thresholds)] for cell in self.sample.bins.cells]
-            return {goal: goal.tested.counts(cells) for goal in self.spec.goals}
         return {g: self.sample.hits_and_misses(g, self._thresholds) for g in self.spec.goals}
 
     @cached_property

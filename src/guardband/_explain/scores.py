@@ -69,10 +69,11 @@ def explain_threshold(
         if sample.limits.rates.cover_all and spec.design.has_tables:
             profile = _profile_at(naive()[0], np.array(curve.x))
 
-    cause, table, caution, note = None, None, None, _AUDIT if is_one_threshold else None
+    table, caution, note = None, None, _AUDIT if is_one_threshold else None
     if chosen is None:
-        inspected = naive()[0] if with_curve else sample
-        cause, deferred["reason"] = ScoreDiagnoser(inspected, spec, words).refusal()
+        refusal = cache(ScoreDiagnoser(naive()[0] if with_curve else sample, spec, words).refusal)
+        deferred["cause"] = refusal()[0] if with_curve else lambda: refusal()[0]
+        deferred["reason"] = lambda: refusal()[1]()
     else:
         if spec.design.has_tables and sample.limits.covers(METRICS["accuracy"], chosen):
             table = Table(*(round(cell, 9) for cell in sample.table(goal.metric, chosen)))
@@ -86,7 +87,6 @@ def explain_threshold(
     return Finding(
         rule=rule,
         method=result.method,
-        cause=cause,
         settings=settings,
         counts={**sample.counts, "set_aside": result.set_aside},
         score_range=sample.bins.score_range(),
