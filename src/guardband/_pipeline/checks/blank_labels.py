@@ -53,7 +53,8 @@ def split_units(sample: Sample) -> Refusal | None:
     if sample.design.is_sampled:
         return None
     sizes, have = (np.bincount(labelling.units, rows) for rows in (None, labelling.is_labelled))
-    is_pooled = sample.design.weights is None and getattr(sample.design, "cap", 0) >= sizes.max()
+    cap = getattr(sample.design, "cap", None) or 0
+    is_pooled = sample.design.weights is None and cap >= sizes.max()
     if is_pooled or have.sum() >= (1 - _FEW_BLANKS) * sizes[have > 0].sum():
         return None
     remedy = "Label every row of units picked at random."
