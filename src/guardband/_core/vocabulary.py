@@ -56,6 +56,7 @@ class MethodInfo(NamedTuple):
     uses_seed: bool = False
     tests_few_candidates: bool = False  # as opposed to every threshold
     needs_monotone_loss: bool = False
+    risk_note: str = ""  # how to read the plot of the risk
 
 
 class Nouns(NamedTuple):

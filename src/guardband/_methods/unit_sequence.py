@@ -27,6 +27,7 @@ BETTING_METHOD = MethodInfo(
     "randomised betting tests in a fixed sequence that a few units planned",
     uses_seed=True,
     tests_few_candidates=True,
+    risk_note="A bet can pass where the bound drawn here is a little above α.",
 )
 
 # These were tuned on synthetic populations. Any values are valid, with a stake below 1.

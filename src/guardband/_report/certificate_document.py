@@ -79,6 +79,7 @@ def _risk(cert: Contents) -> Picture | None:
     caption = [
         "The risk is the mean loss that the requirement limits to α.",
         cert.design.risk_note,
+        *(task_info(cert.task).methods_by_name[name].risk_note for name in cert.method.split("+")),
         "CRC adds one row at the worst loss." if cert.confidence is None else bounds,
     ]
     alt = "The risk and its upper bound at each threshold"

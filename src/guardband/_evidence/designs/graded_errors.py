@@ -26,6 +26,7 @@ class GradedErrors(UnitDesign):
     declared_by = ("cap",)
     sets_weights = True
     has_tables = False
+    risk_note = "Here the loss is the error as a share of the cap."
 
     def __post_init__(self) -> None:
         if self.cap is None or not self.cap > 0:
