@@ -1,0 +1,1 @@
+"""A true rate from a judge and a few human labels."""
