@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from guardband._workflows.audit.api import audit
     from guardband._workflows.audit.result import Audit
     from guardband._workflows.backtest import Backtest, backtest
+    from guardband._workflows.estimate.api import estimate
+    from guardband._workflows.estimate.result import Estimate
     from guardband._workflows.monitor.api import Monitor
     from guardband._workflows.plan.api import plan
     from guardband._workflows.plan.result import Plan
@@ -30,6 +32,7 @@ _MODULES = {
     "Audit": "_workflows.audit.result",
     "Backtest": "_workflows.backtest",
     "Certificate": "_pipeline.certificate",
+    "Estimate": "_workflows.estimate.result",
     "Monitor": "_workflows.monitor.api",
     "Plan": "_workflows.plan.result",
     "Requirement": "_core.requirements",
@@ -42,6 +45,7 @@ _MODULES = {
     "certify_multilabel": "_tasks.multilabel",
     "certify_selective": "_tasks.selective",
     "certify_triage": "_tasks.triage",
+    "estimate": "_workflows.estimate.api",
     "load": "_pipeline.certificate",
     "plan": "_workflows.plan.api",
 }
@@ -53,6 +57,7 @@ __all__ = [
     "Audit",
     "Backtest",
     "Certificate",
+    "Estimate",
     "InputError",
     "Monitor",
     "NotCertifiedError",
@@ -68,6 +73,7 @@ __all__ = [
     "certify_multilabel",
     "certify_selective",
     "certify_triage",
+    "estimate",
     "load",
     "plan",
     "plots",

@@ -9,7 +9,7 @@ import click
 
 from guardband._core.version import VERSION
 
-COMMANDS = ("certify", "apply", "sample", "audit", "monitor", "report", "plan", "table")
+COMMANDS = ("certify", "apply", "sample", "audit", "estimate", "monitor", "report", "plan", "table")
 
 
 class _LazyGroup(click.Group):

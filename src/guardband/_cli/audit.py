@@ -64,7 +64,7 @@ def audit(given: Sequence[str], options: Options) -> int:
         files = task.open_files(request, options, stack, cert)
         read = files.read
         files.read = lambda source: _with_baseline_decided(read(source), old_rule)
-        found = replace(run_audit(files, rule, options), source=provenance(names, files))
+        found = replace(run_audit(files, rule, options), source=provenance(names, files.columns))
     terminal.note(*files.remarks)
     if options["report"] is not None:
         found.report(options["report"])

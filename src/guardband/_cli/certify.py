@@ -59,7 +59,7 @@ def certify(names: Sequence[str], options: Options) -> int:
     terminal.check_outputs([output, options["report"]], request.inputs)
     with ExitStack() as stack:
         files = task.open_files(request, options, stack)
-        cert = amended(run.certify(task, files, options), source=provenance(names, files))
+        cert = amended(run.certify(task, files, options), source=provenance(names, files.columns))
     terminal.note(*files.remarks)
     if options["json"]:
         terminal.note(*(f"Warning: {text}" for text in cert.warnings), *cert.notes)

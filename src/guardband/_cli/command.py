@@ -1,10 +1,10 @@
 """Building a command from the table of options."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -12,9 +12,6 @@ from guardband._cli import terminal
 from guardband._core import options as option_table
 from guardband._core.options import OPTIONS, SECTIONS, Option
 from guardband._core.records import Provenance
-
-if TYPE_CHECKING:
-    from guardband._io.files import FileSource
 
 CERT = click.Argument(["cert"], metavar="CERT", type=Path)
 FILES = click.Argument(["files"], metavar="FILE...", nargs=-1, required=True)
@@ -81,7 +78,7 @@ def command(
     return decorate
 
 
-def provenance(names: Sequence[str], files: "FileSource") -> Provenance:
+def provenance(names: Sequence[str], used_by_role: Mapping[str, Sequence[str]]) -> Provenance:
     """Record the files, their columns, and a command that repeats this one but writes nothing."""
     context = click.get_current_context()
     ordered = [parameter.name or "" for parameter in context.command.params]
@@ -90,7 +87,7 @@ def provenance(names: Sequence[str], files: "FileSource") -> Provenance:
         str(context.command.name),
         *map(_shareable, [*context.params["files"], *option_table.command_words(given)]),
     ]
-    columns = {role: tuple(used) for role, used in files.columns.items() if used}
+    columns = {role: tuple(used) for role, used in used_by_role.items() if used}
     columns = {role: tuple(map(_shareable, used)) for role, used in columns.items()}
     return Provenance(tuple(map(_shareable, names)), columns, ("guardband", *words))
 

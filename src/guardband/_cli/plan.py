@@ -18,7 +18,7 @@ _FOR_A_PILOT = (*LABELLED_FILE, "weights", "units", "lowest_rate")
     replace(OPTIONS["prevalence"], help="The share of positive rows.", section=option_table.COMMON),
     *("auc", "precision", "recall", "pilot", "keep", "chance", "n", *_FOR_A_PILOT),
     *("sampled", "cap", "lower_is_positive", "attempts", "seed", "json"),
-    required="require",
+    *("width", "agreement"),
 )
 def plan(options: Options) -> int:
     """Estimate how many labels a promise takes.
@@ -28,6 +28,7 @@ def plan(options: Options) -> int:
       guardband plan -r "precision>=0.9" --prevalence 0.2 --auc 0.95
       guardband plan -r "recall>=0.95" --prevalence 2% --auc 0.97 --keep "precision>=0.08"
       guardband plan -r "precision>=0.9" --pilot first_labels.csv --n 2000
+      guardband plan --width 0.05 --prevalence 0.8 --agreement 0.9
     """
     if options["pilot"] is None:
         option_table.refuse(options, _FOR_A_PILOT, "without --pilot", as_flags=True)

@@ -211,6 +211,13 @@ _TABLE = (
     Option("keep", "TEXT", "What the threshold must also achieve.", repeatable=True),
     Option("chance", "SHARE", "The chance of a certificate; 0.8 by default.", default=0.8),
     Option("n", "ROWS", "Ask what these support.", flags=("--n", "-n"), type=int),
+    # Estimates.
+    _column("human", "--human", "The human labels, blank where nobody looked."),
+    _column("judge", "--judge", "The judge's verdict, grade or probability."),
+    _column("baseline_judge", "--baseline-judge", "The judge's values for that system."),
+    Option("scale", "LOW,HIGH", "The range of graded labels, such as 1,5."),
+    Option("width", "SHARE", "Plan an estimate whose interval is this wide."),
+    Option("agreement", "SHARE", "With --width, how often the judge agrees with people."),
     # Output.
     Option("output", "FILE", "Save the certificate.", flags=("--output", "-o"), type=Path),
     Option("report", "FILE", "Write an HTML report.", type=Path),

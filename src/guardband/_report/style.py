@@ -61,6 +61,28 @@ def literal(text: object, longest: int = 40) -> str:
     return (f" {shown}" if shown.startswith("_") else shown).replace("$", r"\$")
 
 
+def interval_bar(
+    ax: Axes,
+    place: int,
+    estimate: float | None,
+    ends: tuple[float, float],
+    colour: str,
+    marker: str = "o",
+) -> None:
+    """Draw one line of a forest plot."""
+    ax.plot(ends, [place, place], "|-", color=colour, lw=1.6, ms=9, mew=1.2, clip_on=False)
+    if estimate is not None:
+        ax.plot(estimate, place, marker, color=colour, mec="white", mew=0.5, ms=5, clip_on=False)
+
+
+def name_lines(ax: Axes, names: list[str]) -> None:
+    """Name the lines of a forest plot, from the top."""
+    ax.set_yticks(range(len(names)), names, fontsize="small")
+    ax.set_ylim(max(len(names), 1) - 0.5, -0.5)
+    ax.grid(axis="x", color=GRID)
+    ax.locator_params(axis="x", nbins=4)
+
+
 def legend_below(ax: Axes) -> None:
     """Put a legend with one entry for each label under the plot, where it hides no data."""
     from matplotlib.transforms import offset_copy

@@ -19,11 +19,11 @@ from guardband._stats import binomial
 from guardband._stats.intervals import Measure
 
 # The ranges of the rate under test, each of which may have a cut of its own. They are symmetric.
-RANGES = tuple(pairwise((0.0, 0.05, 0.2, 0.4, 0.6, 0.8, 0.95, 1.0)))
+RANGES = tuple(pairwise((0.0, 0.07, 0.15, 0.25, 0.4, 0.6, 0.75, 0.85, 0.93, 1.0)))
 
 _LEVEL_FOR_THE_BOX = 0.01  # of a bound's level, shared by the box's six faces
 _STEPS = 128  # the weight of the judge's count is constant on each of these, whatever the data
-_CELLS = 256  # the search has at least this many along each side of the box
+_CELLS = 600  # the search has at least this many along each side of the box
 _FEWEST_ON_A_SIDE = 10  # expected rows. With fewer, the judge's count is too coarse to weigh.
 _ROUNDING = 1e-9
 
@@ -152,7 +152,9 @@ def _p_values(below: Side, above: Side, p0: Floats, p1: Floats, level: float) ->
 
     def parts(passed: Array, size: int, share: float) -> tuple[Floats, Floats]:
         seen = passed / max(size, 1)
-        wilson = (passed + z * z / 2 - z * np.sqrt(passed * (1 - seen) + z * z / 4)) / (size + z * z)
+        wilson = (passed + z * z / 2 - z * np.sqrt(passed * (1 - seen) + z * z / 4)) / (
+            size + z * z
+        )
         return share * seen, share * (seen - wilson)
 
     def rank(passed0: Array, passed1: Array) -> Floats:
@@ -171,7 +173,9 @@ def _p_values(below: Side, above: Side, p0: Floats, p1: Floats, level: float) ->
 def _likely_counts(size: int, rates: Floats) -> tuple[Ints, Floats]:
     """Return counts and their binomial chances at each rate. Those left out have under 1e-13."""
     reach, special = 4 * math.sqrt(size), scipy.special
-    k = np.arange(max(int(size * rates[0] - reach), 0), min(int(size * rates[-1] + reach), size) + 1)
+    k = np.arange(
+        max(int(size * rates[0] - reach), 0), min(int(size * rates[-1] + reach), size) + 1
+    )
     logs = special.xlogy(k, rates[:, None]) + special.xlog1py(size - k, -rates[:, None])
     return k, np.exp(logs - special.betaln(k + 1, size - k + 1) - math.log(size + 1))
 

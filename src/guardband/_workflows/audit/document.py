@@ -24,9 +24,9 @@ from guardband._report.document import (
 )
 from guardband._workflows.audit import plots
 from guardband._workflows.audit.findings import Findings, change_in, figure, shown_metrics
-from guardband._workflows.audit.verdicts import Check
+from guardband._workflows.audit.verdicts import Check, Verdict
 
-_TONES: dict[Any, Any] = {"holds": "good", "broken": "broken", "undecided": "open", None: "plain"}
+TONES: dict[Any, Any] = {"holds": "good", "broken": "broken", "undecided": "open", None: "plain"}
 
 
 def audit_document(found: Findings) -> Document:
@@ -42,7 +42,7 @@ def audit_document(found: Findings) -> Document:
         status=status(found),
         headline=headline(found),
         subject="an audit",
-        tone=_TONES[found.verdict],
+        tone=TONES[found.verdict],
         warnings=found.warnings,
         model=found.model,
         size=_size(found),
@@ -81,9 +81,13 @@ def headline(found: Findings) -> str:
         )
     if found.counts.get("blank_scores"):
         claims = f"among rows that have a score, {claims}"
-    if found.verdict == "holds":
+    return headline_for(found.verdict, claims, level)
+
+
+def headline_for(verdict: Verdict, claims: str, level: str) -> str:
+    if verdict == "holds":
         return f"on new data, {claims}, {level}."
-    if found.verdict == "broken":
+    if verdict == "broken":
         return f"these rows show, {level}, that it is not true that {claims}."
     return f"these rows do not show, {level}, whether {claims}."
 
@@ -105,18 +109,23 @@ def _worst_first(found: Findings) -> list[Check]:
 
 def _describe_check(found: Findings, check: Check) -> str:
     metric, is_change = check.requirement.metric, check.of_difference
-    where = "" if check.part is None else f" in {show(check.part)}"
     subject = "the change in " * is_change + metric_name(metric, found.terms)
     target = figure(found, metric, check.requirement.target, signed=is_change)
     if is_change and found.design.is_share(metric):
         target += " points"
+    return describe_verdict(
+        check, subject, target, figure(found, metric, check.bound, signed=is_change)
+    )
+
+
+def describe_verdict(check: Check, subject: str, target: str, bound: str) -> str:
+    where = "" if check.part is None else f" in {show(check.part)}"
     side, other = "at least", "at most"
     if check.requirement.direction == "<=":
         side, other = other, side
     return (
         f"{check.verdict.capitalize()}{where}: {subject} should be {side} {target}. The rows show "
-        f"{other if check.verdict == 'broken' else side} "
-        f"{figure(found, metric, check.bound, signed=is_change)} (one-sided)."
+        f"{other if check.verdict == 'broken' else side} {bound} (one-sided)."
     )
 
 

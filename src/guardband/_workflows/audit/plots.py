@@ -52,12 +52,8 @@ def _drawn(found: Findings, ax: Axes | None, *, of_difference: bool) -> Axes:
         ends = (sample.differences if of_difference else sample.intervals)[metric]
         if of_difference:
             estimate = findings.change_in(sample, metric)
-        ax.plot(ends, [place, place], "|-", color=colour, lw=1.6, ms=9, mew=1.2, clip_on=False)
-        if estimate is not None:
-            marker = "D" if sample is found and found.parts else "o"
-            ax.plot(
-                estimate, place, marker, color=colour, mec="white", mew=0.5, ms=5, clip_on=False
-            )
+        marker = "D" if sample is found and found.parts else "o"
+        style.interval_bar(ax, place, estimate, ends, colour, marker)
         name = style.literal(metric_name(metric, {"npv": "NPV", **found.terms}), 26)
         if found.parts:
             name += f", {'all' if sample is found else style.literal(sample.name, 14)}"
@@ -77,10 +73,7 @@ def _drawn(found: Findings, ax: Axes | None, *, of_difference: bool) -> Axes:
                 lw=1.2,
                 label=f"{'Margin' if of_difference else 'Target'} for {name}, {figure}",
             )
-    ax.set_yticks(range(len(lines)), names, fontsize="small")
-    ax.set_ylim(max(len(lines), 1) - 0.5, -0.5)
-    ax.grid(axis="x", color=style.GRID)
-    ax.locator_params(axis="x", nbins=4)
+    style.name_lines(ax, names)
     level = f"{percent(found.confidence)} intervals"
     if of_difference:
         ax.axvline(0, color=style.GREY, lw=1, zorder=1)

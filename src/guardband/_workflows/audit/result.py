@@ -13,9 +13,8 @@ from guardband._evidence.design import Design
 from guardband._stats.intervals import Unpaired, two_sided
 from guardband._workflows.audit import document, plots
 from guardband._workflows.audit.findings import Findings
-from guardband._workflows.audit.verdicts import Check, Measured, Verdict
+from guardband._workflows.audit.verdicts import Check, Measured, worst
 
-_WORST_FIRST: tuple[Verdict, ...] = ("broken", "undecided", "holds")
 _IN_JSON = (
     *("name", "verdict", "confidence", "threshold", "counts", "table", "estimates", "intervals"),
     *("baseline_estimates", "differences", "warnings", "notes"),
@@ -74,9 +73,9 @@ def build_audit(
     build_part = partial(
         build_audit, delta=delta, task=task, design=design, terms=terms, has_scores=has_scores
     )
-    outcomes, verdicts = measured.outcomes, {check.verdict for check in checks}
+    outcomes = measured.outcomes
     return Audit(
-        verdict=next((verdict for verdict in _WORST_FIRST if verdict in verdicts), None),
+        verdict=worst(checks),
         checks=tuple(checks),
         confidence=validate.confidence_of(delta),
         name=outcomes.name,

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
 from guardband._core import validate
 from guardband._core.errors import InputError, listing, show
@@ -14,6 +14,7 @@ from guardband._methods.budget import split_evenly
 from guardband._stats.intervals import Measure
 
 Verdict: TypeAlias = Literal["holds", "broken", "undecided"]
+_WORST_FIRST: tuple[Verdict, ...] = ("broken", "undecided", "holds")
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,19 @@ class Check:
     bound: float  # one-sided: the worst that the rows allow, or if it is broken the best
 
 
+class Judgeable(Protocol):
+    """All the rows or one part of them, with what was measured there."""
+
+    @property
+    def name(self) -> Scalar | None: ...
+
+    @property
+    def measures(self) -> Mapping[str, Measure]: ...
+
+    @property
+    def differences(self) -> Mapping[str, Measure]: ...
+
+
 @dataclass(frozen=True)
 class Measured:
     """Some outcomes, with each metric under the rule, under any baseline, and their difference."""
@@ -36,6 +50,10 @@ class Measured:
     baseline: Mapping[str, Measure]
     differences: Mapping[str, Measure]
     parts: Sequence["Measured"]
+
+    @property
+    def name(self) -> Scalar | None:
+        return self.outcomes.name
 
     @classmethod
     def from_outcomes(cls, outcomes: Outcomes, goals: Sequence[Goal]) -> "Measured":
@@ -85,7 +103,7 @@ def _lower_is_better(metric: str) -> bool:
 
 
 def check_all(
-    samples: Sequence[Measured],
+    samples: Sequence[Judgeable],
     requirements: Sequence[Requirement],
     of_differences: Sequence[Requirement],
     delta: float,
@@ -100,21 +118,26 @@ def check_all(
             if requirement.metric not in measures:
                 raise InputError(f"This audit measures {listing(measures)}. Require one of those.")
             verdict, bound = _judged(measures[requirement.metric], requirement, delta, to_break)
-            found.append(Check(requirement, of_difference, sample.outcomes.name, verdict, bound))
+            found.append(Check(requirement, of_difference, sample.name, verdict, bound))
     return found
+
+
+def worst(checks: Sequence[Check]) -> Verdict | None:
+    verdicts = {check.verdict for check in checks}
+    return next((verdict for verdict in _WORST_FIRST if verdict in verdicts), None)
 
 
 def _judged(
     measure: Measure, requirement: Requirement, to_hold: float, to_break: float
 ) -> tuple[Verdict, float]:
     if requirement.direction == ">=":
-        worst, best = measure.low(to_hold), measure.high(to_break)
-        holds = worst >= requirement.target
+        bound, best = measure.low(to_hold), measure.high(to_break)
+        holds = bound >= requirement.target
         broken = best < requirement.target
     else:
-        worst, best = measure.high(to_hold), measure.low(to_break)
-        holds = worst <= requirement.target
+        bound, best = measure.high(to_hold), measure.low(to_break)
+        holds = bound <= requirement.target
         broken = best > requirement.target
     if holds:
-        return "holds", worst
-    return ("broken", best) if broken else ("undecided", worst)
+        return "holds", bound
+    return ("broken", best) if broken else ("undecided", bound)

@@ -13,7 +13,7 @@ from guardband._stats.stratified import RANGES, Side, StratifiedRate
 
 _LARGEST_PILOT, _SMALLEST_PILOT = 400, 5
 # The best cut leaves a share above it that lies between the rate and a half.
-_TOWARD_THE_RATE = 0.85
+_TOWARD_THE_RATE = 0.92
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,14 @@ class Graded:
 
     def without_judge(self) -> "Graded":
         return replace(self, judges=self.judges[:, :0], rates=None)
+
+    def take(self, members: Bools) -> "Graded":
+        units = (
+            None if self.units is None else np.unique(self.units[members], return_inverse=True)[1]
+        )
+        chances = None if self.chances is None else self.chances[members]
+        human, judges = self.human[members], self.judges[members]
+        return replace(self, human=human, judges=judges, units=units, chances=chances)
 
     def unit_means(self, values: Floats) -> Floats:
         """Average each unit's values, apart from NaN. Without units, each row is one."""
@@ -115,9 +123,9 @@ def _weighted(rows: Graded, chances: Floats) -> Measure:
         centre = float(rows.unit_means(judge)[pilot].mean())
         correction = JUDGE_WEIGHT * (judge - centre)
         least, most = -JUDGE_WEIGHT * centre, JUDGE_WEIGHT * (1 - centre)
-    totals, used = correction + weights * (np.nan_to_num(rows.human) - correction), units[len(pilot) :]
-    by_unit = (rows.unit_means(each)[used] for each in (totals, weights))
-    return WeightedMean(next(by_unit), next(by_unit), 1 / rows.lowest_rate, (least, most))
+    totals = correction + weights * (np.nan_to_num(rows.human) - correction)
+    totals, weights = (rows.unit_means(each)[units[len(pilot) :]] for each in (totals, weights))
+    return WeightedMean(totals, weights, 1 / rows.lowest_rate, (least, most))
 
 
 def _pilot(shuffled: Ints, share: float) -> Ints:

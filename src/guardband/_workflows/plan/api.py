@@ -26,10 +26,11 @@ from guardband._pipeline.task import task_named
 from guardband._workflows.plan import forecasts, limits
 from guardband._workflows.plan.forecasts import Forecast
 from guardband._workflows.plan.result import Plan
+from guardband._workflows.plan.width import plan_for_width
 
 
 def plan(
-    require: Require,
+    require: Require | None = None,
     *,
     task: str = "binary",
     confidence: float = 0.9,
@@ -50,6 +51,8 @@ def plan(
     lower_is_positive: bool = False,
     attempts: int = 1,
     seed: int = 0,
+    width: float | None = None,
+    agreement: float | None = None,
 ) -> Plan:
     """Estimate how many labelled rows give this chance that `certify` succeeds.
 
@@ -67,6 +70,9 @@ def plan(
     For rows that will not be a plain random sample, give ``sampled``, or a pilot's ``weights`` or
     ``units`` with a ``cap``. A ``prevalence`` beside a pilot means cases and controls in the
     pilot's proportions. The plan then counts the rows that are kept, or the units.
+
+    With ``width`` in place of ``require``, plan the labels for an interval from `estimate`. The
+    ``prevalence`` is then the pass rate, and ``agreement`` how often a judge's verdict is right.
 
     Returns
     -------
@@ -93,6 +99,11 @@ def plan(
 
 
 def make_plan(pilot: Source | None, options: Options) -> Plan:
+    if options["width"] is not None:
+        return plan_for_width({**options, "pilot": pilot})
+    option_table.refuse(options, ["agreement"], "without a width")
+    if options["require"] is None:
+        raise InputError("Say what to plan for: --require (require=), or for an estimate --width.")
     task = task_named(options["task"] or "binary")
     if not isinstance(task, ScoreTask) or not task.has_one_threshold:
         raise InputError(f"A plan is for one threshold on one score a row, unlike {task.name}.")

@@ -28,6 +28,9 @@ class Plan:
         Pairs of a number of rows and its estimated chance.
     study_labels
         About how many labels a `Study` needs for the same, where that is clearly fewer.
+    width, rows_without_judge
+        For an estimate: the ``rows`` give an interval of this width on average, and with no judge
+        it takes that many.
     noun
         What those numbers count: rows, sampled rows or units.
     """
@@ -53,6 +56,8 @@ class Plan:
     chances: tuple[tuple[int, float], ...] = ()
     noun: str = "rows"
     study_labels: int | None = None
+    width: float | None = None
+    rows_without_judge: int | None = None
 
     def __str__(self) -> str:
         asked = " and ".join(map(str, self.requirements))
@@ -61,7 +66,14 @@ class Plan:
         if self.keep:
             keeping = f" with a threshold that keeps {' and '.join(map(str, self.keep))}"
         lines = []
-        if not self.possible:
+        if self.width is not None:
+            lines.append(
+                f"Label about {self.rows:,} rows: the {percent(self.confidence)} interval is then "
+                f"{self.width * 100:.12g} points wide on average."
+            )
+            if self.rows_without_judge is not None:
+                lines[-1] += f" With no judge it takes about {self.rows_without_judge:,}."
+        elif not self.possible:
             lines.append(f"Impossible: {self.reason}")
         elif self.reason is not None:
             lines.append(f"Cannot tell yet: {self.reason}")
@@ -89,7 +101,7 @@ class Plan:
             if self.strictest is None:
                 hardest = "they support no promise"
             lines[-1] += f" For a chance of {percent(self.chance)}, {hardest}."
-        if self.possible and self.noun == "rows":
+        if self.possible and self.noun == "rows" and self.width is None:
             lines.append(
                 f"Even a faultless model needs {self.fewest:,} rows that count toward {asked}: "
                 f"about {self.fewest_rows:,} in all at a prevalence of {self.prevalence:.3g}."

@@ -20,7 +20,7 @@ from guardband._io.cells import is_absent
 from guardband._io.opening import open_sheet
 from guardband._io.reader import Reader
 from guardband._io.request import Request
-from guardband._io.sheet import as_list, take_cells
+from guardband._io.sheet import Sheet, as_list, take_cells
 from guardband._workflows.study.pool import Pool, PoolChunk
 
 ID = SHEET_ID_COLUMN
@@ -62,19 +62,34 @@ def row_id(row: int, study: str) -> str:
 
 def label_column(reader: Reader) -> str:
     """Return a name for the label column that the pool does not use already."""
-    taken = {names.key(column) for sheet in reader.sheets for column in sheet.columns}
-    return next(
-        name for name in ("label", "true_label", "guardband_label") if names.key(name) not in taken
-    )
+    return free_name(reader.sheets, "label")
+
+
+def free_name(sheets: Sequence[Sheet], name: str) -> str:
+    taken = {names.key(column) for sheet in sheets for column in sheet.columns}
+    choices = (name, f"true_{name}", f"guardband_{name}")
+    return next(choice for choice in choices if names.key(choice) not in taken)
 
 
 def write(path: Path, reader: Reader, rows: Sequence[int], study: str) -> None:
     """Write these rows of the pool in this order, with no score and an empty label column."""
-    first, wanted, start = reader.sheets[0], np.sort(rows), 0
-    score = first.columns[reader.positions(first)["score"][0]]
-    shown = [j for j in range(first.width) if first.columns[j] != score]
+    write_rows(path, reader.sheets, rows, study, reader.columns["score"], [label_column(reader)])
+
+
+def write_rows(
+    path: Path,
+    sheets: Sequence[Sheet],
+    rows: Sequence[int],
+    study: str,
+    hidden: Sequence[str],
+    empty: Sequence[str],
+) -> None:
+    """Write these rows without the ``hidden`` columns, and with the ``empty`` ones to fill in."""
+    first, wanted, start = sheets[0], np.sort(rows), 0
+    hidden = [first.columns[names.named(first, name, "--score")] for name in hidden]
+    shown = [j for j in range(first.width) if first.columns[j] not in hidden]
     header, cells_by_row = [first.columns[j] for j in shown], {}
-    for sheet in reader.sheets:
+    for sheet in sheets:
         is_alike = sheet.columns == first.columns
         positions = shown if is_alike else [names.named(sheet, name, "--score") for name in header]
         for chunk in sheet.chunks(positions):
@@ -82,23 +97,23 @@ def write(path: Path, reader: Reader, rows: Sequence[int], study: str) -> None:
             if len(chunk_rows):
                 columns = [take_cells(chunk.column(j), chunk_rows - start) for j in positions]
                 for row, *cells in zip(chunk_rows.tolist(), *columns, strict=True):
-                    blind = map(partial(_without_field, score), header, cells)
+                    blind = map(partial(_without_fields, hidden), header, cells)
                     cells_by_row[row] = [*blind, *sheet.partition.values()]
             start += len(chunk)
-    table: list[list[Any]] = [[ID, *header, *first.partition, label_column(reader)]]
-    table += [[row_id(row, study), *cells_by_row[row], None] for row in rows]
+    table: list[list[Any]] = [[ID, *header, *first.partition, *empty]]
+    table += [[row_id(row, study), *cells_by_row[row], *[None] * len(empty)] for row in rows]
     with atomic_write(path) as stream:
         writers.write_for_labellers(
             stream, table, as_workbook=path.suffix == ".xlsx", from_text=first.kind == "text"
         )
 
 
-def _without_field(field: str, name: str, cell: Any) -> Any:
-    """Remove a nested field, such as 'model.score', from the cell that is called ``name``."""
-    if not isinstance(cell, dict) or not field.startswith(f"{name}."):
+def _without_fields(fields: Sequence[str], name: str, cell: Any) -> Any:
+    """Remove nested fields, such as 'model.score', from the cell that is called ``name``."""
+    if not isinstance(cell, dict) or not any(field.startswith(f"{name}.") for field in fields):
         return cell
-    inner = {key: f"{name}.{key}" for key in cell if f"{name}.{key}" != field}
-    return {key: _without_field(field, path, cell[key]) for key, path in inner.items()} or None
+    inner = {key: f"{name}.{key}" for key in cell if f"{name}.{key}" not in fields}
+    return {key: _without_fields(fields, path, cell[key]) for key, path in inner.items()} or None
 
 
 def read(

@@ -1,0 +1,189 @@
+"""An estimate as a document, for the terminal and the report alike."""
+
+import shlex
+from collections.abc import Iterator
+from functools import partial
+
+from guardband._core.errors import count, percent, show
+from guardband._core.requirements import Requirement
+from guardband._core.vocabulary import rounded_percent
+from guardband._report import style
+from guardband._report.document import (
+    SHOWN_PARTS,
+    Code,
+    Content,
+    Document,
+    Facts,
+    Grid,
+    Picture,
+    Section,
+    file_facts,
+)
+from guardband._workflows.audit.document import TONES, describe_verdict, headline_for
+from guardband._workflows.audit.verdicts import Check
+from guardband._workflows.estimate.findings import Findings, Interval
+
+_Line = tuple[str, float | None, Interval]  # a name, an estimate and an interval
+
+
+def estimate_document(found: Findings) -> Document:
+    source, shown = found.source, found.parts[:SHOWN_PARTS] or [found]
+    more = len(found.parts) - SHOWN_PARTS
+    provenance = [Code(shlex.join(source.command)), Facts(file_facts(source))] if source else []
+    worst_first = sorted(found.checks, key=lambda check: check.verdict == "holds")[:SHOWN_PARTS]
+    separately = ["Each interval holds separately, not all at once."] * bool(
+        found.parts or found.baseline
+    )
+    return Document(
+        status=(found.verdict or "estimated").capitalize(),
+        headline=_headline(found),
+        subject="an estimate",
+        tone=TONES[found.verdict],
+        model=found.model,
+        size=_size(found),
+        sections=[
+            Section("Checks", "Checks", [_describe_check(found, check) for check in worst_first]),
+            Section(None, "Intervals", [_picture(found, False), _picture(found, True)]),
+            *map(_section, shown),
+            Section("", "", [f"And {more:,} more, in the JSON."] if more > 0 else []),
+            Section("Notes", "Notes", [*found.notes, *separately]),
+            Section("Assumes", "Assumptions", found.assumptions),
+            Section(None, "How to reproduce it", provenance),
+        ],
+    )
+
+
+def _figure(found: Findings, value: float | None, is_change: bool = False) -> str:
+    if value is None:
+        return "unknown"
+    sign = ("−" if value < 0 else "+") * is_change
+    if found.scale is not None:
+        return f"{sign}{abs(value) if is_change else value:.4g}"
+    return sign + rounded_percent(abs(value)).removesuffix("%" * is_change)
+
+
+def _span(found: Findings, ends: Interval, is_change: bool = False) -> str:
+    return " to ".join(_figure(found, end, is_change) for end in ends)
+
+
+def _subject(found: Findings, is_change: bool) -> str:
+    subject = "the pass rate" if found.scale is None else "the mean grade"
+    return f"the change in {subject}" if is_change else subject
+
+
+def _points(found: Findings, is_change: bool) -> str:
+    return " points" * (is_change and found.scale is None)
+
+
+def _target(found: Findings, requirement: Requirement) -> str:
+    """Write a target in full, as a rounded one would be another claim."""
+    if requirement.metric != "difference":
+        return percent(requirement.target) if found.scale is None else f"{requirement.target:.12g}"
+    size = requirement.target * (100 if found.scale is None else 1)
+    return f"{size:+.12g}{_points(found, True)}".replace("-", "−")
+
+
+def _headline(found: Findings) -> str:
+    level = f"with {percent(found.confidence)} confidence"
+    each_unit = ", averaged over units," * (found.units is not None)
+    if found.verdict is not None:
+        claims = " and ".join(
+            dict.fromkeys(
+                f"{_subject(found, check.of_difference)}{each_unit} is at "
+                f"{'least' if check.requirement.direction == '>=' else 'most'} "
+                f"{_target(found, check.requirement)}"
+                for check in found.checks
+            )
+        )
+        return headline_for(found.verdict, "in every group, " * bool(found.parts) + claims, level)
+    if (ends := found.difference or found.interval) is None:
+        return f"each interval below holds {level}, separately."
+    is_change = found.difference is not None
+    span = _span(found, ends, is_change) + _points(found, is_change)
+    return f"by human labels, {_subject(found, is_change)}{each_unit} is {span}, {level}."
+
+
+def _describe_check(found: Findings, check: Check) -> str:
+    bound = _figure(found, check.bound, check.of_difference)
+    subject = _subject(found, check.of_difference)
+    return describe_verdict(check, subject, _target(found, check.requirement), bound)
+
+
+def _size(part: Findings) -> str:
+    units = "" if part.units is None else f" of {count(part.units, 'unit')}"
+    return f"{count(part.rows, 'row')}{units}, {part.labels:,} with a human label."
+
+
+def _lines(part: Findings, is_change: bool) -> Iterator[_Line]:
+    """Yield each interval, and after it that of the humans alone if a judge made it differ."""
+    entries = [("Change", part.change, part.difference, part.difference_humans_only)]
+    if not is_change:
+        first = "New" if part.baseline else _subject(part, False)[4:].capitalize()
+        systems = ((first, part), ("Baseline", part.baseline))
+        entries = [(name, s.estimate, s.interval, s.humans_only) for name, s in systems if s]
+    for name, estimate, ends, alone in entries:
+        if ends is not None:
+            yield name, estimate, ends
+            if alone not in (None, ends):
+                yield f"{name}, humans alone", None, alone or ends
+
+
+def _section(part: Findings) -> Section:
+    title = "All rows" if part.name is None else f"Group {show(part.name)}"
+    lines = [["", "Estimate", f"{percent(part.confidence)} interval"]]
+    for is_change in (False, True):
+        for name, estimate, ends in _lines(part, is_change):
+            value = "" if estimate is None else _figure(part, estimate, is_change)
+            lines.append([name, value, _span(part, ends, is_change)])
+    caption = "Changes are in points." * bool(_points(part, part.baseline is not None))
+    contents: list[Content] = [_size(part), Grid(lines, caption), _about_the_judge(part, "The")]
+    if part.baseline:
+        contents.append(_about_the_judge(part.baseline, "On the baseline, the"))
+    return Section(title, title, contents, is_wide=True)
+
+
+def _about_the_judge(part: Findings, opening: str) -> str | None:
+    if part.judge_only is None:
+        return None
+    text = f"{opening} judge's own mean is {part.judge_only:.3g}."
+    if part.agreement is not None:
+        text = (
+            f"{opening} judge alone says {rounded_percent(part.judge_only)}. It agrees with "
+            f"{rounded_percent(part.agreement)} of the labels."
+        )
+    elif part.correlation is not None:
+        text += f" Its correlation with the labels is {part.correlation:.2f}."
+    if part.worth is not None:
+        text += f" With it, {count(part.labels, 'label')} did the work of about {part.worth:,}."
+    return text
+
+
+def _picture(found: Findings, is_change: bool) -> Picture | None:
+    lines = [
+        (name if part.name is None else f"{style.literal(part.name, 14)}: {name}", *rest)
+        for part in found.parts[:12] or [found]
+        for name, *rest in _lines(part, is_change)
+    ]
+    caption = "A dot is an estimate, and a bar its two-sided interval."
+    if found.checks:
+        caption += " A check is one-sided, so it can hold though a bar crosses its target."
+    alt = f"The intervals for {_subject(found, is_change)}"
+    draw = partial(_draw, found, lines, is_change)
+    return Picture(draw, alt, caption, 1.3 + 0.27 * len(lines)) if lines else None
+
+
+def _draw(found: Findings, lines: list[_Line], is_change: bool, ax: style.Axes) -> None:
+    ax = style.axes_for(ax)
+    for place, (name, estimate, ends) in enumerate(lines):
+        style.interval_bar(ax, place, estimate, ends, style.GREY if "alone" in name else style.INK)
+    for target in dict.fromkeys(
+        c.requirement for c in found.checks if c.of_difference == is_change
+    ):
+        label = f"Target, {_target(found, target)}"
+        ax.axvline(target.target, color=style.LINES[1], ls="--", lw=1.2, label=label)
+    style.name_lines(ax, [name for name, _, _ in lines])
+    ax.xaxis.set_major_formatter(lambda value, _: _figure(found, value, is_change))
+    ax.set_xlabel(
+        f"{_subject(found, is_change)[4:].capitalize()}{', in points' * bool(_points(found, is_change))}"
+    )
+    style.legend_below(ax)

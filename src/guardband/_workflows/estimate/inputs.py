@@ -1,0 +1,158 @@
+"""Checking the caller's columns, and turning them into graded rows."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from guardband._core import arrays, labels, validate
+from guardband._core.errors import InputError, listing, show
+from guardband._core.options import Options
+from guardband._core.types import Array, Bools, Floats
+from guardband._evidence.chances import checked_chances
+from guardband._evidence.rates import Rates
+from guardband._workflows.estimate.routes import Graded
+
+COLUMNS = ("human", "judge", "baseline", "baseline_judge", "groups", "units", "chances")
+_PASS_OR_FAIL = {"pass": True, "passed": True, "fail": False, "failed": False}
+
+
+@dataclass(frozen=True)
+class Systems:
+    """One system's rows, and any baseline's for the same questions."""
+
+    new: Graded
+    old: Graded | None
+
+    @property
+    def paired(self) -> Graded | None:
+        """The differences, put on [0, 1]. A row counts as labelled if it is so for both."""
+        if self.old is None:
+            return None
+        return replace(
+            self.new,
+            human=(1 + self.new.human - self.old.human) / 2,
+            judges=np.hstack([self.new.judges, self.old.judges]),
+            is_pass_or_fail=False,
+            rates=None,
+        )
+
+    def take(self, members: Bools) -> "Systems":
+        return Systems(self.new.take(members), self.old and self.old.take(members))
+
+
+def checked_columns(options: Options) -> dict[str, Array]:
+    given = {name: options[name] for name in COLUMNS if options[name] is not None}
+    if "baseline" not in given:
+        validate.unused("without a baseline", baseline_judge=given.get("baseline_judge"))
+    elif ("judge" in given) != ("baseline_judge" in given):
+        raise InputError("Give the judge's values for both systems, or for neither.")
+    for column in given.values():
+        arrays.check_same_order(given.get("human"), column)
+    columns = {name: arrays.as_column(column, name) for name, column in given.items()}
+    arrays.same_length(**columns)
+    return columns
+
+
+def label_range(given: Any) -> tuple[float, float] | None:
+    if given is None:
+        return None
+    ends = given.split(",") if isinstance(given, str) else np.ravel(given).tolist()
+    ends = [float(validate.exact(end, "Each end of scale")) for end in ends]
+    if len(ends) != 2 or ends[0] >= ends[1]:
+        raise InputError(f"scale must be the lowest and highest grade, as 1,5: not {show(given)}.")
+    return ends[0], ends[1]
+
+
+def read_systems(columns: dict[str, Array], options: Options) -> Systems:
+    scale, pos_label = label_range(options["scale"]), options["pos_label"]
+    if scale is not None:
+        validate.unused("with a scale", pos_label=pos_label)
+
+    def system(human: str, judge: str) -> Graded:
+        values = _human(columns[human], human, scale, pos_label)
+        judges = np.empty((len(values), 0))
+        if judge in columns:
+            judges = judge_values(columns[judge], judge, pos_label)[:, None]
+        return Graded(values, judges, scale is None, units=units, seed=options["seed"])
+
+    units = None
+    if "units" in columns:
+        names, units = labels.factorize(columns["units"], "units")
+        if any(map(labels.is_missing, names)):
+            raise InputError("Some rows have a blank unit. Give each its unit, or one of its own.")
+    new = _with_chances(system("human", "judge"), columns.get("chances"), options)
+    if "baseline" not in columns:
+        return Systems(new, None)
+    old = system("baseline", "baseline_judge")
+    if new.chances is not None and (new.labelled != old.labelled).any():
+        raise InputError("With sampled, both systems need labels on the same rows. Add the rest.")
+    return Systems(new, replace(old, chances=new.chances, lowest_rate=new.lowest_rate))
+
+
+def judge_values(column: Array, name: str, pos_label: Any) -> Floats:
+    """Return a judge's numbers, or its words as 1 and 0. A blank counts as the lowest value."""
+    column = arrays.blanks_as_nan(column)
+    if column.dtype.kind in "OU" and any(isinstance(cell, str) for cell in column):
+        values = _passes(column, name, pos_label)
+    else:
+        values = arrays.as_numbers(column, name).astype(np.float64)
+    return np.where(np.isnan(values), -np.inf, values)
+
+
+def _human(column: Array, name: str, scale: tuple[float, float] | None, pos_label: Any) -> Floats:
+    column = arrays.blanks_as_nan(column)
+    if scale is None:
+        return _passes(column, name, pos_label)
+    grades, (low, high) = arrays.as_numbers(column, name).astype(np.float64), scale
+    if len(outside := grades[(grades < low) | (grades > high)]):
+        raise InputError(
+            f"{name} has the grade {outside[0]:g}, outside the scale from {low:g} to {high:g}. "
+            "Give the lowest and highest grade that any row could get, or correct the label."
+        )
+    return (grades - low) / (high - low)
+
+
+def _passes(column: Array, name: str, pos_label: Any) -> Floats:
+    """Return 1 for a pass, 0 for a fail and NaN for a blank."""
+    known, values = column == column, np.full(len(column), np.nan)
+    distinct, codes = labels.factorize(column[known], name)
+    *distinct, pos_label = (
+        _PASS_OR_FAIL.get(labels.label_key(value), value) for value in (*distinct, pos_label)
+    )
+    if pos_label is None and None in map(labels.yes_or_no, distinct):
+        remedy = "For grades, give their range, as --scale 1,5 (scale=(1, 5))."
+        if "judge" in name:
+            remedy = "Or give numbers only, with a blank where the judge gave none."
+        raise InputError(
+            f"{name} holds {listing(distinct, 6)}, which are not all pass or fail. Name the one "
+            f"that passes with --positive (pos_label=). {remedy}"
+        )
+    coding = labels.code_labels(distinct, pos_label, lambda _: f"in {name}")
+    values[known] = np.array(coding.positive, dtype=np.float64)[codes]
+    return values
+
+
+def _with_chances(rows: Graded, column: Array | None, options: Options) -> Graded:
+    if column is not None:
+        if (lowest := options["lowest_rate"]) is None:
+            raise InputError("A column of chances needs lowest_rate: the least that any row had.")
+        chances = np.ones(len(column))
+        chances[rows.labelled] = checked_chances(column[rows.labelled], lowest)
+        return replace(rows, chances=chances, lowest_rate=lowest)
+    validate.unused("without a column of chances", lowest_rate=options["lowest_rate"])
+    if (text := options["sampled"]) is None:
+        return rows
+    rates = Rates.parse(text.replace("judge", "score") if isinstance(text, str) else text)
+    if rates.positives != rates.negatives or not rates.cover_all:
+        raise InputError(
+            "In sampled, give every row a rate above 0 that goes only by the judge, such as "
+            '"1% of judge >= 4, 10% of the rest".'
+        )
+    if rates.are_equal and rows.units is None:
+        return rows
+    if rates.edges and not rows.judges.size:
+        raise InputError("sampled goes by the judge's values. Give them too.")
+    bands = rates.bands(rows.judges[:, 0] if rows.judges.size else rows.human)
+    chances = np.array(rates.positives)[bands]
+    return replace(rows, chances=chances, lowest_rate=min(rates.positives), rates=rates)
