@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 
+import click
+
 from guardband._cli import terminal
-from guardband._cli.command import FILES, command, provenance
+from guardband._cli.command import command, provenance
 from guardband._core import options as option_table
 from guardband._core.errors import InputError, count
 from guardband._core.options import FILE_FORMAT, OPTIONS, Options
@@ -32,12 +34,13 @@ _NAMES = (
 
 @command(
     *(OPTIONS[name].with_help(_HELP[name]) if name in _HELP else name for name in _NAMES),
-    arguments=[FILES],
+    arguments=[click.Argument(["files"], metavar="FILE...", nargs=-1, required=True)],
 )
 def estimate(files: Sequence[str], options: Options) -> int:
     """Find the true pass rate from a judge and a few human labels.
 
-    With requirements, the exit status is 0 only if these rows show that they hold.
+    FILE is CSV, TSV, Parquet, Feather, JSON Lines or a workbook. With requirements, the exit
+    status is 0 only if these rows show that they hold.
 
     \b
     Examples:
@@ -50,8 +53,8 @@ def estimate(files: Sequence[str], options: Options) -> int:
     from guardband._workflows.estimate.files import Table
 
     request = request_for(files, options)
-    wanted = [options[name] or name for name in COLUMNS[:2]] + [options["baseline_judge"]]
-    request = replace(request, remembered={"columns": list(filter(None, wanted))})
+    named = {name: [options[name]] for name in COLUMNS if options[name] is not None}
+    request = replace(request, named=named)
     sheets = options["labels"] or []
     terminal.check_outputs([options["report"], options["output"]], [*request.files, *sheets])
     with ExitStack() as stack:
@@ -76,9 +79,10 @@ def estimate(files: Sequence[str], options: Options) -> int:
         if sheets:
             table.read_labels(sheets, options["seed"])
         elif "human" not in table.values:
+            ask = names.ask_for_column(table.sheets[0], "--human")
             raise InputError(
-                f"Say which column has the human labels. {names.ask_for_column(table.sheets[0], '--human')} "
-                "If there are none yet, write a sheet to label with --budget N --output FILE."
+                f"Say which column has the human labels. {ask} If there are none yet, write a "
+                "sheet to label with --budget N --output FILE."
             )
         found = run_estimate({**options, **table.values}, table.unused_columns())
     columns = {OPTIONS[option].flag[2:]: [name] for option, name in table.names.items()}

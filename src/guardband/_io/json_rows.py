@@ -72,7 +72,12 @@ def open_json(
     paths = {key: [key] for key in keys}
     for *parent, last in (name.split(".") for name in wanted if "." in name and name not in keys):
         pattern = re.escape(last).replace(r"\*", ".*")
-        matching = (k for k in keys_under(parent, every_row=False) if re.fullmatch(pattern, k))
+        for every_row in (False, True):  # a label may first appear far down
+            matching = [
+                k for k in keys_under(parent, every_row=every_row) if re.fullmatch(pattern, k)
+            ]
+            if matching:
+                break
         paths |= {".".join([*parent, key]): [*parent, key] for key in matching}
 
     nonempty_lines = _nonempty_lines(path)

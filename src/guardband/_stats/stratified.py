@@ -129,6 +129,8 @@ def _least_accepted(
         least = shares.edges[first + np.searchsorted(-by_judge[first : last - 1], -most)]
         rates = _rates(p0[kept], p1[kept], least, shares.edges[last])
         bound = min(bound, float(np.min(rates, initial=1)))
+        could_be_less = _rates(p0, p1, shares.edges[last], shares.edges[-1]).min(axis=0) < bound
+        p0, p1, by_labels, pairs = (each[could_be_less] for each in (p0, p1, by_labels, pairs))
     return bound
 
 

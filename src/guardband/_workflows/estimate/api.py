@@ -169,7 +169,9 @@ def _difference(systems: Systems, scale: Interval | None) -> Measure:
 
 
 def _interval(measured: Measure, delta: float) -> Interval:
-    return measured.low(delta / 2), measured.high(delta / 2)
+    """The ends may come from different cuts, and so could cross. Sorting only widens them."""
+    low, high = sorted(measured.both(delta / 2, {}))
+    return low, high
 
 
 def _counted(rows: Graded, scale: Interval | None, delta: float) -> Estimate:
@@ -206,7 +208,8 @@ def _describe_part(
 def _describe(rows: Graded, measured: Measure, scale: Interval | None, delta: float) -> Estimate:
     """Give one system's interval, and beside it what the humans and the judge say alone."""
     low, high = _interval(measured, delta)
-    found = replace(_counted(rows, scale, delta), estimate=measured.estimate, interval=(low, high))
+    best = None if measured.estimate is None else min(max(measured.estimate, low), high)
+    found = replace(_counted(rows, scale, delta), estimate=best, interval=(low, high))
     if not _by_verdict(rows):
         alone = _interval(_on_scale(rows.without_judge(), scale), delta)
         worth = round(found.labels * ((alone[1] - alone[0]) / max(high - low, 1e-9)) ** 2)

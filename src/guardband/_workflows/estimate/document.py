@@ -118,7 +118,7 @@ def _lines(part: Findings, is_change: bool) -> Iterator[_Line]:
     """Yield each interval, and after it that of the humans alone if a judge made it differ."""
     entries = [("Change", part.change, part.difference, part.difference_humans_only)]
     if not is_change:
-        first = "New" if part.baseline else _subject(part, False)[4:].capitalize()
+        first = "New" if part.baseline else _subject(part, False).removeprefix("the ").capitalize()
         systems = ((first, part), ("Baseline", part.baseline))
         entries = [(name, s.estimate, s.interval, s.humans_only) for name, s in systems if s]
     for name, estimate, ends, alone in entries:
@@ -160,9 +160,9 @@ def _about_the_judge(part: Findings, opening: str) -> str | None:
 
 def _picture(found: Findings, is_change: bool) -> Picture | None:
     lines = [
-        (name if part.name is None else f"{style.literal(part.name, 14)}: {name}", *rest)
+        (name if part.name is None else f"{style.literal(part.name, 14)}: {name}", estimate, ends)
         for part in found.parts[:12] or [found]
-        for name, *rest in _lines(part, is_change)
+        for name, estimate, ends in _lines(part, is_change)
     ]
     caption = "A dot is an estimate, and a bar its two-sided interval."
     if found.checks:
@@ -183,7 +183,6 @@ def _draw(found: Findings, lines: list[_Line], is_change: bool, ax: style.Axes) 
         ax.axvline(target.target, color=style.LINES[1], ls="--", lw=1.2, label=label)
     style.name_lines(ax, [name for name, _, _ in lines])
     ax.xaxis.set_major_formatter(lambda value, _: _figure(found, value, is_change))
-    ax.set_xlabel(
-        f"{_subject(found, is_change)[4:].capitalize()}{', in points' * bool(_points(found, is_change))}"
-    )
+    in_points = ", in points" * bool(_points(found, is_change))
+    ax.set_xlabel(_subject(found, is_change).removeprefix("the ").capitalize() + in_points)
     style.legend_below(ax)

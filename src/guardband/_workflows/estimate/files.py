@@ -39,7 +39,8 @@ class Table:
     def read(cls, request: Request, options: Options, stack: ExitStack) -> "Table":
         sheets = open_sheets(request, stack, skip_copies=True)
         given = {option: options[option] for option in COLUMNS if options[option] is not None}
-        for option in ("human", "judge"):
+        is_judged = "baseline" not in given or "baseline_judge" in given
+        for option in ("human", "judge") if is_judged else ("human",):
             if names.matches(sheets[0], option) and option not in given.values():
                 given.setdefault(option, option)
         if len(set(map(names.key, given.values()))) < len(given):
@@ -115,7 +116,7 @@ class Table:
                 f"A sheet needs the judge. {names.ask_for_column(self.sheets[0], '--judge')}"
             )
         judged = [repr(self.values[each].tolist()) for each in _JUDGES if each in self.values]
-        units = np.arange(len(self.values["judge"]))
+        units: Ints = np.arange(len(self.values["judge"]))
         if "units" in self.values:
             units = factorize(self.values["units"], "units")[1]
         key = seeding.digest(seed, *judged, units)

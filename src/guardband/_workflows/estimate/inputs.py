@@ -57,8 +57,8 @@ def checked_columns(options: Options) -> dict[str, Array]:
 def label_range(given: Any) -> tuple[float, float] | None:
     if given is None:
         return None
-    ends = given.split(",") if isinstance(given, str) else np.ravel(given).tolist()
-    ends = [float(validate.exact(end, "Each end of scale")) for end in ends]
+    parts = given.split(",") if isinstance(given, str) else np.ravel(given).tolist()
+    ends = [float(validate.exact(end, "Each end of scale")) for end in parts]
     if len(ends) != 2 or ends[0] >= ends[1]:
         raise InputError(f"scale must be the lowest and highest grade, as 1,5: not {show(given)}.")
     return ends[0], ends[1]
@@ -71,9 +71,9 @@ def read_systems(columns: dict[str, Array], options: Options) -> Systems:
 
     def system(human: str, judge: str) -> Graded:
         values = _human(columns[human], human, scale, pos_label)
-        judges = np.empty((len(values), 0))
+        judges: Floats = np.empty((len(values), 0))
         if judge in columns:
-            judges = judge_values(columns[judge], judge, pos_label)[:, None]
+            judges = _judge(columns[judge], judge, pos_label)[:, None]
         return Graded(values, judges, scale is None, units=units, seed=options["seed"])
 
     units = None
@@ -90,13 +90,15 @@ def read_systems(columns: dict[str, Array], options: Options) -> Systems:
     return Systems(new, replace(old, chances=new.chances, lowest_rate=new.lowest_rate))
 
 
-def judge_values(column: Array, name: str, pos_label: Any) -> Floats:
+def _judge(column: Array, name: str, pos_label: Any) -> Floats:
     """Return a judge's numbers, or its words as 1 and 0. A blank counts as the lowest value."""
     column = arrays.blanks_as_nan(column)
     if column.dtype.kind in "OU" and any(isinstance(cell, str) for cell in column):
         values = _passes(column, name, pos_label)
     else:
         values = arrays.as_numbers(column, name).astype(np.float64)
+        if labels.yes_or_no(pos_label) is False and np.isin(values[values == values], (0, 1)).all():
+            values = 1 - values  # a verdict is written as the labels are
     return np.where(np.isnan(values), -np.inf, values)
 
 

@@ -121,7 +121,7 @@ def _weighted(rows: Graded, chances: Floats) -> Measure:
     correction, least, most = np.zeros(len(weights)), 0.0, 0.0
     if len(pilot) and (judge := _scaled_judge(rows, pilot)) is not None:
         centre = float(rows.unit_means(judge)[pilot].mean())
-        correction = JUDGE_WEIGHT * (judge - centre)
+        correction[:] = JUDGE_WEIGHT * (judge - centre)
         least, most = -JUDGE_WEIGHT * centre, JUDGE_WEIGHT * (1 - centre)
     totals = correction + weights * (np.nan_to_num(rows.human) - correction)
     totals, weights = (rows.unit_means(each)[units[len(pilot) :]] for each in (totals, weights))
