@@ -76,6 +76,12 @@ def test_rows_picked_by_verdict_need_no_declaration():
     assert found.humans_only is None
 
 
+def test_labels_at_the_top_of_sorted_rows_are_refused():
+    by_topic = np.argsort(EASE > 0, kind="stable")
+    with pytest.raises(gb.InputError, match="bunched"):
+        gb.estimate(labelled(NEW[by_topic]), judge=JUDGE[by_topic])
+
+
 def test_rows_picked_by_a_score_must_be_declared():
     chances = np.where(SCORE >= 0.5, 0.05, 0.4)
     human = labelled(NEW, np.random.default_rng(0).random(ROWS) < chances)

@@ -213,7 +213,8 @@ def _describe(rows: Graded, measured: Measure, scale: Interval | None, delta: fl
     if not _by_verdict(rows):
         alone = _interval(_on_scale(rows.without_judge(), scale), delta)
         worth = round(found.labels * ((alone[1] - alone[0]) / max(high - low, 1e-9)) ** 2)
-        found = replace(found, humans_only=alone, worth=worth if rows.judges.size else None)
+        uses_judge = rows.judges.size and not rows.labelled.all()
+        found = replace(found, humans_only=alone, worth=worth if uses_judge else None)
     if not (known := np.isfinite(rows.judges)).any():
         return found
     judge, both = rows.judges[:, 0], known[:, 0] & rows.labelled

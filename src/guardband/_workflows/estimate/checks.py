@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from guardband._core.errors import InputError
-from guardband._core.types import Floats
+from guardband._core.types import Bools, Floats
 from guardband._evidence import label_rates
 from guardband._evidence.design import Design
 from guardband._evidence.rates import Rates
@@ -48,6 +48,7 @@ def check_labelling(rows: Graded, where: str, parts: int) -> None:
             )
         is_biased = goes_by_judge(replace(rows.take(are_split[rows.units]), units=None), parts)
     if rows.has_two_sides and rows.has_verdicts:
+        _check_places(rows, where, parts)
         rows = rows.take(rows.judges[:, 0] < 1)  # the fails and the blanks are one side
     if is_biased or goes_by_judge(rows, parts):
         raise InputError(
@@ -81,12 +82,30 @@ def check_other_columns(rows: Graded, unused: Sequence[UnusedColumn]) -> None:
     if rows.judges.size:
         checks.require_plain(sample(SomeRows(rows.judges[: rows_to_look_at(len(labelled))])))
     for values, known in ((rows.human[:, None], labelled), (rows.judges, labelled | True)):
-        # The judge's values on all rows show shared sources that the few labels would not.
+        # The judge's values on all rows show sources and trends that the few labels would not.
         columns = [each._replace(values=each.values[known]) for each in unused]
-        columns = [each for each in columns if known is labelled or each.kind == "id"]
+        columns = [each for each in columns if known is labelled or each.kind in ("id", "time")]
         if values.size:
             some_rows = SomeRows(values[known], unused=columns)
             checks.require_plain(sample(some_rows), without=[independence.repeated_rows])
+
+
+def _check_places(rows: Graded, where: str, parts: int) -> None:
+    """Labels at the top of a file that is sorted by topic would pass as picked by verdict."""
+    passed, labelled = rows.judges[:, 0] == 1, rows.labelled
+    places = np.arange(len(passed), dtype=np.float64)
+
+    def go_by_place(marks: Bools, among: Bools) -> bool:
+        return label_rates.misfit(Rates(), places[among], marks[among], 100 * parts)
+
+    is_sorted_by_verdict = np.count_nonzero(np.diff(passed[~labelled])) <= 1
+    are_bunched = go_by_place(labelled, passed) or go_by_place(labelled, ~passed)
+    if are_bunched and not is_sorted_by_verdict and go_by_place(passed, ~labelled):
+        raise InputError(
+            f"The labelled rows{where} are no random sample: they are bunched in one stretch of "
+            "the rows, and the verdicts differ from one stretch to the next. Label a random "
+            "sample. If one was drawn from each topic or system, name that with --group (groups=)."
+        )
 
 
 def _check_chances(rows: Graded, chances: Floats, where: str, parts: int) -> None:

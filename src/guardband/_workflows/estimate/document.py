@@ -80,7 +80,8 @@ def _target(found: Findings, requirement: Requirement) -> str:
     if requirement.metric != "difference":
         return percent(requirement.target) if found.scale is None else f"{requirement.target:.12g}"
     size = requirement.target * (100 if found.scale is None else 1)
-    return f"{size:+.12g}{_points(found, True)}".replace("-", "−")
+    points = _points(found, True).removesuffix("s" * (abs(size) == 1))
+    return f"{size:+.12g}{points}".replace("-", "−")
 
 
 def _headline(found: Findings) -> str:

@@ -18,7 +18,8 @@ _MOST_LABELS = 10**9
 def plan_for_width(options: Options) -> Plan:
     """Scale the exact interval of the labels alone by the variance that a judge leaves."""
     others = [name for name in OPTIONS if name not in _TAKEN]
-    option_table.refuse({**options, "task": None}, others, "with a width")
+    task = None if options["task"] == "binary" else options["task"]
+    option_table.refuse({**options, "task": task}, others, "with a width")
     width = float(validate.share(options["width"], "width"))
     rate = float(validate.share(options["prevalence"] or 0.5, "prevalence"))
     delta = validate.delta_of(0.9 if options["confidence"] is None else options["confidence"])
