@@ -100,7 +100,9 @@ def _check_places(rows: Graded, where: str, parts: int) -> None:
 
     is_sorted_by_verdict = np.count_nonzero(np.diff(passed[~labelled])) <= 1
     are_bunched = go_by_place(labelled, passed) or go_by_place(labelled, ~passed)
-    if are_bunched and not is_sorted_by_verdict and go_by_place(passed, ~labelled):
+    # Picking the first of each verdict, or moving the picked rows up, shows in only one of these.
+    has_trend = (go_by_place(passed, among) for among in (~labelled, labelled | True))
+    if are_bunched and not is_sorted_by_verdict and all(has_trend):
         raise InputError(
             f"The labelled rows{where} are no random sample: they are bunched in one stretch of "
             "the rows, and the verdicts differ from one stretch to the next. Label a random "

@@ -115,7 +115,7 @@ def _in_blocks(rows: Graded) -> Measure:
 
 
 def _weighted(rows: Graded, chances: Floats) -> Measure:
-    weights = np.where(rows.labelled, 1 / chances, 0)
+    weights: Floats = np.where(rows.labelled, 1 / chances, 0)
     units = rows.shuffled(np.arange(len(rows.unit_means(weights))))
     pilot = _pilot(units, 0.02) if rows.judges.size else units[:0]
     correction, least, most = np.zeros(len(weights)), 0.0, 0.0
@@ -123,7 +123,7 @@ def _weighted(rows: Graded, chances: Floats) -> Measure:
         centre = float(rows.unit_means(judge)[pilot].mean())
         correction[:] = JUDGE_WEIGHT * (judge - centre)
         least, most = -JUDGE_WEIGHT * centre, JUDGE_WEIGHT * (1 - centre)
-    totals = correction + weights * (np.nan_to_num(rows.human) - correction)
+    totals: Floats = correction + weights * (np.nan_to_num(rows.human) - correction)
     totals, weights = (rows.unit_means(each)[units[len(pilot) :]] for each in (totals, weights))
     return WeightedMean(totals, weights, 1 / rows.lowest_rate, (least, most))
 
