@@ -45,7 +45,7 @@ def two_of_each_verdict(below, above):
 
 
 def test_every_outcome_of_a_small_case():
-    assert 0.1 < worst_miss_rate(24, two_of_each_verdict, 0.2) <= 0.2
+    assert 0.1 < worst_miss_rate(30, two_of_each_verdict, 0.2) <= 0.2
 
 
 def test_taking_the_judges_share_as_known_would_fail():
