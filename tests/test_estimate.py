@@ -227,3 +227,51 @@ def test_a_biased_judge_on_real_data():
     )
     assert holds(found.interval, 0.515)
     assert found.judge_only == pytest.approx(0.38, abs=0.001)
+
+
+def biased_samples():
+    """Ways of labelling that the rows reveal. Each gave an interval that missed nearly always."""
+    rng, rows = np.random.default_rng(0), 20_000
+
+    def picked(among, size):
+        return np.isin(np.arange(rows), rng.choice(np.flatnonzero(among), size, replace=False))
+
+    judge = rng.random(rows) < 0.7
+    passes = rng.random(rows) < np.where(judge, 0.95, 0.2)
+    fifty_each, only_passes = picked(judge, 50) | picked(~judge, 50), picked(judge, 300)
+    is_blank = ~fifty_each & (rng.random(rows) < 0.03)
+    yield labelled(passes, fifty_each), {"judge": np.where(is_blank, np.nan, judge)}
+    rate = {"sampled": np.full(rows, 0.015), "lowest_rate": 0.015}
+    yield labelled(passes, only_passes), {"judge": judge, **rate}
+    in_fours = {"units": np.arange(rows) // 4, "sampled": "1.5%"}
+    yield labelled(passes, only_passes), {"judge": judge, **in_fours}
+    yield labelled(passes, only_passes), rate | {"sampled": 0.015 * judge}
+    unit = np.where(np.arange(rows) < 18_000, np.arange(rows) // 10, np.arange(rows))
+    yield passes[only_passes], {"units": unit[only_passes], "sampled": "1.5%"}
+    yield labelled(passes, np.isin(unit, rng.choice(unit, 100))), {"units": unit}
+    score = passes + rng.normal(size=rows) + (np.arange(rows) < 5000) / 5
+    yield labelled(passes, np.arange(rows) < 300), {"judge": score}
+
+
+@pytest.mark.parametrize(("human", "options"), list(biased_samples()))
+def test_a_bias_that_the_rows_reveal_is_refused(human, options):
+    with pytest.raises(gb.InputError):
+        gb.estimate(human, **options)
+
+
+def test_as_many_of_each_verdict_give_no_interval_for_the_humans_alone():
+    rng = np.random.default_rng(0)
+    judge = rng.random(ROWS) < 0.65
+    rows = [rng.choice(np.flatnonzero(each), 50, replace=False) for each in (judge, ~judge)]
+    result = gb.estimate(labelled(judge, np.isin(np.arange(ROWS), rows)), judge=judge)
+    assert result.humans_only is None
+    assert result.interval[0] < 0.65 < result.interval[1]
+
+
+def test_labels_that_go_by_another_column(cli):
+    is_easy, lots = EASE > 0, np.random.default_rng(0).random(ROWS)
+    table = pd.DataFrame({"judge": JUDGE, "topic": np.where(is_easy, "faq", "law")})
+    table.assign(human=labelled(NEW, lots < 0.1)).to_csv("fair.csv", index=False)
+    table.assign(human=labelled(NEW, is_easy & (lots < 0.2))).to_csv("easy.csv", index=False)
+    cli("estimate fair.csv")
+    assert "'topic'" in cli("estimate easy.csv", status=2).stderr

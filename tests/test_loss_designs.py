@@ -263,11 +263,11 @@ def test_choose_follows_its_advice_on_repeated_runs(cli, is_long):
 
 def test_a_long_table_counts_what_a_candidate_lacks_as_failures(cli):
     lines = [f"q{q},{model},1\n" for q in range(100) for model in "aab"]
-    lines += ["q0,a,\n", "extra,b,1\n"]
+    lines = ["q0,a,\n", *lines[1:], "extra,b,1\n"]
     Path("rows.csv").write_text("question,model,correct\n" + "".join(lines))
     command = "certify rows.csv --task choose -r accuracy>=0.8 --costs 1,2 --unit question"
     cli(command, "-o cert.json")
-    assert gb.load("cert.json").estimates["error"] == pytest.approx((1 / 3 + 1) / 101)
+    assert gb.load("cert.json").estimates["error"] == pytest.approx((1 / 2 + 1) / 101)
     assert "averaged" in cli(command, "--cap 3", status=2).stderr
 
 

@@ -26,7 +26,7 @@ def checked_chances(column: Any, lowest_rate: float) -> Floats:
     if len(wrong := chances[~((chances > 0) & (chances <= 1 + _ROUNDING))]):
         found = "a blank chance" if np.isnan(wrong[0]) else f"the chance {wrong[0]:g}"
         raise InputError(
-            f"A labelled row has {found} in sampled. Give each a chance above 0 and at most 1. For "
+            f"A row has {found} in sampled. Give each a chance above 0 and at most 1. For "
             "a sampling weight, that is 1 over the weight."
         )
     if are_below(chances, lowest_rate):

@@ -14,7 +14,7 @@ _ALL_ROWS, FIRST_ROWS = 300_000, 50_000
 _ENOUGH_OF_A_CLASS = 2000
 STUDY_ID = "guardband_id"  # the column that names each row in a study's sheets
 
-ColumnKind: TypeAlias = Literal["id", "time", "weight", "count", "study"]
+ColumnKind: TypeAlias = Literal["id", "time", "weight", "count", "study", "other"]
 
 
 class UnusedColumn(NamedTuple):

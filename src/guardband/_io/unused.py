@@ -41,9 +41,11 @@ _KINDS: tuple[tuple[str, ColumnKind, bool], ...] = (
     (r"(^|_)(time|timestamp|ts|date|datetime|dt|day|at|on|created|logged)(_|$)", "time", False),
     (rf"^({_SOURCE})(_?({_NAMING}))?$|(^|_)({_SOURCE})_u?u?id$|^(mrn|qid|e_?mail)$", "id", True),
     (rf"(^|_)(id|uid|uuid|guid)(_|$)|^case_?({_NAMING})$", "id", False),
+    (r"^(prompt|instruction|problem|example)$", "id", False),
 )
 # Such times are not when a row arose, and may well follow its label.
 _OTHER_TIMES = "birth|born|closed|resolved|review|label|updated|modified|decided|export|confirm"
+_FEW_VALUES = 50
 _EARLIEST_EPOCH = 1e8  # in seconds. A smaller number, such as a response_time, is a duration.
 
 
@@ -89,6 +91,19 @@ def described(name: str, cells: Sequence[Any]) -> UnusedColumn | None:
     if kind == "count" and (present % 1).any():
         return None
     return column(np.nan_to_num(values, nan=1.0) if kind == "weight" else values)
+
+
+def as_numbers(name: str, cells: Sequence[Any]) -> UnusedColumn | None:
+    """Describe any column that has a number, or one of a few values, in every row."""
+    if any(isinstance(cell, list | dict | np.ndarray) for cell in cells):
+        return None
+    distinct = dict.fromkeys(cells)
+    values = _codes(cells, distinct) if len(distinct) <= _FEW_VALUES else None
+    if all(map(is_number, distinct)):
+        values = _numbers(cells)
+    if values is None or not np.isfinite(values).all():
+        return None
+    return UnusedColumn(name, "other", False, values)
 
 
 def kind_of(name: str) -> tuple[ColumnKind, bool] | None:

@@ -216,7 +216,7 @@ class DeclaredDesign(ScoreDesign):
     refuses: ClassVar[Mapping[str, str]] = {}
 
     def __post_init__(self) -> None:
-        if self.cap is None and (self.weights is not None or self.sets_weights):
+        if self.cap is None and (self.weights is not None or (self.units and self.sets_weights)):
             raise ValueError("the weights have no cap")
         if self.cap is not None and self.weights is None and self.units is None:
             raise ValueError("the cap and what it caps disagree")

@@ -176,8 +176,9 @@ def _check_can_average(runs: Array, *, has_amounts: bool) -> None:
             "The lines of one unit would be averaged as runs of one question, with one amount. "
             "Name the column that tells its questions apart, with --key."
         )
-    shares = np.where(runs > 0, runs / runs.max(axis=1, keepdims=True).clip(1), np.nan)
-    if (np.nanmax(shares, axis=0) > np.nanmin(shares, axis=0) + 1e-9).any():
+    most = runs.max(axis=1, keepdims=True).clip(1)
+    shares = np.where((runs > 0) & ((runs > 0).sum(axis=1, keepdims=True) > 1), runs / most, np.nan)
+    if (np.fmax.reduce(shares) > np.fmin.reduce(shares) + 1e-9).any():
         raise InputError(
             "Some candidates have fewer lines than others for only some questions. Add the missing "
             "lines with blank results, which count as failures. If the lines are different "

@@ -163,7 +163,7 @@ def _difference(systems: Systems, scale: Interval | None) -> Measure:
     paired, (low, high) = systems.paired, scale or (0, 1)
     assert paired is not None
     assert systems.old is not None
-    if not paired.labelled.any():
+    if 4 * paired.labelled.sum() < min(systems.new.labelled.sum(), systems.old.labelled.sum()):
         return Unpaired(_on_scale(systems.new, scale), _on_scale(systems.old, scale))
     return _on_scale(paired, (low - high, high - low))
 
@@ -242,7 +242,7 @@ def _assumptions(systems: Systems, sampled: str | None) -> tuple[str, ...]:
     elif rows.chances is not None:
         least = percent(rows.lowest_rate)
         picked = f"Each row had its declared chance of a label, and none could have under {least}."
-    elif rows.has_two_sides and rows.has_verdicts and systems.old is None:
+    elif rows.has_two_sides and rows.has_verdicts and not (systems.old or rows.labelled.all()):
         picked = (
             "The labelled rows were picked at random, from all rows or within each verdict, and "
             "the verdicts did not decide their total number."

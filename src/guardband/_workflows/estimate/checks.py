@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from guardband._core.errors import InputError
+from guardband._core.errors import InputError, show
 from guardband._core.types import Bools, Floats
 from guardband._evidence import label_rates
 from guardband._evidence.design import Design
@@ -15,9 +15,11 @@ from guardband._pipeline import checks
 from guardband._pipeline.checks import independence
 from guardband._pipeline.checks.sample import Sample
 from guardband._pipeline.task import task_named
+from guardband._stats import dependence
 from guardband._workflows.estimate.routes import Graded
 
 _PLAIN_ERRORS = 4.5  # standard errors
+_FEW_BLANKS = 0.002  # of the rows
 _DECLARE = (
     "If they were picked at random, at rates set beforehand, give those with --sampled (sampled=): "
     '"RATE of judge >= CUT, RATE of the rest", or a column of chances with --lowest-rate '
@@ -46,9 +48,20 @@ def check_labelling(rows: Graded, where: str, parts: int) -> None:
                 "larger units. Label every row of units picked at random. If rows were picked at "
                 'random, give the rate that was set: --sampled "RATE" (sampled=).'
             )
+        if label_rates.misfit(Rates(), sizes.astype(np.float64), have > 0, parts):
+            raise InputError(
+                f"Whether a unit{where} has labels depends on its size. Pick units at random, each "
+                "with the same chance, and not by way of their rows."
+            )
         is_biased = goes_by_judge(replace(rows.take(are_split[rows.units]), units=None), parts)
+    if _follows(rows, np.arange(len(rows.human), dtype=np.float64), parts):
+        raise InputError(
+            f"The labelled rows{where} are no random sample: they are bunched in one stretch of "
+            "the rows, and the verdicts differ from one stretch to the next. Label a random "
+            "sample. If one was drawn from each topic or system, name that with --group (groups=)."
+        )
     if rows.has_two_sides and rows.has_verdicts:
-        _check_places(rows, where, parts)
+        _check_blanks(rows, where)
         rows = rows.take(rows.judges[:, 0] < 1)  # the fails and the blanks are one side
     if is_biased or goes_by_judge(rows, parts):
         raise InputError(
@@ -63,10 +76,19 @@ def goes_by_judge(rows: Graded, parts: int = 1) -> bool:
     if len(values) == 2:
         values += [values[0] - values[1], np.abs(values[0] - values[1])]
     labelled = rows.unit_means(rows.labelled.astype(np.float64)) > 0
-    return any(
+    return _as_many_of_each_verdict(rows) or any(
         label_rates.misfit(Rates(), rows.unit_means(each), labelled, parts * len(values))
         for each in values
     )
+
+
+def _as_many_of_each_verdict(rows: Graded) -> bool:
+    """Equal numbers, where the verdicts' shares are far from equal, are seldom by chance."""
+    if not rows.has_verdicts or rows.units is not None:
+        return False
+    passed, labels = rows.judges[:, 0] == 1, int(rows.labelled.sum())
+    are_equal = 2 * int(passed[rows.labelled].sum()) == labels
+    return are_equal and labels >= 40 and 2 * abs(passed.mean() - 0.5) * labels**0.5 > 2
 
 
 def check_other_columns(rows: Graded, unused: Sequence[UnusedColumn]) -> None:
@@ -79,6 +101,14 @@ def check_other_columns(rows: Graded, unused: Sequence[UnusedColumn]) -> None:
         record = SampleRecord(some_rows=some_rows)
         return Sample(record, task_named("binary"), design, options=("units", "sampled"))
 
+    others = [each for each in unused if each.kind == "other" and rows.chances is None]
+    for column in others:
+        if _follows(rows, column.values, len(others)):
+            raise InputError(
+                f"The labelled rows are no random sample: they go by {show(column.name)}, and so "
+                "do the verdicts. Label a random sample. If one was drawn for each of its values, "
+                "name it with --group. If it had no part in the picking, name it with --unused."
+            )
     if rows.judges.size:
         checks.require_plain(sample(SomeRows(rows.judges[: rows_to_look_at(len(labelled))])))
     for values, known in ((rows.human[:, None], labelled), (rows.judges, labelled | True)):
@@ -90,36 +120,53 @@ def check_other_columns(rows: Graded, unused: Sequence[UnusedColumn]) -> None:
             checks.require_plain(sample(some_rows), without=[independence.repeated_rows])
 
 
-def _check_places(rows: Graded, where: str, parts: int) -> None:
-    """Labels at the top of a file that is sorted by topic would pass as picked by verdict."""
-    passed, labelled = rows.judges[:, 0] == 1, rows.labelled
-    places = np.arange(len(passed), dtype=np.float64)
+def _follows(rows: Graded, values: Floats, parts: int) -> bool:
+    """Whether the labels and the judge both go by these values, such as the rows' positions.
 
-    def go_by_place(marks: Bools, among: Bools) -> bool:
-        return label_rates.misfit(Rates(), places[among], marks[among], 100 * parts)
+    Within each verdict, as labels at the top of a file sorted by topic might pass as picked by it.
+    """
+    if not rows.judges.size or rows.labelled.all():
+        return False
+    judge, values = rows.unit_means(rows.judges[:, 0].clip(-1e100, 1e100)), rows.unit_means(values)
+    labelled = rows.unit_means(rows.labelled.astype(np.float64)) > 0
+    passed = judge > np.median(judge) if np.median(judge) < judge.max() else judge == judge.max()
 
-    is_sorted_by_verdict = np.count_nonzero(np.diff(passed[~labelled])) <= 1
-    are_bunched = go_by_place(labelled, passed) or go_by_place(labelled, ~passed)
+    def go_by_them(marks: Bools, among: Bools) -> bool:
+        return label_rates.misfit(Rates(), values[among], marks[among], 100 * parts)
+
+    in_order = passed[~labelled][np.argsort(values[~labelled], kind="stable")]
+    if np.count_nonzero(np.diff(in_order)) <= 1 and rows.has_verdicts:  # they give the verdict
+        return False
+    are_bunched = go_by_them(labelled, passed) or go_by_them(labelled, ~passed)
     # Picking the first of each verdict, or moving the picked rows up, shows in only one of these.
-    has_trend = (go_by_place(passed, among) for among in (~labelled, labelled | True))
-    if are_bunched and not is_sorted_by_verdict and all(has_trend):
+    return are_bunched and all(go_by_them(passed, among) for among in (~labelled, labelled | True))
+
+
+def _check_blanks(rows: Graded, where: str) -> None:
+    """Rows with no verdict count with the fails, so they must have been drawn with them."""
+    blank = np.isneginf(rows.judges[:, 0])
+    if blank.mean() > _FEW_BLANKS and not rows.labelled[blank].any() and goes_by_judge(rows):
         raise InputError(
-            f"The labelled rows{where} are no random sample: they are bunched in one stretch of "
-            "the rows, and the verdicts differ from one stretch to the next. Label a random "
-            "sample. If one was drawn from each topic or system, name that with --group (groups=)."
+            f"The rows{where} were picked by verdict, but none of those that the judge left blank "
+            "has a label. Draw those together with the fails."
         )
 
 
 def _check_chances(rows: Graded, chances: Floats, where: str, parts: int) -> None:
-    """The judge's values count only if every row is here, so the labels must stand for them all."""
-    if not rows.judges.size or rows.labelled.all():
+    """A judge, or the size of a unit, needs every row. So the labels must stand for them all."""
+    if rows.units is None and (not rows.judges.size or rows.labelled.all()):
         return
-    excess = rows.unit_means(rows.labelled / chances - 1)
-    # A row's weight has the variance 1/chance − 1, which declared rates give for every row.
-    variance = (1 / chances - 1).sum() if rows.rates and rows.units is None else (excess**2).sum()
-    is_off = abs(excess.sum()) > _PLAIN_ERRORS * np.sqrt(variance) + 1 / rows.lowest_rate
+    judge = rows.judges[:, 0] if rows.judges.size else np.zeros(len(chances))
+    ranks = dependence.centred_ranks(judge, np.zeros(len(judge), dtype=np.intp)) / len(judge)
+    is_off = False
+    for values in (np.ones(len(judge)), ranks):
+        excess = rows.unit_means((rows.labelled / chances - 1) * values)
+        # A row's weight has the variance 1/chance − 1, which declared rates give for every row.
+        is_known = rows.rates is not None and rows.units is None
+        variance = ((1 / chances - 1) * values**2).sum() if is_known else (excess**2).sum()
+        is_off |= abs(excess.sum()) > _PLAIN_ERRORS * np.sqrt(variance) + 1 / rows.lowest_rate
     if rows.rates is not None and rows.units is None:
-        is_off |= label_rates.misfit(rows.rates, rows.judges[:, 0], rows.labelled, parts)
+        is_off |= label_rates.misfit(rows.rates, judge, rows.labelled, parts)
     if is_off:
         raise InputError(
             f"The labelled rows{where} do not fit the chances in sampled. Give the chances that "

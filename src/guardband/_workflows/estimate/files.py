@@ -24,6 +24,7 @@ from guardband._workflows.estimate.inputs import COLUMNS
 from guardband._workflows.study import sheets as label_sheets
 
 _JUDGES, _NAMES = ("judge", "baseline_judge"), ("groups", "units")
+_MOST_OTHER_COLUMNS = 30  # in which to look for how the rows were picked
 
 
 @dataclass
@@ -58,7 +59,10 @@ class Table:
         suspects = unused.suspects(first.columns, used, dismissed)
         everywhere = (n for n in suspects if all(s.columns.count(n) == 1 for s in self.sheets))
         found = (unused.described(name, self._cells(name).tolist()) for name in everywhere)
-        return [column for column in found if column is not None]
+        others = [n for n in first.columns if n not in (*used, *dismissed)][:_MOST_OTHER_COLUMNS]
+        others = [n for n in others if all(s.columns.count(n) == 1 for s in self.sheets)]
+        as_numbers = (unused.as_numbers(name, self._cells(name).tolist()) for name in others)
+        return [column for column in (*found, *as_numbers) if column is not None]
 
     def write_sheet(self, path: Path, budget: int, seed: int) -> int:
         """Write rows to label, in a random order and without the judge. Return how many."""
@@ -76,7 +80,7 @@ class Table:
 
     def read_labels(self, files: Sequence[str], seed: int) -> None:
         """Take the human labels from sheets, which must have been filled in from the top."""
-        key, queue, _ = self._queue(seed)
+        key, queue, turns = self._queue(seed)
         for option, heading in self._headings.items():
             answers: dict[int, Any] = {}
             for file in files:
@@ -84,6 +88,8 @@ class Table:
                 for row, cell, place in zip(*found, strict=True):
                     if label_key(answers.setdefault(row, cell)) != label_key(cell):
                         raise InputError(f"The row {place} has another label elsewhere. Keep one.")
+            blanks = set(map(label_key, self.request.missing))
+            answers = {row: cell for row, cell in answers.items() if label_key(cell) not in blanks}
             if gaps := [row for row in queue[: len(answers)].tolist() if row not in answers]:
                 raise InputError(
                     f"The sheet skips {count(len(gaps), 'row')}, such as "
@@ -92,6 +98,8 @@ class Table:
                 )
             cells = np.full(len(queue), None)
             cells[list(answers)] = list(answers.values())
+            if len(answers) < len(queue):  # a unit that was left unfinished does not count
+                cells[queue[turns == turns[len(answers)]]] = None
             self.values[option] = self._parsed(cells, heading)
 
     @property

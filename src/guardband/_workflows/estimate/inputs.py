@@ -9,7 +9,7 @@ from guardband._core import arrays, labels, validate
 from guardband._core.errors import InputError, listing, show
 from guardband._core.options import Options
 from guardband._core.types import Array, Bools, Floats
-from guardband._evidence.chances import checked_chances
+from guardband._evidence.chances import as_chances, checked_chances
 from guardband._evidence.rates import Rates
 from guardband._workflows.estimate.routes import Graded
 
@@ -139,8 +139,8 @@ def _with_chances(rows: Graded, column: Array | None, options: Options) -> Grade
     if column is not None:
         if (lowest := options["lowest_rate"]) is None:
             raise InputError("A column of chances needs lowest_rate: the least that any row had.")
-        chances = np.ones(len(column))
-        chances[rows.labelled] = checked_chances(column[rows.labelled], lowest)
+        chances, given = np.ones(len(column)), rows.labelled | ~np.isnan(as_chances(column))
+        chances[given] = checked_chances(column[given], lowest)
         return replace(rows, chances=chances, lowest_rate=lowest)
     validate.unused("without a column of chances", lowest_rate=options["lowest_rate"])
     if (text := options["sampled"]) is None:
@@ -155,6 +155,12 @@ def _with_chances(rows: Graded, column: Array | None, options: Options) -> Grade
         return rows
     if rates.edges and not rows.judges.size:
         raise InputError("sampled goes by the judge's values. Give them too.")
+    is_flipped = rows.has_verdicts and labels.yes_or_no(options["pos_label"]) is False
+    if rates.edges and (is_flipped or ("<" in text and np.isneginf(rows.judges).any())):
+        raise InputError(
+            "With blank verdicts, or with 0 as a pass, it is unclear which of those rates a row "
+            "had. Give sampled as a column of chances, with --lowest-rate (lowest_rate=)."
+        )
     bands = rates.bands(rows.judges[:, 0] if rows.judges.size else rows.human)
     chances = np.array(rates.positives)[bands]
     return replace(rows, chances=chances, lowest_rate=min(rates.positives), rates=rates)
