@@ -13,7 +13,7 @@ from guardband._cli.command import command, provenance
 from guardband._core import options as option_table
 from guardband._core import validate
 from guardband._core.errors import InputError
-from guardband._core.options import LABELLED_FILE, OPTIONS, SAMPLING, Options
+from guardband._core.options import LABELLED_FILE, OPTIONS, SAMPLING, SHOWING, Options
 from guardband._evidence.source import Inputs
 from guardband._pipeline.certificate import Certificate, load
 from guardband._pipeline.task import task_named
@@ -26,7 +26,7 @@ _OLD_RULE = re.compile(r"(?P<column>.+?) *(?P<sign>[<>]=?) *(?P<threshold>[-+.\d
 
 @command(
     *("threshold", "decision", OPTIONS["require"].with_help('For a verdict, as "recall>=0.9".')),
-    *("confidence", *LABELLED_FILE, "groups", "baseline", "margin", "report", "json"),
+    *("confidence", *LABELLED_FILE, "groups", "baseline", "margin", *SHOWING),
     *("lower_is_positive", *SAMPLING, "counts", "model"),
     arguments=[click.Argument(["files"], metavar="[CERT] FILE...", nargs=-1, required=True)],
 )
@@ -67,12 +67,12 @@ def audit(given: Sequence[str], options: Options) -> int:
         found = replace(run_audit(files, rule, options), source=provenance(names, files.columns))
     terminal.note(*files.remarks)
     if options["report"] is not None:
-        found.report(options["report"])
+        found.report(options["report"], **terminal.about(options))
     if options["json"]:
         terminal.note(*(f"Warning: {text}" for text in found.warnings))
         terminal.say_json(json_values(found))
     else:
-        terminal.say(found)
+        terminal.say(terminal.text_of(found, options))
     return 0 if found.verdict in (None, "holds") else terminal.NO
 
 

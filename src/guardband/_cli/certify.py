@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import partial
 
 from guardband._certificate.contents import amended
 from guardband._cli import terminal
@@ -14,6 +15,7 @@ from guardband._core.options import (
     GRID,
     LABELLED_FILE,
     SAMPLING,
+    SHOWING,
     Options,
 )
 from guardband._pipeline import run
@@ -30,7 +32,7 @@ _FOR_SOME_TASKS = (
 
 @command(
     *("require", "task", *LABELLED_FILE, "blank_is_negative", *_FOR_SOME_TASKS, *EVERY_TASK),
-    *("output", "report", "json"),
+    *("output", *SHOWING),
     arguments=[FILES],
     required="require",
 )
@@ -66,10 +68,13 @@ def certify(names: Sequence[str], options: Options) -> int:
     terminal.note(*files.remarks)
     if options["json"]:
         terminal.note(*(f"Warning: {text}" for text in cert.warnings), *cert.notes)
-    makers = {output: cert.to_json, options["report"]: cert.report}
+    makers = {
+        output: cert.to_json,
+        options["report"]: partial(cert.report, **terminal.about(options)),
+    }
     texts = {path: make() for path, make in makers.items() if path is not None}
     if output is not None:
         terminal.keep_a_good_one(output, cert)
     write_all(texts)
-    terminal.say(cert.to_json() if options["json"] else cert)
+    terminal.say(cert.to_json() if options["json"] else terminal.text_of(cert, options))
     return 0 if cert.certified else terminal.NO

@@ -19,7 +19,7 @@ FILE_KINDS = (
     "FILE is CSV, TSV, Parquet, Feather, JSON or a workbook; a glob or folder; - for standard "
     "input; or NPZ, NPY or a folder of masks."
 )
-_NOT_REPRODUCED = ("output", "report", "json")
+_NOT_REPRODUCED = ("output", *option_table.SHOWING)
 
 
 class _Command(click.Command):

@@ -27,7 +27,7 @@ _HELP = {
 }
 _NAMES = (
     *("human", "judge", "require", "confidence", "scale", "pos_label", "groups", "baseline"),
-    *("baseline_judge", "margin", "budget", "output", "labels", "report", "json", "sampled"),
+    *("baseline_judge", "margin", "budget", "output", "labels", *option_table.SHOWING, "sampled"),
     *("lowest_rate", "units", "unused", *FILE_FORMAT, "seed", "model"),
 )
 
@@ -90,6 +90,9 @@ def estimate(files: Sequence[str], options: Options) -> int:
     terminal.note(*request.notes, *table.sheets[0].notes, f"Columns used are {used}.")
     found = replace(found, source=provenance(files, columns))
     if options["report"] is not None:
-        found.report(options["report"])
-    (terminal.say_json if options["json"] else terminal.say)(found)
+        found.report(options["report"], **terminal.about(options))
+    if options["json"]:
+        terminal.say_json(found)
+    else:
+        terminal.say(terminal.text_of(found, options))
     return 0 if found.verdict in (None, "holds") else terminal.NO

@@ -10,15 +10,16 @@ from guardband._core import options as option_table
 from guardband._core import validate
 from guardband._core.atomic import write_all
 from guardband._core.errors import CertificateWarning, InputError
-from guardband._core.options import LABELLED_FILE, OPTIONS, Options
+from guardband._core.options import ABOUT, LABELLED_FILE, OPTIONS, Options
 from guardband._pipeline.certificate import Certificate, load
+from guardband._report.document import About
 from guardband._workflows.monitor.document import monitor_document
 from guardband._workflows.monitor.status import MonitorStatus
 
 
 @command(
     *("state", "false_alarm", "ordered", OPTIONS["unordered"].with_help("The default.")),
-    *("ids", "scores_only", "report", *LABELLED_FILE),
+    *("ids", "scores_only", "report", "verbose", *ABOUT, *LABELLED_FILE),
     *("groups", "sampled", "lowest_rate", "weights", "units", "counts", "json"),
     arguments=[CERT, FILES],
 )
@@ -59,14 +60,16 @@ def monitor(cert_path: Path, names: Sequence[str], options: Options) -> int:
         if report is not None:
             from guardband._report import html
 
-            texts[report] = html.write_page(monitor_document(status), None)
+            texts[report] = html.write_page(
+                monitor_document(status), None, About(**terminal.about(options))
+            )
         write_all(texts)
     if options["json"]:
         alarms = status.alarms
         answer = {"alarm": bool(alarms), "alarms": alarms, "drift": status.has_drifted}
         terminal.say_json(answer | {"no_verdict": status.is_blind and not alarms})
     else:
-        terminal.say(monitor_document(status).as_text())
+        terminal.say(monitor_document(status).as_text(verbose=options["verbose"]))
     return terminal.NO if status.alarms or status.is_blind else 0
 
 

@@ -5,12 +5,13 @@ from pathlib import Path
 
 from guardband._cli import terminal
 from guardband._cli.command import CERT, command
-from guardband._core.options import OPTIONS, Options
+from guardband._core.options import ABOUT, OPTIONS, Options
 from guardband._pipeline.certificate import load
 
 
 @command(
     OPTIONS["output"].with_help("Default: standard output if redirected, else CERT.html."),
+    *ABOUT,
     arguments=[CERT],
 )
 def report(cert: Path, options: Options) -> None:
@@ -24,7 +25,7 @@ def report(cert: Path, options: Options) -> None:
     if output is None and sys.stdout.isatty():
         output = cert.with_suffix(".html")
     terminal.check_outputs([output], [cert])
-    page = load(cert).report(output)
+    page = load(cert).report(output, **terminal.about(options))
     if output is None:
         sys.stdout.buffer.write(page.encode("utf-8", "backslashreplace"))
         sys.stdout.buffer.flush()

@@ -15,8 +15,9 @@ from typing import Any, NoReturn, TextIO
 from guardband._core.atomic import write_text
 from guardband._core.errors import InputError, NotCertifiedError, printable
 from guardband._core.irreplaceable import check_replaceable
-from guardband._core.options import as_flags
+from guardband._core.options import ABOUT, Options, as_flags
 from guardband._pipeline.certificate import Certificate, load
+from guardband._report.result import Reportable
 
 NO, BAD_INPUT, BUG = 1, 2, 70
 
@@ -29,6 +30,15 @@ def say_json(value: Any) -> None:
     import msgspec
 
     say(json.dumps(msgspec.to_builtins(value), indent=1, allow_nan=False))
+
+
+def text_of(result: Reportable, options: Options) -> str:
+    return result.details() if options["verbose"] else str(result)
+
+
+def about(options: Options) -> dict[str, Any]:
+    """Return the arguments of ``report`` that go at the head of the page."""
+    return {name: options[name] for name in ABOUT}
 
 
 def note(*texts: object) -> None:

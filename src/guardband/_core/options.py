@@ -19,7 +19,8 @@ DESIGN = "If the rows are no plain random sample"
 TASKS = "For some tasks"
 READING = "Reading the file"
 METHOD = "The method, and what is recorded"
-SECTIONS = (COMMON, DESIGN, TASKS, READING, METHOD)
+REPORT = "At the head of the report"
+SECTIONS = (COMMON, DESIGN, TASKS, READING, METHOD, REPORT)
 
 _LONGEST_LITERAL = 30  # items in a list that the "reproduce" call spells out
 
@@ -227,11 +228,18 @@ _TABLE = (
     Option("output", "FILE", "Save the certificate.", flags=("--output", "-o"), type=Path),
     Option("report", "FILE", "Write an HTML report.", type=Path),
     switch("json", "Print JSON."),
+    switch("verbose", "Also print the method and the assumptions."),
+    Option("title", "TEXT", "Its title.", REPORT),
+    Option("author", "NAME", "Who answers for it.", REPORT),
+    Option("intended_use", "TEXT", "What the model is for.", REPORT),
+    Option("period", "TEXT", "When the data was gathered.", REPORT),
 )
 OPTIONS = {option.name: option for option in _TABLE}
 _DEFAULTS = {option.name: option.default for option in _TABLE}
 
 EVERY_TASK = ("confidence", "attempts", "seed", "model")
+ABOUT = ("title", "author", "intended_use", "period")
+SHOWING = ("report", "json", "verbose", *ABOUT)
 SAMPLING = ("sampled", "lowest_rate", "prevalence", "weights", "units", "cap")
 GRID = ("thresholds", "fwer", "starts", "bound")
 FILE_FORMAT = ("missing", "decimal", "sheet", "encoding")

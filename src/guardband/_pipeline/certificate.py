@@ -16,11 +16,13 @@ from guardband._core.types import Floats
 from guardband._evidence import lists
 from guardband._report import certificate_plots, certificate_text
 from guardband._report.certificate_document import certificate_document
+from guardband._report.document import Document
+from guardband._report.result import Reportable
 from guardband._rules.base import OneScoreRule
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Certificate(Contents):
+class Certificate(Contents, Reportable):
     """A decision rule with its guarantee, or the reason why there is none.
 
     Certificates come from the ``certify`` functions and from `load`. They cannot be changed.
@@ -116,22 +118,11 @@ class Certificate(Contents):
         """Draw the metric against the threshold with the certified zone. Returns the axes."""
         return certificate_plots.zones(self, ax)
 
-    def report(self, path: str | os.PathLike[str] | None = None) -> str:
-        """Return a self-contained HTML report, and also write it to ``path`` if given."""
-        from guardband._report import html
-
-        return html.write_page(certificate_document(self), path)
-
-    def __str__(self) -> str:
-        return certificate_document(self).as_text()
+    def _document(self) -> Document:
+        return certificate_document(self)
 
     def __repr__(self) -> str:
         return f"<Certificate: {certificate_text.status(self)}: {certificate_text.headline(self)}>"
-
-    def _repr_html_(self) -> str:
-        from guardband._report import html
-
-        return html.card(certificate_document(self))
 
     def __getstate__(self) -> dict[str, Any]:
         """Pickle the stored form, with the candidates as the objects that they are."""

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from guardband._core.errors import printable
 from guardband._core.records import Provenance
@@ -86,6 +86,15 @@ class Section:
         return [item for item in self.contents if item]
 
 
+class About(NamedTuple):
+    """What the user adds to the head of a page."""
+
+    title: str | None = None
+    author: str | None = None
+    intended_use: str | None = None
+    period: str | None = None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Document:
     status: str
@@ -95,13 +104,15 @@ class Document:
     warnings: Sequence[str] = ()
     model: str | None = None
     size: str = ""  # of the sample
+    summary: Sequence[Section] = ()  # printed by default, in place of the sections
     sections: Sequence[Section]
 
-    def as_text(self) -> str:
+    def as_text(self, *, verbose: bool = False) -> str:
         lines = []
         for paragraph in (*(f"Warning: {text}" for text in self.warnings), self.verdict):
             lines += [fill(paragraph), ""]
-        for section in (Section("Model", "", [self.model]), *self.sections):
+        in_full = (Section("Model", "", [self.model]), *self.sections)
+        for section in in_full if verbose or not self.summary else self.summary:
             lines += _section_lines(section) if section.label is not None else []
         return printable("\n".join(lines).replace("\n\n\n", "\n\n"))
 

@@ -15,14 +15,14 @@ from guardband._core.atomic import write_text
 from guardband._core.errors import printable
 from guardband._core.irreplaceable import check_replaceable
 from guardband._core.version import VERSION
-from guardband._report.document import Document, Picture
+from guardband._report.document import About, Document, Picture
 
 _WIDE, _NARROW = 7.0, 4.0  # inches
 
 
-def write_page(document: Document, path: str | os.PathLike[str] | None) -> str:
+def write_page(document: Document, path: str | os.PathLike[str] | None, about: About) -> str:
     """Return a self-contained page, and also write it to ``path`` if that is given."""
-    text = _render("page.html", document)
+    text = _render("page.html", document, about=about)
     if path is not None:
         check_replaceable(path)
         write_text(path, text)
@@ -33,8 +33,8 @@ def card(document: Document) -> str:
     return _render("card.html", document)
 
 
-def _render(template: str, document: Document) -> str:
-    values = {"today": datetime.date.today().isoformat(), "version": VERSION, "draw": _both_sizes}
+def _render(template: str, document: Document, **values: Any) -> str:
+    values |= {"today": datetime.date.today().isoformat(), "version": VERSION, "draw": _both_sizes}
     return _environment().get_template(template).render(document=document, **values)
 
 

@@ -1,6 +1,5 @@
 """An audit as users hold it."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -10,6 +9,8 @@ from guardband._certificate import envelope, storage
 from guardband._certificate.migrations import pickles
 from guardband._core import validate
 from guardband._evidence.design import Design
+from guardband._report.document import Document
+from guardband._report.result import Reportable
 from guardband._stats.intervals import Unpaired, two_sided
 from guardband._workflows.audit import document, plots
 from guardband._workflows.audit.findings import Findings
@@ -22,7 +23,7 @@ _IN_JSON = (
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Audit(Findings):
+class Audit(Findings, Reportable):
     """What `audit` found: ``intervals`` and ``estimates`` by metric, the ``table``, and with
     requirements a ``verdict``. ``parts`` has the same for each group. See docs/audit.md.
     """
@@ -35,14 +36,8 @@ class Audit(Findings):
         """Draw the intervals as a forest plot. Returns the axes."""
         return plots.forest(self, ax)
 
-    def report(self, path: str | os.PathLike[str] | None = None) -> str:
-        """Return a self-contained HTML report, and also write it to ``path`` if given."""
-        from guardband._report import html
-
-        return html.write_page(document.audit_document(self), path)
-
-    def __str__(self) -> str:
-        return document.audit_document(self).as_text()
+    def _document(self) -> Document:
+        return document.audit_document(self)
 
     def __repr__(self) -> str:
         return f"<Audit: {document.status(self)}: {document.headline(self)}>"

@@ -15,12 +15,14 @@ from guardband._core.irreplaceable import check_replaceable
 from guardband._core.options import Options
 from guardband._evidence.source import Inputs
 from guardband._pipeline.certificate import Certificate
+from guardband._report.document import Document
+from guardband._report.result import Reportable
 from guardband._workflows.monitor import feeding, plots
 from guardband._workflows.monitor.document import monitor_document
 from guardband._workflows.monitor.status import MonitorStatus
 
 
-class Monitor:
+class Monitor(Reportable):
     """Raises an alarm when newly labelled rows are evidence against a certificate's promise.
 
     While the promise holds, the chance of ever raising one is at most ``false_alarm``, however
@@ -183,12 +185,6 @@ class Monitor:
             return plots.shares(self._status, drift, ax)
         return plots.evidence(self._status, ax)
 
-    def report(self, path: str | os.PathLike[str] | None = None) -> str:
-        """Return a self-contained HTML page, and also write it to ``path`` if given."""
-        from guardband._report import html
-
-        return html.write_page(monitor_document(self._status), path)
-
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the whole state, certificate included, atomically."""
         check_replaceable(path, by="monitor")
@@ -205,8 +201,8 @@ class Monitor:
         inputs = Inputs.from_arguments(y_true, y_score, options)
         return self._status.task.arranged(inputs, options, self.certificate)
 
-    def __str__(self) -> str:
-        return monitor_document(self._status).as_text()
+    def _document(self) -> Document:
+        return monitor_document(self._status)
 
     def __getstate__(self) -> dict[str, Any]:
         """Pickle the stored form. The certificate pickles itself, as it may hold any object."""
