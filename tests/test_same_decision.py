@@ -44,6 +44,9 @@ def test_in_memory(case):
     frame = duckdb.from_arrow(rows)
     found = frame.select(cert.expression("score", group="g", like=frame)).fetchall()
     assert [each for (each,) in found] == EXPECTED
+    if getattr(rows["g"].type, "tz", None) is None:  # or the session's zone would matter
+        found = frame.select(cert.sql("score", group="g", dialect="duckdb")).fetchall()
+        assert [each for (each,) in found] == EXPECTED
 
 
 @settings(max_examples=120)
@@ -148,14 +151,16 @@ def test_in_postgresql(postgresql, case):
     postgresql.execute(f"DROP TABLE IF EXISTS t; CREATE TABLE t (score float4, g {kind})")
     for row in zip(*rows.to_pydict().values(), strict=True):
         postgresql.execute("INSERT INTO t VALUES (%s, %s)", row)
-    found = postgresql.execute(f"SELECT {certificate(case[0]).sql('score', group='g')} FROM t")
-    assert [each for (each,) in found] == EXPECTED
+    for dialect in ("ansi", "postgres"):
+        rule = certificate(case[0]).sql("score", group="g", dialect=dialect)
+        assert [each for (each,) in postgresql.execute(f"SELECT {rule} FROM t")] == EXPECTED
 
 
 @pytest.mark.slow
 @pytest.mark.xdist_group("postgresql")
-def test_nan_and_infinity_in_postgresql(postgresql):
-    rule = gb.certify(LABELS, SCORES, "precision >= 0.9").sql("s")
+@pytest.mark.parametrize("dialect", ["ansi", "postgres"])
+def test_nan_and_infinity_in_postgresql(postgresql, dialect):
+    rule = gb.certify(LABELS, SCORES, "precision >= 0.9").sql("s", dialect=dialect)
     values = "('NaN'::float8), ('Infinity'), ('-Infinity'), (NULL), (0.5)"
     found = postgresql.execute(f"SELECT {rule} FROM (VALUES {values}) AS t (s)")
     assert [each for (each,) in found] == [None, True, False, None, True]

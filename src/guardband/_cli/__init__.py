@@ -9,7 +9,10 @@ import click
 
 from guardband._core.version import VERSION
 
-COMMANDS = ("certify", "apply", "sample", "audit", "estimate", "monitor", "report", "plan", "table")
+COMMANDS = (
+    *("certify", "apply", "sql", "report"),
+    *("sample", "audit", "estimate", "monitor", "plan", "table"),
+)
 
 
 class _LazyGroup(click.Group):

@@ -1,8 +1,10 @@
 """guardband certify"""
 
-from collections.abc import Sequence
+import shlex
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 
 from guardband._certificate.contents import amended
 from guardband._cli import terminal
@@ -10,6 +12,7 @@ from guardband._cli.command import FILES, command, provenance
 from guardband._core import options as option_table
 from guardband._core import registry, validate
 from guardband._core.atomic import write_all
+from guardband._core.errors import InputError
 from guardband._core.options import (
     EVERY_TASK,
     GRID,
@@ -34,7 +37,6 @@ _FOR_SOME_TASKS = (
     *("require", "task", *LABELLED_FILE, "blank_is_negative", *_FOR_SOME_TASKS, *EVERY_TASK),
     *("output", *SHOWING),
     arguments=[FILES],
-    required="require",
 )
 def certify(names: Sequence[str], options: Options) -> int:
     """Find a threshold that meets the requirements on new data.
@@ -56,6 +58,11 @@ def certify(names: Sequence[str], options: Options) -> int:
     """
     from guardband._io.request import request_for
 
+    if not options["require"]:
+        raise InputError(
+            'Say what to promise, as in --require "precision>=0.9". To see a menu of what these '
+            f"rows can promise, run: guardband explore {shlex.join(names)}"
+        )
     name = validate.one_of(options["task"] or "binary", "--task", registry.command_line_tasks())
     task, output = task_named(name), options["output"]
     not_taken = [option for option in (*_FOR_SOME_TASKS, "max_loss") if option not in task.options]
@@ -68,7 +75,7 @@ def certify(names: Sequence[str], options: Options) -> int:
     terminal.note(*files.remarks)
     if options["json"]:
         terminal.note(*(f"Warning: {text}" for text in cert.warnings), *cert.notes)
-    makers = {
+    makers: dict[Path | None, Callable[[], str]] = {
         output: cert.to_json,
         options["report"]: partial(cert.report, **terminal.about(options)),
     }
@@ -76,5 +83,6 @@ def certify(names: Sequence[str], options: Options) -> int:
     if output is not None:
         terminal.keep_a_good_one(output, cert)
     write_all(texts)
-    terminal.say(cert.to_json() if options["json"] else terminal.text_of(cert, options))
+    next_step = terminal.after_certifying(cert, output)
+    terminal.say(cert.to_json() if options["json"] else terminal.text_of(cert, options, next_step))
     return 0 if cert.certified else terminal.NO

@@ -27,7 +27,6 @@ def report(cert: Path, options: Options) -> None:
     terminal.check_outputs([output], [cert])
     page = load(cert).report(output, **terminal.about(options))
     if output is None:
-        sys.stdout.buffer.write(page.encode("utf-8", "backslashreplace"))
-        sys.stdout.buffer.flush()
+        terminal.say_exactly(page)
     else:
         terminal.note(f"Wrote {output}.")

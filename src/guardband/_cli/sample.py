@@ -42,7 +42,7 @@ _SAVED_AS = (".csv", ".xlsx", ".ods", ".xls", ".tsv")
     *("negative", "labels", "format", "finish", "score", "groups"),
     OPTIONS["units"].with_help("Each row's customer or patient. Each weighs the same."),
     *FILE_FORMAT,
-    "unused",
+    *("unused", "verbose"),
     OPTIONS["output"].with_help("The certificate; by default beside the state."),
     arguments=[click.Argument(["files"], metavar="[POOL]...", nargs=-1)],
     required="state",
@@ -115,10 +115,7 @@ def sample(files: Sequence[str], options: Options) -> int:
         terminal.check_outputs([output], [path, *reader.request.files])
         terminal.keep_a_good_one(output, cert)
         cert.save(output)
-    terminal.say(cert)
-    if cert.rule.usable:
-        saved = shlex.quote(str(output))
-        terminal.note(f"Saved as {output}. Next: guardband apply {saved} new.csv -o decided.csv")
+    terminal.say(terminal.text_of(cert, options, terminal.after_certifying(cert, output)))
     return 0 if cert.certified else terminal.NO
 
 

@@ -3,12 +3,14 @@
 import itertools
 import json
 import os
+import shlex
 import signal
 import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn, TextIO
 
@@ -32,8 +34,27 @@ def say_json(value: Any) -> None:
     say(json.dumps(msgspec.to_builtins(value), indent=1, allow_nan=False))
 
 
-def text_of(result: Reportable, options: Options) -> str:
-    return result.details() if options["verbose"] else str(result)
+def say_exactly(text: str) -> None:
+    """Write text that a program will read, in UTF-8 and with nothing escaped for a terminal."""
+    sys.stdout.buffer.write(text.encode("utf-8", "backslashreplace"))
+    sys.stdout.buffer.flush()
+
+
+def text_of(result: Reportable, options: Options, next_step: str = "") -> str:
+    document = replace(result._document(), next_step=next_step)
+    return document.as_text(verbose=options["verbose"])
+
+
+def after_certifying(cert: Certificate, saved: Path | None) -> str:
+    """Give the next step. A refusal has its own, in its reason."""
+    if not cert.rule.usable:
+        return ""
+    if saved is None:
+        return "Add -o cert.json to save the rule, or --verbose for the method and the assumptions."
+    name = shlex.quote(str(saved))
+    if not cert.rule.cutoffs:
+        return f"To watch it on new results: guardband monitor {name} FILE --state watch.json"
+    return f"To decide new rows: guardband apply {name} FILE -o OUTPUT"
 
 
 def about(options: Options) -> dict[str, Any]:

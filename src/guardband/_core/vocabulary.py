@@ -45,6 +45,8 @@ _METRIC_NAMES = {
     "clean_rate": "clean rate",
     "fp_per_unit": "false positives per unit",
 }
+# The terms of a rule that keeps passages or claims, rather than flags them.
+KEEPING = {"action": "Keep an entry", "marked": "kept", "flagged": "share kept"}
 AMOUNTS = ("cost", "set_size", "fp_per_unit")  # the metrics that are not shares
 
 
@@ -57,6 +59,7 @@ class MethodInfo(NamedTuple):
     tests_few_candidates: bool = False  # as opposed to every threshold
     needs_monotone_loss: bool = False
     risk_note: str = ""  # how to read the plot of the risk
+    published_in: str = ""  # with none, the proof is this project's own
 
 
 class Nouns(NamedTuple):
@@ -64,10 +67,13 @@ class Nouns(NamedTuple):
 
     row: str
     label: str
+    flagged: str = "flagged"
 
     @classmethod
     def from_terms(cls, terms: Mapping[str, str]) -> "Nouns":
-        return cls(terms.get("row", "row"), terms.get("label", "label"))
+        return cls(
+            terms.get("row", "row"), terms.get("label", "label"), terms.get("marked", "flagged")
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

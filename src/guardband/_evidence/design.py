@@ -59,6 +59,10 @@ class Design:
         """Return the goals in the form in which this design tests them."""
         return tuple(goals)
 
+    def as_asked(self, requirement: Requirement) -> Requirement:
+        """Return a requirement as the user wrote it, if it is stored in another form."""
+        return requirement
+
     def is_share(self, metric: str) -> bool:
         return self._measures_shares and metric not in AMOUNTS
 

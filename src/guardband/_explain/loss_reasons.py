@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -32,7 +33,7 @@ def diagnose_losses(data: RowLosses, spec: LossSpec, result: Result, row: str = 
         spec.goals, data.alphas, zip(*samples, strict=True), strict=True
     ):
         status = GoalStatus(
-            goal.in_words,
+            replace(goal, requirement=spec.design.as_asked(goal.requirement)).in_words,
             refuted=partial(_each_is_refuted, losses, alpha, level),
             looks_fine=np.array([margin(each, alpha) >= 0 for each in losses]),
             counted=max(map(len, losses)),

@@ -9,7 +9,12 @@ from guardband._evidence.staircase import Staircase
 from guardband._stats.binomial import first_true
 from guardband._stats.power import rows_for_80_percent_power
 
-METHOD = MethodInfo("crc", "Conformal Risk Control", needs_monotone_loss=True)
+METHOD = MethodInfo(
+    "crc",
+    "Conformal Risk Control",
+    needs_monotone_loss=True,
+    published_in="Angelopoulos, Bates, Fisch, Lei and Schuster (2022)",
+)
 
 # An exact tie, such as 1/10 ≤ 0.1, passes although its two sides may round differently.
 _ROUNDING = 1 + 1e-14

@@ -15,7 +15,12 @@ from guardband._methods.results import Result, SampleSizeNeed, ScoreMethod, Scor
 from guardband._stats import bounds
 from guardband._stats.fwer import FIXED_SEQUENCE
 
-METHOD = MethodInfo("ltt", "Learn Then Test", tests_few_candidates=True)
+METHOD = MethodInfo(
+    "ltt",
+    "Learn Then Test",
+    tests_few_candidates=True,
+    published_in="Angelopoulos, Bates, Candès, Jordan and Lei (2021)",
+)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,12 @@ from guardband._evidence.staircase import Staircase
 from guardband._stats import bounds
 from guardband._stats.binomial import first_true
 
-METHOD = MethodInfo("rcps", "Risk-Controlling Prediction Sets", needs_monotone_loss=True)
+METHOD = MethodInfo(
+    "rcps",
+    "Risk-Controlling Prediction Sets",
+    needs_monotone_loss=True,
+    published_in="Bates, Angelopoulos, Lei, Malik and Jordan (2021)",
+)
 
 
 @dataclass(frozen=True)

@@ -92,8 +92,9 @@ class Certificate(Contents, Reportable):
     def sql(self, score: Any = "score", *, group: str | None = None, dialect: str = "ansi") -> str:
         """The rule as SQL, in one of several dialects.
 
-        They are ``"ansi"`` (DuckDB, PostgreSQL), ``"spark"``, ``"sqlite"``, ``"mysql"`` and
-        ``"bigquery"``. If the groups are times with a zone, run it in a session set to UTC.
+        They are ``"postgres"``, ``"duckdb"``, ``"spark"``, ``"sqlite"``, ``"mysql"``,
+        ``"bigquery"`` and ``"ansi"``, which is longer and runs on the first two. If the groups are
+        times with a zone, run it in a session set to UTC.
 
         Returns
         -------

@@ -1,6 +1,5 @@
 """A certificate as a document, for the terminal, the notebook and the report alike."""
 
-import shlex
 from collections.abc import Mapping
 from functools import partial
 
@@ -10,16 +9,16 @@ from guardband._core.errors import count, percent
 from guardband._core.vocabulary import Nouns, metric_name, rounded_percent
 from guardband._report import certificate_plots, certificate_tables, certificate_text, model_plots
 from guardband._report.document import (
-    Code,
     Content,
     Document,
-    Facts,
     Figures,
     Picture,
     Section,
-    file_facts,
     in_a_sentence,
 )
+from guardband._report.sources import how_to_reproduce
+
+_DETAILS = {"fpr", "specificity"}  # estimates that the short text leaves out
 
 
 def certificate_document(cert: Contents) -> Document:
@@ -28,28 +27,53 @@ def certificate_document(cert: Contents) -> Document:
     if "units" in cert.counts:
         size += f" in {count(cert.counts['units'], 'unit')}"
     assumptions = certificate_text.assumptions(cert)
+    why_not = Section("Why not", "", [cert.reason], is_in_header=True)
+    rule = Section("Rule" if cert.rule.usable else None, "", _rule(cert, row), is_in_header=True)
+    notes = Section("Notes", "Notes", cert.notes)
+    asked = " and ".join(str(cert.design.as_asked(each)) for each in cert.requirements)
     return Document(
         status=certificate_text.status(cert),
         headline=certificate_text.headline(cert),
-        subject=" and ".join(map(str, cert.requirements)),
+        title=f"Certificate for {asked}",
         tone="good" if cert.certified else "open",
         warnings=cert.warnings,
         model=cert.model,
         size=f"{size}." if cert.counts["rows"] else "",
+        summary=[why_not, rule, Section("Keeps", "", [_what_it_keeps(cert, size)]), notes],
+        next_step=_next_step(cert),
         sections=[
-            Section("Why not", "", [cert.reason], is_in_header=True),
-            Section("Rule" if cert.rule.usable else None, "", _rule(cert, row), is_in_header=True),
+            why_not,
+            rule,
             Section(
                 "Evidence", "Evidence", [certificate_text.describe_evidence(cert), _risk(cert)]
             ),
             Section("Estimates", f"On these {row}s", _estimates(cert, row)),
             Section("Spread", "From image to image", _spread(cert)),
             Section("Naive", "", [_naive(cert, row)]),
-            Section("Notes", "Notes", cert.notes),
+            notes,
+            Section("Method", "Method", certificate_text.describe_method(cert)),
             Section("Assumes" if cert.rule.usable else None, "Assumptions", assumptions),
-            Section(None, "How to reproduce it", _provenance(cert)),
+            how_to_reproduce(cert.source, cert.fingerprint, cert.call, _facts(cert)),
         ],
     )
+
+
+def _what_it_keeps(cert: Contents, size: str) -> str | None:
+    """Give the first few estimates that the headline does not promise."""
+    required = {each.metric for each in cert.requirements}
+    others = {k: v for k, v in cert.estimates.items() if k not in required | _DETAILS}
+    if not (shown := others or cert.estimates):
+        return None
+    averaging = cert.design.averaging(Nouns.from_terms(cert.terms))
+    figures = in_a_sentence(_figures(cert, shown))
+    return f"{figures} (estimates from {size}{f', {averaging}' if averaging else ''})."
+
+
+def _next_step(cert: Contents) -> str:
+    if not cert.rule.usable:
+        return ""
+    use = ".predict(scores) applies the rule, " * bool(cert.rule.cutoffs)
+    return f"{use}.save(path) stores it, and .details() gives the method and the assumptions."
 
 
 def _rule(cert: Contents, row: str) -> list[Content]:
@@ -97,10 +121,11 @@ def _estimates(cert: Contents, row: str) -> list[Content]:
         for part in cert.parts[: model_plots.SHOWN_CURVES] or [cert]
     ]
     required = [each.metric for each in cert.requirements]
+    bases = [certificate_tables.basis(cert, metric) for metric in cert.estimates]
     uncapped = ", without the cap on each unit" * certificate_tables.caps_units(cert)
     caption = f"What other thresholds give on these {row}s{uncapped}. It is an estimate."
     return [
-        Figures(_measured(cert, row), _figures(cert, cert.estimates)) if cert.estimates else None,
+        Figures(_measured(cert, row), _figures(cert, cert.estimates), bases) if bases else None,
         *certificate_tables.confusion_tables(cert),
         model_plots.operating_picture(curves, task_info(cert.task).words, required, caption),
     ]
@@ -135,18 +160,11 @@ def _naive(cert: Contents, row: str) -> str | None:
     )
 
 
-def _provenance(cert: Contents) -> list[Content]:
-    command = shlex.join(cert.source.command if cert.source else ()) or cert.call
-    facts = file_facts(cert.source)
-    if cert.score_range:
-        facts.append(("Scores", "within {:g} to {:g}".format(*cert.score_range)))
-    facts += [
-        ("Seed", str(cert.seed)),
-        ("Certified by", f"guardband {cert.version}"),
-        ("Fingerprint", cert.fingerprint),
-    ]
-    code = Code(command) if command else "This is one part of a larger certificate."
-    return [code, Facts(facts), "The same data gives the same fingerprint."]
+def _facts(cert: Contents) -> list[tuple[str, str]]:
+    scores = (
+        [("Scores", "within {:g} to {:g}".format(*cert.score_range))] if cert.score_range else []
+    )
+    return [*scores, ("Seed", str(cert.seed)), ("Certified by", f"guardband {cert.version}")]
 
 
 def _measured(cert: Contents, row: str) -> str:

@@ -238,7 +238,7 @@ def _overview(ax: Axes, drawn: list[tuple[Contents, Curve]], parts: int) -> Axes
         if part.threshold is not None:
             ax.plot(part.threshold, index, "o", color=style.CERTIFIED, label="Chosen")
     names = [
-        style.literal(part.name, 20) + ("" if part.certified else " (no rule)") for part, _ in drawn
+        style.wrapped(part.name) + ("" if part.certified else " (no rule)") for part, _ in drawn
     ]
     ax.set_yticks(range(size), names, fontsize="medium" if size <= 12 else "x-small")
     ax.set_ylim(size - 0.5, -0.5)

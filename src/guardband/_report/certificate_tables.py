@@ -2,7 +2,7 @@
 
 from guardband._certificate.contents import Contents
 from guardband._certificate.task_info import task_info
-from guardband._core.errors import count, show
+from guardband._core.errors import count
 from guardband._core.vocabulary import Nouns, metric_name
 from guardband._evidence.designs.base import ScoreDesign
 from guardband._report.certificate_plots import tested_thresholds
@@ -19,42 +19,76 @@ def overview(cert: Contents, caption: str) -> Grid:
     positives = task_info(cert.task).words.table_columns[0]
     counted = {"units": "Units", "rows": "Rows", "positives": positives}
     counted = {key: name for key, name in counted.items() if key in parts[0].counts}
-    header = [str(cert.rule.part_noun).capitalize(), "Threshold", *counted.values()]
-    lines = [header + [metric_name(metric, cert.terms) for metric in metrics]]
+    names = [metric_name(metric, cert.terms) for metric in metrics]
+    names = [name[0].upper() + name[1:] for name in names]
+    lines = [[str(cert.rule.part_noun).capitalize(), "Threshold", *names, *counted.values()]]
     for part in parts:
         line = [str(part.name), repr(part.threshold) if part.certified else "no rule"]
-        line += [f"{part.counts.get(key, 0):,}" for key in counted]
         for metric in metrics:
             figure = part.design.figure(metric, part.estimates.get(metric))
             line.append(figure if part.certified else "")
-        lines.append(line)
+        lines.append(line + [f"{part.counts.get(key, 0):,}" for key in counted])
     if len(cert.parts) > SHOWN_PARTS:
         caption += f" The saved certificate has all {len(cert.parts):,}."
     return Grid(lines, caption)
 
 
+def basis(cert: Contents, metric: str) -> str:
+    """Count the rows or units that an estimate rests on."""
+    task, design, row = task_info(cert.task), cert.design, Nouns.from_terms(cert.terms).row
+    if "units" in cert.counts:
+        return count(cert.counts["units"], "unit")
+    ratio, is_weighted = task.metrics.get(metric), design.averaging(Nouns.from_terms(cert.terms))
+    if ratio and cert.table and not is_weighted and sum(cert.table) == cert.counts["rows"]:
+        noun = task.words.rows_in.get(ratio.hits | ratio.misses, row)
+        return count(int(sum(ratio.counts(tuple(cert.table)))), noun)
+    return count(cert.counts["rows"], row)
+
+
 def confusion_tables(cert: Contents) -> list[Grid]:
-    """Return the confusion table of each part, or of the whole if it has none."""
+    """Return the confusion table of the whole, or of each side, or of the groups side by side."""
+    if cert.rule.lists_parts:
+        return _tables_side_by_side(cert)
     task, grids = task_info(cert.task), []
-    for part in cert.parts[:SHOWN_PARTS] or [cert]:
-        heading, rows = "", task.words.table_rows
-        if cert.rule.lists_parts:
-            heading = f"{str(cert.rule.part_noun).capitalize()} {show(part.name)}"
-        elif cert.parts:
-            heading, rows = task.name_side(cert, part)
+    for part in cert.parts or [cert]:
+        heading, rows = task.name_side(cert, part) if cert.parts else ("", _table_rows(cert))
         table, caption = _table_to_show(part)
-        if table is not None:
-            nouns, is_adjusted = Nouns.from_terms(part.terms), table is part.table
-            caption += " " + part.design.table_note(table, nouns, is_adjusted=is_adjusted)
-            if caps_units(part):
-                pooled = ((name, table.metric(name)) for name in ("recall", "precision"))
-                figures = " and ".join(f"{k} {part.design.figure(k, v)}" for k, v in pooled)
-                caption += f" Pooled so, the cells give {figures}, which nothing here promises."
-            look = {"caption": caption.strip(), "heading": heading, "is_in_text": False}
-            grids.append(confusion_grid(table, task.words, rows, **look))
-        elif cert.rule.lists_parts:
-            grids.append(Grid([], caption, heading, is_in_text=False))
+        if table is None:
+            continue
+        caption += f" {_table_note(part, table)}"
+        if caps_units(part):
+            pooled = ((name, table.metric(name)) for name in ("recall", "precision"))
+            figures = " and ".join(f"{k} {part.design.figure(k, v)}" for k, v in pooled)
+            caption += f" Pooled so, the cells give {figures}, which nothing here promises."
+        look = {"caption": caption.strip(), "heading": heading, "is_in_text": False}
+        grids.append(confusion_grid(table, task.words, rows, **look))
     return grids
+
+
+def _tables_side_by_side(cert: Contents) -> list[Grid]:
+    words, lines, note = task_info(cert.task).words, [], ""
+    cells = [
+        f"{row}, {column.lower()}" for row in _table_rows(cert) for column in words.table_columns
+    ]
+    cells = cells if words.has_true_negatives else cells[:3]
+    for part in cert.parts[:_LISTED_PARTS]:
+        if part.table is not None and (table := marked_table(part)) is not None:
+            lines.append([str(part.name), *(f"{n:,.0f}" for n in tuple(table)[: len(cells)])])
+            note = note or _table_note(part, table)
+    header = [str(cert.rule.part_noun).capitalize(), *cells]
+    caption = f"The counts at each certified threshold. {note}".strip()
+    return [Grid([header, *lines], caption, is_in_text=False)] if lines else []
+
+
+def _table_rows(cert: Contents) -> tuple[str, str]:
+    if marked := cert.terms.get("marked"):
+        return marked.capitalize(), f"Not {marked}"
+    return task_info(cert.task).words.table_rows
+
+
+def _table_note(cert: Contents, table: Table) -> str:
+    nouns = Nouns.from_terms(cert.terms)
+    return cert.design.table_note(table, nouns, is_adjusted=table is cert.table)
 
 
 def caps_units(cert: Contents) -> bool:
@@ -80,8 +114,7 @@ def _table_to_show(cert: Contents) -> tuple[Table | None, str]:
     if cert.table is not None and (table := marked_table(cert)) is not None:
         return table, f"At the certified threshold, {cert.threshold!r}."
     if cert.certified or cert.profile is None or not cert.profile.thresholds:
-        rows, positives = count(cert.counts["rows"], "row"), cert.counts.get("positives", 0)
-        return None, f"No table: {rows}, {positives:,} of them positive."
+        return None, ""
     tables = {threshold: Table(*cells) for threshold, cells in cert.profile.cells().items()}
     if marked_table(cert) is not None:
         threshold, which = tested_thresholds(cert)[0], "a threshold that was tested"

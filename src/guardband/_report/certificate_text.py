@@ -1,11 +1,14 @@
 """A certificate's headline, evidence and assumptions, in plain sentences."""
 
+import re
 from collections.abc import Mapping
 
 from guardband._certificate.contents import Contents
 from guardband._certificate.task_info import methods_used, task_info
 from guardband._core.errors import count, percent
 from guardband._core.vocabulary import BOUND_NAMES, PROCEDURE_NAMES, Nouns, Vocabulary
+from guardband._report.sources import rests_on
+from guardband._rules.base import FLAG_A_ROW
 
 
 def status(cert: Contents) -> str:
@@ -43,7 +46,8 @@ def describe_rule(cert: Contents) -> list[str]:
     if not cert.rule.usable:
         return []
     blanks = [cert.rule.about_blanks] * cert.rule.blank_is_negative
-    return [cert.rule.describe(), *blanks]
+    rule, action = cert.rule.describe(), cert.terms.get("action", FLAG_A_ROW)
+    return [re.sub(f"^{FLAG_A_ROW}", lambda _: action, rule), *blanks]
 
 
 def describe_sample(counts: Mapping[str, int], nouns: Nouns, words: Vocabulary) -> str:
@@ -75,7 +79,13 @@ def describe_evidence(cert: Contents) -> str:
         sentences.append(f"The chosen candidate has no result for {counts['not_run']:,} of them.")
     if counts.get("left_out"):
         sentences.append(f"Left out for a blank cell: {count(counts['left_out'], 'more row')}.")
-    sentences.append(f"Method: {_describe_method(cert)}.")
+    return " ".join(sentences)
+
+
+def describe_method(cert: Contents) -> list[str]:
+    """Name the method, and say what it rests on."""
+    counts, nouns, tests = cert.counts, Nouns.from_terms(cert.terms), _name_the_tests(cert)
+    sentences = [f"{tests[0].upper()}{tests[1:]}."]
     if counts.get("set_aside") and "pool" in counts:
         sentences.append(f"{count(counts['set_aside'], 'label')} were used to plan the test.")
     elif counts.get("set_aside"):
@@ -85,7 +95,14 @@ def describe_evidence(cert: Contents) -> str:
         )
     if cert.p_value is not None:
         sentences.append(f"The p-value is {cert.p_value:.3g}.")
-    return " ".join(sentences)
+    methods, design = methods_used(cert), cert.design
+    published = [
+        f"{each.description}, by {each.published_in}" for each in methods if each.published_in
+    ]
+    is_weighted = design.is_sampled or design.prevalence or design.weights or design.units
+    has_costs = any(each.metric == "cost" for each in cert.requirements)
+    preprint = "Dirichlet" in tests or has_costs or (bool(is_weighted) and "binomial" not in tests)
+    return [" ".join(sentences), rests_on(published, preprint=preprint)]
 
 
 def assumptions(cert: Contents) -> list[str]:
@@ -125,7 +142,7 @@ def _claims(cert: Contents) -> str:
     return claims if cert.confidence is None else f"{claims}, all at once"
 
 
-def _describe_method(cert: Contents) -> str:
+def _name_the_tests(cert: Contents) -> str:
     method = " and ".join(method.description for method in methods_used(cert))
     bound = BOUND_NAMES.get(str(cert.settings.get("bound")))
     procedure = PROCEDURE_NAMES.get(str(cert.settings.get("fwer")))

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from guardband._core.errors import printable
-from guardband._core.records import Provenance
 from guardband._core.vocabulary import Vocabulary
 from guardband.tables import Table
 
@@ -30,9 +29,10 @@ class Grid(Block):
     heading: str = ""  # on a page
     is_in_text: bool = True
     is_confusion_table: bool = False
+    shown: int | None = SHOWN_PARTS + 1  # lines, in text
 
     def as_text(self) -> list[str]:
-        lines = [list(map(printable, line)) for line in self.lines[: SHOWN_PARTS + 1]]
+        lines = [list(map(printable, line)) for line in self.lines[: self.shown]]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         text = [
             "  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]).rstrip()
@@ -47,6 +47,7 @@ class Figures(Block):
 
     caption: str
     values: Sequence[tuple[str, str]]
+    bases: Sequence[str]  # the rows or units that each rests on
 
     def as_text(self) -> list[str]:
         return [f"{self.caption}: {in_a_sentence(self.values)}."]
@@ -99,12 +100,13 @@ class About(NamedTuple):
 class Document:
     status: str
     headline: str
-    subject: str  # for the title of a page
+    title: str  # of a page, unless the user gives one
     tone: Literal["good", "open", "broken", "plain"]
     warnings: Sequence[str] = ()
     model: str | None = None
     size: str = ""  # of the sample
     summary: Sequence[Section] = ()  # printed by default, in place of the sections
+    next_step: str = ""  # after the summary
     sections: Sequence[Section]
 
     def as_text(self, *, verbose: bool = False) -> str:
@@ -112,7 +114,8 @@ class Document:
         for paragraph in (*(f"Warning: {text}" for text in self.warnings), self.verdict):
             lines += [fill(paragraph), ""]
         in_full = (Section("Model", "", [self.model]), *self.sections)
-        for section in in_full if verbose or not self.summary else self.summary:
+        brief = (*self.summary, Section("Next", "", [self.next_step]))
+        for section in in_full if verbose or not self.summary else brief:
             lines += _section_lines(section) if section.label is not None else []
         return printable("\n".join(lines).replace("\n\n\n", "\n\n"))
 
@@ -134,16 +137,6 @@ def confusion_grid(table: Table, words: Vocabulary, rows: Sequence[str], **look:
     cells[3] = cells[3] if words.has_true_negatives else "n/a"
     lines = [["", *words.table_columns], [rows[0], *cells[:2]], [rows[1], *cells[2:]]]
     return Grid(lines, is_confusion_table=True, **look)
-
-
-def file_facts(source: Provenance | None) -> list[tuple[str, str]]:
-    """List the files that were read, and the columns that had each role."""
-    named = {} if source is None else {"data": source.files, **source.columns}
-    return [
-        (role.capitalize(), ", ".join(names[:20]) + " and more" * (len(names) > 20))
-        for role, names in named.items()
-        if names
-    ]
 
 
 def _section_lines(section: Section) -> list[str]:

@@ -52,7 +52,7 @@ def operating(curves: Sequence[Operating], axes: Mapping[str, str], ax: Axes | N
         # The marked tables lie on the curve, but need not be among its stored points.
         tables = [*curve.profile.cells().values(), *map(tuple, curve.tables)]
         tables.sort(key=lambda table: table[0] + table[1])
-        label = "On these rows" if curve.name is None else style.literal(curve.name, 24)
+        label = "On these rows" if curve.name is None else style.wrapped(curve.name, 28)
         ax.plot(*_points(tables, axes, curve.units), color=colour, lw=1.6, label=label)
         for table in curve.tables:
             x, y = _points([tuple(table)], axes, curve.units)

@@ -1,5 +1,6 @@
 """The look that all plots share. It is set on each axes, never in Matplotlib's global settings."""
 
+import textwrap
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -59,6 +60,11 @@ def literal(text: object, longest: int = 40) -> str:
     shown = printable(str(text)).replace("\n", " ")
     shown = shown if len(shown) <= longest else shown[: longest - 1] + "…"
     return (f" {shown}" if shown.startswith("_") else shown).replace("$", r"\$")
+
+
+def wrapped(name: object, width: int = 22) -> str:
+    """Write a user's name for something over several lines, so that none of it is cut off."""
+    return "\n".join(textwrap.wrap(literal(name, 4 * width), width)) or " "
 
 
 def interval_bar(

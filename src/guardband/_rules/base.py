@@ -19,6 +19,7 @@ from guardband._core.types import Array, Bools, Floats, Ints, Scalar
 from guardband._rules.language import Decisions, Groups, Language, NumPyLanguage
 
 ThresholdMap: TypeAlias = Callable[[float], float | None]
+FLAG_A_ROW = "Flag a row"  # a certificate whose terms have an "action" says that instead
 
 
 class OutputColumn(NamedTuple):
@@ -184,6 +185,8 @@ class Rule(ABC):
     def engine_columns(self, score: Any, group: str | None) -> list[str]:
         """Check the columns that were named for an expression, and list those of the scores."""
         self.check_applies(has_groups=group is not None)
+        if isinstance(score, list | tuple):
+            raise InputError(f"Name one column of scores, not {listing(score)}.")
         return [score]
 
     # For a monitor that has no labels yet.

@@ -11,7 +11,7 @@ from guardband._core.errors import NotCertifiedError, listing, show
 from guardband._core.frozen import Frozen
 from guardband._core.groups import positions_by_text, text_of
 from guardband._core.types import Floats, Ints, Scalar
-from guardband._rules.base import OneScoreRule, ScoreRule, ThresholdMap, map_one
+from guardband._rules.base import FLAG_A_ROW, OneScoreRule, ScoreRule, ThresholdMap, map_one
 from guardband._rules.language import Groups, Language
 
 
@@ -71,7 +71,7 @@ class ByGroup(GroupRule, OneScoreRule):
     kind: str = "by_group"
 
     def describe(self) -> str:
-        return f"Flag a row when its score is {self.at_least} its group's threshold."
+        return f"{FLAG_A_ROW} when its score is {self.at_least} its group's threshold."
 
 
 def positions_among(names: Sequence[Scalar], groups: Groups | None) -> Ints | None:

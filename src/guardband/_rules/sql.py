@@ -11,7 +11,7 @@ from guardband._rules.base import Rule
 
 
 class _Ansi:
-    """The dialect of DuckDB and PostgreSQL. The others override it where they differ."""
+    """What DuckDB and PostgreSQL both run. The others override it where they differ."""
 
     double, string, trim = "DOUBLE PRECISION", "VARCHAR", "TRIM"
     collation = ' COLLATE "C"'  # the column's own may ignore case or accents
@@ -22,11 +22,14 @@ class _Ansi:
     def text(self, value: str) -> str:
         return "'" + value.replace("'", "''") + "'"
 
+    def cast(self, value: str, kind: str) -> str:
+        return f"CAST({value} AS {kind})"
+
     def number(self, value: float) -> str:
-        return f"CAST('{value!r}' AS {self.double})"  # a bare literal would be a decimal
+        return self.cast(f"'{value!r}'", self.double)  # a bare literal would be a decimal
 
     def score(self, column: str) -> str:
-        return f"CAST({column} AS {self.double})"
+        return self.cast(column, self.double)
 
     def is_number(self, column: str) -> str:
         """Test for NaN, which these engines rank above every number.
@@ -43,6 +46,26 @@ class _Ansi:
         return f"{self.trim}({text}, {self.text(PADDING)})"
 
 
+class _Postgres(_Ansi):
+    double, string = "float8", "text"
+
+    def cast(self, value: str, kind: str) -> str:
+        return f"{value}::{kind}"
+
+    def is_number(self, column: str) -> str:
+        return f"{self.score(column)} <> 'NaN'"  # here NaN equals itself
+
+
+class _DuckDb(_Ansi):
+    double = "DOUBLE"
+
+    def cast(self, value: str, kind: str) -> str:
+        return f"{value}::{kind}"
+
+    def is_number(self, column: str) -> str:
+        return f"NOT isnan({self.score(column)})"
+
+
 class _Spark(_Ansi):
     double, string, trim = "DOUBLE", "STRING", "BTRIM"
     collation = ""  # the cast drops it
@@ -54,6 +77,9 @@ class _Spark(_Ansi):
 
     def text(self, value: str) -> str:
         return _escaped(value, r"['\\$]|[^\S ]")  # it substitutes ${...} inside literals too
+
+    def is_number(self, column: str) -> str:
+        return f"NOT isnan({self.score(column)})"
 
 
 class _BigQuery(_Ansi):
@@ -109,10 +135,18 @@ class _MySql(_Ansi):
 
 DIALECTS = {
     "ansi": _Ansi(),
+    "postgres": _Postgres(),
+    "duckdb": _DuckDb(),
     "spark": _Spark(),
     "sqlite": _Sqlite(),
     "mysql": _MySql(),
     "bigquery": _BigQuery(),
+}
+_OTHER_NAMES = {
+    "postgresql": "postgres",
+    "pyspark": "spark",
+    "sparksql": "spark",
+    "sqlite3": "sqlite",
 }
 
 
@@ -125,7 +159,8 @@ def expression(
     group_in_utc: bool = False,
 ) -> str:
     """Write a rule as an SQL expression on the named columns."""
-    syntax = DIALECTS[validate.one_of(dialect, "dialect", DIALECTS)]
+    name = _OTHER_NAMES.get(str(dialect).lower(), str(dialect).lower())
+    syntax = DIALECTS[validate.one_of(name, "dialect", DIALECTS)]
     group_column = syntax.column(group or "") + " AT TIME ZONE 'UTC'" * group_in_utc
     blank = rule.least_positive if rule.blank_is_negative else None
     language = _SqlLanguage(syntax, list(map(syntax.column, scores)), group_column, blank)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from guardband._rules.base import OneScoreRule, ScoreRule, ThresholdMap, map_one
+from guardband._rules.base import FLAG_A_ROW, OneScoreRule, ScoreRule, ThresholdMap, map_one
 from guardband._rules.language import Language
 
 
@@ -26,7 +26,7 @@ class OneThreshold(ScoreRule):
         return f"{self._action()} is {self.threshold!r} {self.or_beyond}."
 
     def _action(self) -> str:
-        return "Flag a row when its score"
+        return f"{FLAG_A_ROW} when its score"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -51,7 +51,7 @@ _HAVE = {
     UNFLAGGED: "anything left unflagged",
     FLAGGED | POSITIVES: "a positive or anything flagged",
 }
-_PASS_WITH = {"hit_rate": "a positive flagged", "clean_rate": "no negative flagged"}
+_PASS_WITH = {"hit_rate": "a positive", "clean_rate": "no negative"}
 
 
 @dataclass(frozen=True)
@@ -364,7 +364,8 @@ class Units(UnitDesign):
 
     def qualified(self, subject: str, metric: str, nouns: Nouns) -> str:
         if metric in _PASS_WITH:
-            return f"the {subject}, the share of {self._units} with {_PASS_WITH[metric]},"
+            passing = f"{self._units} with {_PASS_WITH[metric]} {nouns.flagged}"
+            return f"the {subject}, the share of {passing},"
         if metric == FP_PER_UNIT:
             limit = f"each {self.units} counting for at most {self.cap:,.12g}"
             return f"the mean number of {subject}, {limit},"

@@ -5,11 +5,12 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar, cast
 
-from guardband._certificate.contents import Contents, amended
+from guardband._certificate.contents import Contents, Finding, amended
 from guardband._core.errors import InputError
 from guardband._core.labels import name_key
 from guardband._core.options import GRID, SAMPLING, Options
 from guardband._core.requirements import on_whole_units
+from guardband._core.vocabulary import KEEPING
 from guardband._evidence.lists import one_row_an_entry
 from guardband._evidence.source import Inputs
 from guardband._evidence.tally import Tallies
@@ -70,6 +71,13 @@ class BinaryTask(ScoreTask):
 
     def test(self, spec: ScoreSpec, data: Tallies) -> Iterable[Tested]:
         return _test_shared(spec, data) if spec.options["shared"] else super().test(spec, data)
+
+    def explain(self, tested: Tested, data: Tallies) -> Finding:
+        finding = super().explain(tested, data)
+        required = {each.metric for each in tested.spec.requirements}
+        if "lists" in data.settings or required & {"hit_rate", "clean_rate"}:
+            return amended(finding, terms={**finding.terms, **KEEPING})
+        return finding
 
     def group_rule(self, spec: ScoreSpec, data: Tallies, parts: Sequence[Certificate]) -> Rule:
         if not spec.options["shared"]:

@@ -13,6 +13,7 @@ from guardband._core.errors import InputError, count, show
 from guardband._core.options import Options
 from guardband._core.pairing import costs_in_order
 from guardband._core.requirements import listed, parsed
+from guardband._core.vocabulary import rounded_percent
 from guardband._evidence.loss_weights import DESIGN_OPTIONS
 from guardband._evidence.source import Inputs, Source
 from guardband._methods.loss_spec import LossSpec
@@ -37,7 +38,10 @@ class ChooseTask(LossesTask):
         name, alpha, limit = _as_loss(options)
         if _cap_limits_the_loss(options, name):
             options = {**options, "cap": None}
-        return self.spec_for("ltt", options, source, {name: [alpha, limit]})
+        spec = self.spec_for("ltt", options, source, {name: [alpha, limit]})
+        assert isinstance(spec.design, BoundedLosses)
+        is_accuracy = parsed(listed(options["require"])[0]).metric == "accuracy"
+        return replace(spec, design=replace(spec.design, asked_as_accuracy=is_accuracy))
 
     def read_files(self, files: "FileSource", options: Options, cert: Contents | None) -> Inputs:
         name, _, limit = _as_loss(options)
@@ -69,10 +73,14 @@ class ChooseTask(LossesTask):
         means, sizes = limit * mean_losses(table, data.weights), (~np.isnan(table)).sum(axis=0)
         for candidate, mean, rows in zip(data.candidates, means, sizes.tolist(), strict=False):
             verdict = "certified" if candidate in finding.candidates else "not certified"
-            notes.append(
-                f"{show(candidate)}: {verdict}; mean {name} {mean:.4g} on {count(rows, 'row')}."
-            )
-        return amended(finding, notes=tuple(notes))
+            figure = f"mean {name} {mean:.4g}"
+            if design.asked_as_accuracy:
+                figure = f"accuracy {rounded_percent(1 - mean)}"
+            notes.append(f"{show(candidate)}: {verdict}; {figure} on {count(rows, 'row')}.")
+        estimates = dict(finding.estimates)
+        if design.asked_as_accuracy and (error := estimates.get(name)) is not None:
+            estimates = {"accuracy": 1 - error, **estimates}
+        return amended(finding, notes=tuple(notes), estimates=estimates)
 
 
 TASK = ChooseTask()

@@ -8,9 +8,9 @@ import numpy as np
 
 from guardband._core.errors import InputError, count
 from guardband._core.frozen import Frozen
-from guardband._core.requirements import Goal
+from guardband._core.requirements import Goal, Requirement
 from guardband._core.types import Floats
-from guardband._core.vocabulary import Nouns
+from guardband._core.vocabulary import Nouns, rounded_percent
 from guardband._evidence.design import Design
 from guardband._evidence.designs.base import DeclaredDesign
 from guardband._evidence.designs.units import Units
@@ -35,6 +35,7 @@ class BoundedLosses(UserLoss):
     kind: str = "bounded_losses"
     limits: Mapping[str, float]
     blank_is_failure: bool = False
+    asked_as_accuracy: bool = False  # of a loss that is 1 for a wrong answer, and otherwise 0
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "limits", Frozen(self.limits))
@@ -43,8 +44,10 @@ class BoundedLosses(UserLoss):
 
     def under(self, sampling: Design) -> "BoundedLosses":
         """Return the same limits, for rows that came to be as ``sampling`` says."""
+        names = ("limits", "blank_is_failure", "asked_as_accuracy")
+        own: dict[str, Any] = {name: getattr(self, name) for name in names}
         if not isinstance(sampling, DeclaredDesign):
-            return BoundedLosses(limits=self.limits, blank_is_failure=self.blank_is_failure)
+            return BoundedLosses(**own)
         if sampling.units is not None and not self.blank_is_failure:
             raise InputError(
                 "There is no proof for skip_missing together with units: skipping rows at random "
@@ -52,8 +55,24 @@ class BoundedLosses(UserLoss):
                 "every candidate was run on, or count the missing results as failures."
             )
         kind = WeightedLosses if sampling.units is None else UnitLosses
-        fields: dict[str, Any] = vars(sampling) | {"kind": kind.kind}
-        return kind(**fields, limits=self.limits, blank_is_failure=self.blank_is_failure)
+        fields: dict[str, Any] = vars(sampling) | own | {"kind": kind.kind}
+        return kind(**fields)
+
+    def as_asked(self, requirement: Requirement) -> Requirement:
+        if not self.asked_as_accuracy or requirement.direction != "<=":
+            return requirement
+        return Requirement("accuracy", ">=", round(1 - requirement.target, 12))
+
+    def is_share(self, metric: str) -> bool:
+        return self.asked_as_accuracy
+
+    def claim(self, subject: str, requirement: Requirement, nouns: Nouns) -> str:
+        return super().claim(subject, self.as_asked(requirement), nouns)
+
+    def qualified(self, subject: str, metric: str, nouns: Nouns) -> str:
+        if self.asked_as_accuracy and metric == "accuracy":
+            return super(UserLoss, self).qualified(metric, "loss", nouns)
+        return super().qualified(subject, metric, nouns)
 
     @property
     def safest_has_loss(self) -> bool:
@@ -76,6 +95,8 @@ class BoundedLosses(UserLoss):
         return [*super().assumptions(nouns), own]
 
     def describe_mean_loss(self, goal: Goal, subject: str, mean_loss: float) -> str:
+        if self.asked_as_accuracy:
+            return f"accuracy at {rounded_percent(1 - mean_loss)}"
         return f"a mean of {mean_loss * self.limits[goal.requirement.metric]:.3g}"
 
 

@@ -1,6 +1,5 @@
 """An audit as a document, for the terminal and the report alike."""
 
-import shlex
 from functools import partial
 from typing import Any
 
@@ -12,16 +11,14 @@ from guardband._report import model_plots
 from guardband._report.certificate_text import criterion, describe_sample
 from guardband._report.document import (
     SHOWN_PARTS,
-    Code,
     Content,
     Document,
-    Facts,
     Grid,
     Picture,
     Section,
     confusion_grid,
-    file_facts,
 )
+from guardband._report.sources import how_to_reproduce
 from guardband._workflows.audit import plots
 from guardband._workflows.audit.findings import Findings, change_in, figure, shown_metrics
 from guardband._workflows.audit.verdicts import Check, Verdict
@@ -37,11 +34,10 @@ def audit_document(found: Findings) -> Document:
         "meet. Neither the model nor the rule was chosen on them.",
         *found.design.assumptions(nouns),
     ]
-    provenance = [Code(shlex.join(source.command)), Facts(file_facts(source))] if source else []
     return Document(
         status=status(found),
         headline=headline(found),
-        subject="an audit",
+        title="Audit of a decision rule",
         tone=TONES[found.verdict],
         warnings=found.warnings,
         model=found.model,
@@ -55,7 +51,7 @@ def audit_document(found: Findings) -> Document:
             Section(None, "Other thresholds", [_operating_picture(found)]),
             Section("Notes", "Notes", [*found.notes, *_how_to_read(found, nouns)]),
             Section("Assumes", "Assumptions", assumptions),
-            Section(None, "How to reproduce it", provenance),
+            how_to_reproduce(source, ""),
         ],
     )
 

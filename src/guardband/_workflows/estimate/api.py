@@ -12,10 +12,11 @@ from guardband._core.errors import InputError, count, listing, percent, show
 from guardband._core.labels import as_groups
 from guardband._core.options import Options
 from guardband._core.requirements import Require, Requirement
-from guardband._core.types import Scalar
+from guardband._core.types import Ints, Scalar
 from guardband._evidence.sample_record import UnusedColumn
 from guardband._stats.corrected_mean import Rescaled
 from guardband._stats.intervals import Measure, Unpaired
+from guardband._stats.seeding import digest
 from guardband._workflows.audit import verdicts
 from guardband._workflows.estimate import checks, inputs
 from guardband._workflows.estimate.findings import Interval
@@ -130,8 +131,16 @@ def run_estimate(options: Options, unused: Sequence[UnusedColumn] = ()) -> Estim
         checks=tuple(results),
         assumptions=_assumptions(whole, options["sampled"]),
         notes=_notes(whole, [part.systems.new for part in parts]),
+        uses_dirichlet_test=whole.old is not None or not whole.new.has_counts_only,
+        fingerprint=_fingerprint(whole, codes),
         model=options["model"],
     )
+
+
+def _fingerprint(systems: Systems, groups: Ints) -> str:
+    each = filter(None, (systems.new, systems.old))
+    columns = [c for rows in each for c in (rows.human, rows.judges, rows.units, rows.chances)]
+    return digest(groups, *(column for column in columns if column is not None))
 
 
 def _requirements(options: Options, metric: str, scale: Interval) -> list[Requirement]:

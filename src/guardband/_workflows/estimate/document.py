@@ -1,6 +1,5 @@
 """An estimate as a document, for the terminal and the report alike."""
 
-import shlex
 from collections.abc import Iterator
 from functools import partial
 
@@ -10,15 +9,12 @@ from guardband._core.vocabulary import rounded_percent
 from guardband._report import style
 from guardband._report.document import (
     SHOWN_PARTS,
-    Code,
-    Content,
     Document,
-    Facts,
     Grid,
     Picture,
     Section,
-    file_facts,
 )
+from guardband._report.sources import how_to_reproduce, rests_on
 from guardband._workflows.audit.document import TONES, describe_verdict, headline_for
 from guardband._workflows.audit.verdicts import Check
 from guardband._workflows.estimate.findings import Findings, Interval
@@ -27,30 +23,49 @@ _Line = tuple[str, float | None, Interval]  # a name, an estimate and an interva
 
 
 def estimate_document(found: Findings) -> Document:
-    source, shown = found.source, found.parts[:SHOWN_PARTS] or [found]
-    more = len(found.parts) - SHOWN_PARTS
-    provenance = [Code(shlex.join(source.command)), Facts(file_facts(source))] if source else []
+    shown, more = found.parts[:SHOWN_PARTS] or [found], len(found.parts) - SHOWN_PARTS
     worst_first = sorted(found.checks, key=lambda check: check.verdict == "holds")[:SHOWN_PARTS]
+    checks = {check: _describe_check(found, check) for check in worst_first}
+    notable = [
+        text for check, text in checks.items() if check.verdict != "holds" or not found.parts
+    ]
+    rest = [f"And {more:,} more, in the JSON."] * (more > 0)
+    judge = Section("Judge", "The judge", [text for part in shown for text in _judges(part)])
     separately = ["Each interval holds separately, not all at once."] * bool(
         found.parts or found.baseline
     )
     return Document(
         status=(found.verdict or "estimated").capitalize(),
         headline=_headline(found),
-        subject="an estimate",
+        title=f"Estimate of {_subject(found, is_change=False)}",
         tone=TONES[found.verdict],
         model=found.model,
         size=_size(found),
+        summary=[
+            Section("Checks", "", notable),
+            Section("Figures", "", [_table(found, with_humans_alone=not found.parts), *rest]),
+            *([] if found.parts else [judge]),
+            Section("Notes", "", found.notes),
+        ],
         sections=[
-            Section("Checks", "Checks", [_describe_check(found, check) for check in worst_first]),
-            Section(None, "Intervals", [_picture(found, False), _picture(found, True)]),
-            *map(_section, shown),
-            Section("", "", [f"And {more:,} more, in the JSON."] if more > 0 else []),
+            Section("Checks", "Checks", list(checks.values())),
+            Section("Figures", "Intervals", [_table(found, with_humans_alone=True), *rest]),
+            Section(None, "", [_picture(found, False), _picture(found, True)]),
+            judge,
             Section("Notes", "Notes", [*found.notes, *separately]),
+            Section("Method", "Method", _method(found)),
             Section("Assumes", "Assumptions", found.assumptions),
-            Section(None, "How to reproduce it", provenance),
+            how_to_reproduce(found.source, found.fingerprint),
         ],
     )
+
+
+def _method(found: Findings) -> list[str]:
+    return [
+        "Each interval has the values that an exact test does not reject. A judge's verdicts only "
+        "narrow it: the judge need not be right.",
+        rests_on(preprint=found.uses_dirichlet_test),
+    ]
 
 
 def _figure(found: Findings, value: float | None, is_change: bool = False) -> str:
@@ -129,18 +144,30 @@ def _lines(part: Findings, is_change: bool) -> Iterator[_Line]:
                 yield f"{name}, humans alone", None, alone or ends
 
 
-def _section(part: Findings) -> Section:
-    title = "All rows" if part.name is None else f"Group {show(part.name)}"
-    lines = [["", "Estimate", f"{percent(part.confidence)} interval"]]
-    for is_change in (False, True):
-        for name, estimate, ends in _lines(part, is_change):
-            value = "" if estimate is None else _figure(part, estimate, is_change)
-            lines.append([name, value, _span(part, ends, is_change)])
-    caption = "Changes are in points." * bool(_points(part, part.baseline is not None))
-    contents: list[Content] = [_size(part), Grid(lines, caption), _about_the_judge(part, "The")]
+def _table(found: Findings, *, with_humans_alone: bool) -> Grid:
+    """Put the intervals of every group in one table."""
+    counted = "Labels" if found.units is None else "Units"
+    lines = [["", "Estimate", f"{percent(found.confidence)} interval", counted]]
+    for part in found.parts[:SHOWN_PARTS] or [found]:
+        for is_change in (False, True):
+            for name, estimate, ends in _lines(part, is_change):
+                if name.endswith("alone") and not with_humans_alone:
+                    continue
+                system = part.baseline if name.startswith("Baseline") and part.baseline else part
+                value = "" if estimate is None else _figure(part, estimate, is_change)
+                size = "" if is_change else f"{system.units or system.labels:,}"
+                name = name if part.name is None else f"{part.name}: {name.lower()}"
+                lines.append([name, value, _span(part, ends, is_change), size])
+    has_changes = any(part.baseline for part in (found, *found.parts))
+    return Grid(lines, "Changes are in points." * bool(_points(found, has_changes)), shown=None)
+
+
+def _judges(part: Findings) -> list[str | None]:
+    where = "" if part.name is None else f" in {show(part.name)}"
+    texts = [_about_the_judge(part, f"In {show(part.name)}, the" if where else "The")]
     if part.baseline:
-        contents.append(_about_the_judge(part.baseline, "On the baseline, the"))
-    return Section(title, title, contents, is_wide=True)
+        texts.append(_about_the_judge(part.baseline, f"On the baseline{where}, the"))
+    return texts
 
 
 def _about_the_judge(part: Findings, opening: str) -> str | None:
@@ -161,7 +188,7 @@ def _about_the_judge(part: Findings, opening: str) -> str | None:
 
 def _picture(found: Findings, is_change: bool) -> Picture | None:
     lines = [
-        (name if part.name is None else f"{style.literal(part.name, 14)}: {name}", estimate, ends)
+        (name if part.name is None else f"{style.wrapped(part.name)}: {name}", estimate, ends)
         for part in found.parts[:12] or [found]
         for name, estimate, ends in _lines(part, is_change)
     ]

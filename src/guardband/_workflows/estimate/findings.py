@@ -36,6 +36,8 @@ class Findings:
     parts: tuple["Findings", ...] = ()
     assumptions: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    uses_dirichlet_test: bool = False
+    fingerprint: str = ""
     model: str | None = None
     source: Provenance | None = None
 

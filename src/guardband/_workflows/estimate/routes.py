@@ -44,6 +44,12 @@ class Graded:
             return False
         return self.chances is None or (self.rates is not None and len(self.rates.edges) == 1)
 
+    @property
+    def has_counts_only(self) -> bool:
+        """Whether the interval comes from exact tests on counts, with no Dirichlet test."""
+        is_plain = self.is_pass_or_fail and self.units is None and self.chances is None
+        return is_plain or self.has_two_sides
+
     def without_judge(self) -> "Graded":
         return replace(self, judges=self.judges[:, :0], rates=None)
 

@@ -1,12 +1,16 @@
 """A monitor as a document, for the terminal and the report alike."""
 
+import json
 from functools import partial
 
+from guardband._certificate import envelope
 from guardband._core.errors import count, percent
 from guardband._core.vocabulary import metric_name, rounded_percent
 from guardband._methods.drift import Drift
 from guardband._report import certificate_text
 from guardband._report.document import Content, Document, Picture, Section
+from guardband._report.sources import how_to_reproduce, rests_on
+from guardband._stats.seeding import digest
 from guardband._workflows.monitor import plots
 from guardband._workflows.monitor.status import MonitorStatus, TrackedPromise
 
@@ -26,20 +30,34 @@ def monitor_document(status: MonitorStatus) -> Document:
     ]
     certified = [f"The promise was that {certificate_text.headline(cert)}"]
     scale_change = [status.state.scale_change] if status.state.scale_change else []
+    asked = " and ".join(str(cert.design.as_asked(each)) for each in cert.requirements)
+    counted = Section("Labels", f"Labelled {status.noun}s", labels)
+    scores = Section(
+        "Scores", "Before labels arrive", _describe_drift(status, drift) if drift else []
+    )
+    method = [
+        "A bet against each promise, on every labelled row. By Ville's inequality, it is unlikely "
+        "ever to win much while the promise holds.",
+        rests_on(preprint=False),
+    ]
+    fingerprint = digest(
+        cert.fingerprint, json.dumps(envelope.to_values(status.state), default=str)
+    )
     return Document(
         status=verdict,
         headline=headline,
-        subject=" and ".join(map(str, cert.requirements)),
+        title=f"Monitoring of {asked}",
         tone="broken" if status.alarms else "plain",
         warnings=[*scale_change, *_drift_warning(status), *only_flagged_warning(status)],
         model=cert.model,
+        summary=[counted, scores],
         sections=[
             Section(None, "What was certified", certified + certificate_text.describe_rule(cert)),
-            Section("Labels", f"Labelled {status.noun}s", labels),
-            Section("Assumes", "", [_assumptions(status)]),
-            Section(
-                "Scores", "Before labels arrive", _describe_drift(status, drift) if drift else []
-            ),
+            counted,
+            scores,
+            Section("Method", "Method", method),
+            Section("Assumes", "Assumptions", [_assumptions(status)]),
+            how_to_reproduce(None, fingerprint, facts=[("Certified on", cert.fingerprint)]),
         ],
     )
 

@@ -92,7 +92,8 @@ class MonitorStatus:
     @cached_property
     def tracked(self) -> list[TrackedPromise]:
         names = (
-            f"{goal.requirement}{'' if part.name is None else f' for {show(part.name)}'}"
+            f"{part.design.as_asked(goal.requirement)}"
+            f"{'' if part.name is None else f' for {show(part.name)}'}"
             for part, goal in self.promises
         )
         return list(map(TrackedPromise, names, self.promises, self.state.watches))
@@ -127,4 +128,5 @@ class MonitorStatus:
     def share_name(self, gauge: TrackedShare) -> str:
         if gauge.mark is None:
             return f"share {gauge.decision}"
-        return self.cert.rule.describe_drift_mark(gauge.mark, *Nouns.from_terms(self.cert.terms))
+        nouns = Nouns.from_terms(self.cert.terms)
+        return self.cert.rule.describe_drift_mark(gauge.mark, nouns.row, nouns.label)
