@@ -57,13 +57,15 @@ def test_in_a_browser_text_stays_text(cli, tmp_path, width):
     dom = browser(tmp_path, "--allow-file-access-from-files", "--dump-dom", address)
     found = json.loads(html.unescape(re.search(r"<body>(.*)</body>", dom, re.S)[1]))
     assert found.pop("text").count(HOSTILE) >= 3
-    assert found.pop("title") == "Partly certified: recall >= 0.9"
+    assert found.pop("title") == "Partly certified: Certificate for recall >= 0.9"
     assert found == {"scripts": 0, "images": [True, True], "fetched": 0, "overflow": 0}
 
 
 @pytest.mark.slow
-def test_it_prints_on_a_few_pages(tmp_path):
-    made("binary").report(tmp_path / "report.html")
+def test_six_groups_print_on_three_pages(tmp_path):
+    labels, scores = binormal(6000)
+    groups = [f"The North-West Regional Hospital, site {row % 6}" for row in range(6000)]
+    gb.certify(labels, scores, "recall >= 0.9", groups=groups).report(tmp_path / "report.html")
     browser(tmp_path, f"--print-to-pdf={tmp_path / 'r.pdf'}", (tmp_path / "report.html").as_uri())
     assert 1 <= len(re.findall(rb"/Type /Page\b", (tmp_path / "r.pdf").read_bytes())) <= 3
 
@@ -75,7 +77,7 @@ def test_every_kind_has_a_self_contained_report(cli, kind):
     page = Path("report.html").read_text("utf-8")
     assert page == made(kind).report()
     verdict = str(made(kind)).partition(":")[0]
-    order = [f"<h1>{verdict}</h1>", "<h2>Evidence", "<h2>Assumptions", "<h2>How to reproduce"]
+    order = [f">{verdict}</p>", "<h2>Evidence", "<h2>Method", "<h2>Assumptions", "<h2>How to"]
     assert sorted(order, key=page.index) == order
     assert all(link.startswith("data:") for link in re.findall(r'(?:src|href)="([^"]*)', page))
     for picture in re.findall(r'base64,([^"]*)', page):
@@ -124,8 +126,9 @@ def test_a_report_has_its_date_version_size_and_rule():
 
 def test_a_group_with_no_rule_has_its_table_too():
     assert [part.name for part in made("groups").parts if not part.certified] == ["tiny"]
-    headings = re.findall(r"<(?:caption|h3)[^>]*>(.*?)</", made("groups").report(), re.S)
-    assert all(any(name in each for each in headings) for name in ("north", "south", "tiny"))
+    assert re.search(
+        r"north( \d+){4} south( \d+){4} tiny \(no rule\)( \d+){4}", text_of(made("groups").report())
+    )
 
 
 def test_means_and_pooled_figures_say_which_they_are():

@@ -30,7 +30,7 @@ def test_nan_is_undecided_though_parquet_statistics_leave_it_out(cli):
     gb.certify(LABELS, SCORES, "precision >= 0.9").save("cert.json")
     parquet.write_table(pa.table({"s": [5.0, np.nan, 6.0]}), "new.parquet")
     rule = cli("sql cert.json --dialect duckdb --score s").stdout
-    assert duckdb.sql(f"SELECT count(*) FROM 'new.parquet' WHERE {rule}").fetchone() == (2,)
+    assert duckdb.sql(f"SELECT count(*) FROM 'new.parquet' WHERE {rule}").fetchall() == [(2,)]
 
 
 def test_it_writes_a_file_for_tiers(cli):

@@ -72,11 +72,13 @@ def _tables_side_by_side(cert: Contents) -> list[Grid]:
     ]
     cells = cells if words.has_true_negatives else cells[:3]
     for part in cert.parts[:_LISTED_PARTS]:
-        if part.table is not None and (table := marked_table(part)) is not None:
-            lines.append([str(part.name), *(f"{n:,.0f}" for n in tuple(table)[: len(cells)])])
+        if (table := _table_to_show(part)[0]) is not None:
+            name = str(part.name) if part.certified else f"{part.name} (no rule)"
+            lines.append([name, *(f"{n:,.0f}" for n in tuple(table)[: len(cells)])])
             note = note or _table_note(part, table)
     header = [str(cert.rule.part_noun).capitalize(), *cells]
-    caption = f"The counts at each certified threshold. {note}".strip()
+    others = ", or where there is no rule at one that has no guarantee" * (not cert.certified)
+    caption = f"The counts at each certified threshold{others}. {note}".strip()
     return [Grid([header, *lines], caption, is_in_text=False)] if lines else []
 
 

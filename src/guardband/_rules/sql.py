@@ -63,7 +63,8 @@ class _DuckDb(_Ansi):
         return f"{value}::{kind}"
 
     def is_number(self, column: str) -> str:
-        return f"NOT isnan({self.score(column)})"
+        score = self.score(column)  # isnan, too, would be settled from Parquet's statistics
+        return f"({score} - {score} = 0 OR isinf({score}))"
 
 
 class _Spark(_Ansi):
