@@ -12,7 +12,10 @@ from pathlib import Path
 import pytest
 from support import ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "benchmarks/README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [
+    *(ROOT / name for name in ("README.md", "CHANGELOG.md", "benchmarks/README.md")),
+    *sorted(ROOT.glob("docs/**/*.md")),
+]
 EXAMPLES = {
     "abstention": "0.6 ask a person",
     "cascade": "0.6 ask the large model",
@@ -33,9 +36,9 @@ def folder(tmp_path, monkeypatch):
 
 
 def with_speed(page):
-    return pytest.param(
-        page, marks=[pytest.mark.slow] if "pyspark" in page.read_text("utf-8") else []
-    )
+    """The job pages start many processes, and Spark starts Java."""
+    is_slow = page.parent.name == "jobs" or "pyspark" in page.read_text("utf-8")
+    return pytest.param(page, marks=[pytest.mark.slow] * is_slow)
 
 
 @pytest.mark.xdist_group("docs")
@@ -58,8 +61,8 @@ def test_code_blocks(page, folder):
                 assert target in (ROOT / ".ci/run").read_text()
             commands = re.sub(r"(?m)^(make|pip install) .*", "", code)
             printed = subprocess.check_output(["bash", "-ec", commands], text=True)
-        elif printed:  # the output of the commands above it
-            assert code in printed
+        elif printed:  # part of the output of the commands above it, however that wraps
+            assert " ".join(code.split()) in " ".join(printed.split())
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

@@ -10,6 +10,7 @@ from support import DATA, ROOT
 
 import guardband as gb
 from guardband._cli import application
+from guardband._report.result import Reportable
 
 # Users get these from functions, so their fields are public and their constructors are not.
 RESULTS = (gb.Audit, gb.Backtest, gb.Certificate, gb.Plan, gb.tables.Fit, gb.tables.MonteCarlo)
@@ -36,7 +37,8 @@ def python_surface(module, prefix):
             plain = value in RESULTS or issubclass(value, Exception)
             yield from [name] if plain else arguments(name, value)
             fields = dataclasses.fields(value) if dataclasses.is_dataclass(value) else ()
-            for member in dict.fromkeys([*(field.name for field in fields), *vars(value)]):
+            inherited = vars(Reportable) if issubclass(value, Reportable) else ()
+            for member in dict.fromkeys([*(x.name for x in fields), *vars(value), *inherited]):
                 found = getattr(value, member, None)
                 if not member.startswith(("_", "set_")):
                     path = f"{name}.{member}"
@@ -51,7 +53,7 @@ def flags():
 
 def surface():
     """Only what the user docs show is promised to stay."""
-    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    pages = [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
     text = " ".join(page.read_text("utf-8") for page in pages if page.name != "architecture.md")
     shown = set(re.findall(r"[\w-]+", " ".join(re.findall(r"(?s)```.*?```|`[^`]+`", text))))
     lines = [*python_surface(gb, "gb"), *python_surface(gb.sklearn, "gb.sklearn"), *flags()]
