@@ -1,5 +1,7 @@
 """Validity and power of one threshold, beside MAPIE."""
 
+from itertools import product
+
 import numpy as np
 
 import guardband as gb
@@ -8,6 +10,7 @@ from benchmarks.common import in_parallel, paragraph, table
 
 TITLE = "One threshold: validity and power"
 
+SETTINGS = list(product(peer.PROCEDURES, ("default", "quantiles")))
 SMALL, LARGE = (500, 2000), (2000, 8000)
 REAL = {
     "precision": [
@@ -41,11 +44,13 @@ def measure(folder, name, promised, target, rows, count):
     labels, scores = populations.load(folder, name)
     scores = scores / 10 if name == "compas" else scores
     kept, results = "recall" if promised == "precision" else "precision", {}
+    grids = {"default": None, "quantiles": peer.fair_grid(np.minimum(scores, 1), promised)}
     for y, s in populations.draws(labels, scores, rows, count):
         cert = gb.certify(y, s, f"{promised} >= {target}")
         chosen = {"naive": cert.naive_threshold, "ours": cert.threshold}
-        for procedure in peer.PROCEDURES:
-            chosen[procedure] = peer.binary(y, np.minimum(s, 1), promised, target, procedure)
+        for procedure, grid in SETTINGS:
+            asked = promised, target, procedure, grids[grid]
+            chosen[procedure, grid] = peer.binary(y, np.minimum(s, 1), *asked)
         for method, threshold in chosen.items():
             result = 0, False
             if threshold is not None:
@@ -61,9 +66,10 @@ def run(setup):
         Each data set stands for the population. {count} calibration sets are drawn from it with
         replacement, and each chosen threshold is scored on all of it. A draw with no certificate
         keeps 0. *Missed* is the share of draws whose threshold broke the promise, with a standard
-        error of about 2 points. *Best* is the best of MAPIE's four `fwer_method`s for that case,
-        chosen in hindsight; its split sequence learns on 30% of the rows. Bold marks a case in
-        which MAPIE keeps more.""")
+        error of about 2 points. *Best* is the best of eight settings of MAPIE for that case, chosen
+        in hindsight: its four `fwer_method`s, on its default grid and on 100 quantiles of the
+        unlabelled scores (even for recall, geometric toward the top for precision). Its split
+        sequence learns on 30% of the rows. Bold marks a case in which MAPIE keeps more.""")
     for promised, kept in (("precision", "Recall"), ("recall", "Precision")):
         listed = (REAL if setup.data else SYNTHETIC)[promised]
         cases = [(name, target, rows) for name, target, sizes in listed for rows in sizes]
@@ -72,8 +78,8 @@ def run(setup):
         )
         lines, figures = [], []
         for (name, target, rows), own in zip(cases, results, strict=True):
-            best = max((own[procedure] for procedure in peer.PROCEDURES), key=lambda r: r[0])
-            figures.append([own["ours"], own[peer.DEFAULT], best, own["naive"]])
+            best = max((own[setting] for setting in SETTINGS), key=lambda r: r[0])
+            figures.append([own["ours"], own[peer.DEFAULT, "default"], best, own["naive"]])
             lines.append([name, target, f"{rows:,}", *_cells(*figures[-1])])
         lines.append(["Mean", "", "", *_cells(*np.mean(figures, axis=0))])
         yield f"### {kept} kept under a {promised} promise"

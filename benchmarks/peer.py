@@ -1,4 +1,4 @@
-"""MAPIE on its default grid, and BARGAIN. Each function returns its threshold, or None."""
+"""MAPIE and BARGAIN. Each function returns its threshold, or None."""
 
 import warnings
 
@@ -12,10 +12,17 @@ PROCEDURES = (DEFAULT, "bonferroni", "fixed_sequence", "split_fixed_sequence")
 _LEARNED_ON = 0.3
 
 
+def fair_grid(unlabelled, metric):
+    """100 quantiles of the scores: evenly spaced for recall, and closer at the top for precision."""
+    levels = np.arange(100) / 100 if metric == "recall" else 1 - np.geomspace(1, 1e-3, 100)
+    return np.unique(np.quantile(unlabelled, levels, method="inverted_cdf"))
+
+
 @np.errstate(all="ignore")
-def binary(labels, scores, metric, target, procedure=DEFAULT):
+def binary(labels, scores, metric, target, procedure=DEFAULT, grid=None):
+    options = {} if grid is None else {"list_predict_params": grid}
     peer = risk_control.BinaryClassificationController(
-        lambda X: X, metric, target, fwer_method=procedure
+        lambda X: X, metric, target, fwer_method=procedure, **options
     )
     both, labels, start = np.c_[1 - scores, scores], labels.astype(int), 0
     with warnings.catch_warnings(action="ignore"):
