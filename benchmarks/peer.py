@@ -13,7 +13,7 @@ _LEARNED_ON = 0.3
 
 
 def fair_grid(unlabelled, metric):
-    """100 quantiles of the scores: evenly spaced for recall, and closer at the top for precision."""
+    """100 quantiles of the scores: even for recall, and closer at the top for precision."""
     levels = np.arange(100) / 100 if metric == "recall" else 1 - np.geomspace(1, 1e-3, 100)
     return np.unique(np.quantile(unlabelled, levels, method="inverted_cdf"))
 
