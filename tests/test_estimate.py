@@ -275,3 +275,14 @@ def test_labels_that_go_by_another_column(cli):
     table.assign(human=labelled(NEW, is_easy & (lots < 0.2))).to_csv("easy.csv", index=False)
     cli("estimate fair.csv")
     assert "'topic'" in cli("estimate easy.csv", status=2).stderr
+
+
+def test_rates_must_say_what_became_of_the_other_rows():
+    high = SCORE >= 0.5
+    with pytest.raises(gb.InputError, match="what became of the other scores"):
+        gb.estimate(NEW[high], judge=SCORE[high], sampled="10% of judge >= 0.5")
+
+
+def test_a_unit_is_the_same_as_text_and_as_a_number():
+    units = [*range(100), *map(str, range(100))]
+    assert gb.estimate(np.tile(NEW[:100], 2), units=units).units == 100

@@ -13,6 +13,7 @@ from guardband._core.errors import InputError, count
 from guardband._core.labels import factorize, label_key
 from guardband._core.options import OPTIONS, Options
 from guardband._core.types import Array, Ints
+from guardband._evidence.rows import as_units
 from guardband._evidence.sample_record import UnusedColumn
 from guardband._io import names, unused
 from guardband._io.cells import NumberParser, is_absent, is_number
@@ -124,9 +125,8 @@ class Table:
                 f"A sheet needs the judge. {names.ask_for_column(self.sheets[0], '--judge')}"
             )
         judged = [repr(self.values[each].tolist()) for each in _JUDGES if each in self.values]
-        units: Ints = np.arange(len(self.values["judge"]))
-        if "units" in self.values:
-            units = factorize(self.values["units"], "units")[1]
+        units = as_units(self.values.get("units"), self.values["judge"])
+        units = np.arange(len(self.values["judge"])) if units is None else units
         key = seeding.digest(seed, *judged, units)
         turns = seeding.generator(key).permutation(int(units.max(initial=0)) + 1)[units]
         return key, np.argsort(turns, kind="stable"), np.sort(turns)

@@ -11,6 +11,7 @@ from guardband._core.options import Options
 from guardband._core.types import Array, Bools, Floats
 from guardband._evidence.chances import as_chances, checked_chances
 from guardband._evidence.rates import Rates
+from guardband._evidence.rows import as_units
 from guardband._workflows.estimate.routes import Graded
 
 COLUMNS = ("human", "judge", "baseline", "baseline_judge", "groups", "units", "chances")
@@ -76,11 +77,7 @@ def read_systems(columns: dict[str, Array], options: Options) -> Systems:
             judges = _judge(columns[judge], judge, pos_label)[:, None]
         return Graded(values, judges, scale is None, units=units, seed=options["seed"])
 
-    units = None
-    if "units" in columns:
-        names, units = labels.factorize(columns["units"], "units")
-        if any(map(labels.is_missing, names)):
-            raise InputError("Some rows have a blank unit. Give each its unit, or one of its own.")
+    units = as_units(columns.get("units"), columns["human"])
     new = _with_chances(system("human", "judge"), columns.get("chances"), options)
     if "baseline" not in columns:
         return Systems(new, None)
@@ -145,7 +142,8 @@ def _with_chances(rows: Graded, column: Array | None, options: Options) -> Grade
     validate.unused("without a column of chances", lowest_rate=options["lowest_rate"])
     if (text := options["sampled"]) is None:
         return rows
-    rates = Rates.parse(text.replace("judge", "score") if isinstance(text, str) else text)
+    on_scores = text.replace("judge", "score") if isinstance(text, str) else text
+    rates = Rates.parse(on_scores, needs_the_rest=True)
     if rates.positives != rates.negatives or not rates.cover_all:
         raise InputError(
             "In sampled, give every row a rate above 0 that goes only by the judge, such as "
