@@ -387,3 +387,30 @@ def test_a_long_table_hides_no_missing_line_and_no_amount(cli):
     table.drop(columns="question").to_csv("runs.csv", index=False)
     assert "missing lines" in cli("certify runs.csv", choose, status=2).stderr
     assert "--key" in cli("certify runs.csv", choose, "--weight amount --cap 9", status=2).stderr
+
+
+def test_new_rows_with_counts_are_refused_where_the_counts_would_be_ignored():
+    right, sure, _ = runs(tiers=(0, 2))
+    counts = np.full(len(right), 3)
+    cascade = gb.certify_cascade(right, sure, "accuracy >= 0.8")
+    chosen = gb.certify_losses(~right, 0.2, method="ltt")
+    with pytest.raises(gb.InputError, match="counts has no use"):
+        gb.audit(right, sure, cascade, counts=counts)
+    with pytest.raises(gb.InputError, match="counts has no use"):
+        gb.Monitor(cascade).update(right, sure, counts=counts)
+    with pytest.raises(gb.InputError, match="counts has no use"):
+        gb.audit(~right[:, 1], None, chosen, counts=counts)
+
+
+def test_chances_are_refused_beside_p_values():
+    with pytest.raises(gb.InputError, match="sampled has no use"):
+        gb.certify_losses(None, 0.2, method="ltt", p_values=[0.01], sampled=np.full(9, 0.5))
+
+
+def test_an_audit_of_weighted_losses_keeps_the_scale_of_the_loss():
+    losses, weights = np.random.default_rng(0).uniform(0, 30, (2, 600))
+    cert = gb.certify_losses(losses, 20, method="ltt", max_loss=30, weights=weights, cap=30)
+    found = gb.audit(losses[:400], None, cert, weights=weights[:400])
+    assert "the mean loss by weight, each row counting for at most 30, is at most 20," in " ".join(
+        str(found).split()
+    )

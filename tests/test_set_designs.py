@@ -320,3 +320,18 @@ def test_the_files_of_a_folder_are_paired_with_units_by_name(cli):
         gb.certify_multilabel("masks", "scores", RECALL, units=PATIENT[:120])
     Path("slices.csv").write_text("\n".join(lines[:-1]))
     assert "do not list '119'" in cli(command, ASK, status=2).stderr
+
+
+@pytest.mark.parametrize("lowest_rate", [None, 0.1])
+def test_a_column_of_chances_is_refused_and_not_ignored(lowest_rate):
+    rng = np.random.default_rng(0)
+    labels = rng.random((300, 5)) < 0.3
+    scores = rng.random(labels.shape) + labels
+    cert = gb.certify_multilabel(labels, scores, "recall >= 0.8")
+    design = {"sampled": rng.uniform(0.1, 1, 300), "lowest_rate": lowest_rate}
+    with pytest.raises(gb.InputError, match="sampled has no use"):
+        gb.audit(labels, scores, cert, **design)
+    with pytest.raises(gb.InputError, match="sampled has no use"):
+        gb.Monitor(cert).update(labels, scores, **design)
+    with pytest.raises(gb.InputError, match="has no use"):
+        gb.backtest(labels, scores, "recall >= 0.8", task="multilabel", **design)

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from guardband._certificate.contents import Contents, Finding, usable_rule
-from guardband._core import options as option_table
 from guardband._core import validate
 from guardband._core.arrays import as_array, same_length
 from guardband._core.errors import InputError
@@ -126,7 +125,7 @@ class CascadeTask(Task[Spec, CascadeInput]):
 
     def outcomes(self, cert: Contents, source: Source, options: Options) -> Outcomes:
         """Apply the rule. A single column of results is for the answer of the whole system."""
-        option_table.refuse(options, ("prevalence", "groups", "baseline"), "for a cascade")
+        self.refuse_other_designs(options, "for a cascade")
         rule, inputs = usable_rule(cert), source.load()
         assert isinstance(rule, Tiers)
         design = loss_design(options, source, like=cert.design)

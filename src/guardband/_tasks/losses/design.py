@@ -19,7 +19,9 @@ from guardband._evidence.designs.weighted_rows import WeightedRows
 
 class UserLoss(Design):
     _measures_shares = False
-    qualifies_all_alike = False
+
+    def qualifies_alike(self, metric: str) -> bool:
+        return False  # or an audit would write the limit on a mean loss as a share
 
     def qualified(self, subject: str, metric: str, nouns: Nouns) -> str:
         return super().qualified(f"the mean {metric}", "loss", nouns)  # whatever the user calls it

@@ -73,7 +73,9 @@ class LossesTask(Task[LossSpec, LossInput]):
             option_table.refuse(options, only_for_ltt, f"with {method.upper()}")
         if options["p_values"] is not None:
             validate.unused("with p_values", losses=losses, bound=options["bound"])
-            option_table.refuse(options, DESIGN_OPTIONS, "with p_values, which must allow for it")
+            reason = "with p_values, which must allow for it"
+            validate.unused(reason, sampled=options["chances"])
+            option_table.refuse(options, DESIGN_OPTIONS, reason)
             goals = [loss_goal(Requirement("loss", "<=", options["alpha"]), None)]
             return LossSpec.from_options(method, options, goals=goals, design=GivenPValues())
         names = list(loss_inputs.tables_by_name(losses, options["alpha"]))
@@ -166,7 +168,8 @@ class LossesTask(Task[LossSpec, LossInput]):
 
     def outcomes(self, cert: Contents, source: Source, options: Options) -> Outcomes:
         """Read the chosen candidate's new losses, or a dict of them by name."""
-        option_table.refuse(options, ("prevalence", "groups", "baseline", "ids"), "for a candidate")
+        self.refuse_other_designs(options, "for a candidate")
+        option_table.refuse(options, ["ids"], "for a candidate")
         inputs = source.load()
         if inputs.y_score is not None:
             raise InputError(

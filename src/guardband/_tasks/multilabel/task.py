@@ -192,8 +192,7 @@ class MultilabelTask(Task[SetSpec, SetInput]):
     def outcomes(self, cert: Contents, source: Source, options: Options) -> Outcomes:
         from guardband._tasks.multilabel.outcomes import set_outcomes
 
-        not_taken = ("sampled", "prevalence", "weights", "counts", "baseline")
-        option_table.refuse(options, not_taken, "for sets of labels")
+        self.refuse_other_designs(options, "for sets of labels")
         goals = self.goals_in(cert, options["require"])
         return set_outcomes(cert, source, options["cap"], goals)
 
@@ -204,6 +203,7 @@ class MultilabelTask(Task[SetSpec, SetInput]):
     def population(self, source: Source, spec: SetSpec) -> Population:
         from guardband._tasks.multilabel.population import SetPopulation
 
+        self.refuse_other_designs(spec.options, "for sets of labels")
         return SetPopulation.from_inputs(source.load(), spec)
 
 
