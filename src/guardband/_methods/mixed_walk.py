@@ -4,8 +4,7 @@ Most of the rows, drawn in the right way, are a plain sample from a mixture of t
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import scipy  # loads scipy.stats on first use
@@ -18,7 +17,6 @@ from guardband._evidence.designs.random_rows import RandomSample
 from guardband._evidence.score_sample import ScoreSample
 from guardband._methods import rank_walk
 from guardband._methods.probe import ProbedWalk
-from guardband._methods.results import SampleSizeNeed
 from guardband._methods.zones import Zone
 from guardband._stats import binomial
 from guardband._stats.seeding import Key, generator
@@ -30,18 +28,7 @@ METHOD = MethodInfo(
 _SPARE = 1.5  # standard deviations of each class are left over, on average. Any number is valid.
 
 
-@dataclass(frozen=True)
-class MixedWalk:
-    goal: Goal
-    delta: float
-
-    @property
-    def goals(self) -> Sequence[Goal]:
-        return [self.goal]
-
-    def need(self, goal: Goal, rows: int) -> SampleSizeNeed:
-        return rank_walk.need(rows, goal.alpha, self.delta)
-
+class MixedWalk(rank_walk.Walk):
     def zone(self, sample: ScoreSample, key: Key) -> Zone:
         assert isinstance(sample, CaseControlSample)
         bins, (cases, controls) = sample.bins, sample.bins.totals

@@ -5,17 +5,15 @@ threshold can cut. A fixed sequence over whole ties does better, but needs a sta
 is independent of the rows it tests. A few rows, set aside, choose between the two.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from guardband._core.requirements import NEGATIVES, Goal
+from guardband._core.requirements import NEGATIVES
 from guardband._core.types import Bools, Ints
 from guardband._core.vocabulary import MethodInfo
 from guardband._evidence.score_sample import ScoreSample
 from guardband._methods import rank_walk
-from guardband._methods.results import SampleSizeNeed
 from guardband._methods.zones import Zone
 from guardband._stats import binomial
 from guardband._stats.seeding import Key, generator
@@ -31,16 +29,8 @@ PROBED_ROWS = range(250, 20_001)
 _FIRST_SIZE, FULL_SIZE = 8, 16
 
 
-@dataclass(frozen=True)
-class ProbedWalk:
+class ProbedWalk(rank_walk.Walk):
     """The rank walk, or a fixed sequence where a probe finds the scores coarse."""
-
-    goal: Goal
-    delta: float
-
-    @property
-    def goals(self) -> Sequence[Goal]:
-        return [self.goal]
 
     def zone(self, sample: ScoreSample, key: Key) -> Zone:
         bins = sample.bins
@@ -68,9 +58,6 @@ class ProbedWalk:
             p = binomial.p_value(blocks.errors_so_far[passed], blocks.ranks[passed], blocks.alpha)
             passed[passed] = p <= self.delta
         return replace(Zone.from_runs(bins, passed, method), set_aside=len(places))
-
-    def need(self, goal: Goal, rows: int) -> SampleSizeNeed:
-        return rank_walk.need(rows, goal.alpha, self.delta)
 
 
 def _probe(blocks: rank_walk.Blocks) -> tuple[Ints, Bools]:

@@ -5,11 +5,13 @@ random and drawn only where it matters, or a coarse bin whose inner order is not
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
+from guardband._core.requirements import Goal
 from guardband._core.types import Bools, Ints
 from guardband._core.vocabulary import MethodInfo
 from guardband._methods.results import SampleSizeNeed
@@ -85,12 +87,22 @@ def passed_ranks(
         yield anchor.rank, last
 
 
-def need(rows: int, alpha: float, delta: float) -> SampleSizeNeed:
-    """Describe the walk to a planner: about δ/3 at any one rank, from its first anchor on."""
-    fitting = anchors(rows, alpha, delta)
-    return SampleSizeNeed(
-        delta / 3, fitting[0].rank if fitting else binomial.rows_needed(0, alpha, delta)
-    )
+@dataclass(frozen=True)
+class Walk:
+    """What the walks on plain rows, weighted rows, and cases and controls have in common."""
+
+    goal: Goal
+    delta: float
+
+    @property
+    def goals(self) -> Sequence[Goal]:
+        return [self.goal]
+
+    def need(self, goal: Goal, rows: int) -> SampleSizeNeed:
+        """Describe the walk to a planner: about δ/3 at any one rank, from its first anchor on."""
+        fitting = anchors(rows, goal.alpha, self.delta)
+        fewest = fitting[0].rank if fitting else binomial.rows_needed(0, goal.alpha, self.delta)
+        return SampleSizeNeed(self.delta / 3, fewest)
 
 
 class Blocks:

@@ -18,7 +18,6 @@ from guardband._evidence.designs.weighted_rows import WeightedSample
 from guardband._evidence.score_sample import ScoreSample
 from guardband._methods import probe, rank_walk
 from guardband._methods.rank_walk import Anchor, Stretch
-from guardband._methods.results import SampleSizeNeed
 from guardband._methods.zones import Zone
 from guardband._stats import binomial, dirichlet
 from guardband._stats.seeding import Key, generator
@@ -33,18 +32,7 @@ SEQUENCE_METHOD = MethodInfo(
 _MIN_ROWS_TO_PROBE_AMOUNTS = 100
 
 
-@dataclass(frozen=True)
-class WeightedWalk:
-    goal: Goal
-    delta: float
-
-    @property
-    def goals(self) -> list[Goal]:
-        return [self.goal]
-
-    def need(self, goal: Goal, rows: int) -> SampleSizeNeed:
-        return rank_walk.need(rows, goal.alpha, self.delta)
-
+class WeightedWalk(rank_walk.Walk):
     def zone(self, sample: ScoreSample, key: Key) -> Zone:
         assert isinstance(sample, WeightedSample)
         goal = self.goal
