@@ -4,7 +4,8 @@ The choice depends on what was asked and on the number of rows, never on the sco
 rows are positive.
 """
 
-from guardband._evidence.tally import Tally
+from guardband._evidence.designs.units import UnitSample
+from guardband._evidence.tally import HELD_ROWS, Tally
 from guardband._methods import (
     crc,
     every_score,
@@ -23,15 +24,6 @@ from guardband._methods.intersection import Intersection
 from guardband._methods.probed_units import ProbedUnits
 from guardband._methods.results import ScoreMethod, ScoreResult
 from guardband._methods.spec import ScoreSpec
-
-# The first that applies is used.
-_SCORE_METHODS: tuple[type[ScoreMethod], ...] = (
-    learn_then_test.GivenThresholds,
-    Intersection,
-    ProbedUnits,
-    pilot.PilotThresholds,
-    every_score.EveryScore,
-)
 
 # Every method that a certificate may name, unless its task has more.
 METHODS = (
@@ -54,8 +46,17 @@ METHODS = (
 
 
 def method_for(spec: ScoreSpec, totals: tuple[int, int]) -> ScoreMethod:
-    methods = (method(spec, totals) for method in _SCORE_METHODS)
-    return next(method for method in methods if method.applies())
+    goals, design, rows = spec.goals, spec.tested_design, sum(totals)
+    if spec.grid is not None:
+        return learn_then_test.GivenThresholds(spec, totals)
+    can_walk = rows <= design.most_walked_rows
+    if all(goal.monotone or (can_walk and goal.is_ranked) for goal in goals):
+        return Intersection(spec, totals)
+    if design.sample_class is UnitSample and len(goals) == 1 and goals[0].is_ranked:
+        return ProbedUnits(spec, totals)
+    if rows <= HELD_ROWS or design.cap or design.units:  # with either, the rows are in memory
+        return pilot.PilotThresholds(spec, totals)
+    return every_score.EveryScore(spec, totals)
 
 
 def test_tally(spec: ScoreSpec, tally: Tally) -> ScoreResult:

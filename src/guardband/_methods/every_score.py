@@ -24,9 +24,6 @@ class EveryScore(ScoreMethod):
     This needs no sample of the rows, so it runs in any engine, and at this size it costs little.
     """
 
-    def applies(self) -> bool:
-        return True
-
     def run(self, tally: Tally) -> ScoreResult:
         search = self._test_all if self.spec.is_binomial else self._test_most_useful
         tally, (certified, cut) = search(tally)

@@ -33,10 +33,6 @@ _START_SHARE, _LEAST_FLOOR = 0.04, 0.5
 class Intersection(ScoreMethod):
     """Each family of goals is tested at its share of δ, and a threshold must pass them all."""
 
-    def applies(self) -> bool:
-        has_ranks = self.rows <= self.spec.tested_design.most_walked_rows
-        return all(goal.monotone or (has_ranks and goal.is_ranked) for goal in self.spec.goals)
-
     def run(self, tally: Tally) -> ScoreResult:
         key = tally.key(self.spec.seed)
 

@@ -64,9 +64,6 @@ class LearnThenTest:
 class GivenThresholds(ScoreMethod):
     """Learn Then Test on the caller's thresholds."""
 
-    def applies(self) -> bool:
-        return self.spec.grid is not None
-
     def run(self, tally: Tally) -> ScoreResult:
         tally = tally.exact_at(self._test.grid.candidates)
         evidence = self.spec.evidence(tally)

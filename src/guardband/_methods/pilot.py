@@ -8,7 +8,7 @@ from guardband._core.requirements import Goal
 from guardband._core.types import Floats, Ints
 from guardband._core.vocabulary import MethodInfo
 from guardband._evidence.evidence import Evidence
-from guardband._evidence.tally import HELD_ROWS, Tally
+from guardband._evidence.tally import Tally
 from guardband._methods.grid import Grid
 from guardband._methods.learn_then_test import LearnThenTest
 from guardband._methods.results import Result, SampleSizeNeed, ScoreMethod, ScoreResult
@@ -52,9 +52,6 @@ class Pilot:
 
 class PilotThresholds(ScoreMethod):
     """The pilot for one score a row. It needs the rows in memory, where a cap keeps them."""
-
-    def applies(self) -> bool:
-        return self.rows <= HELD_ROWS or bool(self.spec.design.cap or self.spec.design.units)
 
     def run(self, tally: Tally) -> ScoreResult:
         tally = tally.exact_everywhere()

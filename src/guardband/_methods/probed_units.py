@@ -26,10 +26,6 @@ class ProbedUnits(ScoreMethod):
     plan a fixed sequence, or among many units are a pilot.
     """
 
-    def applies(self) -> bool:
-        goal, *others = self.spec.goals
-        return self.spec.design.sample_class is UnitSample and goal.is_ranked and not others
-
     def run(self, tally: Tally) -> ScoreResult:
         evidence = self.spec.evidence(tally)
         units = evidence.sample

@@ -55,9 +55,6 @@ class ScoreMethod(ABC):
     totals: tuple[int, int]  # the numbers of positives and negatives
 
     @abstractmethod
-    def applies(self) -> bool: ...
-
-    @abstractmethod
     def run(self, tally: Tally) -> ScoreResult: ...
 
     @abstractmethod
