@@ -103,11 +103,15 @@ class Design:
 
     def independent_draws(self, nouns: Nouns) -> str:
         """Name what must be independent draws, as the subject of a sentence."""
-        return f"The {nouns.row}s"
+        if self.units is None:
+            return f"The {nouns.row}s"
+        return "The units" if self.units == "unit" else f"The units, one for each {self.units},"
 
     def assumptions(self, nouns: Nouns) -> list[str]:
         """List what is assumed beyond independent draws."""
-        return []
+        if self.is_sampled:
+            return [self.how_rows_were_kept(nouns)]
+        return [] if self.units is None else [f"All of a unit's {nouns.row}s are here."]
 
     def table_note(self, table: Table, nouns: Nouns, *, is_adjusted: bool) -> str:
         """Say what the cells of a confusion table count, if not one for each row.

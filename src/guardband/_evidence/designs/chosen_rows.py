@@ -31,7 +31,7 @@ class ChosenRows(RandomRows):
     mirrors_population = False
 
     def independent_draws(self, nouns: Nouns) -> str:
-        return f"The pool's {nouns.row}s"
+        return super().independent_draws(nouns) if self.units else f"The pool's {nouns.row}s"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,9 +56,6 @@ class ChosenUnits(ChosenRows):
 
     def averaging(self, nouns: Nouns) -> str:
         return f"one {nouns.row} of each {self.units}"
-
-    def independent_draws(self, nouns: Nouns) -> str:
-        return EqualUnits(units=self.units).independent_draws(nouns)
 
     def assumptions(self, nouns: Nouns) -> list[str]:
         return [f"All of a unit's {nouns.row}s are in the pool. One was drawn to stand for it."]
@@ -92,9 +89,6 @@ class EqualUnits(UnitDesign):
         self, rows: ScoredRows, limits: WeightLimits, rule: Decided, goal: Goal
     ) -> NewLosses:
         return super().new_losses(_weighted(rows), limits, rule, goal)
-
-    def assumptions(self, nouns: Nouns) -> list[str]:
-        return [f"All of a unit's {nouns.row}s are here."]
 
     def qualified(self, subject: str, metric: str, nouns: Nouns) -> str:
         return (

@@ -74,6 +74,3 @@ class GradedErrors(UnitDesign):
 
     def averaging(self, nouns: Nouns) -> str:
         return f"with no error above {self.cap:,.12g}"
-
-    def independent_draws(self, nouns: Nouns) -> str:
-        return f"The {nouns.row}s"

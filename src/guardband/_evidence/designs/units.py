@@ -299,9 +299,6 @@ class UnitDesign(DeclaredDesign):
         losses = NewLosses.from_weights(hits * scale, misses * scale, goal.alpha)
         return replace(losses, has_order=False)  # large units tend to appear first
 
-    def independent_draws(self, nouns: Nouns) -> str:
-        return "The units" if self.units == "unit" else f"The units, one for each {self.units},"
-
     def row_counts(self, rows: ScoredRows) -> dict[str, int]:
         assert rows.units is not None
         counts = {"rows": len(rows.labels) - _stand_ins(rows), "units": len(np.unique(rows.units))}
@@ -378,9 +375,6 @@ class Units(UnitDesign):
         if (self.cap or 0) <= 1:
             return f"{subject}, averaged with each {self.units} counting once,"
         return f"{subject}, {limit} {nouns.row}s{twice},"
-
-    def assumptions(self, nouns: Nouns) -> list[str]:
-        return [f"All of a unit's {nouns.row}s are here."]
 
     def table_note(self, table: Table, nouns: Nouns, *, is_adjusted: bool) -> str:
         cells = "count rows" if self.weights is None else f"add up {self.weights}"

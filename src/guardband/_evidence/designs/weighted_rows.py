@@ -179,9 +179,6 @@ class WeightedRows(DeclaredDesign):
             return super().independent_draws(nouns)
         return f"Before they were sampled, the {nouns.row}s"
 
-    def assumptions(self, nouns: Nouns) -> list[str]:
-        return [self.how_rows_were_kept(nouns)] if self.is_sampled else []
-
     def table_note(self, table: Table, nouns: Nouns, *, is_adjusted: bool) -> str:
         return WEIGHTED_CELLS
 

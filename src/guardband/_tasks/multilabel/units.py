@@ -101,9 +101,6 @@ class UnitMean(RowMean):
     def averaging(self, nouns: Nouns) -> str:
         return f"with {self._weighing(nouns)}"
 
-    def independent_draws(self, nouns: Nouns) -> str:
-        return "The units" if self.units == "unit" else f"The units, one for each {self.units},"
-
     def assumptions(self, nouns: Nouns) -> list[str]:
         whole = f"All of a unit's {nouns.row}s are here."
         return [whole, *super().assumptions(self._measured(nouns))]
