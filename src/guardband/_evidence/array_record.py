@@ -69,15 +69,8 @@ def _labelling_of_tiers(inputs: Inputs, scores: Floats) -> Labelling | None:
     labelled = np.any([has_label(tier) for tier in as_array(inputs.y_true, "y_true").T], axis=0)
     if labelled.all() or np.isnan(scores[:, 0]).any():
         return None
-    return Labelling(
-        scores[:, :1],
-        labelled,
-        None,
-        [],
-        np.zeros(len(scores), dtype=np.intp),
-        None,
-        _chances(inputs),
-    )
+    one_group = np.zeros(len(scores), dtype=np.intp)
+    return Labelling(scores[:, :1], labelled, None, [], one_group, chances=_chances(inputs))
 
 
 def _chances(inputs: Inputs) -> Floats | None:

@@ -113,11 +113,15 @@ def loss_weights(
     amounts = np.ones(rows) if amounts is None else amounts
     units, sizes = as_units(inputs.columns.get("units"), every), amounts
     if units is not None:
-        # Number the units as they first appear, so that their names cannot move a pilot.
-        _, first, units = np.unique(units, return_index=True, return_inverse=True)
-        units = np.argsort(np.argsort(first))[units]
+        units = renumbered(units)
         sizes = np.asarray(np.bincount(units, amounts)[units], dtype=np.float64)
     return LossWeights(by_chance * amounts / np.maximum(sizes, design.cap), by_chance, units)
+
+
+def renumbered(units: Ints) -> Ints:
+    """Number units as they first appear, so that no result depends on how they were named."""
+    _, firsts, codes = np.unique(units, return_index=True, return_inverse=True)
+    return np.asarray(firsts.argsort().argsort()[codes], dtype=np.int64)
 
 
 def counts_of(rows: int, weights: LossWeights | None) -> dict[str, int]:

@@ -18,11 +18,12 @@ from guardband._core.metrics import CELLS, Ratio
 from guardband._core.positions import thin
 from guardband._core.requirements import Goal
 from guardband._core.types import Array, Bools, Floats, Ints
-from guardband._evidence.bins import Bins, Cells
+from guardband._evidence.bins import Bins
 from guardband._evidence.evidence import (
     MOST_SUGGESTED,
     GoalSummary,
     looks_fine,
+    refuted_by_counts,
     summarize_counts,
 )
 from guardband._evidence.rates import Rates
@@ -81,7 +82,7 @@ class ScoreSample(ABC):
     """Independent units under a design. No threshold that is asked for may fall inside a bin.
 
     Tests here are Dirichlet tests, and figures that only explain use the normal approximation.
-    A plain random sample replaces both with exact binomial ones.
+    Where a goal's hits and misses are binomial counts, both are exact instead.
     """
 
     bins: Bins  # of the rows, each counted once
@@ -101,16 +102,27 @@ class ScoreSample(ABC):
         return {"rows": sum(self.bins.totals), "positives": self.bins.totals[0]}
 
     @property
-    @abstractmethod
     def weighted(self) -> Bins:
         """The same bins by weight. They serve to choose among thresholds, never to test."""
+        return self.bins
+
+    @property
+    def squared(self) -> Bins:
+        """The same bins by squared weight."""
+        return self.bins
+
+    def has_binomial_counts(self, goal: Goal) -> bool:
+        return self.is_binomial or goal.is_share_of_units
 
     @abstractmethod
     def values(self, goal: Goal, threshold: float) -> tuple[Floats, Array]:
         """Return values of X, and how many units have each. None is below the unit's true one."""
 
-    @abstractmethod
-    def sums(self, goal: Goal, thresholds: Floats) -> Sums: ...
+    def sums(self, goal: Goal, thresholds: Floats) -> Sums:
+        by_cell = zip(goal.harms, self.squared.cells_at(thresholds), strict=True)
+        squares = np.asarray(sum(harm**2 * cell for harm, cell in by_cell))
+        limits = self.limit_at_each(goal, thresholds)
+        return Sums(*self.hits_and_misses(goal, thresholds), squares, limits)
 
     @abstractmethod
     def split(self, key: Key) -> tuple["ScoreSample", "ScoreSample"]:
@@ -197,6 +209,8 @@ class ScoreSample(ABC):
         return limits[np.searchsorted(steps, thresholds, side="right") - 1]
 
     def summary(self, goal: Goal, thresholds: Floats, level: float) -> GoalSummary:
+        if self.has_binomial_counts(goal):
+            return summarize_counts(goal, *self.hits_and_misses(goal, thresholds), level)
         sums, z = self.sums(goal, thresholds), -float(scipy.special.ndtri(level))
         hits = np.where(np.isfinite(sums.limits), sums.hits, np.nan)
         excess = sums.limits + z * np.sqrt(sums.squares + sums.limits**2)
@@ -209,6 +223,8 @@ class ScoreSample(ABC):
 
     def refuted(self, goal: Goal, thresholds: Floats, level: float) -> Bools:
         """Mark where the opposite test shows that the goal is missed, or it cannot be tested."""
+        if self.has_binomial_counts(goal):
+            return refuted_by_counts(goal, *self.hits_and_misses(goal, thresholds), level)
         sums, z = self.sums(goal, thresholds), -float(scipy.special.ndtri(level))
         heaviest_hit = sums.limits * goal.alpha / (1 - goal.alpha)
         with np.errstate(invalid="ignore"):
@@ -218,11 +234,6 @@ class ScoreSample(ABC):
     def cap_note(self, goal: Goal, threshold: float, weight_name: str | None) -> str | None:
         """Say how much a cap cut off on these rows, if there is a cap."""
         return None
-
-
-def sum_of_squares(goal: Goal, squared_weights: Cells) -> Floats:
-    """Return ΣX² from each cell's sum of squared weights."""
-    return np.asarray(sum(h**2 * cell for h, cell in zip(goal.harms, squared_weights, strict=True)))
 
 
 def describe_cap(sizes: Floats, rates: Floats | float, cap: float, noun: str, what: str) -> str:

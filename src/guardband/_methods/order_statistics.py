@@ -36,7 +36,7 @@ class OrderStatistics:
         if sample.is_binomial:
             method, passing = METHOD, self._binomial_passes(sample.bins, safest_first)
         else:
-            is_exact = all(goal.is_share_of_units for goal in self.goals)
+            is_exact = all(map(sample.has_binomial_counts, self.goals))
             method = METHOD if is_exact else WEIGHTED_METHOD
             passing = self._passes_by_bisection(sample, safest_first)
         cuts = np.zeros(len(sample.bins.low), dtype=bool)

@@ -12,6 +12,7 @@ from guardband._core.decimals import short_decimal
 from guardband._core.requirements import Goal, Shape
 from guardband._core.types import Bools, Floats
 from guardband._core.vocabulary import MethodInfo
+from guardband._evidence.designs.base import row_weights
 from guardband._evidence.designs.units import UnitSample
 from guardband._evidence.score_sample import Sums
 from guardband._stats.seeding import Key, generator
@@ -98,8 +99,7 @@ def _candidates(probe: UnitSample) -> Floats:
 
 def _smoothed_sums(probe: UnitSample, goal: Goal, thresholds: Floats) -> Sums:
     """Take each class's scores to be normal, with one variance, and ignore the units."""
-    rows = probe.rows
-    weights = np.ones(len(rows.labels)) if rows.weights is None else rows.weights
+    rows, weights = probe.rows, row_weights(probe.rows)
     if probe.scales_down:
         weights = np.minimum(weights, probe.limits.cap)
     finite = np.isfinite(rows.scores)

@@ -104,15 +104,16 @@ def backstop(losses: Floats, alpha: float) -> float:
 
 
 def worst_p_value(least: Floats, most: Floats, alpha: float, bound: str, delta: float) -> float:
-    """Return a p-value no lower than that of any losses between two vectors, row by row."""
+    """Return a p-value no lower than that of any losses between two vectors, row by row.
+
+    This is for the two bounds that are not monotone: WSR and Bernstein.
+    """
     if bound == "wsr":
         return wsr.worst_p_value(least, most, alpha, delta)
-    if bound == "bernstein":
-        n, centre = len(most), float(most.mean())
-        # The sum of squares about any point is at least that about the sample's own mean.
-        squares = float(np.maximum((least - centre) ** 2, (most - centre) ** 2).sum())
-        return _bernstein_p_value(centre, squares / max(n - 1, 1), n, alpha)
-    return p_value(most, alpha, bound, delta)
+    n, centre = len(most), float(most.mean())
+    # The sum of squares about any point is at least that about the sample's own mean.
+    squares = float(np.maximum((least - centre) ** 2, (most - centre) ** 2).sum())
+    return _bernstein_p_value(centre, squares / max(n - 1, 1), n, alpha)
 
 
 def upper_bound(losses: Floats, delta: float, bound: str, tolerance: float = 1e-13) -> float:

@@ -19,7 +19,7 @@ from guardband._evidence.rates import Rates
 from guardband._evidence.rows import ScoredRows, labelled_only
 from guardband._evidence.score_sample import ScoreSample, WeightLimits
 from guardband._evidence.source import Inputs
-from guardband._evidence.tally import Tally
+from guardband._evidence.tally import SortedRows, Tally
 from guardband._stats.intervals import Measure, Share, Unpaired, metric_from_share
 from guardband._stats.paired import PairedDifference
 from guardband.tables import Table
@@ -166,9 +166,7 @@ class ScoreDesign(Design, ABC):
         self, rows: ScoredRows, limits: WeightLimits, rules: Sequence[Decided]
     ) -> tuple[Ints, Floats, Array]:
         """Return each row's unit and weight, and how many units each one stands for."""
-        rates = limits.rates.of_rows(rows.labels, rows.scores.astype(np.float64))
-        check_sampled(int(np.count_nonzero(rates == 0)))
-        weights = np.minimum(row_weights(rows), limits.cap) / rates
+        _, weights = _rates_and_weights(rows, limits)
         # Rows are alike if they agree in weight, label and decisions, all packed into one number.
         _, packed = np.unique(weights, return_inverse=True)
         for bit in (rows.labels, *(rule.flagged for rule in rules)):
@@ -184,9 +182,7 @@ class ScoreDesign(Design, ABC):
     ) -> NewLosses:
         """Give each unit the loss α + X/H, where H is the most that any unit could count for."""
         hits, misses = hits_and_misses_by_row(rows.labels, rule.flagged, goal)
-        rates = limits.rates.of_rows(rows.labels, rows.scores)
-        check_sampled(int(np.count_nonzero(rates == 0)))
-        weights = np.minimum(row_weights(rows), limits.cap) / rates
+        rates, weights = _rates_and_weights(rows, limits)
         scale = weights / heaviest_counted(limits, rule, goal)
         counted = hits + misses > 0
         look_sorted = is_sorted(rows.labels[counted]) or is_sorted(rows.scores[counted])
@@ -251,8 +247,15 @@ def why_no_whole_units(requirement: Requirement, *, has_units: bool) -> str:
     )
 
 
-def row_weights(rows: ScoredRows) -> Floats:
+def row_weights(rows: ScoredRows | SortedRows) -> Floats:
     return np.ones(len(rows.labels)) if rows.weights is None else rows.weights
+
+
+def _rates_and_weights(rows: ScoredRows, limits: WeightLimits) -> tuple[Floats, Floats]:
+    """Return each row's sampling rate, and its amount up to the cap over that rate."""
+    rates = limits.rates.of_rows(rows.labels, rows.scores.astype(np.float64, copy=False))
+    check_sampled(int(np.count_nonzero(rates == 0)))
+    return rates, np.minimum(row_weights(rows), limits.cap) / rates
 
 
 def cells_by_row(labels: Bools, flagged: Bools) -> list[Bools]:

@@ -27,7 +27,7 @@ from guardband._evidence.designs.base import (
 )
 from guardband._evidence.outcomes import NewLosses
 from guardband._evidence.rows import ScoredRows
-from guardband._evidence.score_sample import ScoreSample, Sums, WeightLimits, sum_of_squares
+from guardband._evidence.score_sample import ScoreSample, WeightLimits
 from guardband._evidence.tally import HELD_ROWS, Tally
 from guardband._stats import binomial, two_classes
 from guardband._stats.intervals import EDGE, Measure, Unpaired, metric_from_share
@@ -47,6 +47,10 @@ class CaseControlSample(ScoreSample):
     def weighted(self) -> Bins:
         return self._scaled(*self._class_weights)
 
+    @cached_property
+    def squared(self) -> Bins:
+        return self._scaled(*self._class_weights**2)
+
     def values(self, goal: Goal, threshold: float) -> tuple[Floats, Array]:
         return self._cell_values(goal), np.array(self.bins.table_at(threshold))
 
@@ -57,10 +61,8 @@ class CaseControlSample(ScoreSample):
             return float(binomial.p_value(misses, hits + misses, goal.alpha))
         return _p_value(self.prevalence, goal.harms, table, level)
 
-    def sums(self, goal: Goal, thresholds: Floats) -> Sums:
-        squares = sum_of_squares(goal, self._scaled(*self._class_weights**2).cells_at(thresholds))
-        limits = np.full(len(thresholds), float(self._cell_values(goal).max()))
-        return Sums(*self.hits_and_misses(goal, thresholds), squares, limits)
+    def limit(self, goal: Goal, threshold: float) -> float:
+        return float(self._cell_values(goal).max())
 
     def split(self, key: Key) -> tuple[ScoreSample, ScoreSample]:
         pilot, rest = self.bins.split_at_random(self.pilot_share, self.pilot_generator(key))

@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from guardband._core.requirements import Goal
-from guardband._core.types import Array, Bools, Floats, Ints
+from guardband._core.types import Array, Floats, Ints
 from guardband._evidence.bins import Bins
 from guardband._evidence.designs.base import ScoreDesign
-from guardband._evidence.evidence import GoalSummary, refuted_by_counts, summarize_counts
-from guardband._evidence.score_sample import ScoreSample, Sums, WeightLimits, sum_of_squares
+from guardband._evidence.score_sample import ScoreSample, WeightLimits
 from guardband._evidence.tally import EXACT_BINS, Tally
 from guardband._stats import binomial, bounds
 from guardband._stats.seeding import Key, generator
@@ -25,17 +24,8 @@ class RandomSample(ScoreSample):
     is_binomial = True
     pilot_share = 0.2
 
-    @property
-    def weighted(self) -> Bins:
-        return self.bins
-
     def values(self, goal: Goal, threshold: float) -> tuple[Floats, Array]:
         return np.array(goal.harms), np.array(self.bins.table_at(threshold))
-
-    def sums(self, goal: Goal, thresholds: Floats) -> Sums:
-        cells = self.bins.cells_at(thresholds)
-        limits = np.full(len(thresholds), 1 - goal.alpha)
-        return Sums(*goal.tested.counts(cells), sum_of_squares(goal, cells), limits)
 
     def split(self, key: Key) -> tuple[ScoreSample, ScoreSample]:
         """Each row joins the pilot by its own coin. Every score must have its own bin."""
@@ -63,12 +53,6 @@ class RandomSample(ScoreSample):
         """Add the cut that looks safest."""
         safest = np.min([self.margins(goal, bins.low) for goal in goals], axis=0).argmax()
         return np.union1d(super()._suggested_cuts(bins, goals), [safest])
-
-    def summary(self, goal: Goal, thresholds: Floats, level: float) -> GoalSummary:
-        return summarize_counts(goal, *self.hits_and_misses(goal, thresholds), level)
-
-    def refuted(self, goal: Goal, thresholds: Floats, level: float) -> Bools:
-        return refuted_by_counts(goal, *self.hits_and_misses(goal, thresholds), level)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -30,7 +30,6 @@ from guardband._evidence.designs.base import (
     heaviest_counted,
     row_weights,
 )
-from guardband._evidence.evidence import GoalSummary, refuted_by_counts, summarize_counts
 from guardband._evidence.outcomes import NewLosses
 from guardband._evidence.rows import ScoredRows
 from guardband._evidence.score_sample import ScoreSample, Sums, WeightLimits, describe_cap
@@ -103,16 +102,6 @@ class UnitSample(ScoreSample):
             return super().p_value(goal, threshold, level)
         hits, misses = (int(each.sum()) for each in self._capped(goal.tested, threshold))
         return float(binomial.p_value(misses, hits + misses, goal.alpha))
-
-    def summary(self, goal: Goal, thresholds: Floats, level: float) -> GoalSummary:
-        if not goal.is_share_of_units:
-            return super().summary(goal, thresholds, level)
-        return summarize_counts(goal, *self.hits_and_misses(goal, thresholds), level)
-
-    def refuted(self, goal: Goal, thresholds: Floats, level: float) -> Bools:
-        if not goal.is_share_of_units:
-            return super().refuted(goal, thresholds, level)
-        return refuted_by_counts(goal, *self.hits_and_misses(goal, thresholds), level)
 
     def estimate(self, ratio: Ratio, threshold: float) -> float | None:
         if not isinstance(ratio, UnitMetric):
@@ -250,7 +239,7 @@ class UnitSample(ScoreSample):
 
     @cached_property
     def _weights(self) -> Floats:
-        return np.ones(len(self.unit)) if self.rows.weights is None else self.rows.weights
+        return row_weights(self.rows)
 
     @cached_property
     def _totals(self) -> Floats:

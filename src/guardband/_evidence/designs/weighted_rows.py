@@ -13,10 +13,8 @@ from guardband._evidence.bins import Bins, WeightedBins
 from guardband._evidence.designs.base import WEIGHTED_CELLS, DeclaredDesign, check_sampled
 from guardband._evidence.score_sample import (
     ScoreSample,
-    Sums,
     WeightLimits,
     describe_cap,
-    sum_of_squares,
 )
 from guardband._evidence.tally import SortedRows, Tally
 from guardband._stats.seeding import Key
@@ -102,11 +100,6 @@ class WeightedSample(ScoreSample):
         self._last_asked[:] = to, counts
         return np.asarray(counts)
 
-    def sums(self, goal: Goal, thresholds: Floats) -> Sums:
-        squares = sum_of_squares(goal, self._squared.cells_at(thresholds))
-        limits = self.limit_at_each(goal, thresholds)
-        return Sums(*self.hits_and_misses(goal, thresholds), squares, limits)
-
     def split(self, key: Key) -> tuple[ScoreSample, ScoreSample]:
         drawn = self.pilot_generator(key).binomial(self.sizes, self.pilot_share)
         return self.with_sizes(drawn), self.with_sizes(self.sizes - drawn)
@@ -147,7 +140,7 @@ class WeightedSample(ScoreSample):
         return np.add.reduceat(of_positives, starts), np.add.reduceat(of_negatives, starts)
 
     @cached_property
-    def _squared(self) -> Bins:
+    def squared(self) -> Bins:
         sums = self._by_bin(self.sizes * self.weights**2)
         return WeightedBins(self.bins.high, self.bins.low, *sums)
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from guardband._core.errors import show
 from guardband._core.types import Floats, Ints
+from guardband._evidence.outcomes import is_sorted
 from guardband._evidence.sample_record import UnusedColumn
 from guardband._explain.diagnosis import Refusal
 from guardband._pipeline.checks.sample import Sample
@@ -100,8 +101,7 @@ def _is_time_of_export(sample: Sample, column: UnusedColumn) -> bool:
     assert rows is not None
     order = np.argsort(column.values, kind="stable")
     keys = [rows.scores] if rows.labels is None else [rows.scores, rows.labels]
-    in_time = (key[order, 0] for key in keys)
-    return any((key[1:] > key[:-1]).any() != (key[1:] < key[:-1]).any() for key in in_time)
+    return any(is_sorted(key[order, 0]) for key in keys)
 
 
 def _can_count_units(sample: Sample) -> bool:

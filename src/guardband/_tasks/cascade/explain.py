@@ -6,6 +6,7 @@ import scipy  # loads scipy.special on first use
 from guardband._certificate.contents import Finding
 from guardband._core.positions import thin
 from guardband._core.records import Curve
+from guardband._core.types import Bools
 from guardband._evidence.evidence import summarize_counts
 from guardband._evidence.loss_weights import counts_of
 from guardband._explain.attempts import cost_of_another
@@ -63,9 +64,9 @@ def _refusal(spec: Spec, result: CascadeResult, rows: TierRows) -> Refusal:
     size, weights, safest = len(rows.wrong), rows.weights, int(result.errors.argmin())
     first, fewest = result.errors[0] / size, rows.could_be_wrong(result.cuts[[safest]])
 
-    def passes(losses: np.ndarray, alpha: float, level: float) -> bool:
+    def passes(losses: Bools, alpha: float, level: float) -> bool:
         if weights is None:
-            return bool(binomial.passes(int(losses.sum()), size, alpha, level))
+            return binomial.passes(int(losses.sum()), size, alpha, level)
         return weights.passes(losses, alpha, level)
 
     start = "The last tier alone" if has_two_tiers else "The safest setting that the pilot found"

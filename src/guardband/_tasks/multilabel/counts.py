@@ -10,6 +10,7 @@ import numpy as np
 from guardband._core.arrays import finite_range, same_length
 from guardband._core.errors import InputError
 from guardband._core.types import Bools, Floats, Ints
+from guardband._evidence.loss_weights import renumbered
 from guardband._stats.seeding import digest
 from guardband._tasks.multilabel.background import ClassAxis
 from guardband._tasks.multilabel.batches import Batch, OneLabel, Rows, SomeRows
@@ -177,12 +178,6 @@ def summarize(batches: Iterable[Batch], units: Ints | None = None) -> SetSummary
         count_by_class=np.sum(by_class, axis=0) if by_class else None,
         units=units,
     )
-
-
-def renumbered(units: Ints) -> Ints:
-    """Number units as they first appear, so that no result depends on how they were named."""
-    _, firsts, codes = np.unique(units, return_index=True, return_inverse=True)
-    return np.asarray(firsts.argsort().argsort()[codes], dtype=np.int64)
 
 
 class SetCounter:

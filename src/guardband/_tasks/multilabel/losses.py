@@ -10,9 +10,10 @@ from guardband._core.requirements import Goal, Objective
 from guardband._core.types import Array, Bools, Floats, Ints
 from guardband._core.unit_metrics import MeetsTarget
 from guardband._evidence.loss_evidence import RowLosses, mean_or_nan
+from guardband._evidence.loss_weights import renumbered
 from guardband._evidence.staircase import Staircase, StaircaseTest
 from guardband._tasks.multilabel.batches import SomeRows
-from guardband._tasks.multilabel.counts import SetCounter, SetCounts, SetSummary, renumbered
+from guardband._tasks.multilabel.counts import SetCounter, SetCounts, SetSummary
 from guardband._tasks.multilabel.design import OneThresholdDesign
 from guardband._tasks.multilabel.misses import RecallLosses
 from guardband._tasks.multilabel.most_rows import are_of_units, deciding_labels
@@ -40,16 +41,6 @@ class SetLosses(RowLosses):
     def __post_init__(self) -> None:
         self.alphas = [self.design.alpha(goal) for goal in self.goals]
         self.fingerprint = self.summary.fingerprint
-
-    @classmethod
-    def from_summary(
-        cls,
-        summary: SetSummary,
-        design: OneThresholdDesign,
-        goals: Sequence[Goal],
-        objective: Objective | None = None,
-    ) -> "SetLosses":
-        return cls(summary, design, goals, objective, SetCounter.from_summary(summary))
 
     @property
     def rows(self) -> int:

@@ -9,11 +9,12 @@ from guardband._core.arrays import as_array, as_numbers, same_length
 from guardband._core.errors import InputError
 from guardband._core.scale import oriented
 from guardband._core.types import Array, Floats, Ints
+from guardband._evidence.loss_weights import renumbered
 from guardband._evidence.rows import members_of
 from guardband._evidence.source import Inputs
 from guardband._pipeline.task import Population
 from guardband._tasks.multilabel.batches import Rows
-from guardband._tasks.multilabel.counts import SetCounter, SetSummary, renumbered, summarize
+from guardband._tasks.multilabel.counts import SetCounter, SetSummary, summarize
 from guardband._tasks.multilabel.design import OneThresholdDesign, RowMean
 from guardband._tasks.multilabel.explain import naive_threshold
 from guardband._tasks.multilabel.spec import SetSpec

@@ -15,7 +15,7 @@ from guardband._core.requirements import Goal, Objective, choose_objective
 from guardband._methods.grid import Grid, threshold_grid
 from guardband._methods.loss_spec import LOSS_METHODS, LossSpec
 from guardband._stats.fwer import FIXED_SEQUENCE
-from guardband._tasks.multilabel.counts import SetSummary
+from guardband._tasks.multilabel.counts import SetCounter, SetSummary
 from guardband._tasks.multilabel.design import (
     AVERAGES,
     EMPTIES,
@@ -76,7 +76,9 @@ class SetSpec(LossSpec):
             )
         spec = replace(self.for_zero_one_losses() if is_zero_one else self, design=design)
         objective = None if self.needs_monotone_loss else self.objective
-        return spec, SetLosses.from_summary(summary, design, self.goals, objective)
+        return spec, SetLosses(
+            summary, design, self.goals, objective, SetCounter.from_summary(summary)
+        )
 
     def _largest_row(self, summary: SetSummary, cap: int) -> int:
         """Return the cap. It never comes from the labels, as a larger row may not be drawn."""

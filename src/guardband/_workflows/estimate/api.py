@@ -11,7 +11,7 @@ from guardband._core import validate
 from guardband._core.errors import InputError, count, listing, percent, show
 from guardband._core.labels import as_groups
 from guardband._core.options import Options
-from guardband._core.requirements import Require, Requirement
+from guardband._core.requirements import Require, Requirement, listed, parsed
 from guardband._core.types import Ints, Scalar
 from guardband._evidence.sample_record import UnusedColumn
 from guardband._stats.corrected_mean import Rescaled
@@ -144,9 +144,7 @@ def _fingerprint(systems: Systems, groups: Ints) -> str:
 
 
 def _requirements(options: Options, metric: str, scale: Interval) -> list[Requirement]:
-    given = options["require"] or []
-    given = [given] if isinstance(given, str | Requirement) else given
-    asked = [each if isinstance(each, Requirement) else Requirement.parse(each) for each in given]
+    asked = list(map(parsed, listed(options["require"] or [])))
     ranges = {metric: scale}
     if options["baseline"] is None:
         validate.unused("without a baseline", margin=options["margin"])
