@@ -16,6 +16,15 @@ def as_chances(column: Any) -> Floats:
     return as_numbers(blanks_as_nan(as_column(column, "sampled")), "sampled").astype(np.float64)
 
 
+def checked_lowest_rate(lowest_rate: float | None) -> float:
+    if lowest_rate is None:
+        raise InputError(
+            "A column of chances needs lowest_rate: the least chance that the sampling could give "
+            "any row. The least among these rows will not do, as rare rows may not have been drawn."
+        )
+    return lowest_rate
+
+
 def are_below(chances: Floats, lowest_rate: float) -> bool:
     return bool((chances < lowest_rate * (1 - _ROUNDING)).any())
 

@@ -13,6 +13,7 @@ from guardband._core.metrics import Linear
 from guardband._core.options import Options
 from guardband._core.requirements import Goal, listed, on_whole_units, parsed
 from guardband._core.unit_metrics import FP_PER_UNIT
+from guardband._evidence.chances import checked_lowest_rate
 from guardband._evidence.designs.base import DeclaredDesign, ScoreDesign, why_no_whole_units
 from guardband._evidence.designs.case_control import CaseControl
 from guardband._evidence.designs.chosen_rows import ChosenRows, ChosenUnits, EqualUnits
@@ -136,11 +137,7 @@ def _how_sampled(options: Options, source: Source, like: ScoreDesign | None) -> 
                 'rows too: their chances, or "100%" for a plain sample.'
             )
         return {"sampled": sampled, "chances": None}
-    if (lowest_rate := lowest_rate or getattr(like, "lowest_rate", None)) is None:
-        raise InputError(
-            "A column of chances needs lowest_rate: the least chance that the sampling could give "
-            "any row. The least among these rows will not do, as rare rows may not have been drawn."
-        )
+    lowest_rate = checked_lowest_rate(lowest_rate or getattr(like, "lowest_rate", None))
     return {"sampled": None, "chances": name or "sampling rate", "lowest_rate": lowest_rate}
 
 

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from guardband._core.decimals import short_decimal
 from guardband._core.types import Bools, Floats
 from guardband._core.vocabulary import MethodInfo
 from guardband._methods import pilot as pilot_method
 from guardband._methods.results import Result
 from guardband._stats import binomial
 from guardband._stats.seeding import Key, generator
-from guardband._tasks.cascade.path import from_safe_to_cheap
+from guardband._tasks.cascade.path import from_safe_to_cheap, threshold_answering
 from guardband._tasks.cascade.rows import Thresholds, TierRows
 
 TWO_TIERS = MethodInfo("two_tiers", "tests in a fixed sequence, from sending everything on")
@@ -43,11 +42,7 @@ def two_tiers(rows: TierRows, alpha: float, delta: float) -> CascadeResult:
     cuts = np.append(np.nan, sure[ends])[:, None]
 
     def thresholds_at(step: int) -> Thresholds:
-        if step == 0:
-            return (None,)
-        end = ends[step - 1]
-        below = float(sure[end + 1]) if end + 1 < len(sure) else -np.inf
-        return (short_decimal(below, float(sure[end])),)
+        return (threshold_answering(sure, int(ends[step - 1]) + 1 if step else 0),)
 
     passed = _steps_passed(rows, cuts, errors, alpha, delta)
     return _cheapest(TWO_TIERS.name, passed, cuts, errors, totals / len(sure), thresholds_at)

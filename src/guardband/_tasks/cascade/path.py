@@ -40,7 +40,7 @@ def from_safe_to_cheap(pilot: TierRows) -> list[Thresholds]:
         steps += list(np.linspace(start, end, between + 1)[1:].round().astype(np.intp))
     scores = np.take_along_axis(pilot.sure, descending, axis=0)
     path = [
-        tuple(_threshold(scores[:, tier], k) for tier, k in enumerate(step.tolist()))
+        tuple(threshold_answering(scores[:, tier], k) for tier, k in enumerate(step.tolist()))
         for step in steps
     ]
     return list(dict.fromkeys(path))
@@ -75,7 +75,8 @@ def _error_chances(wrong: np.ndarray, ranks: Ints) -> Floats:
     return np.column_stack(chances)
 
 
-def _threshold(descending: Floats, answered: int) -> float | None:
+def threshold_answering(descending: Floats, answered: int) -> float | None:
+    """Return the threshold at which so many of the surest rows are answered. None skips a tier."""
     answered = min(answered, int(np.count_nonzero(descending > -np.inf)))  # a blank always goes on
     if not answered:
         return None

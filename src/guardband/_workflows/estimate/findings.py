@@ -40,7 +40,3 @@ class Findings:
     fingerprint: str = ""
     model: str | None = None
     source: Provenance | None = None
-
-    @property
-    def metric(self) -> str:
-        return "rate" if self.scale is None else "mean"

@@ -9,7 +9,7 @@ from guardband._core import arrays, labels, validate
 from guardband._core.errors import InputError, listing, show
 from guardband._core.options import Options
 from guardband._core.types import Array, Bools, Floats
-from guardband._evidence.chances import as_chances, checked_chances
+from guardband._evidence.chances import as_chances, checked_chances, checked_lowest_rate
 from guardband._evidence.rates import Rates
 from guardband._evidence.rows import as_units
 from guardband._workflows.estimate.routes import Graded
@@ -134,8 +134,7 @@ def _passes(column: Array, name: str, pos_label: Any) -> Floats:
 
 def _with_chances(rows: Graded, column: Array | None, options: Options) -> Graded:
     if column is not None:
-        if (lowest := options["lowest_rate"]) is None:
-            raise InputError("A column of chances needs lowest_rate: the least that any row had.")
+        lowest = checked_lowest_rate(options["lowest_rate"])
         chances, given = np.ones(len(column)), rows.labelled | ~np.isnan(as_chances(column))
         chances[given] = checked_chances(column[given], lowest)
         return replace(rows, chances=chances, lowest_rate=lowest)
