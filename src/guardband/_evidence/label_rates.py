@@ -8,9 +8,9 @@ from guardband._evidence.rates import Rates
 
 # Twice a log-likelihood ratio. With blanks at random, the best of all splits passes it about once
 # in 250 files. Among several groups, each needs more.
-_PLAIN = 16.0
+_CRITICAL_DEVIANCE = 16.0
 _LEAST_RATIO = 1.05
-_PLAIN_CHI_SQUARED = 40.0  # which one with 10 degrees of freedom passes once in 60,000 files
+_CRITICAL_CHI_SQUARED = 40.0  # which one with 10 degrees of freedom passes once in 60,000 files
 _SHARES_KEPT = np.geomspace(1e-5, 1, 400)
 
 
@@ -24,7 +24,9 @@ def depends_on_score(scores: Floats, labelled: Bools, plain: float) -> bool:
     rows, have = len(scores), labelled.cumsum()
     lower = (have[below - 1], below)
     upper = (have[-1] - have[below - 1], rows - below)
-    gains = 2 * (_fit(*lower) + _fit(*upper) - _fit(have[-1], rows))
+    gains = 2 * (
+        _log_likelihood(*lower) + _log_likelihood(*upper) - _log_likelihood(have[-1], rows)
+    )
     best = int(gains.argmax())
     least, most = sorted(side[0][best] / side[1][best] for side in (lower, upper))
     return bool(gains[best] >= plain and most >= _LEAST_RATIO * least)
@@ -33,7 +35,7 @@ def depends_on_score(scores: Floats, labelled: Bools, plain: float) -> bool:
 def misfit(rates: Rates, scores: Floats, labelled: Bools, parts: int) -> bool:
     """Whether the labels plainly do not fit rates that are the same for both classes."""
     bands, have, declared = rates.bands(scores), [], []
-    plain = _PLAIN + 2 * np.log(parts * len(rates.positives))
+    plain = _CRITICAL_DEVIANCE + 2 * np.log(parts * len(rates.positives))
     for band, rate in enumerate(rates.positives):
         own = labelled[bands == band]
         if depends_on_score(scores[bands == band], own, plain):
@@ -64,7 +66,7 @@ def misfit_to_chances(chances: Floats, scores: Floats, labelled: Bools) -> bool:
             have, should = (np.bincount(tenths, each[order]) for each in (labelled, expected))
             variance = np.bincount(tenths, np.abs(expected * (1 - expected))[order])
             allowed = variance + (0.02 * should) ** 2 + 1
-            if ((have - should) ** 2 / allowed).sum() > _PLAIN_CHI_SQUARED:
+            if ((have - should) ** 2 / allowed).sum() > _CRITICAL_CHI_SQUARED:
                 return True
         return False
 
@@ -99,7 +101,7 @@ def misfit_by_class(rates: Rates | None, scores: Floats, labelled: Bools, positi
         expected = a * positives + b * negatives
         # The counts are about Poisson. A tenth is allowed on top, so that slight misfits pass.
         variance = blanks + a**2 * positives + b**2 * negatives + (0.1 * blanks) ** 2 + 1
-        if ((blanks - expected) ** 2 / variance).sum(axis=1).min() > _PLAIN_CHI_SQUARED:
+        if ((blanks - expected) ** 2 / variance).sum(axis=1).min() > _CRITICAL_CHI_SQUARED:
             return True
     return False
 
@@ -114,7 +116,7 @@ def described(scores: Floats, labelled: Bools) -> str:
     )
 
 
-def _fit(have: Array, rows: Array | int) -> Floats:
+def _log_likelihood(have: Array, rows: Array | int) -> Floats:
     """Return the binomial log-likelihood at its best rate."""
     return np.asarray(
         scipy.special.xlogy(have, have / rows) + scipy.special.xlogy(rows - have, 1 - have / rows)

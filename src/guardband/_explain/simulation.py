@@ -30,7 +30,7 @@ _RUNS, _RUNS_FOR_A_HINT = 500, 300  # 500 put a chance within about two points
 _REACH = 30
 _BATCH = 20
 # A study also pays for its first labels, and for not knowing just where the threshold lies.
-_STUDY_OVERHEAD, _LEAST_SCOUTING = 2.0, 30
+_STUDY_OVERHEAD, _FEWEST_PILOT_LABELS = 2.0, 30
 # By default, a promise that few rows can always certify must keep this share of what it trades.
 _KEPT = 0.9
 # Each end of a range comes from few runs, and is moved outward by about its error.
@@ -105,7 +105,7 @@ class Simulation:
         counted = np.add(*goal.tested.counts(self.curves.cells))
         in_reach = needed <= np.maximum(rows, needed.min(axis=1, keepdims=True))
         share = float(np.median(np.where(in_reach & np.isfinite(needed), counted, 0).max(axis=1)))
-        labels = math.ceil(_STUDY_OVERHEAD * rows * share) + _LEAST_SCOUTING
+        labels = math.ceil(_STUDY_OVERHEAD * rows * share) + _FEWEST_PILOT_LABELS
         return labels if share > 0 and labels < 0.8 * rows else None
 
     def _needed_by_cut(self) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 from guardband._core.types import Array, Floats, Ints
 
 _SHUFFLES = 400  # so independent rows are called alike once in 401 tests, at most
-_PLAIN_Z = 3.5
+_CRITICAL_Z = 3.5
 # At these design effects, a promise made with 90% confidence fails in 11% and 15% of samples. Time
 # has the higher limit, as the slow cycles of an ordinary log average out instead of adding up.
 EFFECT_OF_SOURCES, EFFECT_OF_TIME = 1.1, 1.5
@@ -102,4 +102,4 @@ def are_related(weights: Floats, values: Floats) -> bool:
     if not len(cuts) or not ranks.any():
         return False
     errors = ranks.std() * np.sqrt(cuts * (rows - cuts) / rows)
-    return bool((np.abs(ranks.cumsum()[cuts - 1]) > _PLAIN_Z * errors).any())
+    return bool((np.abs(ranks.cumsum()[cuts - 1]) > _CRITICAL_Z * errors).any())

@@ -49,7 +49,7 @@ class SampledUnits(UnitDesign):
     def limits(self, lower_is_positive: bool) -> WeightLimits:
         assert self.cap is not None
         rates = self._rates.negated() if lower_is_positive else self._rates
-        if not self._weighs_by_band:
+        if not self._is_post_stratified:
             return WeightLimits(rates, self.cap)
         excess = sum(1 / rate - 1 for rate in rates.positives if rate)
         return WeightLimits(rates, self.cap, self.cap + excess)
@@ -75,7 +75,7 @@ class SampledUnits(UnitDesign):
                 "large units can be scaled down. Or raise the cap to the most that any can have."
             )
         weights = 1 / chances
-        if self._weighs_by_band:
+        if self._is_post_stratified:
             stratum = np.unique(unit * (bands.max() + 1) + bands, return_inverse=True)[1]
             rows, have = (np.bincount(stratum, w)[stratum[labelled]] for w in (None, labelled))
             weights = rows / have / (1 - (1 - chances) ** rows)
@@ -106,7 +106,7 @@ class SampledUnits(UnitDesign):
         return Rates.parse(self.sampled)
 
     @property
-    def _weighs_by_band(self) -> bool:
+    def _is_post_stratified(self) -> bool:
         """Whether a unit's rows in one band are known in number, and alike in chance and amount."""
         rates_ignore_labels = self._rates.positives == self._rates.negatives
         return self.has_all_rows and rates_ignore_labels and not (self.chances or self.weights)
@@ -139,7 +139,9 @@ class SampledUnits(UnitDesign):
         expected, variance = (1 / chances - 1).sum(), ((1 - chances) / chances**2).sum()
         unseen = 1 / lowest[lowest > 0].min(initial=1) - 1
         allowed = _STANDARD_ERRORS * (np.sqrt(variance) + unseen)
-        if expected - blanks > allowed or (self._weighs_by_band and blanks - expected > allowed):
+        if expected - blanks > allowed or (
+            self._is_post_stratified and blanks - expected > allowed
+        ):
             raise InputError(
                 f"{blanks:,} rows have no label, where the declared rates would leave about "
                 f"{expected:,.0f}. Check the rates. Include all the rows that were not picked, "

@@ -30,17 +30,17 @@ def unused_weights(sample: Sample) -> Refusal | None:
     design = sample.design
     is_settled = design.chances is not None or design.prevalence is not None
     for column in sample.unused("count") + ([] if is_settled else sample.unused("weight")):
-        if not (column.is_plain or _looks_it(column, sample)):
+        if not (column.is_plain or _behaves_as_named(column, sample)):
             continue
-        values = column.values if column.kind == "count" else _beyond_the_rates(column, sample)
+        values = column.values if column.kind == "count" else _residual_weights(column, sample)
         for outcome in _outcomes_that_count(sample):
             known = np.isfinite(outcome) & np.isfinite(values)
             if dependence.are_related(values[known], outcome[known]):
-                return Refusal("unused_column", _about(column, sample))
+                return Refusal("unused_column", _reason(column, sample))
     return None
 
 
-def _looks_it(column: UnusedColumn, sample: Sample) -> bool:
+def _behaves_as_named(column: UnusedColumn, sample: Sample) -> bool:
     """Sampling weights follow from the label and the score. Counts are one for each such pair."""
     rows = sample.record.some_rows
     assert rows is not None
@@ -55,7 +55,7 @@ def _looks_it(column: UnusedColumn, sample: Sample) -> bool:
     return bool(are_distinct and in_both > max(min(labels.sum(), (~labels).sum()) / 4, 2))
 
 
-def _beyond_the_rates(column: UnusedColumn, sample: Sample) -> Floats:
+def _residual_weights(column: UnusedColumn, sample: Sample) -> Floats:
     """Return what is left of a column of weights or chances once declared rates explain it."""
     rows, text = sample.record.some_rows, sample.design.sampled
     assert rows is not None
@@ -88,7 +88,7 @@ def _outcomes_that_count(sample: Sample) -> Iterator[Floats]:
         yield np.where(counted_by(cert, goal, rows.scores[:, 0]), rows.labels[:, 0], np.nan)
 
 
-def _about(column: UnusedColumn, sample: Sample) -> str:
+def _reason(column: UnusedColumn, sample: Sample) -> str:
     if column.kind == "count":
         meaning, remedy = "how many rows each stands for", "Repeat each row that many times."
         if sample.takes("counts"):

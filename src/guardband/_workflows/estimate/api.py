@@ -22,7 +22,7 @@ from guardband._workflows.estimate import checks, inputs
 from guardband._workflows.estimate.findings import Interval
 from guardband._workflows.estimate.inputs import Systems
 from guardband._workflows.estimate.result import Estimate
-from guardband._workflows.estimate.routes import Graded, measure
+from guardband._workflows.estimate.routes import Ratings, measure
 
 
 def estimate(
@@ -162,7 +162,7 @@ def _requirements(options: Options, metric: str, scale: Interval) -> list[Requir
     return asked
 
 
-def _on_scale(rows: Graded, scale: Interval | None) -> Measure:
+def _on_scale(rows: Ratings, scale: Interval | None) -> Measure:
     return Rescaled(measure(rows), *(scale or (0, 1)))
 
 
@@ -181,7 +181,7 @@ def _interval(measured: Measure, delta: float) -> Interval:
     return low, high
 
 
-def _counted(rows: Graded, scale: Interval | None, delta: float) -> Estimate:
+def _counted(rows: Ratings, scale: Interval | None, delta: float) -> Estimate:
     return Estimate(
         confidence=validate.confidence_of(delta),
         scale=scale,
@@ -207,17 +207,17 @@ def _describe_part(
         change=part.differences["difference"].estimate,
         difference=_interval(part.differences["difference"], delta),
         difference_humans_only=None
-        if any(map(_by_verdict, (new, old)))
+        if any(map(_is_stratified, (new, old)))
         else _interval(alone, delta),
     )
 
 
-def _describe(rows: Graded, measured: Measure, scale: Interval | None, delta: float) -> Estimate:
+def _describe(rows: Ratings, measured: Measure, scale: Interval | None, delta: float) -> Estimate:
     """Give one system's interval, and beside it what the humans and the judge say alone."""
     low, high = _interval(measured, delta)
     best = None if measured.estimate is None else min(max(measured.estimate, low), high)
     found = replace(_counted(rows, scale, delta), estimate=best, interval=(low, high))
-    if not _by_verdict(rows):
+    if not _is_stratified(rows):
         alone = _interval(_on_scale(rows.without_judge(), scale), delta)
         worth = round(found.labels * ((alone[1] - alone[0]) / max(high - low, 1e-9)) ** 2)
         uses_judge = rows.judges.size and not rows.labelled.all()
@@ -233,9 +233,9 @@ def _describe(rows: Graded, measured: Measure, scale: Interval | None, delta: fl
     return found
 
 
-def _by_verdict(rows: Graded) -> bool:
+def _is_stratified(rows: Ratings) -> bool:
     """Whether rows were plainly picked by the verdict, so that the labels alone are biased."""
-    return rows.chances is None and checks.goes_by_judge(rows)
+    return rows.chances is None and checks.depends_on_judge(rows)
 
 
 def _assumptions(systems: Systems, sampled: str | None) -> tuple[str, ...]:
@@ -258,9 +258,9 @@ def _assumptions(systems: Systems, sampled: str | None) -> tuple[str, ...]:
     return drawn, picked, *tuned[: rows.judges.size]
 
 
-def _notes(whole: Systems, parts: Sequence[Graded]) -> tuple[str, ...]:
+def _notes(whole: Systems, parts: Sequence[Ratings]) -> tuple[str, ...]:
     notes = []
-    if any(map(_by_verdict, parts)):
+    if any(map(_is_stratified, parts)):
         notes.append(
             "One verdict has far more than its share of the labels, so the rows are taken to have "
             "been picked by verdict. The labels alone then give no interval."

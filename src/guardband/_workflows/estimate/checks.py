@@ -16,9 +16,9 @@ from guardband._pipeline.checks import independence
 from guardband._pipeline.checks.sample import Sample
 from guardband._pipeline.task import task_named
 from guardband._stats import dependence
-from guardband._workflows.estimate.routes import Graded
+from guardband._workflows.estimate.routes import Ratings
 
-_PLAIN_ERRORS = 4.5  # standard errors
+_CRITICAL_Z = 4.5  # standard errors
 _FEW_BLANKS = 0.002  # of the rows
 _DECLARE = (
     "If they were picked at random, at rates set beforehand, give those with --sampled (sampled=): "
@@ -28,7 +28,7 @@ _DECLARE = (
 )
 
 
-def check_labelling(rows: Graded, where: str, parts: int) -> None:
+def check_labelling(rows: Ratings, where: str, parts: int) -> None:
     """Raise if the labelled rows are not spread as declared. ``parts`` such checks are made."""
     if not rows.labelled.any():
         raise InputError(
@@ -53,8 +53,8 @@ def check_labelling(rows: Graded, where: str, parts: int) -> None:
                 f"Whether a unit{where} has labels depends on its size. Pick units at random, each "
                 "with the same chance, and not by way of their rows."
             )
-        is_biased = goes_by_judge(replace(rows.take(are_split[rows.units]), units=None), parts)
-    if _follows(rows, np.arange(len(rows.human), dtype=np.float64), parts):
+        is_biased = depends_on_judge(replace(rows.take(are_split[rows.units]), units=None), parts)
+    if _is_confounded_by(rows, np.arange(len(rows.human), dtype=np.float64), parts):
         raise InputError(
             f"The labelled rows{where} are no random sample: they are bunched in one stretch of "
             "the rows, and the verdicts differ from one stretch to the next. Label a random "
@@ -63,14 +63,14 @@ def check_labelling(rows: Graded, where: str, parts: int) -> None:
     if rows.has_two_sides and rows.has_verdicts:
         _check_blanks(rows, where)
         rows = rows.take(rows.judges[:, 0] < 1)  # the fails and the blanks are one side
-    if is_biased or goes_by_judge(rows, parts):
+    if is_biased or depends_on_judge(rows, parts):
         raise InputError(
             f"The labelled rows{where} are no random sample: whether a row has a label depends on "
             f"the judge's values. {_DECLARE}"
         )
 
 
-def goes_by_judge(rows: Graded, parts: int = 1) -> bool:
+def depends_on_judge(rows: Ratings, parts: int = 1) -> bool:
     """Whether labels plainly go by a judge's values, or by two systems' values being apart."""
     values = list(rows.judges.clip(-1e100, 1e100).T)
     if len(values) == 2:
@@ -82,7 +82,7 @@ def goes_by_judge(rows: Graded, parts: int = 1) -> bool:
     )
 
 
-def _as_many_of_each_verdict(rows: Graded) -> bool:
+def _as_many_of_each_verdict(rows: Ratings) -> bool:
     """Equal numbers, where the verdicts' shares are far from equal, are seldom by chance."""
     if not rows.has_verdicts or rows.units is not None:
         return False
@@ -91,7 +91,7 @@ def _as_many_of_each_verdict(rows: Graded) -> bool:
     return are_equal and labels >= 40 and 2 * abs(passed.mean() - 0.5) * labels**0.5 > 2
 
 
-def check_other_columns(rows: Graded, unused: Sequence[UnusedColumn]) -> None:
+def check_other_columns(rows: Ratings, unused: Sequence[UnusedColumn]) -> None:
     """Run the checks that every workflow has, on copied rows and on the file's other columns."""
     design, labelled = Design(), rows.labelled
     design.units = None if rows.units is None else "unit"
@@ -103,7 +103,7 @@ def check_other_columns(rows: Graded, unused: Sequence[UnusedColumn]) -> None:
 
     others = [each for each in unused if each.kind == "other" and rows.chances is None]
     for column in others:
-        if _follows(rows, column.values, len(others)):
+        if _is_confounded_by(rows, column.values, len(others)):
             raise InputError(
                 f"The labelled rows are no random sample: they go by {show(column.name)}, and so "
                 "do the verdicts. Label a random sample. If one was drawn for each of its values, "
@@ -120,7 +120,7 @@ def check_other_columns(rows: Graded, unused: Sequence[UnusedColumn]) -> None:
             checks.require_plain(sample(some_rows), without=[independence.repeated_rows])
 
 
-def _follows(rows: Graded, values: Floats, parts: int) -> bool:
+def _is_confounded_by(rows: Ratings, values: Floats, parts: int) -> bool:
     """Whether the labels and the judge both go by these values, such as the rows' positions.
 
     Within each verdict, as labels at the top of a file sorted by topic might pass as picked by it.
@@ -131,28 +131,28 @@ def _follows(rows: Graded, values: Floats, parts: int) -> bool:
     labelled = rows.unit_means(rows.labelled.astype(np.float64)) > 0
     passed = judge > np.median(judge) if np.median(judge) < judge.max() else judge == judge.max()
 
-    def go_by_them(marks: Bools, among: Bools) -> bool:
+    def are_related(marks: Bools, among: Bools) -> bool:
         return label_rates.misfit(Rates(), values[among], marks[among], 100 * parts)
 
     in_order = passed[~labelled][np.argsort(values[~labelled], kind="stable")]
     if np.count_nonzero(np.diff(in_order)) <= 1 and rows.has_verdicts:  # they give the verdict
         return False
-    are_bunched = go_by_them(labelled, passed) or go_by_them(labelled, ~passed)
+    are_bunched = are_related(labelled, passed) or are_related(labelled, ~passed)
     # Picking the first of each verdict, or moving the picked rows up, shows in only one of these.
-    return are_bunched and all(go_by_them(passed, among) for among in (~labelled, labelled | True))
+    return are_bunched and all(are_related(passed, among) for among in (~labelled, labelled | True))
 
 
-def _check_blanks(rows: Graded, where: str) -> None:
+def _check_blanks(rows: Ratings, where: str) -> None:
     """Rows with no verdict count with the fails, so they must have been drawn with them."""
     blank = np.isneginf(rows.judges[:, 0])
-    if blank.mean() > _FEW_BLANKS and not rows.labelled[blank].any() and goes_by_judge(rows):
+    if blank.mean() > _FEW_BLANKS and not rows.labelled[blank].any() and depends_on_judge(rows):
         raise InputError(
             f"The rows{where} were picked by verdict, but none of those that the judge left blank "
             "has a label. Draw those together with the fails."
         )
 
 
-def _check_chances(rows: Graded, chances: Floats, where: str, parts: int) -> None:
+def _check_chances(rows: Ratings, chances: Floats, where: str, parts: int) -> None:
     """A judge, or the size of a unit, needs every row. So the labels must stand for them all."""
     if rows.units is None and (not rows.judges.size or rows.labelled.all()):
         return
@@ -164,7 +164,7 @@ def _check_chances(rows: Graded, chances: Floats, where: str, parts: int) -> Non
         # A row's weight has the variance 1/chance − 1, which declared rates give for every row.
         is_known = rows.rates is not None and rows.units is None
         variance = ((1 / chances - 1) * values**2).sum() if is_known else (excess**2).sum()
-        is_off |= abs(excess.sum()) > _PLAIN_ERRORS * np.sqrt(variance) + 1 / rows.lowest_rate
+        is_off |= abs(excess.sum()) > _CRITICAL_Z * np.sqrt(variance) + 1 / rows.lowest_rate
     if rows.rates is not None and rows.units is None:
         is_off |= label_rates.misfit(rows.rates, judge, rows.labelled, parts)
     if is_off:

@@ -12,7 +12,7 @@ from guardband._core.types import Array, Bools, Floats
 from guardband._evidence.chances import as_chances, checked_chances, checked_lowest_rate
 from guardband._evidence.rates import Rates
 from guardband._evidence.rows import as_units
-from guardband._workflows.estimate.routes import Graded
+from guardband._workflows.estimate.routes import Ratings
 
 COLUMNS = ("human", "judge", "baseline", "baseline_judge", "groups", "units", "chances")
 _PASS_OR_FAIL = {"pass": True, "passed": True, "fail": False, "failed": False}
@@ -22,11 +22,11 @@ _PASS_OR_FAIL = {"pass": True, "passed": True, "fail": False, "failed": False}
 class Systems:
     """One system's rows, and any baseline's for the same questions."""
 
-    new: Graded
-    old: Graded | None
+    new: Ratings
+    old: Ratings | None
 
     @property
-    def paired(self) -> Graded | None:
+    def paired(self) -> Ratings | None:
         """The differences, put on [0, 1]. A row counts as labelled if it is so for both."""
         if self.old is None:
             return None
@@ -70,12 +70,12 @@ def read_systems(columns: dict[str, Array], options: Options) -> Systems:
     if scale is not None:
         validate.unused("with a scale", pos_label=pos_label)
 
-    def system(human: str, judge: str) -> Graded:
+    def system(human: str, judge: str) -> Ratings:
         values = _human(columns[human], human, scale, pos_label)
         judges: Floats = np.empty((len(values), 0))
         if judge in columns:
             judges = _judge(columns[judge], judge, pos_label)[:, None]
-        return Graded(values, judges, scale is None, units=units, seed=options["seed"])
+        return Ratings(values, judges, scale is None, units=units, seed=options["seed"])
 
     units = as_units(columns.get("units"), columns["human"])
     new = _with_chances(system("human", "judge"), columns.get("chances"), options)
@@ -132,7 +132,7 @@ def _passes(column: Array, name: str, pos_label: Any) -> Floats:
     return values
 
 
-def _with_chances(rows: Graded, column: Array | None, options: Options) -> Graded:
+def _with_chances(rows: Ratings, column: Array | None, options: Options) -> Ratings:
     if column is not None:
         lowest = checked_lowest_rate(options["lowest_rate"])
         chances, given = np.ones(len(column)), rows.labelled | ~np.isnan(as_chances(column))

@@ -17,7 +17,7 @@ _TOWARD_THE_RATE = 0.92
 
 
 @dataclass(frozen=True)
-class Graded:
+class Ratings:
     """Rows with their labels in [0, 1], NaN where nobody looked, and how they were picked."""
 
     human: Floats
@@ -50,10 +50,10 @@ class Graded:
         is_plain = self.is_pass_or_fail and self.units is None and self.chances is None
         return is_plain or self.has_two_sides
 
-    def without_judge(self) -> "Graded":
+    def without_judge(self) -> "Ratings":
         return replace(self, judges=self.judges[:, :0], rates=None)
 
-    def take(self, members: Bools) -> "Graded":
+    def take(self, members: Bools) -> "Ratings":
         units = (
             None if self.units is None else np.unique(self.units[members], return_inverse=True)[1]
         )
@@ -73,7 +73,7 @@ class Graded:
         return seeding.generator(self.seed, self.human, self.judges).permutation(positions)
 
 
-def measure(rows: Graded) -> Measure:
+def measure(rows: Ratings) -> Measure:
     if rows.labelled.all():
         rows = rows.without_judge()
     if rows.has_two_sides and (found := _on_two_sides(rows)):
@@ -81,7 +81,7 @@ def measure(rows: Graded) -> Measure:
     return _in_blocks(rows) if rows.chances is None else _weighted(rows, rows.chances)
 
 
-def _on_two_sides(rows: Graded) -> Measure | None:
+def _on_two_sides(rows: Ratings) -> Measure | None:
     judge, labelled = rows.judges[:, 0], rows.labelled
     used, chances = np.ones(len(judge), dtype=bool), None
     if rows.rates is not None:
@@ -109,7 +109,7 @@ def _on_two_sides(rows: Graded) -> Measure | None:
     )
 
 
-def _in_blocks(rows: Graded) -> Measure:
+def _in_blocks(rows: Ratings) -> Measure:
     human = rows.unit_means(rows.human)
     labelled = ~np.isnan(human)
     others = rows.shuffled(np.flatnonzero(~labelled))
@@ -120,7 +120,7 @@ def _in_blocks(rows: Graded) -> Measure:
     return corrected_mean.in_blocks(human[labelled], judge[labelled], judge[others[len(pilot) :]])
 
 
-def _weighted(rows: Graded, chances: Floats) -> Measure:
+def _weighted(rows: Ratings, chances: Floats) -> Measure:
     weights: Floats = np.where(rows.labelled, 1 / chances, 0)
     units = rows.shuffled(np.arange(len(rows.unit_means(weights))))
     pilot = _pilot(units, 0.02) if rows.judges.size else units[:0]
@@ -140,7 +140,7 @@ def _pilot(shuffled: Ints, share: float) -> Ints:
     return shuffled[: size if size >= _SMALLEST_PILOT else 0]
 
 
-def _scaled_judge(rows: Graded, pilot: Ints) -> Floats | None:
+def _scaled_judge(rows: Ratings, pilot: Ints) -> Floats | None:
     """Put the judge on [0, 1], or return None if there is none or the pilot shows no scale."""
     seen: Array = rows.judges[pilot if rows.units is None else np.isin(rows.units, pilot)]
     seen = np.array([0, 1]) if rows.has_verdicts else seen[np.isfinite(seen)]

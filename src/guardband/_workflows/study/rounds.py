@@ -78,7 +78,9 @@ def _plan_arms(state: StudyState, pool: Pool, specs: Sequence[ScoreSpec]) -> lis
             pilot, done = _pilot(state, rows, spec), len(state.rounds)
             available = max(round((1 - draw.low) * size), 1)
             plan = pilot.plan(labels, available, delta) if done else None
-            if plan is None or (done < len(_PILOT_BUDGETS) and _pays(plan.regret, arm, goal)):
+            if plan is None or (
+                done < len(_PILOT_BUDGETS) and _needs_another_pilot(plan.regret, arm, goal)
+            ):
                 count = min(math.ceil(_PILOT_BUDGETS[done] * arm.budget), _MAX_PILOT_LABELS)
                 taken = np.isin(rows.positions, list(state.asked))
                 new = rows.positions[pilot.worth_labelling(min(count, labels - 1), taken)].tolist()
@@ -110,7 +112,7 @@ def _pilot_draw(arm: Arm, spec: ScoreSpec, size: int) -> Draw:
     return Draw(arm.group, 0, share, sign, 2 * _MAX_PILOT_ROWS)
 
 
-def _pays(regret: float, arm: Arm, goal: Goal) -> bool:
+def _needs_another_pilot(regret: float, arm: Arm, goal: Goal) -> bool:
     """Return whether to pilot again. Under a strict target, a few more labels hold no miss."""
     expected_misses = goal.alpha * _PILOT_BUDGETS[-1] * arm.budget
     return regret > _MIN_REGRET and expected_misses >= _MIN_EXPECTED_MISSES
