@@ -9,9 +9,10 @@ from guardband._core import arrays, labels, validate
 from guardband._core.errors import InputError, listing, show
 from guardband._core.options import Options
 from guardband._core.types import Array, Bools, Floats
-from guardband._evidence.chances import as_chances, checked_chances
+from guardband._evidence.chances import as_chances, checked_chances, checked_lowest_rate
 from guardband._evidence.rates import Rates
-from guardband._workflows.estimate.routes import Graded
+from guardband._evidence.rows import as_units
+from guardband._workflows.estimate.routes import Ratings
 
 COLUMNS = ("human", "judge", "baseline", "baseline_judge", "groups", "units", "chances")
 _PASS_OR_FAIL = {"pass": True, "passed": True, "fail": False, "failed": False}
@@ -21,11 +22,11 @@ _PASS_OR_FAIL = {"pass": True, "passed": True, "fail": False, "failed": False}
 class Systems:
     """One system's rows, and any baseline's for the same questions."""
 
-    new: Graded
-    old: Graded | None
+    new: Ratings
+    old: Ratings | None
 
     @property
-    def paired(self) -> Graded | None:
+    def paired(self) -> Ratings | None:
         """The differences, put on [0, 1]. A row counts as labelled if it is so for both."""
         if self.old is None:
             return None
@@ -69,18 +70,14 @@ def read_systems(columns: dict[str, Array], options: Options) -> Systems:
     if scale is not None:
         validate.unused("with a scale", pos_label=pos_label)
 
-    def system(human: str, judge: str) -> Graded:
+    def system(human: str, judge: str) -> Ratings:
         values = _human(columns[human], human, scale, pos_label)
         judges: Floats = np.empty((len(values), 0))
         if judge in columns:
             judges = _judge(columns[judge], judge, pos_label)[:, None]
-        return Graded(values, judges, scale is None, units=units, seed=options["seed"])
+        return Ratings(values, judges, scale is None, units=units, seed=options["seed"])
 
-    units = None
-    if "units" in columns:
-        names, units = labels.factorize(columns["units"], "units")
-        if any(map(labels.is_missing, names)):
-            raise InputError("Some rows have a blank unit. Give each its unit, or one of its own.")
+    units = as_units(columns.get("units"), columns["human"])
     new = _with_chances(system("human", "judge"), columns.get("chances"), options)
     if "baseline" not in columns:
         return Systems(new, None)
@@ -135,17 +132,17 @@ def _passes(column: Array, name: str, pos_label: Any) -> Floats:
     return values
 
 
-def _with_chances(rows: Graded, column: Array | None, options: Options) -> Graded:
+def _with_chances(rows: Ratings, column: Array | None, options: Options) -> Ratings:
     if column is not None:
-        if (lowest := options["lowest_rate"]) is None:
-            raise InputError("A column of chances needs lowest_rate: the least that any row had.")
+        lowest = checked_lowest_rate(options["lowest_rate"])
         chances, given = np.ones(len(column)), rows.labelled | ~np.isnan(as_chances(column))
         chances[given] = checked_chances(column[given], lowest)
         return replace(rows, chances=chances, lowest_rate=lowest)
     validate.unused("without a column of chances", lowest_rate=options["lowest_rate"])
     if (text := options["sampled"]) is None:
         return rows
-    rates = Rates.parse(text.replace("judge", "score") if isinstance(text, str) else text)
+    on_scores = text.replace("judge", "score") if isinstance(text, str) else text
+    rates = Rates.parse(on_scores, needs_the_rest=True)
     if rates.positives != rates.negatives or not rates.cover_all:
         raise InputError(
             "In sampled, give every row a rate above 0 that goes only by the judge, such as "
