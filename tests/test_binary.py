@@ -154,6 +154,7 @@ def test_predict_warns_of_another_scale_and_refuses_a_missing_score():
     st.sampled_from([PRECISE, "npv >= 0.9", "recall >= 0.8", "f1 >= 0.7", "fpr <= 5%"]),
     st.sampled_from([0, 1, 6]),
 )
+@pytest.mark.slow
 def test_decisions_ignore_row_order_and_the_scale_of_scores(seed, require, digits):
     labels, scores = binormal(400, seed)
     scores, order = scores.round(digits), np.random.default_rng(seed).permutation(400)
@@ -215,7 +216,7 @@ def test_a_threshold_survives_float32_and_text():
 
 
 def test_the_printed_certificate_keeps_promise_and_estimates_apart():
-    text = " ".join(str(gb.certify(*binormal(2000), PRECISE, model="fraud v3")).split())
+    text = " ".join(gb.certify(*binormal(2000), PRECISE, model="fraud v3").details().split())
     assert text.startswith(
         "Certified: on new data, precision is at least 90%, with 90% confidence."
     )

@@ -225,7 +225,7 @@ def test_any_edit_gives_a_usable_certificate_or_a_clear_error(tmp_path, kind, da
 
 
 def words(cert):
-    return " ".join(str(cert).split())
+    return " ".join(cert.details().split())
 
 
 def test_a_partial_certificate_promises_only_its_certified_parts():

@@ -99,7 +99,7 @@ def test_a_log_from_scores_to_late_labels(cli, rows):
         Path("log.csv").write_text("ticket,score,label\n" + "".join(lines))
         result = cli("monitor cert.json log.csv --id ticket --state w.json --report w.html")
         assert f"{cert.predict(scores[:known]).sum() if known else 0} rows counted" in result.stdout
-    assert "<h1>No alarm</h1>" in Path("w.html").read_text("utf-8")
+    assert ">No alarm</p>" in Path("w.html").read_text("utf-8")
 
 
 def test_moved_scores_warn_and_leave_the_exit_status_alone(cli, rows):

@@ -217,7 +217,8 @@ def test_an_unused_column_of_questions_meets_the_gate(cli):
     columns = {"human": labelled(NEW)[runs], "judge": JUDGE[runs], "question_id": runs}
     pd.DataFrame(columns).to_csv("runs.csv", index=False)
     assert "--unit" in cli("estimate runs.csv", status=2).stderr
-    assert "600 units" in cli("estimate runs.csv --unit question_id --report page.html").stdout
+    cli("estimate runs.csv --unit question_id --report page.html")
+    assert "600 units" in Path("page.html").read_text("utf-8")
 
 
 def test_a_biased_judge_on_real_data():

@@ -73,7 +73,7 @@ def test_dice_and_a_mean_beside_it(tmp_path):
     met = passes(cert.predict(SCORES), metric="dice", target="0.7")
     assert cert.estimates["rows with f1 >= 0.7"] == pytest.approx(met.mean())
     assert "Dice is at least 70% in at least 80% of the images that have a true" in repr(cert)
-    assert "In half of these images Dice is" in " ".join(str(cert).split())
+    assert "In half of these images Dice is" in " ".join(cert.details().split())
 
 
 @pytest.mark.parametrize(("require", "units"), [(ROWS, None), (UNITS, PATIENT)], ids=["a", "b"])

@@ -124,11 +124,10 @@ def test_a_report_has_its_date_version_size_and_rule():
     assert "Flag a row when" in text
 
 
-def test_a_group_with_no_rule_has_its_table_too():
+def test_groups_stand_side_by_side_and_one_with_no_rule_is_listed():
+    assert "tiny no rule" in text_of(made("groups").report())
     assert [part.name for part in made("groups").parts if not part.certified] == ["tiny"]
-    assert re.search(
-        r"north( \d+){4} south( \d+){4} tiny \(no rule\)( \d+){4}", text_of(made("groups").report())
-    )
+    assert re.search(r"north( \d+){4} south( \d+){4}", text_of(made("groups").report()))
 
 
 def test_means_and_pooled_figures_say_which_they_are():

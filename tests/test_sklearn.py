@@ -55,6 +55,7 @@ def test_it_certifies_on_held_out_rows_and_does_not_refit():
     assert (len(model.estimator_.seen_), model.certificate_.counts["rows"]) == (1400, 600)
 
 
+@pytest.mark.slow
 def test_the_promise_holds_for_a_model_that_memorises():
     failed = 0
     for seed in range(200):

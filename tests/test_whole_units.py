@@ -15,8 +15,8 @@ UNITS = np.repeat(np.arange(400), RNG.integers(1, 12, 400))
 LABELS = RNG.random(len(UNITS)) < 0.5
 SCORES = RNG.normal(size=len(UNITS)) + 2.5 * LABELS
 PROMISES = {
-    "hit_rate >= 0.8": "the share of units with a positive flagged, is at least 80%",
-    "clean_rate >= 0.8": "the share of units with no negative flagged, is at least 80%",
+    "hit_rate >= 0.8": "the share of units with a positive kept, is at least 80%",
+    "clean_rate >= 0.8": "the share of units with no negative kept, is at least 80%",
     "recall >= 0.8 in 80% of units": "at least 80% of the units that have a positive",
     "fp_per_unit <= 1 in 80% of units": "is at most 1 in at least 80% of units",
     "dice >= 0.5 in 80% of units": "Dice is at least 50% in at least 80% of the units",

@@ -53,7 +53,7 @@ def after_certifying(cert: Certificate, saved: Path | None) -> str:
         return "Add -o cert.json to save the rule, or --verbose for the method and the assumptions."
     name = shlex.quote(str(saved))
     if not cert.rule.cutoffs:
-        return f"To watch it on new results: guardband monitor {name} FILE --state watch.json"
+        return f"To watch it on new results: guardband monitor {name} FILE"
     return f"To decide new rows: guardband apply {name} FILE -o OUTPUT"
 
 

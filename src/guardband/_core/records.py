@@ -1,6 +1,6 @@
 """The small immutable records inside a certificate."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -38,9 +38,6 @@ class Curve:
         """Return the same curve for scores of the opposite sign, with x still rising."""
         backward = self._take(range(len(self.x))[::-1])
         return replace(backward, x=tuple(0.0 - each for each in backward.x))
-
-    def only_at(self, xs: Collection[float]) -> "Curve":
-        return self._take([index for index, x in enumerate(self.x) if x in xs])
 
     def _take(self, positions: Sequence[int]) -> "Curve":
         def take(column: Sequence[Any]) -> tuple[Any, ...]:

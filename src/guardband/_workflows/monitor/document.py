@@ -14,6 +14,11 @@ from guardband._stats.seeding import digest
 from guardband._workflows.monitor import plots
 from guardband._workflows.monitor.status import MonitorStatus, TrackedPromise
 
+_ALARM_UNDER_CRC = (
+    "CRC promises an average over calibrations, so a threshold a little over the target is normal: "
+    "an alarm shows that this one is over, not that the data changed."
+)
+
 
 def monitor_document(status: MonitorStatus) -> Document:
     cert, drift = status.cert, status.state.drift
@@ -27,6 +32,7 @@ def monitor_document(status: MonitorStatus) -> Document:
     labels = [
         evidence if status.has_labels else None,
         *(_describe(status, t) for t in status.tracked),
+        _ALARM_UNDER_CRC if status.alarms and cert.confidence is None else None,
     ]
     certified = [f"The promise was that {certificate_text.headline(cert)}"]
     scale_change = [status.state.scale_change] if status.state.scale_change else []
@@ -112,11 +118,6 @@ def _assumptions(status: MonitorStatus) -> str:
         text += " How soon a row gets its label must not depend on its score or that label."
     if sampled := status.cert.design.sampled:
         text += f" Unless a batch said otherwise, it was taken to be sampled thus: {sampled}."
-    if status.cert.confidence is None:
-        text += (
-            " CRC promises an average over calibrations, so a threshold a little over the target "
-            "is normal: an alarm shows that this one is over, not that the data changed."
-        )
     return text
 
 
