@@ -44,4 +44,4 @@ def application() -> None:
 
 def main() -> None:
     atexit.register(gc.freeze)  # or the exit waits for a last, needless collection
-    application(prog_name="guardband")
+    application(prog_name="guardband", windows_expand_args=False)  # as --score takes patterns

@@ -35,21 +35,31 @@ def apply(cert_path: Path, names: Sequence[str], options: Options) -> None:
       guardband apply cert.json new.csv -o decided.csv
       guardband apply cert.json "logs/*.parquet" --score p_fraud -o decided.parquet
       guardband apply cert.json scores.npy -o masks.npy
+      guardband apply cert.json score_maps -o masks
     """
     from guardband._io.files import FileSource
     from guardband._io.request import request_for
     from guardband._io.writers import TableWriter
-    from guardband._workflows.apply import TableDecider, write_array
+    from guardband._workflows.apply import TableDecider, write_array, write_folder
 
     cert, output = load(cert_path), options["output"]
     has_groups = options["groups"] is not None or cert.rule.takes_groups  # it knows their column
     usable_rule(cert).check_applies(has_groups=has_groups)
     request = request_for(names, options, task_named(cert.task).layout, like=cert, labelled=False)
-    terminal.check_outputs([output], [cert_path, *request.files])
-    if request.layout.has_boxes and Path(names[0]).is_dir():
+    is_folder = Path(next(iter(request.files))).is_dir()
+    if is_folder and request.layout.has_boxes:
         raise InputError("Give a COCO results file, or give the detector the threshold itself.")
+    if is_folder and not request.layout.has_sets:
+        raise InputError(f"{names[0]} holds images or arrays, and this rule is not for masks.")
+    if is_folder and (output is None or output.exists() or output.suffix == ".npy"):
+        raise InputError("Decisions for a folder are a folder of masks. Name a new one with -o.")
+    terminal.check_outputs([output], [cert_path, *request.files])
     with ExitStack() as stack:
         files = FileSource(request, stack)
+        if is_folder:
+            inputs = files.load()
+            terminal.note(*write_folder(cert, inputs.y_score, inputs.columns.get("groups"), output))
+            return
         if files.are_arrays:
             if output is None or output.suffix != ".npy":
                 raise InputError("Decisions for an array are an array. Name an .npy file with -o.")

@@ -9,7 +9,7 @@ import click
 from guardband._cli import terminal
 from guardband._cli.command import command, provenance
 from guardband._core import options as option_table
-from guardband._core.errors import InputError, count
+from guardband._core.errors import InputError, count, listing
 from guardband._core.options import FILE_FORMAT, OPTIONS, Options
 from guardband._workflows.estimate.api import run_estimate
 from guardband._workflows.estimate.inputs import COLUMNS
@@ -53,12 +53,13 @@ def estimate(files: Sequence[str], options: Options) -> int:
     from guardband._workflows.estimate.files import Table
 
     request = request_for(files, options)
-    named = {name: [options[name]] for name in COLUMNS if options[name] is not None}
+    given = {name: options[name] for name in COLUMNS if options[name] is not None}
+    named = {name: [each] if isinstance(each, str) else each for name, each in given.items()}
     request = replace(request, named=named)
     sheets = options["labels"] or []
     terminal.check_outputs([options["report"], options["output"]], [*request.files, *sheets])
     with ExitStack() as stack:
-        table = Table.read(request, options, stack)
+        table = Table.read(request, stack)
         is_for_a_sheet = options["budget"] is not None or options["output"] is not None
         if is_for_a_sheet or sheets:
             option_table.refuse(options, ("sampled", "chances"), "with a sheet", as_flags=True)
@@ -85,8 +86,8 @@ def estimate(files: Sequence[str], options: Options) -> int:
                 "sheet to label with --budget N --output FILE."
             )
         found = run_estimate({**options, **table.values}, table.unused_columns())
-    columns = {OPTIONS[option].flag[2:]: [name] for option, name in table.names.items()}
-    used = "; ".join(f"{role}: {name!r}" for role, (name,) in columns.items())
+    columns = {OPTIONS[option].flag[2:]: named for option, named in table.names.items()}
+    used = "; ".join(f"{role}: {listing(named)}" for role, named in columns.items())
     terminal.note(*request.notes, *table.sheets[0].notes, f"Columns used are {used}.")
     found = replace(found, source=provenance(files, columns))
     if options["report"] is not None:

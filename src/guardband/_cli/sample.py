@@ -16,7 +16,7 @@ from guardband._cli.command import command
 from guardband._core import options as option_table
 from guardband._core import validate
 from guardband._core.errors import InputError, count, listing
-from guardband._core.labels import is_positive
+from guardband._core.labels import each_label, is_positive, ranges_in
 from guardband._core.options import FILE_FORMAT, OPTIONS, Options
 from guardband._core.records import Provenance
 from guardband._pipeline.checks import with_dismissed
@@ -82,8 +82,12 @@ def sample(files: Sequence[str], options: Options) -> int:
         try:
             request = request_for(patterns, option_table.checked(reading), labelled=False)
         except InputError as error:
-            advice = "" if files else " If the pool has moved, give its path before --state."
-            raise InputError(f"{error}{advice}") from None
+            if files:
+                raise
+            raise InputError(
+                f"The pool of {path} is not where it was, so the study or the pool has moved. Give "
+                f"the pool's path before --state. {error}"
+            ) from None
         reader = open_reader(request, stack)
         pool = sheets.read_pool(reader)
         if state is None:
@@ -200,7 +204,10 @@ def _ask_for_labels(state: StudyState, path: Path, reader: "Reader") -> None:
     answers = "correct or wrong" if state.terms.task == "selective" else "1 or 0"
     if (positive := state.terms.pos_label) is not None:
         others = [w for w in state.words + state.negative_words if not is_positive(w, positive)]
-        answers = f"{positive} or {others[0] if others else 'one other word for all the rest'}"
+        rest = others[0] if others else "one other word for all the rest"
+        answers = " or ".join(map(str, [*each_label(positive), rest]))
+        if ranges_in(positive):
+            answers = "each row's grade, as a number"
     how = (
         f"Fill in its column {state.command['label'][0]} with {answers}. Put ? only where nobody "
         "can tell: such a row counts against the rule."

@@ -50,6 +50,15 @@ def as_column(values: Any, name: str) -> Array:
     return array
 
 
+def as_list_of_rows(values: Any) -> Any:
+    """Turn a column that holds a list or array in each row into a list. Leave anything else."""
+    if len(getattr(values, "shape", ())) != 1 and not hasattr(values, "to_pylist"):
+        return values
+    if column_names(values) is not None or (array := as_array(values, "y_score")).ndim > 1:
+        return values
+    return array.tolist() if array.dtype == object else values
+
+
 def blanks_as_nan(array: Array) -> Array:
     """Replace None, pandas' NA and blank text with NaN."""
     if array.dtype != object:

@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -38,6 +39,21 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         raise InputError(
             f"Cannot write {path}: {error.strerror or error}. "
             "Choose a file in a folder that exists, is writable and has room."
+        ) from None
+
+
+@contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """Yield a folder beside ``path``, which takes that new name if the block raises no error."""
+    try:
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as holder:
+            (draft := Path(holder) / "draft").mkdir()
+            yield draft
+            draft.rename(path)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {path}: {error.strerror or error}. Name a new folder, in one that is "
+            "writable and has room."
         ) from None
 
 

@@ -5,6 +5,7 @@ So a name stands for a short list of spellings, and a row matches if its text is
 """
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -58,7 +59,7 @@ def _spellings(name: Any) -> list[str]:
         return _timestamp_spellings(*match.groups(""))
     if _UUID.fullmatch(text):
         return [text.lower(), text.upper()]
-    return [text]
+    return [unicodedata.normalize(form, text) for form in ("NFC", "NFD")]
 
 
 def _number_spellings(text: str, *, is_text: bool) -> list[str]:

@@ -1,15 +1,19 @@
 """What labels and group names mean, decided in one place for arrays, files and engines."""
 
+import json
+import operator
 import re
+import unicodedata
 import warnings
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
-from guardband._core.arrays import as_column
+from guardband._core.arrays import as_column, column_names, same_length
 from guardband._core.errors import InputError, listing, show
 from guardband._core.types import Array, Bools, Ints, Scalar
 
@@ -18,6 +22,9 @@ _NO = {"false", "no", "n", "f", "negative", "neg", "incorrect", "wrong"}
 # A spreadsheet in another language writes these for TRUE and FALSE.
 _YES |= {"wahr", "vrai", "verdadero", "vero", "waar"}
 _NO |= {"falsch", "faux", "falso", "onwaar"}
+# These are read so only where no positive label is named.
+_PASS_OR_FAIL = {"pass": True, "passed": True, "fail": False, "failed": False}
+_CORRECT_OR_INCORRECT = {"c": True, "i": False}
 # These say that a row has no label yet. Case is ignored, and _ or - may stand for a space.
 _NO_LABEL_YET = re.compile(
     r"\?+|tbd|todo|unsure|not sure|undecided|pending( \w+)?|n\.a\.?|no label|in progress"
@@ -29,6 +36,8 @@ _MAYBE_NO_LABEL = {"skip", "skipped", "unknown", "unclear", "missing", "-", "--"
 _MAYBE_NO_LABEL |= {"open", "unresolved", "unassigned", "inconclusive", "indeterminate", "on hold"}
 _IN_PYTHON = "pos_label="
 _DECIMAL = re.compile(r"[+-]?\d{1,30}([.,]\d{0,30})?([eE][+-]?\d{1,2})?", re.ASCII)
+_RANGE = re.compile(r"([<>]=?) *([+-]?\d*\.?\d+)", re.ASCII)
+_COMPARISONS = {">=": operator.ge, ">": operator.gt, "<=": operator.le, "<": operator.lt}
 
 
 def is_missing(value: Any) -> bool:
@@ -50,7 +59,12 @@ def plain(value: Any) -> Scalar:
 
 
 def name_key(value: Any) -> str:
-    """Return the text by which a group or column name is matched: 7, 7.0 and ' 7' agree."""
+    """Return the text by which a name is matched, however its accents are encoded."""
+    return unicodedata.normalize("NFC", name_text(value))
+
+
+def name_text(value: Any) -> str:
+    """Return a group or an id as text, in which 7, 7.0 and ' 7' agree."""
     value = plain(value)
     text = str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
     return text.lower() if text.lower() in ("true", "false") else text
@@ -82,12 +96,72 @@ def yes_or_no(value: Any) -> bool | None:
     return False if key in ("0", "-1") or key in _NO else None
 
 
+def usual_meanings(values: Sequence[Any]) -> list[bool | None]:
+    """Return what each of a column's labels means if none is named as positive, or else None."""
+    keys = [label_key(value) for value in values]
+    words = _CORRECT_OR_INCORRECT if set(keys) <= _CORRECT_OR_INCORRECT.keys() else _PASS_OR_FAIL
+    return [words.get(key, yes_or_no(key)) for key in keys]
+
+
+def as_one_value(labels: Any) -> Any:
+    """Return one label as it is, and several as the text of a JSON list, which can be stored."""
+    if not isinstance(labels, list | tuple | range | set | frozenset) and not getattr(
+        labels, "ndim", 0
+    ):
+        return labels
+    by_text = {name_key(label): plain(label) for label in labels}
+    if not by_text:
+        raise InputError("A list of labels is empty. Name at least one, or leave the option out.")
+    if len(by_text) == 1:
+        return by_text.popitem()[1]
+    return json.dumps(sorted(by_text), ensure_ascii=False)
+
+
+def each_label(labels: Any) -> list[Any]:
+    """List the labels that an option names: none, one, or several in either form."""
+    if isinstance(labels := as_one_value(labels), str) and labels.startswith('["'):
+        with suppress(ValueError):
+            return list(json.loads(labels))
+    return [] if labels is None else [labels]
+
+
+def is_named(value: Any, labels: Any) -> bool:
+    """Return whether a value is one of some labels, or is a number in a range such as '>=2'."""
+    key = label_key(value)
+    if labels is not None and key in map(label_key, [labels, *each_label(labels)]):
+        return True
+    return bool(_DECIMAL.fullmatch(key)) and any(
+        _COMPARISONS[sign](Decimal(key), Decimal(end)) for sign, end in ranges_in(labels)
+    )
+
+
+def ranges_in(labels: Any) -> list[tuple[str, str]]:
+    """Return the sign and the end of each label that is a range, such as '>=2'."""
+    found = (_RANGE.fullmatch(label_key(label)) for label in each_label(labels))
+    return [(each[1], each[2]) for each in found if each]
+
+
+def cells_named(cells: Array, labels: Any) -> Bools:
+    """Mark the cells of an array that `is_named` would. The label NaN names every blank."""
+    if cells.dtype.kind not in "biuf":
+        values, codes = factorize(cells.ravel(), "y_true")
+        marks = [is_named(np.nan if is_missing(value) else value, labels) for value in values]
+        return np.array(marks, dtype=bool)[codes].reshape(cells.shape)
+    marked = np.zeros(cells.shape, dtype=bool)
+    for sign, end in ranges_in(labels):
+        marked |= _COMPARISONS[sign](cells, float(end))
+    for label in each_label(labels):
+        with suppress(ValueError):  # a word names no number
+            marked |= cells != cells if np.isnan(float(label)) else cells == float(label)
+    return marked
+
+
 def is_positive(value: Any, pos_label: Any) -> bool:
     """Return whether a label is positive. `code_labels` must have accepted its column."""
     if pos_label is None:
-        return bool(yes_or_no(value))
+        return bool(usual_meanings([value])[0])
     same_meaning = yes_or_no(pos_label) is not None and yes_or_no(value) == yes_or_no(pos_label)
-    return same_meaning or label_key(value) == label_key(pos_label)
+    return same_meaning or is_named(value, pos_label)
 
 
 def says_no_label(value: Any) -> bool:
@@ -117,13 +191,20 @@ def doubtful_label(values: Sequence[Any], pos_label: Any, negatives: Collection[
     is_yes_or_no = pos_label is None or yes_or_no(pos_label) is not None
     third = others - plain_ones if is_yes_or_no and plain_ones else set()
 
+    has_range = bool(ranges_in(pos_label)) and any(map(_DECIMAL.fullmatch, keys))
+
     def is_code(key: str) -> bool:
         if re.fullmatch(r"9+|255|65535", key):
             return str(int(key) - 1) not in keys
-        return bool(re.fullmatch(r"-\d+", key)) or third == {key}
+        is_on_scale = has_range and {"-2", "-1", "0", key[1:]} <= set(keys)
+        return (bool(re.fullmatch(r"-\d+", key)) and not is_on_scale) or third == {key}
 
+    # A range says nothing of a word, and may take in a code such as 99.
+    settled = {*negatives, *map(label_key, each_label(pos_label))}
     for index, key in enumerate(keys):
         is_doubtful = is_undecided(key, pos_label) or (len(others) > 1 and is_code(key))
+        if has_range and key not in settled and (is_code(key) or not _DECIMAL.fullmatch(key)):
+            return index
         if key in others and key not in negatives and is_doubtful:
             return index
     return None
@@ -134,7 +215,7 @@ def check_decisions(values: Sequence[Any], pos_label: Any) -> None:
 
     Where the positive label is 0, a decision of 1 may mean flagged, or predict a negative.
     """
-    if pos_label is None or yes_or_no(pos_label) is not False:
+    if not is_positive(0, pos_label):
         return
     yes, no = ("1", "0") if label_key(pos_label) == "false" else ("true", "false")
     for value in values:
@@ -185,27 +266,36 @@ def code_labels(
             "labels, with no pos_label."
         )
     keys = [label_key(value) for value in values]
-    truths = [yes_or_no(value) for value in values]
     if pos_label is not None:
-        positive = [key == label_key(pos_label) for key in keys]
+        truths, named = [yes_or_no(value) for value in values], each_label(pos_label)
+        positive = [is_named(key, pos_label) for key in keys]
+        absent = [each for each in named if not any(is_named(key, each) for key in keys)]
         if None not in truths and yes_or_no(pos_label) is not None and not {"0", "-1"} <= set(keys):
             positive = [meaning == yes_or_no(pos_label) for meaning in truths]
         # Labels such as 1 and 0 are no batch of negatives for a positive label such as 'fraud'.
         is_recoded = yes_or_no(pos_label) is None and None not in truths and True in truths
         if not any(positive) and len(set(keys)) > 1:
             cause = f"No label is {show(pos_label)}. The labels are {listing(values)}"
-            if complete or (is_recoded and not _DECIMAL.fullmatch(label_key(pos_label))):
+            if complete or (is_recoded and not _names_numbers(pos_label)):
                 raise InputError(f"{cause}: name one of them with {option}.")
             warnings.warn(f"{cause}, and all count as negative. Check the spelling.", stacklevel=4)
+        elif complete and named[1:] and absent:
+            warnings.warn(f"No label is {listing(absent)}. Check the spelling.", stacklevel=4)
         return LabelCoding(values, positive)
+    truths = usual_meanings(values)
     if None in truths or {"0", "-1"} <= set(keys):
         unclear = truths.index(None) if None in truths else keys.index("-1")
         raise InputError(
             f"The label {show(values[unclear])} {where(unclear)} is not clearly positive or "
-            f"negative. The labels are {listing(values)}. Name the positive one with {option} "
+            f"negative. The labels are {listing(values)}. Name each positive one with {option} "
             "(all others then count as negative), or correct the labels."
         )
     return LabelCoding(values, [bool(meaning) for meaning in truths])
+
+
+def _names_numbers(labels: Any) -> bool:
+    keys = map(label_key, each_label(labels))
+    return any(_DECIMAL.fullmatch(key) or _RANGE.fullmatch(key) for key in keys)
 
 
 def factorize(column: Array, name: str) -> tuple[list[Any], Ints]:
@@ -249,8 +339,8 @@ def positives_in_batch(values: Any, pos_label: Any, name: str = "y_true") -> Boo
     if column.dtype == bool and yes_or_no(pos_label) is None:
         return column
     # A positive label that is a word cannot have come from a column of numbers.
-    is_word = isinstance(pos_label, str) and pos_label.isalpha() and yes_or_no(pos_label) is None
-    if is_word and column.dtype.kind in "iuf" and len(column):
+    words = [str(label).isalpha() and yes_or_no(label) is None for label in each_label(pos_label)]
+    if words and all(words) and column.dtype.kind in "iuf" and len(column):
         raise InputError(
             f"No label is {show(pos_label)}: {name} holds numbers. Give the words, or booleans."
         )
@@ -268,9 +358,51 @@ def _factorize_two_numbers(column: Array) -> tuple[list[Any], Array] | None:
     return None
 
 
+def joint_names(
+    header: Sequence[Any], columns: Sequence[tuple[Sequence[Any], Ints]]
+) -> tuple[list[str | None], Ints]:
+    """Factorize several factorized columns as one, which is None where any of them is blank.
+
+    A name is like 'channel=web, region=eu', whatever the order of the columns.
+    """
+    codes: Ints = np.zeros(len(columns[0][1]), dtype=np.intp)
+    for values, own in columns:
+        _, firsts, codes = np.unique(
+            codes * len(values) + own, return_index=True, return_inverse=True
+        )
+
+    def part(column: Any, value: Any) -> str:
+        text = name_key(value)
+        quoted = json.dumps(text, ensure_ascii=False) if set(text) & set(',"') else text
+        return f"{name_key(column).casefold()}={quoted}"
+
+    rows = ([values[own[row]] for values, own in columns] for row in firsts)
+    return [
+        None if any(map(is_missing, row)) else ", ".join(sorted(map(part, header, row)))
+        for row in rows
+    ], codes
+
+
+def joint_column(header: Sequence[Any], columns: Sequence[Any]) -> Any:
+    """Return one column of groups that stands for these, with names from `joint_names`."""
+    if len(columns) == 1:
+        return columns[0]
+    same_length(**dict(zip(map(show, header), columns, strict=True)))
+    names, codes = joint_names(
+        header, [factorize(as_column(c, "groups"), "groups") for c in columns]
+    )
+    return np.array(names, dtype=object)[codes]
+
+
+def as_one_column(groups: Any) -> Any:
+    """Join the columns of a frame of groups. Anything else is returned as it is."""
+    header = column_names(groups) or ()
+    return joint_column(header, [groups[name] for name in header]) if header[1:] else groups
+
+
 def as_groups(values: Any) -> tuple[list[Scalar], Ints]:
     """Return the groups' names in a fixed order, and each row's position among them."""
-    distinct, codes = factorize(as_column(values, "groups"), "groups")
+    distinct, codes = factorize(as_column(as_one_column(values), "groups"), "groups")
     for index, value in enumerate(distinct):
         if is_missing(value):
             raise InputError(

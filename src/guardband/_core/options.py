@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 from guardband._core import registry, validate
 from guardband._core.errors import InputError
+from guardband._core.labels import as_one_column, as_one_value
 from guardband._core.requirements import Requirement
 
 Options: TypeAlias = Mapping[str, Any]  # values by the names in the table
@@ -108,11 +109,20 @@ _TABLE = (
     Option(
         "pos_label",
         "VALUE",
-        "The positive label. All others are negative.",
+        'The positive label. Repeat for several, or give ">=2".',
         flags=("--positive",),
-        if_repeated="If several labels mean positive, give them one word in the file.",
+        repeatable=True,
+        check=lambda labels, _: as_one_value(labels),
     ),
-    _column("groups", "--group", "The column that names each row's group."),
+    Option(
+        "groups",
+        "COL",
+        "The column that names each row's group. Repeat to combine.",
+        flags=("--group",),
+        repeatable=True,
+        check=lambda groups, _: as_one_column(groups),
+        is_data=True,
+    ),
     switch("lower_is_positive", "A low score means positive, as a distance does.", READING),
     switch("blank_is_negative", "A row with no score counts, and is never flagged.", READING),
     Option("missing", "VALUE", "Another value that means a blank cell.", READING, repeatable=True),
@@ -120,7 +130,8 @@ _TABLE = (
     Option("decimal", "MARK", "'.' or ',', where 1,234 is ambiguous.", READING),
     Option("sheet", "NAME", "The sheet of a workbook.", READING),
     Option("encoding", "NAME", "Of a text file, such as cp1251.", READING),
-    Option("key", "COL", "Pairs a file of scores with one of labels.", READING),
+    Option("key", "COL", "Pairs a file of scores with one of labels.", READING, repeatable=True),
+    Option("predicted", "COL", "Selective: the answer, which is right if it is the label.", TASKS),
     # The sampling design.
     Option(
         "sampled",
@@ -178,7 +189,15 @@ _TABLE = (
     Option("method", "NAME", "Multilabel: rcps, crc or ltt.", TASKS),
     Option("average", "HOW", "Multilabel: row, pooled or label.", TASKS, default="row"),
     Option("empty", "HOW", "Multilabel: skip, perfect or zero.", TASKS),
-    Option("ignore", "VALUE", "Multilabel: marks unlabelled cells.", TASKS, type=float),
+    Option(
+        "ignore",
+        "VALUE",
+        "Multilabel: marks unlabelled cells.",
+        TASKS,
+        type=float,
+        repeatable=True,
+        check=lambda labels, _: as_one_value(labels),
+    ),
     Option("candidate", "COL", "Choose: names each row's model or prompt.", TASKS),
     Option("classes", "LIST", "The class of each score column, in order.", TASKS, check=_names_in),
     Option("alpha"),
@@ -243,7 +262,16 @@ SHOWING = ("report", "json", "verbose", *ABOUT)
 SAMPLING = ("sampled", "lowest_rate", "prevalence", "weights", "units", "cap")
 GRID = ("thresholds", "fwer", "starts", "bound")
 FILE_FORMAT = ("missing", "decimal", "sheet", "encoding")
-LABELLED_FILE = ("score", "label", "pos_label", "negative", *FILE_FORMAT, "key", "unused")
+LABELLED_FILE = (
+    "score",
+    "label",
+    "pos_label",
+    "negative",
+    *FILE_FORMAT,
+    "key",
+    "unused",
+    "predicted",
+)
 
 
 def checked(given: Options) -> dict[str, Any]:
@@ -287,7 +315,8 @@ def python_call(function: str, arguments: Sequence[str], given: Options) -> str:
     for name, value in given.items():
         option = OPTIONS[name]
         if option.is_given(value):
-            is_variable = option.is_data and not isinstance(value, str)  # text names a column
+            names_columns = isinstance(value, str) or given.get("data") is not None
+            is_variable = name == "data" or (option.is_data and not names_columns)
             literal = None if is_variable else _literal(value)
             keywords.append(f"{name}={literal or name}")
     return f"guardband.{function}({', '.join([*arguments, *keywords])})"
@@ -299,7 +328,8 @@ def command_words(given: Options) -> list[str]:
     for name, value in given.items():
         option = OPTIONS[name]
         if option.is_given(value):
-            for item in value if option.repeatable else [value]:
+            is_list = option.repeatable and isinstance(value, list | tuple)
+            for item in value if is_list else [value]:
                 words += [option.flag] if item is True else [option.flag, str(item)]
     return words
 

@@ -9,7 +9,14 @@ import scipy  # loads its submodules on first use
 
 from guardband._core.arrays import as_column
 from guardband._core.errors import InputError, listing, show
-from guardband._core.labels import factorize, is_missing, label_key, plain, strip_shared_word
+from guardband._core.labels import (
+    factorize,
+    is_missing,
+    is_named,
+    label_key,
+    plain,
+    strip_shared_word,
+)
 from guardband._core.pairing import check_in_order, only_numbered, order_by_words
 from guardband._core.types import Floats, Ints, Scalar
 
@@ -30,7 +37,7 @@ def class_columns(
     with higher more positive. They must bear out any order that had to be assumed.
     """
     values, codes = factorize(as_column(y_true, "y_true"), "y_true")
-    ignored = [ignore is not None and label_key(value) == label_key(ignore) for value in values]
+    ignored = [is_named(np.nan if is_missing(value) else value, ignore) for value in values]
     counted = [v for v, skip in zip(values, ignored, strict=True) if not (skip or is_missing(v))]
     names, is_assumed = _class_names(counted, width, classes, header)
     if len({label_key(name) for name in names}) != width or len(names) != width:

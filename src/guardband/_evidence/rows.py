@@ -20,11 +20,13 @@ from guardband._core.labels import (
     LabelCoding,
     as_groups,
     as_labels,
+    each_label,
     factorize,
     is_missing,
     label_key,
     name_key,
     plain,
+    yes_or_no,
 )
 from guardband._core.scale import half_type
 from guardband._core.types import Array, Bools, Floats, Ints, Scalar
@@ -224,17 +226,23 @@ def describe_labels(
     coding: LabelCoding, pos_label: Any
 ) -> tuple[dict[str, Scalar | None], tuple[str, ...]]:
     """The settings and notes that record how the labels were read."""
-    if pos_label is None:
+    named = each_label(pos_label) or [
+        value
+        for value, yes in zip(coding.values, coding.positive, strict=True)
+        if yes and not yes_or_no(value)
+    ]
+    if not named:
         return {}, ()
+    positives = " or ".join(show(plain(label)) for label in named)
     others = listing(sorted(map(plain, coding.negatives), key=str)) or "none"
-    note = f"The positive label is {show(plain(pos_label))}. Counted as negative: {others}."
-    return {"pos_label": plain(pos_label)}, (note,)
+    note = f"The positive label is {positives}. Counted as negative: {others}."
+    return {} if pos_label is None else {"pos_label": plain(pos_label)}, (note,)
 
 
 def _positive_column(coding: LabelCoding, pos_label: Any) -> int:
     """Which column of ``predict_proba``, whose classes are in sorted order, is the positive one."""
     if len(coding.values) == 2 and len({type(value) for value in coding.values}) == 1:
-        if pos_label is None or coding.positive[0] == coding.positive[1]:
+        if coding.positive[0] == coding.positive[1]:
             return 1
         return int(coding.positive[coding.values.index(max(coding.values))])
     if pos_label is None or label_key(pos_label) in ("1", "true"):

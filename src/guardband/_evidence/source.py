@@ -24,6 +24,7 @@ class Layout(NamedTuple):
     several_columns: bool = False  # of scores, and of labels
     has_sets: bool = False  # a row may have any number of labels, none included
     has_tiers: bool = False  # the label columns list models in order, and the scores follow them
+    has_answers: bool = False  # a column may hold the answer, which is right if it is the label
     has_boxes: bool = False  # one results file, or one folder of text files, is the whole input
 
 

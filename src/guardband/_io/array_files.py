@@ -2,11 +2,13 @@
 
 import csv
 import os
+import re
 import shutil
 import struct
 import tempfile
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
@@ -21,6 +23,11 @@ from guardband._io import images
 
 SUFFIXES = (".npy", ".npz")
 IN_FOLDERS = (".npy", ".png", ".tif", ".tiff", ".bmp", *images.NIFTI)
+# A word at either end of a file's name may say what it holds, as in 7_gt and 7_prob.
+_MASK_WORDS = "masks?|gt|labels?|seg|segmentation|truth|true|target"
+_SCORE_WORDS = "scores?|probs?|proba|probability|preds?|prediction|logits?"
+_WORDS = f"(?:{_MASK_WORDS}|{_SCORE_WORDS})"
+_ROLE_IN_NAME = re.compile(rf"^({_WORDS}[-_. ])+|([-_. ]{_WORDS})+$", re.IGNORECASE)
 _MAX_BYTES_IN_MEMORY = 1 << 26  # a larger member of an NPZ file is unpacked to disk and mapped
 _MAX_BYTES = 1 << 36
 _UNREADABLE = (OSError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
@@ -50,18 +57,27 @@ class ArrayFolder(Sequence[Array]):
 
 
 def open_pair(labels: Any, scores: Any) -> tuple[Any, Any]:
-    """Open the labels and the scores if they are paths. Files in two folders are paired by name."""
+    """Open the labels and the scores if they are paths. Files in folders are paired by name."""
     if isinstance(labels, str | os.PathLike):
         labels = open_path(Path(labels), holds_masks=True)
     if isinstance(scores, str | os.PathLike):
         scores = open_path(Path(scores))
     if isinstance(labels, ArrayFolder) and isinstance(scores, ArrayFolder):
         first, second = ([_stem(p.name) for p in folder.paths] for folder in (labels, scores))
-        if first != second:
-            unpaired = listing(sorted(set(first) ^ set(second)))
+        if labels.paths == scores.paths:
             raise InputError(
-                f"Only one of the two folders has {unpaired}. Give each mask a score file."
+                f"Cannot tell the masks in {labels.paths[0].parent} from the scores. Name them as "
+                "in 7_mask.png, or give the masks' own folder with --label."
             )
+        if first != second:
+            first, second = ([_subject(stem) for stem in stems] for stems in (first, second))
+            if unpaired := (Counter(first) | Counter(second)) - Counter(set(first) & set(second)):
+                raise InputError(
+                    f"No single mask and file of scores pair up for {listing(sorted(unpaired))}. "
+                    "Give them the same name, or names such as 7_mask and 7_prob."
+                )
+            by_subject = dict(zip(first, labels.paths, strict=True))
+            labels = ArrayFolder([by_subject[subject] for subject in second], holds_masks=True)
         for pair in zip(labels.paths, scores.paths, strict=True):
             if all(map(images.is_nifti, pair)):
                 with _reading(pair[0]):
@@ -84,9 +100,10 @@ def for_each_name(names: Sequence[str], values: Mapping[Any, Any], what: str) ->
     for name, value in values.items():
         if by_stem.setdefault(stem := _stem(str(name)), value) != value:
             raise InputError(f"The {what} give {show(stem)} two values. Keep one.")
-    if lacking := [stem for stem in map(_stem, names) if stem not in by_stem]:
+    stems = [stem if stem in by_stem else _subject(stem) for stem in map(_stem, names)]
+    if lacking := [stem for stem in stems if stem not in by_stem]:
         raise InputError(f"The {what} do not list {listing(lacking)}. Give every file a value.")
-    return [by_stem[_stem(name)] for name in names]
+    return [by_stem[stem] for stem in stems]
 
 
 def read_by_file_name(path: Path, column: str) -> dict[str, str]:
@@ -110,16 +127,43 @@ def _stem(name: str) -> str:
     return name[: len(name) - len(next(endings, ""))]
 
 
+def _subject(stem: str) -> str:
+    return _ROLE_IN_NAME.sub("", stem)
+
+
+def _is_named_as_mask(path: Path) -> bool:
+    role = "".join(found[0] for found in _ROLE_IN_NAME.finditer(_stem(path.name)))
+    return bool(role) and not re.search(_SCORE_WORDS, role, re.IGNORECASE)
+
+
 def open_path(path: Path, *, holds_masks: bool = False) -> Any:
-    """Open an NPY file, or a folder with one file for each image."""
+    """Open an NPY file, or a folder of images. One folder may hold both masks and scores."""
     if not path.is_dir():
         return open_npy(path)
     with _reading(path):
         files = [f for f in path.iterdir() if f.name.lower().endswith(IN_FOLDERS)]
     files = sorted((f for f in files if not f.name.startswith(".")), key=lambda f: _stem(f.name))
+    masks = [file for file in files if _is_named_as_mask(file)]
+    others = [file for file in files if not _is_named_as_mask(file)]
+    if masks and not {_subject(_stem(f.name)) for f in masks}.isdisjoint(
+        _subject(_stem(f.name)) for f in others
+    ):
+        files = masks if holds_masks else others
     if not files or len({_stem(file.name) for file in files}) < len(files):
         raise InputError(f"{path} must hold one NPY, PNG, TIFF, BMP or NIfTI file for each name.")
     return ArrayFolder(files, holds_masks=holds_masks)
+
+
+def save_mask(mask: Array, like: Path, folder: Path) -> None:
+    """Save the decisions for a file of scores under its name: as NIfTI, as PNG or else as NPY."""
+    if images.is_nifti(like):
+        images.write_nifti(mask, like, folder / like.name)
+    elif like.suffix.lower() != ".npy" and mask.ndim == 2:
+        from PIL import Image
+
+        Image.fromarray(mask.astype(np.uint8) * 255).save(folder / f"{_stem(like.name)}.png")
+    else:
+        np.save(folder / f"{_stem(like.name)}.npy", mask)
 
 
 def open_npy(path: Path) -> Array:

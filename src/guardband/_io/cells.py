@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any
@@ -18,6 +18,7 @@ from guardband._core.labels import (
     check_decisions,
     is_missing,
     is_positive,
+    joint_names,
     label_key,
     name_key,
     yes_or_no,
@@ -27,6 +28,7 @@ from guardband._io.sheet import (
     Cells,
     EncodedCells,
     dictionary_encode,
+    entries_in,
     from_numpy,
     parse_floats,
     to_numpy,
@@ -38,10 +40,16 @@ _INFINITIES = {
     sign + word: float(sign + "inf") for sign in ("", "+", "-") for word in ("inf", "infinity")
 }
 _MAX_DISTINCT = 100_000
+_CURRENCY = (
+    r"[A-Z]{0,3}[$¢£¥฿\u20a0-\u20c0￥円元]|Rs\.?|kr\.?|zł|Kč|Ft"
+    "|USD|EUR|GBP|JPY|CNY|INR|CHF|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|BRL|MXN|ZAR"
+)
+_CURRENCY_AT_AN_END = re.compile(rf"^(\s*[-+−]?)\s*({_CURRENCY})\s*|({_CURRENCY})\s*$")
 
 
 def _number_pattern(point: str, thousands: str) -> re.Pattern[str]:
-    whole = rf"[1-9]\d{{0,2}}(?:[{thousands} '’]\d{{3}})+|\d+"  # noqa: RUF001
+    in_lakhs = r"[1-9]\d?(?:,\d\d)+,\d{3}|" if thousands == "," else ""
+    whole = rf"{in_lakhs}[1-9]\d{{0,2}}(?:[{thousands} '’]\d{{3}})+|\d+"  # noqa: RUF001
     return re.compile(rf"[+-]?(?:(?:{whole})(?:[{point}]\d*)?|[{point}]\d+)(?:e[+-]?\d+)?", re.A)
 
 
@@ -52,7 +60,7 @@ _TO_ASCII |= {0xFEE0 + ord(character): character for character in "0123456789.,%
 
 def numbers_by_decimal_mark(text: str) -> dict[str, float]:
     """Return the number that some text stands for under each decimal mark that can read it."""
-    normalised = text.translate(_TO_ASCII).strip()
+    normalised = _CURRENCY_AT_AN_END.sub(r"\1", text, count=1).translate(_TO_ASCII).strip()
     digits = normalised.removesuffix("%").rstrip()
     value_by_mark = {}
     for mark, pattern in _PATTERN_BY_DECIMAL_MARK.items():
@@ -83,6 +91,12 @@ def is_absent(cell: Any) -> bool:
     return cell.strip().lower() in BLANK_WORDS if isinstance(cell, str) else is_missing(cell)
 
 
+def cell_key(cell: Any) -> str:
+    """Return a cell as text that is the same in every format."""
+    key = label_key(cell)
+    return {"true": "1", "false": "0"}.get(key, key)
+
+
 class NumberParser:
     """A parser of one numeric column, chunk by chunk, that gives NaN for a blank.
 
@@ -101,6 +115,7 @@ class NumberParser:
         self._role, self._given_mark, self._blanks = role, decimal, blanks
         self._decimal_marks: set[str] = {decimal} if decimal else set()
         self._has_percent = False
+        self._currency: str | None = None
 
     def read(self, cells: Cells, place: Callable[[int], str]) -> Floats:
         """Parse the cells of one chunk. ``place(row)`` describes a row for an error message."""
@@ -118,7 +133,8 @@ class NumberParser:
             raise InputError(
                 f"The {self._role} {values[row]:g} {place(row)} is below 0. Give its size."
             )
-        blank_numbers = [float(key) for key in self._blanks if is_number(key) or key in _INFINITIES]
+        blank_numbers = [_INFINITIES[key] for key in self._blanks if key in _INFINITIES]
+        blank_numbers += [numbers_by_decimal_mark(key).get(".", np.nan) for key in self._blanks]
         return np.where(np.isin(values, blank_numbers), np.nan, values) if blank_numbers else values
 
     def _parse_text(self, cells: Any, place: Callable[[int], str]) -> Floats:
@@ -183,12 +199,14 @@ class NumberParser:
             by_mark = {mark: value for mark, value in by_mark.items() if mark == self._given_mark}
         if isinstance(cell, dict):
             raise ValueError("has fields. Name them as in 'a.score' or 'scores.*'.")
+        if entries_in(cell):
+            raise ValueError("is a list. Add the position of an entry, from 0, as in 'probs.1'.")
         if not by_mark:
-            if self._role != "score":
-                raise ValueError(
-                    "is not a number. Write it as a plain one, with no unit or sign of a currency."
-                )
             raise ValueError("is not a number. Correct it, or name it as a blank with --missing.")
+        if sign := _CURRENCY_AT_AN_END.search(cell):
+            self._currency = self._currency or sign[2] or sign[3]
+            if self._currency not in sign.groups():
+                raise ValueError(f"is not in {self._currency}, as others are. Use one currency.")
         if len(set(by_mark.values())) > 1:
             marks = (
                 self._decimal_marks or self._file_marks or ({".", ","} if "," in cell else {"."})
@@ -243,9 +261,22 @@ class CategoryEncoder:
         codes = [self._code(_nested_as_json(cell), place, row) for cell, row in pairs]
         return np.array(codes, dtype=np.int32)[distinct.codes]
 
+    def joined(self, header: Sequence[str], columns: Sequence[Cells]) -> Cells:
+        """Return one column that stands for several. It is blank where any of them is."""
+        if len(columns) == 1:
+            return columns[0]
+        parts = [
+            ([None if self.is_blank(value) else value for value in each.values], each.codes)
+            for each in map(dictionary_encode, columns)
+        ]
+        return EncodedCells(*joint_names(header, parts))
+
+    def is_blank(self, cell: Any) -> bool:
+        return is_missing(cell) or bool(self._blanks and label_key(cell) in self._blanks)
+
     def _code(self, cell: Any, place: Callable[[int], str], row: int) -> int:
         value = cell.strip() if isinstance(cell, str) else cell
-        if is_missing(value) or (self._blanks and label_key(value) in self._blanks):
+        if self.is_blank(value):
             return -1
         if (key := name_key(value)) not in self._codes:
             if len(self.values) == _MAX_DISTINCT and not self._are_ids:
@@ -264,6 +295,7 @@ class DecisionParser:
 
     def __init__(self, blanks: Collection[str], positive: str | None) -> None:
         self._words, self._positive = CategoryEncoder(BLANK_WORDS | set(blanks)), positive
+        self._flagged: list[bool] = []
 
     def read(self, cells: Cells, place: Callable[[int], str]) -> Floats:
         """Parse the cells of one chunk. ``place(row)`` describes a row for an error message."""
@@ -286,7 +318,15 @@ class DecisionParser:
                 "Write decisions as 1 and 0, or in the labels' own words with --positive. For "
                 "scores, give their threshold."
             )
-        return [
-            positive if yes_or_no(value) is None else bool(yes_or_no(value))
+        are_grades = any(is_number(values[index]) for index in unclear)  # then 1 is a grade too
+        flagged = [
+            positive if are_grades or yes_or_no(value) is None else bool(yes_or_no(value))
             for value, positive in zip(values, positives, strict=True)
         ]
+        if flagged[: len(self._flagged)] != self._flagged:
+            raise InputError(
+                f"The decisions are 1 and 0 until {show(values[unclear[0]])} "
+                f"{places[unclear[0]]}. Write them all as 1 and 0."
+            )
+        self._flagged = flagged
+        return flagged

@@ -14,7 +14,7 @@ from guardband._io import array_files
 from guardband._io.sheet import Cells, Chunk, Sheet
 from guardband._io.source import InputFile
 
-PARQUET, FEATHER = b"PAR1", b"ARROW1"
+MAGIC = PARQUET, FEATHER, ARROW_STREAM = b"PAR1", b"ARROW1", b"\xff\xff\xff\xff"
 _CHUNK_CELLS = 1 << 20
 _OTHER_STRING_TYPES = (pa.large_string(), pa.string_view())
 
@@ -58,7 +58,7 @@ class ArrowChunk(Chunk):
 
 
 def open_columnar(source: InputFile, magic: bytes, wanted: Collection[str]) -> Sheet:
-    """Open a Parquet or Feather file. The wanted nested fields become columns, as 'a.b'."""
+    """Open a Parquet or Arrow file. The wanted nested fields become columns, as 'a.b'."""
     from pyarrow import parquet
 
     path = source.decompressed_path(magic)
@@ -67,7 +67,8 @@ def open_columnar(source: InputFile, magic: bytes, wanted: Collection[str]) -> S
             schema = parquet.read_schema(path)
             rows = parquet.read_metadata(path).num_rows
         else:
-            schema, rows = pa.ipc.open_file(path).schema, None
+            open_arrow = pa.ipc.open_file if magic == FEATHER else pa.ipc.open_stream
+            schema, rows = open_arrow(path).schema, None
         fields = list(_walk_fields(schema, "", ()))
     nested = [
         (name, steps)
@@ -80,9 +81,11 @@ def open_columnar(source: InputFile, magic: bytes, wanted: Collection[str]) -> S
         if magic == FEATHER:
             file = pa.ipc.open_file(path)
             yield from map(file.get_batch, range(file.num_record_batches))
-            return
-        with parquet.ParquetFile(path, pre_buffer=False) as file:
-            yield from file.iter_batches(max(_CHUNK_CELLS // max(len(schema), 4), 64))
+        elif magic == ARROW_STREAM:
+            yield from pa.ipc.open_stream(path)
+        else:
+            with parquet.ParquetFile(path, pre_buffer=False) as file:
+                yield from file.iter_batches(max(_CHUNK_CELLS // max(len(schema), 4), 64))
 
     def read(*_: object) -> Iterator[Chunk]:
         first_row = 1

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from guardband._core.errors import InputError
-from guardband._core.labels import label_key
+from guardband._io.cells import cell_key
 from guardband._io.sheet import Chunk, Sheet, take_cells
 
 Row = tuple[str, ...]
@@ -70,13 +70,8 @@ def _rows(sheet: Sheet, step: int = 1 << 14) -> Iterator[Row]:
         cells = [_readable(chunk, j) for j in columns]
         for start in range(0, len(chunk), step):
             rows = np.arange(start, min(start + step, len(chunk)))
-            keys = (map(_cell_key, take_cells(column, rows)) for column in cells)
+            keys = ([cell_key(cell or 0) for cell in take_cells(each, rows)] for each in cells)
             yield from zip(*keys, strict=True)
-
-
-def _cell_key(cell: Any) -> str:
-    key = label_key(cell or 0)
-    return {"true": "1", "false": "0"}.get(key, key)
 
 
 def _readable(chunk: Chunk, column: int) -> Any:

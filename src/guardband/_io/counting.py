@@ -47,7 +47,11 @@ def _is_large_parquet(reader: Reader) -> bool:
     if len(sheets) < len(reader.sheets) or sum(sheet.rows or 0 for sheet in sheets) <= HELD_ROWS:
         return False
     schema, at = sheets[0].schema, reader.positions(sheets[0])
-    if reader.request.missing or max(own[0] for own in at.values()) >= len(schema):
+    if (
+        reader.request.missing
+        or len(at.get("group", ())) > 1
+        or max(own[0] for own in at.values()) >= len(schema)
+    ):
         return False
     kind = schema.field(at["score"][0]).type
     typed = kind in (pa.float32(), pa.float64()) or pa.types.is_integer(kind)

@@ -8,7 +8,7 @@ from typing import Any
 from guardband._io.source import scratch_folder
 
 
-def connect(stack: ExitStack) -> Any:
+def connect(stack: ExitStack, **settings: Any) -> Any:
     """Open an in-memory DuckDB connection that lasts until ``stack`` closes."""
     import duckdb
 
@@ -17,7 +17,7 @@ def connect(stack: ExitStack) -> Any:
         "temp_directory": str(scratch_folder(stack)),
         "autoinstall_known_extensions": False,
     }
-    connection = stack.enter_context(duckdb.connect(config=config))
+    connection = stack.enter_context(duckdb.connect(config=config | settings))
     connection.execute("SET enable_progress_bar = false")
     return connection
 

@@ -23,6 +23,7 @@ import pyarrow.csv
 from guardband._core.errors import InputError
 from guardband._core.types import Bools, Ints
 from guardband._io import header
+from guardband._io.cells import is_number
 from guardband._io.sheet import MAX_EMPTY_ROWS, Chunk, Sheet, check_width, from_numpy, to_numpy
 from guardband._io.source import MAX_LINE_LENGTH, UNDECODED, InputFile
 
@@ -128,6 +129,11 @@ def _parse_blocks(blocks: Iterator[str], dialect: _Dialect, line: int) -> Iterat
         chunk = TextChunk(text, dialect, line)
         if chunk.ends_in_quotes and len(text) <= MAX_LINE_LENGTH:
             continue
+        if chunk.ends_in_quotes:
+            raise InputError(
+                f"{dialect.name} has a quoted cell of over {MAX_LINE_LENGTH >> 20} MB, from line "
+                f"{chunk.last_line}. Shorten it; or if its quote was never closed, close it."
+            )
         chunk.check()
         empty_lines = 0 if len(chunk) else empty_lines + chunk.line_count
         if empty_lines > MAX_EMPTY_ROWS:
@@ -172,6 +178,11 @@ class TextChunk(Chunk):
 
     def line(self, row: int) -> int:
         return self._first_line + int(self._start_lines[self._nonempty_records[row]])
+
+    @property
+    def last_line(self) -> int:
+        """Return the line on which the last record starts."""
+        return self._first_line + int(self._start_lines[-2])
 
     def rows(self, width: int) -> Any:
         return zip(*(self.column(j).fill_null("").to_pylist() for j in range(width)), strict=True)
@@ -238,12 +249,15 @@ class TextChunk(Chunk):
         """Refuse two stray quotes that make one well-formed cell of all the rows between them."""
         dialect = self._dialect
         for record, text in zip(records.tolist(), texts, strict=True):
-            counts = [line.count(dialect.separator.encode()) for line in text.splitlines()]
-            if len(counts) > 3 and dialect.width > 1 and set(counts) == {dialect.usual_width - 1}:
+            lines = [
+                line.split(dialect.separator) for line in text.decode(errors="replace").splitlines()
+            ]
+            are_alike = len(lines) > 3 and {len(cells) for cells in lines} == {dialect.usual_width}
+            if are_alike and dialect.width > 1 and all(any(map(is_number, c)) for c in lines[1:-1]):
                 first_line = self._first_line + self._start_lines[record]
                 raise InputError(
                     f"In {dialect.name}, a quote in line {first_line} makes one cell of "
-                    f"{len(counts):,} lines that look like rows. If they are, remove that quote. "
+                    f"{len(lines):,} lines that look like rows. If they are, remove that quote. "
                     "If they are one cell, save the table as Parquet, JSON Lines or xlsx."
                 )
 

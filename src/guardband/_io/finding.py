@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,9 +14,14 @@ from guardband._core.errors import InputError, count, listing
 from guardband._io import array_files, images
 
 _TABLE_SUFFIXES = {".csv", ".tsv", ".parquet", ".pq", ".jsonl", ".ndjson", ".feather", ".arrow"}
-_TABLE_SUFFIXES |= {".xlsx", ".xls", ".ods", ".gz", ".bz2", ".xz", ".zst"}
+_TABLE_SUFFIXES |= {".xlsx", ".xls", ".ods", ".arrows", ".ipc", ".gz", ".bz2", ".xz", ".zst"}
 # Beside real tables these are usually something else, such as settings or a backup.
 _AMBIGUOUS_SUFFIXES = {".json", ".zip"}
+_NOTES = re.compile("readme|licen[cs]e|notes", re.IGNORECASE)
+# What Spark and Hadoop leave beside their tables. A shell's dir/* names these too.
+_MARKERS = re.compile(
+    r"_(SUCCESS|temporary|(common_|spark_)?metadata|(started|committed)_\w+)|.*\.crc"
+)
 # By a path that marks such a table: its format, and the code that exports it.
 _MANAGED_TABLES = {
     "_delta_log/*.json": (
@@ -49,6 +55,9 @@ def find(patterns: Sequence[str], *, of_sets: bool) -> FoundFiles:
     found, resolved, skipped = FoundFiles(), set(), []
     for pattern in patterns:
         path = Path(pattern)
+        if _MARKERS.fullmatch(path.name) and len(patterns) > 1:
+            skipped.append(pattern)
+            continue
         if path.is_dir():
             present = sorted(str(file) for file in path.rglob("*") if file.is_file())
             chosen = _list_tables(path)
@@ -62,15 +71,22 @@ def find(patterns: Sequence[str], *, of_sets: bool) -> FoundFiles:
             chosen = [
                 f for f in present if not any(p[0] == "_" for p in _folders_below(f, pattern))
             ]
+            chosen = [f for f in chosen if not _MARKERS.fullmatch(Path(f).name)]
         if not chosen:
             raise InputError(f"No table file was found at {pattern}. Check the path.")
-        for folder in {Path(name).resolve().parent for name in chosen if name.endswith(".parquet")}:
+        for folder in {
+            Path(name).resolve().parent
+            for name in chosen
+            if Path(name).suffix in (".parquet", "") and Path(name).is_file()
+        }:
             _check_is_no_managed_table(folder)
         skipped += sorted(set(present) - set(chosen))
         for name in chosen:
             if os.path.realpath(name) not in resolved:
                 resolved.add(os.path.realpath(name))
                 found.files[name] = _partition_values(_folders_below(name, pattern))
+    if not found.files:
+        raise InputError(f"No table file is among {listing(patterns)}. Check the path.")
     if skipped:
         found.notes.append(
             f"Skipped {count(len(skipped), 'file')}, as hidden or no table: {listing(skipped)}."
@@ -116,18 +132,17 @@ def _list_tables(folder: Path) -> list[str]:
     files = [file for file in files if file.stat().st_size and not file.name.startswith("~$")]
     files = [file for file in files if not images.is_nifti(file)]  # though it may end in .gz
     ambiguous = [f for f in files if f.suffix.lower() in _AMBIGUOUS_SUFFIXES]
-    ambiguous = [f for f in ambiguous if not _is_guardband_json(f)]
-    tables = [
-        f
-        for f in files
-        if f.suffix.lower() in _TABLE_SUFFIXES or (f in ambiguous and f.name.startswith("part-"))
-    ]
-    return list(map(str, tables or ambiguous))
+    ambiguous = [f for f in ambiguous if b'"format": "guardband' not in _start_of(f)]
+    texts = [f for f in files if f.suffix.lower() in (".txt", "") and not _NOTES.match(f.name)]
+    parts = {f for f in (*ambiguous, *texts) if f.name.startswith("part-")}
+    parts |= {f for f in texts if _start_of(f).startswith((b"PAR1", b"ARROW1"))}
+    tables = [f for f in files if f.suffix.lower() in _TABLE_SUFFIXES or f in parts]
+    return list(map(str, tables or ambiguous or texts))
 
 
-def _is_guardband_json(file: Path) -> bool:
+def _start_of(file: Path) -> bytes:
     with file.open("rb") as stream:
-        return b'"format": "guardband' in stream.read(100)
+        return stream.read(100)
 
 
 def _folders_below(name: str, pattern: str) -> list[str]:

@@ -11,7 +11,15 @@ import numpy as np
 
 from guardband._core.arrays import as_scores
 from guardband._core.errors import InputError, count, listing, show
-from guardband._core.labels import as_labels, code_labels, factorize, is_missing, name_key, plain
+from guardband._core.labels import (
+    as_labels,
+    code_labels,
+    factorize,
+    is_missing,
+    joint_column,
+    name_key,
+    plain,
+)
 from guardband._core.options import Options
 from guardband._core.types import Scalar
 from guardband._evidence.rows import check_group_count, describe_labels, has_label, rows_where
@@ -51,6 +59,8 @@ class FrameSource(Source):
         others = {role: options[f"{role}s"] for role in ("group", *_BY_ROW)}
         names = {role: name for role, name in others.items() if name is not None}
         names = {"label": label, "score": score, **names}
+        if isinstance(groups := options["groups"], list | tuple):
+            names |= {f"group_{j}" if j else "group": name for j, name in enumerate(groups)}
         columns = list(_checked(options["data"], names).collect_schema())
         unused.check_exist(options["unused"] or (), columns)
         return cls(options["data"], names, options["pos_label"], options["unused"] or ())
@@ -59,7 +69,8 @@ class FrameSource(Source):
         return self.names.get(option.removesuffix("s"))
 
     def count(self, *, sampled: bool) -> Tallies | None:
-        if self.names.keys() & _BY_ROW or isinstance(nw.from_native(self.data), nw.DataFrame):
+        is_by_row = self.names.keys() & {*_BY_ROW, "group_1"}
+        if is_by_row or isinstance(nw.from_native(self.data), nw.DataFrame):
             return None
         label, score, group = map(self.names.get, ("label", "score", "group"))
         return count_frame(self.data, label, score, self.pos_label, group, sampled=sampled)
@@ -70,6 +81,9 @@ class FrameSource(Source):
             by_role = _by_role(frame, list(frame.collect_schema()), names)
             frame, names = nw.from_native(passes.collect(by_role)), {role: role for role in names}
         columns = {f"{role}s": frame.get_column(name).to_numpy() for role, name in names.items()}
+        if groups := {role: name for role, name in self.names.items() if role.startswith("group")}:
+            each = [columns.pop(f"{role}s") for role in groups]
+            columns["groups"] = joint_column(list(groups.values()), each)
         return Inputs(columns.pop("labels"), columns.pop("scores"), columns, self.pos_label)
 
     def record(self) -> SampleRecord:

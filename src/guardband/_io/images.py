@@ -31,6 +31,12 @@ def read_nifti(path: Path) -> Array:
     return np.asarray(_open_nifti(path).dataobj)
 
 
+def write_nifti(mask: Array, like: Path, path: Path) -> None:
+    """Save a mask on the grid of another volume."""
+    volume = _open_nifti(like)
+    type(volume)(mask.astype(np.uint8), volume.affine).to_filename(path)
+
+
 def check_same_grid(first: Path, second: Path) -> None:
     """Refuse two NIfTI volumes whose voxels lie in different places, as when one is mirrored."""
     if not np.allclose(_open_nifti(first).affine, _open_nifti(second).affine, 1e-3, 1e-2):

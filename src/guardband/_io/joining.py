@@ -9,7 +9,7 @@ from typing import Any
 from guardband._core.errors import InputError, count, listing, show
 from guardband._core.labels import is_missing, name_key
 from guardband._io import names
-from guardband._io.cells import is_absent
+from guardband._io.cells import CategoryEncoder, is_absent
 from guardband._io.finding import holds_arrays
 from guardband._io.request import Request
 from guardband._io.sheet import Chunk, Sheet, as_list
@@ -31,26 +31,23 @@ def are_a_pair(sheets: Sequence[Sheet], request: Request) -> bool:
         return False
     first, second = ({names.key(column) for column in sheet.columns} for sheet in sheets)
     roles = names.USUAL_NAMES - {"id"} | {names.key(name) for name in request.wanted}
-    if request.key is not None:
-        return first != second
-    return bool(first - second and second - first) and roles.isdisjoint(first & second)
+    differ = bool(first - second and second - first) and roles.isdisjoint(first & second)
+    return differ or bool(request.key)
 
 
-def joined(first: Sheet, second: Sheet, key: str | None) -> Sheet:
-    """Join two sheets by the ``key`` column, or by position if it is None.
+def joined(first: Sheet, second: Sheet, key: Sequence[str]) -> Sheet:
+    """Join two sheets by the ``key`` columns, or by position if there are none.
 
     A row with no match gets blanks, so that it is counted, and a biased set of labels is noticed.
     A column that both have becomes one, unless they disagree: then whoever uses it is asked.
     """
-    left, right = (
-        _pair_by_position(first, second) if key is None else _pair_by_key(first, second, key)
-    )
+    left, right = _pair_by_key(first, second, key) if key else _pair_by_position(first, second)
     columns = [_JoinedColumn(first, index, left) for index in range(len(first.columns))]
     for index, name in enumerate(second.columns):
         column, twins = _JoinedColumn(second, index, right), names.matches(first, name)
         if twins and columns[twins[0]].merge(column):
             continue
-        if twins and key is None:
+        if twins and not key:
             raise InputError(
                 f"{first.name} and {second.name} both have {show(name)}, and it differs from row "
                 "to row. Name the column that identifies a row with --key."
@@ -59,7 +56,7 @@ def joined(first: Sheet, second: Sheet, key: str | None) -> Sheet:
             column.name = columns[twins[0]].name
         columns.append(column)
     matched = len(left) - left.count(-1) - right.count(-1)
-    note = f"Paired {count(matched, 'row')} by {'position' if key is None else show(key)}."
+    note = f"Paired {count(matched, 'row')} by {listing(key) or 'position'}."
     if matched < len(left):
         note += (
             f" With no match, and so with blanks: {count(right.count(-1), 'row')} of {first.name} "
@@ -77,6 +74,22 @@ def joined(first: Sheet, second: Sheet, key: str | None) -> Sheet:
         notes=[*first.notes, *second.notes, note],
         nested_fields=lambda: [*first.nested_fields(), *second.nested_fields()],
     )
+
+
+def with_twins_named(sheet: Sheet, request: Request) -> Request:
+    """Where the two files give one name to the scores and the labels, tell those columns apart."""
+    twins = [j for j, name in enumerate(sheet.columns) if sheet.columns.count(name) > 1]
+    if len(twins) != 2 or request.labels_are_numbers:
+        return request
+    name = sheet.columns[twins[0]]
+    given = [request.named[role] for role in ("score", "label")]
+    has_rival = any(names.has_usual_name(each) for each in sheet.columns if each != name)
+    is_meant = all(list(each) == [name] or not (each or has_rival) for each in given)
+    if not is_meant or not (found := names.score_and_label(sheet, twins)):
+        return request
+    label = sheet.columns[found[1]] = f"{name} (label)"
+    sheet.notes.append(f"The scores are those in {sheet.origins[found[0]]}.")
+    return replace(request, named={**request.named, "score": [name], "label": [label]})
 
 
 class _JoinedColumn:
@@ -135,14 +148,14 @@ def _pair_by_position(first: Sheet, second: Sheet) -> tuple[list[int], list[int]
     return list(range(left)), list(range(right))
 
 
-def _pair_by_key(first: Sheet, second: Sheet, key: str) -> tuple[list[int], list[int]]:
+def _pair_by_key(first: Sheet, second: Sheet, key: Sequence[str]) -> tuple[list[int], list[int]]:
     """Return each sheet's row numbers in a full outer join, with −1 where there is no match."""
-    left, right = (_read_column(s, names.named(s, key, "--key")) for s in (first, second))
+    left, right = _keys_in(first, key), _keys_in(second, key)
     left_rows, right_rows = _rows_by_key(first, left), _rows_by_key(second, right)
     match = {row: right_rows[value] for value, row in left_rows.items() if value in right_rows}
     if not match:
         raise InputError(
-            f"No {show(key)} is in both files: {first.name} has {listing(left_rows, 2)}, and "
+            f"No {listing(key)} is in both files: {first.name} has {listing(left_rows, 2)}, and "
             f"{second.name} {listing(right_rows, 2)}. Write them alike."
         )
     partners = [match.get(row, -1) for row in range(len(left))]
@@ -150,10 +163,20 @@ def _pair_by_key(first: Sheet, second: Sheet, key: str) -> tuple[list[int], list
     return [*range(len(left)), *[-1] * len(unmatched)], partners + unmatched
 
 
-def _rows_by_key(sheet: Sheet, keys: list[Any]) -> dict[str, int]:
+def _keys_in(sheet: Sheet, key: Sequence[str]) -> list[str | None]:
+    """Return each row's key as text, or None if any part of it is blank."""
+    columns = (_read_column(sheet, names.named(sheet, name, "--key")) for name in key)
+    texts = [[None if is_missing(cell) else _key_text(cell) for cell in each] for each in columns]
+    return as_list(CategoryEncoder(()).joined(key, texts))
+
+
+def _rows_by_key(sheet: Sheet, keys: list[str | None]) -> dict[str, int]:
     """Map each key to its row. Refuse a key that occurs twice."""
     rows: dict[str, int] = {}
     for row, cell in enumerate(keys):
-        if not is_missing(cell) and rows.setdefault(_key_text(cell), row) != row:
-            raise InputError(f"{sheet.name} has the key {show(cell)} twice. Keep one row for each.")
+        if cell is not None and rows.setdefault(cell, row) != row:
+            raise InputError(
+                f"{sheet.name} has the key {show(cell)} twice. Keep one row for each, or repeat "
+                "--key for each column that tells them apart."
+            )
     return rows

@@ -5,9 +5,10 @@ import json
 import re
 from array import array
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -49,14 +50,17 @@ def open_json(
     source: InputFile, encoding: str, wanted: Collection[str], *, is_array: bool, every_key: bool
 ) -> Sheet:
     """Open JSON rows. The columns are the top-level keys, and wanted nested fields as 'a.b'."""
+    if not is_array:
+        _check_is_no_document(source)
     if UNDECODED.search(next(source.text_blocks(encoding), "")):
         raise source.undecodable_error(source.name)
     path = _as_plain_utf8(source, encoding)
-    connection = database.connect(source.stack)
+    connection = _connection(source.stack)
     layout = (
         "format = 'array'" if is_array else "format = 'newline_delimited', ignore_errors = true"
     )
-    objects = f"read_json_objects({database.file(path)}, {layout}, compression = 'uncompressed')"
+    layout += ", compression = 'uncompressed', hive_partitioning = false"
+    objects = f"read_json_objects({database.file(path)}, {layout})"
 
     def keys_under(parent: Sequence[str], *, every_row: bool) -> list[str]:
         query = f"SELECT json_keys(json, {_json_pointer(parent)}) AS keys FROM {objects}"
@@ -152,6 +156,25 @@ def open_json(
     if not keys and sheet.head is None:
         raise InputError(f"{source.name} is empty. Check that this is the right file.")
     return sheet
+
+
+@lru_cache(maxsize=1)
+def _connection(stack: ExitStack) -> Any:
+    """Return the connection that a command's files share. Each of its threads needs 125 MB."""
+    return database.connect(stack, threads=2)
+
+
+def _check_is_no_document(source: InputFile) -> None:
+    """Refuse a file that is one JSON object, and not one for each row."""
+    with source.decompressed() as stream:
+        first = stream.readline(MAX_LINE_LENGTH)
+        is_alone = len(first) == MAX_LINE_LENGTH or not stream.read(100).strip()
+    is_coco = b'"images"' in first and re.search(rb'"(annotations|licenses)": ?\[', first)
+    if first.strip() == b"{" or (is_alone and is_coco):
+        raise InputError(
+            f"{source.name} is a JSON document, not a table. A COCO truth file goes with --label "
+            "and --task boxes. For a table, write one object a line, or an array of objects."
+        )
 
 
 @dataclass

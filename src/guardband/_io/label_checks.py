@@ -12,15 +12,17 @@ import numpy as np
 from guardband._core.errors import InputError, show
 from guardband._core.labels import (
     doubtful_label,
+    each_label,
     is_positive,
     label_key,
     name_key,
+    ranges_in,
     says_no_label,
     yes_or_no,
 )
-from guardband._io.cells import BLANK_WORDS, CategoryEncoder
+from guardband._io.cells import BLANK_WORDS, CategoryEncoder, cell_key
 from guardband._io.request import Request
-from guardband._io.sheet import Chunk, Sheet, take_cells
+from guardband._io.sheet import Cells, Chunk, EncodedCells, Sheet, dictionary_encode, take_cells
 from guardband._io.source import UndecodableError
 
 _TOTAL = re.compile(r"((grand|sub) ?)?totals?|sum(me)?|gesamt|average|mean|итого|合計|合计")
@@ -37,12 +39,16 @@ class Labels(CategoryEncoder):
         super().__init__(BLANK_WORDS | set(map(label_key, request.missing)))
         self._positive, self._are_tags = request.positive, are_tags
         self._negatives = set(map(label_key, request.negative))
-        self._classes = self._negatives | set(map(label_key, [*classes, request.positive]))
+        self._classes = self._negatives | set(
+            map(label_key, [*classes, *each_label(request.positive)])
+        )
         self._first_pending: tuple[Any, str] | None = None
 
     def check(self, ignore: object = None) -> None:
         """Ask about a label that may be a negative, or may mean that the row has no label."""
-        index = doubtful_label(self.values, self._positive, {*self._negatives, label_key(ignore)})
+        index = doubtful_label(
+            self.values, self._positive, {*self._negatives, *map(label_key, each_label(ignore))}
+        )
         positives = [value for value in self.values if is_positive(value, self._positive)]
         if index is not None:
             value, place = self.values[index], self.places[index]
@@ -56,14 +62,32 @@ class Labels(CategoryEncoder):
         as_negative = f"--negative {word}"
         if self._positive is None:
             as_negative = f"--positive {shlex.quote(name_key(positives[0]))} {as_negative}"
+        remedy = f"If it is a negative, add {as_negative}."
+        if ranges_in(self._positive):
+            as_positive = f"If it is a positive, add --positive {word}."
+            remedy = as_positive if value in positives else f"{remedy} {as_positive}"
         raise InputError(
             f"The label {show(value)} {place} may mean that the row has no label. If it does, add "
-            f"--missing {word}. If it is a negative, add {as_negative}."
+            f"--missing {word}. {remedy}"
         )
 
-    def _code(self, cell: Any, place: Callable[[int], str], row: int) -> int:
+    def agreement(self, labels: Cells, answers: Cells) -> EncodedCells:
+        """Return whether each answer is its row's label, or None where that is blank."""
+        truths, given = dictionary_encode(labels), dictionary_encode(answers)
+        first, second = (
+            np.array(list(map(cell_key, each.values)), dtype=object) for each in (truths, given)
+        )
+        is_blank = np.array([self.is_blank(v) or self._is_pending(v) for v in truths.values], bool)
+        states = np.where(is_blank[truths.codes], 2, first[truths.codes] == second[given.codes])
+        present, codes = np.unique(states, return_inverse=True)
+        return EncodedCells([(False, True, None)[state] for state in present], codes)
+
+    def _is_pending(self, cell: Any) -> bool:
         is_pending = isinstance(cell, str) and not self._are_tags and says_no_label(cell)
-        if is_pending and label_key(cell) not in {*self._classes, *self._blanks}:
+        return is_pending and label_key(cell) not in {*self._classes, *self._blanks}
+
+    def _code(self, cell: Any, place: Callable[[int], str], row: int) -> int:
+        if self._is_pending(cell):
             self._first_pending = self._first_pending or (cell.strip(), place(row))
             return -1
         return super()._code(cell, place, row)

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from guardband._core import validate
 from guardband._core.errors import InputError, count, listing, show
-from guardband._core.labels import code_labels, label_key
+from guardband._core.labels import code_labels, each_label, is_named, joint_column, label_key
 from guardband._evidence.classes import class_columns
 from guardband._evidence.rows import describe_labels
 from guardband._evidence.source import IS_ENTRY, Inputs
@@ -48,10 +48,14 @@ def from_table(reader: Reader, ignore: object) -> Inputs:
         list(reader.complete([every]))  # for its counts
         needed = every.keys() - {"label", "weight"}  # a blank amount is an error later
         block = every.take(np.all([every.has(role) for role in needed], axis=0))
+    elif is_named(np.nan, ignore):  # a blank is then an ignored cell, and its row stays
+        every = Block.joined(reader.blocks())
+        every["label"][every["label"] < 0] = len(reader.labels.values)
+        block = Block.joined(reader.complete([every]))
     else:
         block = Block.joined(reader.complete(reader.blocks()))
     reader.labels.check(ignore)
-    kept = [ignore is None or label_key(v) != label_key(ignore) for v in reader.labels.values]
+    kept = [not is_named(v, ignore) for v in reader.labels.values]
     values, places = (
         list(compress(reader.labels.values, kept)),
         list(compress(reader.labels.places, kept)),
@@ -62,9 +66,9 @@ def from_table(reader: Reader, ignore: object) -> Inputs:
     )
     meanings = np.array(coding.positive, dtype=bool)
     if ignore is not None:
-        meanings = np.full(len(kept), ignore, dtype=np.float64)
+        meanings = np.full(len(kept), each_label(ignore)[0], dtype=np.float64)
         meanings[kept] = coding.positive
-    if (block["label"] < 0).any():
+    if (block["label"] < 0).any() or is_named(np.nan, ignore):
         meanings = np.append(meanings, np.nan)
     labels = meanings[block["label"] if block["label"].shape[1] > 1 else block["label"][:, 0]]
     settings, notes = describe_labels(coding, positive)
@@ -114,7 +118,7 @@ def _check_classes(reader: Reader, ignore: object) -> None:
     if known.isdisjoint(keys):
         known = {str(index) for index in range(len(reader.classes))}
     for key, value, place in zip(keys, reader.labels.values, reader.labels.places, strict=True):
-        if key not in known and (ignore is None or key != label_key(ignore)):
+        if key not in known and not is_named(key, ignore):
             raise InputError(
                 f"The label {show(value)} {place} is none of the classes "
                 f"{listing(reader.classes)}. Name each score column after its class, as in "
@@ -139,9 +143,9 @@ def from_arrays(request: Request, stack: ExitStack) -> tuple[Inputs, dict[str, l
     del given["score"], given["label"]
     # Sets may have a group and a unit for each row.
     by_row = ("group", "unit") if request.layout.has_sets else ()
-    others = {role: name for role in by_row for name in given.pop(role)}
+    others = [(role, name) for role in by_row for name in given.pop(role)]
     validate.unused("with arrays", **{f"--{name}": value or None for name, value in given.items()})
-    if request.expects_blanks and "unit" not in others:
+    if request.expects_blanks and "unit" not in dict(others):
         raise InputError(
             "--blank-is-negative is for tables. In an array, put -inf for such a score."
         )
@@ -149,24 +153,29 @@ def from_arrays(request: Request, stack: ExitStack) -> tuple[Inputs, dict[str, l
     first = Path(next(iter(request.files)))
     if first.suffix.lower() == ".npz" and len(request.files) == 1:
         members = array_files.npz_names(first)
-        named = {role: _member(members, role, [name], str(first)) for role, name in others.items()}
-        members = [name for name in members if name not in named.values()]
+        named = [(role, _member(members, role, [name], str(first))) for role, name in others]
+        members = [name for name in members if name not in {own for _, own in named}]
         chosen = {role: _member(members, role, own, str(first)) for role, own in asked.items()}
-        chosen |= named
         arrays = {role: array_files.open_npz(first, name, stack) for role, name in chosen.items()}
+        opened = [(role, name, array_files.open_npz(first, name, stack)) for role, name in named]
     else:
         chosen, arrays = _open_paths(request)
-        for role, name in others.items():
-            chosen[role], arrays[role] = _open_column(name, role, arrays["score"])
-    columns = {f"{role}s": _decoded(arrays[role]) for role in others}
-    inputs = Inputs(arrays.get("label"), arrays["score"], columns, request.positive)
-    return inputs, {role: [name] for role, name in chosen.items()}
+        opened = [(role, *_open_column(name, role, arrays["score"])) for role, name in others]
+    used, columns = {role: [name] for role, name in chosen.items()}, {}
+    for role in dict(others):
+        used[role] = [name for own, name, _ in opened if own == role]
+        values = [_decoded(column) for own, _, column in opened if own == role]
+        columns[f"{role}s"] = joint_column(used[role], values)
+    return Inputs(arrays.get("label"), arrays["score"], columns, request.positive), used
 
 
 def _open_paths(request: Request) -> tuple[dict[str, str], dict[str, Any]]:
     """Return the path of the scores and of any labels, and what is there, by role."""
     scores, labels = request.named["score"], request.named["label"]
     paths = list(dict.fromkeys([*request.files, *scores, *labels]))
+    if request.labelled and len(paths) == 1 and Path(paths[0]).is_dir():
+        y_true, y_score = array_files.open_pair(paths[0], paths[0])
+        return {"score": paths[0], "label": paths[0]}, {"score": y_score, "label": y_true}
     if len(paths) != 1 + request.labelled:
         more = " with --label and the labels' path" if request.labelled else ""
         raise InputError(f"Pass one NPZ file, or the scores' NPY file or folder{more}.")

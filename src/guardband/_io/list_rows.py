@@ -70,6 +70,11 @@ class ListChunk(Chunk):
                 is_blank = cell is None and (role == "label" or not self.sheet.is_labelled)
                 if not isinstance(cell, list) and role in ("score", "label") and not is_blank:
                     problem = f"is {show(cell)}. Give a list, and [] for one with nothing in it"
+                    if role == "label":
+                        entry = f"{self.sheet.columns[self.sheet.scored]}.1"
+                        problem += (
+                            f". For one score a row, name its position, as in --score {entry}"
+                        )
                 elif isinstance(cell, list) and len(cell) != self._sizes[row]:
                     problem = (
                         f"has {len(cell):,} entries for {self._sizes[row]:,} scores. Give one for "

@@ -1,14 +1,17 @@
 """Finding columns: by the name that the user gave, or by a short list of usual names."""
 
 import re
-from collections.abc import Collection, Sequence
+import unicodedata
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from typing import TypeAlias
 
+import numpy as np
+
 from guardband._core.errors import InputError, listing, show
-from guardband._core.labels import label_key, strip_shared_word, yes_or_no
-from guardband._io.cells import is_absent, is_number
-from guardband._io.sheet import Sheet, as_list
+from guardband._core.labels import label_key, strip_shared_word, usual_meanings, yes_or_no
+from guardband._io.cells import cell_key, is_absent, is_number
+from guardband._io.sheet import Sheet, as_list, entries_in, take_cells
 from guardband._io.source import UndecodableError
 
 # Each column's index, with the class or tier that its name stands for: cat, for score_cat.
@@ -59,7 +62,8 @@ class NoLabelError(InputError):
 
 def key(name: object) -> str:
     """Return a column's name without case or padding, and with spaces for underscores."""
-    return " ".join(str(name).replace("_", " ").replace("\ufeff", "").casefold().split())
+    text = unicodedata.normalize("NFC", str(name))
+    return " ".join(text.replace("_", " ").replace("\ufeff", "").casefold().split())
 
 
 def matches(sheet: Sheet, name: str) -> list[int]:
@@ -154,9 +158,7 @@ def find_by_class(sheet: Sheet, role: str) -> Columns:
 def are_confidences(sheet: Sheet, scores: Columns, label: int) -> bool:
     """Return whether the label says if an answer was right, so that the scores are not by class."""
     values = {label_key(cell) for cell in sheet.sample(label, _SAMPLE_ROWS) if not is_absent(cell)}
-    if any(yes_or_no(value) is None for value in values) or values <= {
-        label_key(n) for _, n in scores
-    }:
+    if None in usual_meanings(list(values)) or values <= {label_key(n) for _, n in scores}:
         return False
     name_words = words(sheet.columns[label]) | words(sheet.columns[scores[0][0]])
     return bool(name_words & {"correct", "right", "confidence"}) or not values <= {"0", "1"}
@@ -187,6 +189,56 @@ def find_by_usual_name(sheet: Sheet, role: str, taken: Sequence[int]) -> int:
     if role == "label":
         _check_is_no_prediction(sheet, found[0], free)
     return found[0]
+
+
+def find_predicted(sheet: Sheet, label: int, taken: Sequence[int]) -> Columns:
+    """Return the column of answers that a column of true classes is to be compared with, if any."""
+    name, truths = sheet.columns[label], set(_sampled_keys(sheet, label))
+    found = [
+        (index, each)
+        for index, each in enumerate(sheet.columns)
+        if index not in taken
+        and _names_an_answer(each)
+        and not _is_continuous(sheet, index)
+        and not set(map(cell_key, truths)).isdisjoint(map(cell_key, _sampled_keys(sheet, index)))
+    ]
+    if not found or words(name) & {"correct", "right"}:
+        return []
+    may_say_right = says_yes_or_no(sheet, label) and not words(name) & _TRUTH_WORDS
+    if len(found) > 1 or may_say_right:
+        raise InputError(
+            f"{sheet.name} has {listing(each for _, each in found)} beside {show(name)}. If an "
+            "answer is right where it equals the label, name its column with --predicted. If the "
+            "label itself says whether it is right, name that value, as in --positive 1."
+        )
+    return found
+
+
+def score_and_label(sheet: Sheet, twins: Sequence[int]) -> tuple[int, int] | None:
+    """Return which of two columns with one name is the score and which the label, if it is plain.
+
+    A column of many fractions is no label, and one of two values is then no score.
+    """
+    for score, label in (twins, twins[::-1]):
+        if _is_continuous(sheet, score) and len(set(_sampled_keys(sheet, label))) <= 2:
+            return score, label
+    return None
+
+
+def has_usual_name(name: str) -> bool:
+    return _names_a_score(name) or _names_a_label(name)
+
+
+def says_yes_or_no(sheet: Sheet, column: int) -> bool:
+    """Return whether all the labels in a sample of a column have a usual meaning."""
+    keys = _sampled_keys(sheet, column)
+    return bool(keys) and None not in usual_meanings(keys)
+
+
+def _names_an_answer(name: str) -> bool:
+    """Return whether a name is like pred_label, y_pred or prediction."""
+    found = words(name) - {"y", "model", "label", "class", "answer"}
+    return bool(found) and found <= PREDICTED_WORDS - {"decision", "flagged"}
 
 
 def _names_a_score(name: str) -> bool:
@@ -283,9 +335,18 @@ def ask_for_column(sheet: Sheet, flag: str) -> str:
     """Return the end of an error that asks for a column. Raise if the names cannot be shown."""
     if sheet.unreadable_header:
         raise sheet.unreadable_header()
-    nested = [path for path in sheet.nested_fields() if path not in sheet.columns]
+    nested = [p for p in (*sheet.nested_fields(), *_entry_paths(sheet)) if p not in sheet.columns]
     also = f", and its nested fields {listing(nested, 40)}" if nested else ""
     return f"Its columns are {listing(sheet.columns, 40)}{also}. Name one with {flag}."
+
+
+def _entry_paths(sheet: Sheet) -> Iterator[str]:
+    """Yield names such as 'probs.1' for the first entries of the first row's lists of numbers."""
+    for index, name in enumerate(sheet.columns[: sheet.width] if sheet.head else ()):
+        assert sheet.head is not None
+        (cell,) = take_cells(sheet.head.lenient_column(index), np.zeros(1, dtype=np.intp))
+        if all(map(is_number, entries := (entries_in(cell) or [])[:3])):
+            yield from (f"{name}.{position}" for position in range(len(entries)))
 
 
 def check_say_right(columns: Sequence[str], positive: object) -> None:

@@ -8,9 +8,9 @@ from contextlib import ExitStack
 
 from guardband._core import validate
 from guardband._core.errors import InputError, count, listing, show
-from guardband._io import columnar, copies
-from guardband._io.request import Request
-from guardband._io.sheet import Sheet
+from guardband._io import array_files, columnar, copies, names
+from guardband._io.request import ENTRY, Request
+from guardband._io.sheet import Sheet, entries_in
 from guardband._io.source import InputFile, unicode_encoding
 
 _WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -59,6 +59,8 @@ def open_sheet(name: str, request: Request, stack: ExitStack) -> Sheet:
     """Open one file, of the kind that its first bytes show."""
     if name.lower().endswith(".npy"):
         return columnar.open_npy(name)
+    if name.lower().endswith(array_files.IN_FOLDERS):
+        raise InputError(f"{name} is one image. Pass the folder that holds them all.")
     source = InputFile.from_name(name, stack)
     with source.decompressed() as stream:
         start = stream.read(4096)
@@ -70,15 +72,32 @@ def open_sheet(name: str, request: Request, stack: ExitStack) -> Sheet:
         sheet = open_workbook(source, request.wanted, request.sheet)
     else:
         validate.unused("except with a workbook", **{"--sheet": request.sheet})
-        magic = next(filter(start.startswith, (columnar.PARQUET, columnar.FEATHER)), None)
+        magic = next(filter(start.startswith, columnar.MAGIC), None)
         sheet = (
             columnar.open_columnar(source, magic, request.wanted)
             if magic
             else _open_text(source, start, request)
         )
+    _add_entries(sheet, request.wanted)
     sheet.partition = {k: v for k, v in request.files[name].items() if k not in sheet.columns}
     sheet.columns = [*sheet.columns, *sheet.partition]
     return sheet
+
+
+def _add_entries(sheet: Sheet, wanted: list[str]) -> None:
+    """Add a column for each entry of a list that is wanted, as by 'probs.1' or 'probs.*'."""
+    for found in filter(None, map(ENTRY.fullmatch, dict.fromkeys(wanted))):
+        for column in names.matches(sheet, found[1])[:1]:
+            lists = [
+                each for each in map(entries_in, sheet.sample(column, 100)) if each is not None
+            ]
+            positions = (
+                range(max(map(len, lists), default=0)) if found[2] == "*" else [int(found[2])]
+            )
+            for position in positions if lists or sheet.head is None else ():
+                if (name := f"{found[1]}.{position}") not in sheet.columns:
+                    sheet.entries[len(sheet.columns)] = column, position
+                    sheet.columns = [*sheet.columns, name]
 
 
 def _open_text(source: InputFile, start: bytes, request: Request) -> Sheet:

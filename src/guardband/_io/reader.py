@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -97,9 +98,24 @@ class Reader:
         label_counts: Counter[Any] = Counter()
         last = None
 
-        def parse(chunk: Chunk, column: int) -> Any:
-            cells = sheet.cells(chunk, column)
-            return parsers[column].read(cells, lambda row: sheet.place(chunk.line(row), column))
+        def parse(chunk: Chunk, role: str) -> Array:
+            indices = positions[role]
+            columns = [sheet.cells(chunk, j) for j in indices]
+            if role == "group":
+                columns = [
+                    self.categories[role].joined([sheet.columns[j] for j in indices], columns)
+                ]
+            elif role == "label" and "predicted" in positions:
+                answers = sheet.cells(chunk, positions["predicted"][0])
+                columns = [self.labels.agreement(columns[0], answers)]
+            parsed = (
+                parsers[j].read(cells, partial(place, chunk, j))
+                for j, cells in zip(indices, columns, strict=False)
+            )
+            return np.column_stack(list(parsed))
+
+        def place(chunk: Chunk, column: int, row: int) -> str:
+            return sheet.place(chunk.line(row), column)
 
         for chunk in track(chunks, "Reading", len, sheet.rows):
             if last is None:
@@ -110,8 +126,7 @@ class Reader:
             if isinstance(chunk, ListChunk):
                 chunk.check(positions)
                 block[IS_ENTRY] = chunk.is_entry[:, None]
-            for role, indices in positions.items():
-                block[role] = np.column_stack([parse(chunk, j) for j in indices])
+            block |= {role: parse(chunk, role) for role in positions if role != "predicted"}
             self._fill_blank_scores(block)
             if len(chunk):
                 last = chunk, block
@@ -137,7 +152,9 @@ class Reader:
     ) -> dict[int, Any]:
         """Return a parser for each column. Those for numbers share the sheet's decimal mark."""
         by_role: dict[str, Any] = self.categories | self.decisions
-        roles = {j: role for role, indices in positions.items() for j in indices}
+        roles = {
+            j: role for role, indices in positions.items() if role != "predicted" for j in indices
+        }
         numeric = [j for j, role in roles.items() if role not in by_role][:_SAMPLED_COLUMNS]
         rows = np.arange(min(len(first), _SAMPLED_CELLS // max(len(numeric), 1)))
         marks = decimal_marks(
@@ -201,7 +218,7 @@ class Reader:
         if self.filled_scores:
             self.notes.append(f"Counted {count(self.filled_scores, 'blank score')} as not flagged.")
         if self.left_out:
-            roles = " or ".join(self.columns)
+            roles = " or ".join(role for role in self.columns if role != "predicted")
             self.notes.append(f"Left out {count(self.left_out, 'row')} with a blank {roles}.")
         if not rows:
             why = f"{self.notes[-1]} " if self.left_out else ""
@@ -246,9 +263,10 @@ def open_reader(request: Request, stack: ExitStack) -> Reader:
     sheets = open_sheets(request, stack, skip_copies=request.labelled)
     if joining.are_a_pair(sheets, request):
         sheets = [joining.joined(sheets[0], sheets[1], request.key)]
+        request = joining.with_twins_named(sheets[0], request)
     else:
         validate.unused(
-            "unless the scores and the labels are in two files", **{"--key": request.key}
+            "unless the scores and the labels are in two files", **{"--key": request.key or None}
         )
     sheets, request = by_entry(sheets, request)
     sheet_notes = (note for sheet in sheets[:10] for note in sheet.notes)

@@ -1,5 +1,6 @@
 """What the user said about the files."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -26,8 +27,10 @@ ROLES = {
     "costs": "cost",
     "baseline": "baseline",
     "ids": "id",
+    "predicted": "predicted",
 }
 EACH = ".*."  # in a column's name, it stands for each object in a list: passages.*.score
+ENTRY = re.compile(r"(.+)\.(\d{1,9}|\*)")  # an entry of a list, or each of them: probs.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +43,7 @@ class Request:
     decimal: str | None
     encoding: str | None
     sheet: str | None
-    key: str | None
+    key: Sequence[str]
     layout: Layout
     labelled: bool
     is_fresh: bool  # the rows are for a certificate's rule, and need not hold both classes
@@ -61,7 +64,8 @@ class Request:
         """The column names that help to find a header."""
         by_role = [*self.named.values(), *self.remembered.values()]
         given = [name for names in by_role for name in names]
-        return given + [name.split(EACH)[0] for name in given if EACH in name]
+        lists = [found[1] for name in given if (found := ENTRY.fullmatch(name))]
+        return given + lists + [name.split(EACH)[0] for name in given if EACH in name]
 
     @property
     def inputs(self) -> list[str]:
@@ -99,6 +103,8 @@ def request_for(
             named["sampled"] = named["sampled"] or list(
                 remembered.get("sampled", [like.design.chances])
             )
+    if not layout.has_answers:
+        validate.unused("except with --task selective", **{"--predicted": options["predicted"]})
     is_sampled = options["sampled"] or named["sampled"] or (like and like.design.sampled)
     if options["decimal"] is not None:
         validate.one_of(options["decimal"], "--decimal", (".", ","))
@@ -112,7 +118,7 @@ def request_for(
         decimal=options["decimal"],
         encoding=options["encoding"],
         sheet=options["sheet"],
-        key=options["key"],
+        key=options["key"] or (),
         layout=layout,
         labelled=labelled,
         is_fresh=like is not None,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from guardband._core import validate
 from guardband._core.errors import InputError, listing
 from guardband._core.pairing import order_by_name
 from guardband._io import names
@@ -30,7 +31,8 @@ def choose_columns(sheet: Sheet, request: Request, notes: list[str]) -> dict[str
         if role == "score" and as_before and dict(as_before).keys() != dict(chosen[role]).keys():
             notes.append(f"Warning: the promise is about the scores in {listing(remembered, 4)}.")
     for role, columns in chosen.items():
-        if len(columns) > 1 and not (layout.several_columns and role in ("score", "label", "cost")):
+        takes_several = layout.several_columns and role in ("score", "label", "cost")
+        if len(columns) > 1 and not takes_several and role != "group":
             raise InputError(f"This task takes one {role} column. For more, choose a --task.")
     if len(set(_indices(chosen))) < len(_indices(chosen)):
         raise InputError("The same column was chosen twice. Name different ones.")
@@ -45,7 +47,32 @@ def choose_columns(sheet: Sheet, request: Request, notes: list[str]) -> dict[str
     ):
         found = listing(sheet.columns[index] for index, _ in scores)
         raise InputError(f"{sheet.name} has several confidences: {found}. Name one with --score.")
-    return chosen | {"label": labels}
+    if len(labels) > 1 and _is_from_array(sheet, scores):  # so only the labels have names
+        scores = [(index, name) for (index, _), (_, name) in zip(scores, labels, strict=True)]
+    predicted = _predicted(sheet, chosen, request)
+    return chosen | {"score": scores, "label": labels, "predicted": predicted}
+
+
+def _predicted(sheet: Sheet, chosen: dict[str, Columns], request: Request) -> Columns:
+    """Return the column of answers, if rows are right where it agrees with their label."""
+    has_one_each = len(chosen["score"]) == len(chosen["label"]) == 1
+    can_compare = has_one_each and request.positive is None and not request.labels_are_numbers
+    if not (request.layout.has_answers and can_compare):
+        validate.unused(
+            "except with one confidence, one true class and no --positive",
+            **{"--predicted": chosen.get("predicted") or None},
+        )
+        return []
+    ((label, _),), remembered = chosen["label"], request.remembered
+    if chosen["predicted"] or [sheet.columns[label]] == list(remembered.get("label", ())):
+        return chosen["predicted"] or names.expand(
+            sheet, remembered.get("predicted", ()), "--predicted"
+        )
+    return names.find_predicted(sheet, label, _indices(chosen))
+
+
+def _is_from_array(sheet: Sheet, scores: Columns) -> bool:
+    return bool(sheet.origins) and sheet.origins[scores[0][0]].lower().endswith(".npy")
 
 
 def _are_arrays(remembered: Sequence[str]) -> bool:
@@ -65,6 +92,11 @@ def _find_unnamed(sheet: Sheet, role: str, chosen: dict[str, Columns], request: 
             found = names.find_by_class(sheet, role)
         elif len(chosen["score"]) > 1 or request.layout.has_tiers:
             found = names.find_by_class(sheet, role) or names.find_all(sheet, ["tags"])
+            if not found and _is_from_array(sheet, chosen["score"]):
+                free = (
+                    pair for pair in enumerate(sheet.columns) if pair[0] not in _indices(chosen)
+                )
+                found = [(j, name) for j, name in free if names.says_yes_or_no(sheet, j)]
     return found or [(names.find_by_usual_name(sheet, role, _indices(chosen)), "")]
 
 

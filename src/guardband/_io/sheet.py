@@ -1,5 +1,6 @@
 """The interface that every kind of table file has once it is open."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -11,11 +12,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from guardband._core.errors import InputError
+from guardband._core.errors import InputError, show
 from guardband._core.types import Array, Ints
 
 MAX_COLUMNS = 20_000
 MAX_EMPTY_ROWS = 2_000_000  # consecutive ones; a whole worksheet has half as many
+_LIST = re.compile(r"\s*[\[({]([^][(){}:'\"]*)[\])}]\s*")
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,8 @@ class Chunk(ABC):
 class Sheet:
     """An open table.
 
-    Its first ``width`` columns are the file's top-level ones. Nested fields and partitions follow.
+    Its first ``width`` columns are the file's top-level ones. Nested fields, entries of lists and
+    partitions follow.
     ``read`` takes the columns that will be asked for, and whether the rows will be written again.
     """
 
@@ -70,6 +73,7 @@ class Sheet:
     rows: int | None = None
     has_rows: bool = True
     partition: dict[str, str | None] = field(default_factory=dict)
+    entries: dict[int, tuple[int, int]] = field(default_factory=dict)  # a list's column, a position
     notes: list[str] = field(default_factory=list)
     nested_fields: Callable[[], list[str]] = list  # their paths, such as 'response.logprob'
     unreadable_header: Callable[[], InputError] | None = None  # set if it needs an --encoding
@@ -81,13 +85,36 @@ class Sheet:
     def chunks(self, needed: Sequence[int], *, to_copy: bool = False) -> Iterator[Chunk]:
         """Read the rows a chunk at a time. Only the ``needed`` columns are sure to be there."""
         in_file = len(self.columns) - len(self.partition)
-        return self.read([j for j in needed if j < in_file], to_copy)
+        return self.read([self.holder(j) for j in needed if j < in_file], to_copy)
+
+    def holder(self, column: int) -> int:
+        """Return the column whose lists a column is an entry of, or else that column itself."""
+        return self.entries[column][0] if column in self.entries else column
 
     def cells(self, chunk: Chunk, column: int) -> Cells:
         """Return one column of a chunk. A partition column repeats its folder's value."""
+        if column in self.entries:
+            return self._entry_cells(chunk, *self.entries[column])
         if (index := column - len(self.columns) + len(self.partition)) < 0:
             return chunk.column(column)
         return pa.repeat(pa.scalar(list(self.partition.values())[index], pa.string()), len(chunk))
+
+    def _entry_cells(self, chunk: Chunk, column: int, position: int) -> Cells:
+        """Return one entry of each list. An empty list or a word such as NA gives a blank."""
+        found = []
+        for row, cell in enumerate(as_list(chunk.column(column))):
+            entries = entries_in(cell)
+            if entries is None and (cell is None or not re.search(r"\d", str(cell))):
+                found.append(cell)
+            elif entries is None or 0 < len(entries) <= position:
+                raise InputError(
+                    f"The cell {show(cell)} {self.place(chunk.line(row), column)} has no entry "
+                    f"{position}, counting from 0. Give a whole list in every row."
+                )
+            else:
+                found.append(entries[position] if entries else None)
+        kinds = set(map(type, found)) - {type(None)}
+        return pa.array(found) if kinds in ({float}, {str}) else found
 
     @cached_property
     def head(self) -> Chunk | None:
@@ -113,6 +140,15 @@ def check_width(name: str, columns: int) -> None:
 
 def is_blank(cell: Any) -> bool:
     return cell is None or (isinstance(cell, str) and not cell.strip())
+
+
+def entries_in(cell: Any) -> list[Any] | None:
+    """Return the entries of a list, or of text such as '[0.2, 0.8]'. Any other cell gives None."""
+    if not isinstance(cell, str):
+        return cell if isinstance(cell, list) else None
+    if not (found := _LIST.fullmatch(cell)):
+        return None
+    return found[1].split(";") if ";" in cell else found[1].replace(",", " ").split()
 
 
 def as_list(cells: Cells) -> list[Any]:

@@ -7,7 +7,7 @@ and no number formats for `apply` to keep. So openpyxl reads those.
 import re
 import warnings
 import zipfile
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -31,8 +31,14 @@ class WorksheetRow(NamedTuple):
     unsaved: Collection[int] = ()  # the columns whose formulas have no saved value
 
 
-# By title: whether a tab is visible, and a function that gives its rows.
-Tabs: TypeAlias = dict[str, tuple[bool, Callable[[], Iterator[WorksheetRow]]]]
+class Tab(NamedTuple):
+    is_visible: bool
+    rows: Callable[[], Iterator[WorksheetRow]]
+    # The first row, last row and first column of each merged range. Only rows count from 1.
+    merged: Callable[[], Iterable[tuple[int, int, int]]]
+
+
+Tabs: TypeAlias = dict[str, Tab]  # by title
 
 
 @dataclass(kw_only=True, eq=False)
@@ -68,13 +74,30 @@ class WorksheetChunk(Chunk):
         return [row.cells[index] if index < len(row.cells) else None for row in self.records]
 
 
+class _MergedCells:
+    """Gives the value of a merged cell to each row that it spans, as the rows come in order."""
+
+    def __init__(self, ranges: Iterable[tuple[int, int, int]]) -> None:
+        self._starting: dict[int, dict[int, int]] = {}  # by first row and column: the last row
+        self._open: dict[int, tuple[int, Any]] = {}  # by column: the last row, and the value
+        for first, last, column in ranges:
+            self._starting.setdefault(first, {})[column] = last
+
+    def filled(self, row: WorksheetRow) -> WorksheetRow:
+        cells = dict(enumerate(row.cells))
+        for column, last in self._starting.get(row.number, {}).items():
+            self._open[column] = last, cells.get(column)
+        cells |= {j: value for j, (last, value) in self._open.items() if row.number <= last}
+        return row._replace(cells=[cells.get(j) for j in range(max(cells) + 1)])
+
+
 def open_workbook(source: InputFile, wanted: Collection[str], title: str | None) -> Sheet:
     """Open the tab with this title or, with no title, the one visible tab that holds data."""
     # These libraries may raise any exception for a damaged file.
     with source.reading(Exception), warnings.catch_warnings(action="ignore"):
         tabs = _open_xlsx(source) if _is_xlsx(source) else _open_with_calamine(source)
         candidates = []
-        for name, (visible, rows) in tabs.items():
+        for name, (visible, rows, _) in tabs.items():
             if visible if title is None else names.key(name) == names.key(title):
                 head = list(islice(rows(), header.SAMPLE_RECORDS))
                 width = max((len(row.cells) for row in head), default=0)
@@ -94,7 +117,9 @@ def open_workbook(source: InputFile, wanted: Collection[str], title: str | None)
     width = len(layout.columns)
 
     def read(*_: object) -> Iterator[Chunk]:
-        rows = islice(tabs[name][1](), layout.data_start, None)
+        rows = islice(tabs[name].rows(), layout.data_start, None)
+        with source.reading(Exception):
+            merged = _MergedCells(tabs[name].merged())
         while True:
             with source.reading(Exception), warnings.catch_warnings(action="ignore"):
                 batch = list(islice(rows, _CHUNK_ROWS))
@@ -106,7 +131,7 @@ def open_workbook(source: InputFile, wanted: Collection[str], title: str | None)
                         f"{source.name}, row {row.number}, is outside the table. Clear it."
                     )
             filled = [row for row in batch if row.unsaved or not all(map(is_blank, row.cells))]
-            yield WorksheetChunk(source.name, filled)
+            yield WorksheetChunk(source.name, list(map(merged.filled, filled)))
 
     notes = [f"Read the sheet {show(name)}."] if len(tabs) > 1 else []
     return Worksheet(
@@ -139,18 +164,19 @@ def _has_uncalculated_formulas(source: InputFile) -> bool:
 
     XlsxWriter does so, and stores 0 for each. openpyxl reports that request for every workbook.
     """
+    asks = any(_find_in_parts(source, r"workbook\.xml$", rb'fullCalcOnLoad="(?:1|true)"'))
+    return asks and any(_find_in_parts(source, r"worksheets/[^/]*\.xml$", rb"<f[ >]|</f>"))
+
+
+def _find_in_parts(source: InputFile, part: str, pattern: bytes) -> Iterator[bytes]:
+    """Search the XML of an xlsx workbook, for what openpyxl does not report when it streams."""
     with zipfile.ZipFile(source.path) as archive:
-
-        def holds(part: str, pattern: bytes) -> bool:
-            for name in filter(re.compile(part).search, archive.namelist()):
-                with archive.open(name) as stream:
-                    while block := stream.read(1 << 22):
-                        if re.search(pattern, block):
-                            return True
-            return False
-
-        asks = holds(r"workbook\.xml$", rb'fullCalcOnLoad="(1|true)"')
-        return asks and holds(r"worksheets/[^/]*\.xml$", rb"<f[ >]|</f>")
+        for name in filter(re.compile(part).search, archive.namelist()):
+            with archive.open(name) as stream:
+                block = b""
+                while more := stream.read(1 << 22):
+                    block = block[-100:] + more  # a match may span two reads
+                    yield from re.findall(pattern, block)
 
 
 def _open_with_calamine(source: InputFile) -> Tabs:
@@ -166,8 +192,16 @@ def _open_with_calamine(source: InputFile) -> Tabs:
             values = [int(c) if isinstance(c, float) and c.is_integer() else c for c in cells]
             yield WorksheetRow(number, values)
 
+    def merged(name: str) -> Iterator[tuple[int, int, int]]:
+        for (first, column), (last, _) in book.get_sheet_by_name(name).merged_cell_ranges or ():
+            yield first + 1, last + 1, column
+
     return {
-        tab.name: (tab.visible == SheetVisibleEnum.Visible, partial(rows, tab.name))
+        tab.name: Tab(
+            tab.visible == SheetVisibleEnum.Visible,
+            partial(rows, tab.name),
+            partial(merged, tab.name),
+        )
         for tab in book.sheets_metadata
     }
 
@@ -175,6 +209,7 @@ def _open_with_calamine(source: InputFile) -> Tabs:
 def _open_xlsx(source: InputFile) -> Tabs:
     """Open the tabs of an xlsx workbook, finding the formulas that have no saved value."""
     import openpyxl
+    from openpyxl.utils.escape import unescape
 
     def load_book(*, values: bool) -> Any:
         file = source.stack.enter_context(source.path.open("rb"))
@@ -203,7 +238,22 @@ def _open_xlsx(source: InputFile) -> Tabs:
                 formula_cells = next(cells for n, cells in formula_rows if n == number)
                 unsaved = [j for j in unsaved if formula_cells[j].data_type == "f"]
             formats = [cell.number_format for cell in row]
-            yield WorksheetRow(number, [cell.value for cell in row], formats, unsaved)
+            yield WorksheetRow(number, [shown(cell.value) for cell in row], formats, unsaved)
+
+    def shown(value: Any) -> Any:
+        """Decode escapes such as _x000D_. Two of them may make one character."""
+        if not isinstance(value, str) or "_x" not in value:
+            return value
+        return unescape(value).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+    def merged(tab: Any) -> Iterator[tuple[int, int, int]]:
+        part = re.escape(tab._worksheet_path) + "$"
+        for cells in _find_in_parts(source, part, rb'mergeCell ref="(\w+:\w+)"'):
+            column, first, _, last = openpyxl.utils.range_boundaries(cells.decode())
+            yield first, last, column - 1
 
     tabs = load_book(values=True).worksheets
-    return {tab.title: (tab.sheet_state == "visible", partial(rows, tab)) for tab in tabs}
+    return {
+        tab.title: Tab(tab.sheet_state == "visible", partial(rows, tab), partial(merged, tab))
+        for tab in tabs
+    }

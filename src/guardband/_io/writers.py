@@ -15,6 +15,7 @@ from dataclasses import dataclass, field
 from datetime import date, time, timedelta
 from decimal import Decimal
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
 from types import SimpleNamespace
 from typing import IO, Any, TypeAlias
@@ -45,6 +46,8 @@ _UNSUPPORTED_SUFFIXES |= {".html", ".xml", ".pdf"}
 _XLSX_MAX_ROWS = 1_048_576
 _XLSX_MAX_COLUMNS = 16_384
 _XLSX_MAX_TEXT = 32_767
+# What XML cannot hold is written as _x000D_ is, and so is the start of text that looks like that.
+_XLSX_ESCAPED = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[\dA-Fa-f]{4}_)")
 
 
 @dataclass
@@ -77,6 +80,8 @@ class TableWriter:
                     raise InputError("A workbook is compressed already. End its name with .xlsx.")
                 stream = stack.enter_context(_COMPRESSORS[suffixes.pop()](stream))
             suffix, first = suffixes[-1], self._first
+            if suffix == ".sql":
+                raise InputError("apply writes decisions. For the rule as SQL, run guardband sql.")
             if suffix in _UNSUPPORTED_SUFFIXES:
                 raise InputError(
                     f"Cannot write {suffix}. Choose .csv, .xlsx, .parquet, .feather or .jsonl."
@@ -226,9 +231,14 @@ class TableWriter:
         """Write an xlsx workbook, keeping the title rows and number formats of an input one."""
         import openpyxl
 
-        too_large = InputError("The table is too large for a worksheet. Write CSV or Parquet.")
-        known_rows = sum(sheet.rows or 0 for sheet in self.sheets)
-        if known_rows >= _XLSX_MAX_ROWS or len(self._columns) + len(self.added) > _XLSX_MAX_COLUMNS:
+        too_large = InputError(
+            f"The table is too large for a worksheet, which holds {_XLSX_MAX_ROWS:,} rows of "
+            f"{_XLSX_MAX_COLUMNS:,} cells. Write CSV or Parquet."
+        )
+        # Counting the rows first takes far less time than writing them, except from a workbook.
+        sizes = (len(c) for s in self.sheets if s.kind != "workbook" for c in s.chunks([]))
+        is_too_long = any(rows >= _XLSX_MAX_ROWS for rows in accumulate(sizes))
+        if is_too_long or len(self._columns) + len(self.added) > _XLSX_MAX_COLUMNS:
             raise too_large
         book, written = openpyxl.Workbook(write_only=True), 0
         tab = book.create_sheet("Decisions")
@@ -239,6 +249,10 @@ class TableWriter:
             nonlocal written
             if (written := written + 1) > _XLSX_MAX_ROWS:
                 raise too_large
+            if any(len(_as_worksheet_text(cell)) > _XLSX_MAX_TEXT for cell in cells):
+                raise InputError(
+                    f"A cell in row {written:,} is too long for a worksheet. Write CSV."
+                )
             row = [
                 _worksheet_cell(tab, value, index < from_text) for index, value in enumerate(cells)
             ]
@@ -275,7 +289,6 @@ def write_for_labellers(
         stream.write(text.getvalue().encode("utf-8-sig", "replace"))  # Excel needs the BOM
         return
     import openpyxl
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
     book = openpyxl.Workbook(write_only=True)
     tab = book.create_sheet("To label")
@@ -285,11 +298,7 @@ def write_for_labellers(
         letter = openpyxl.utils.get_column_letter(index + 1)
         tab.column_dimensions[letter].width = min(widest + 3, 80)
     for row in rows:
-        legal = (
-            ILLEGAL_CHARACTERS_RE.sub(" ", c)[:_XLSX_MAX_TEXT] if isinstance(c, str) else c
-            for c in row
-        )
-        tab.append([_worksheet_cell(tab, value, from_text) for value in legal])
+        tab.append([_worksheet_cell(tab, value, from_text) for value in row])
     book.save(stream)
 
 
@@ -313,19 +322,20 @@ def _format_column(format_value: Callable[[Any], str], column: Any) -> Any:
 def _worksheet_cell(tab: Any, value: Any, from_text: bool) -> Any:
     """Build a worksheet cell that is never a formula, and a number only if no digit is lost."""
     from openpyxl.cell import WriteOnlyCell
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
     if value is None or value == "" or isinstance(value, bool | date | time | timedelta):
         return WriteOnlyCell(tab, None if value == "" else value)
-    text = _as_text(value)
-    if len(text) > _XLSX_MAX_TEXT or ILLEGAL_CHARACTERS_RE.search(text):
-        raise InputError("A cell is too long for a worksheet or has control characters. Write CSV.")
+    text = _as_worksheet_text(value)[:_XLSX_MAX_TEXT]
     cell = WriteOnlyCell(tab, text)
     is_short = re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d*[1-9])?", text, re.A) and len(text) <= 16
     is_float = isinstance(value, float) and math.isfinite(value)
     is_numeric = is_float or (is_short and (from_text or not isinstance(value, str)))
     cell.data_type = "n" if is_numeric else "s"
     return cell
+
+
+def _as_worksheet_text(cell: Any) -> str:
+    return _XLSX_ESCAPED.sub(lambda found: f"_x{ord(found[0]):04X}_", _as_text(cell))
 
 
 def _as_text(cell: Any) -> str:

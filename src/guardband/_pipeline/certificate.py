@@ -12,6 +12,7 @@ from guardband._certificate.migrations import pickles, upgrade
 from guardband._core.arrays import finite_range
 from guardband._core.atomic import write_text
 from guardband._core.irreplaceable import check_replaceable
+from guardband._core.labels import as_one_column
 from guardband._core.types import Floats
 from guardband._evidence import lists
 from guardband._report import certificate_plots, certificate_text
@@ -66,7 +67,7 @@ class Certificate(Contents, Reportable):
                 warnings.warn(warning, UserWarning, stacklevel=4)
 
         usable_rule(self).check_applies(has_groups=groups is not None)
-        predict = partial(self.rule.predict, inspect=inspect)
+        predict, groups = partial(self.rule.predict, inspect=inspect), as_one_column(groups)
         if isinstance(self.rule, OneScoreRule):
             sizes = lists.list_sizes(y_score, expected="lists" in self.settings)
             if sizes is not None:

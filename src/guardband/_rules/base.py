@@ -184,6 +184,11 @@ class Rule(ABC):
     def engine_columns(self, score: Any, group: str | None) -> list[str]:
         """Check the columns that were named for an expression, and list those of the scores."""
         self.check_applies(has_groups=group is not None)
+        if group is not None and not isinstance(group, str):
+            raise InputError(
+                "An expression takes one column of groups. Add one that joins yours as the "
+                "certificate names its groups, such as 'channel=web, region=eu'."
+            )
         return [score]
 
     # For a monitor that has no labels yet.

@@ -2,15 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
 
 from guardband._core.arrays import finite_range, same_length
-from guardband._core.errors import InputError, count, listing, show
+from guardband._core.atomic import atomic_folder
+from guardband._core.errors import InputError, NotCertifiedError, count, listing, show
 from guardband._core.progress import track
+from guardband._core.types import Floats
 from guardband._io import names
+from guardband._io.array_files import ArrayFolder, save_mask
 from guardband._io.list_rows import ListChunk, ListSheet
 from guardband._io.reader import Block, Reader
 from guardband._io.sheet import Chunk, Sheet
@@ -124,6 +128,27 @@ def write_array(cert: Certificate, scores: Any, groups: Any, stream: IO[bytes]) 
             shape = (len(scores), *decisions.shape[1:])
             np.lib.format.write_array_header_1_0(stream, {**header, "shape": shape})
         stream.write(decisions.tobytes())
+
+
+def write_folder(cert: Certificate, scores: ArrayFolder, groups: Any, output: Path) -> list[str]:
+    """Write a mask for each file of scores into a new folder. Return what to tell the user."""
+    ranges: list[Floats] = []
+
+    def inspect(compared: Floats) -> None:
+        ranges.append(np.array([*finite_range(compared), compared.size]))
+
+    with atomic_folder(output) as draft:
+        for index, path in enumerate(track(scores.paths, "Deciding", lambda _: 1, len(scores))):
+            group = None if groups is None else groups[index : index + 1]
+            image = scores[index]
+            try:
+                save_mask(cert.rule.predict(image[None], group, inspect)[0], path, draft)
+            except (InputError, NotCertifiedError) as error:
+                raise type(error)(f"{path}: {error}") from None
+    notes = [f"Wrote {count(len(scores), 'mask')} to {output}."]
+    lows, highs, sizes = np.reshape(ranges, (-1, 3)).T
+    warning = scale_warning(cert, lows.min(initial=np.inf), highs.max(initial=-np.inf), sizes.sum())
+    return [*notes, f"Warning: {warning}"] if warning else notes
 
 
 def _arrow_type(output: OutputColumn) -> Any:

@@ -80,9 +80,12 @@ class CascadeInput(CheckedInput):
 
 def as_table(values: Any, name: str) -> Array:
     array = as_array(values, name)
-    if array.ndim > 2 or array.shape[1:] > (MOST_TIERS,):
+    if array.ndim > 2:
+        raise InputError(f"{name} must be rows × tiers, not {array.shape}.")
+    if array.shape[1:] > (MOST_TIERS,):
         raise InputError(
-            f"{name} must be rows × tiers, with at most {MOST_TIERS}, not {array.shape}."
+            f"A cascade has at most {MOST_TIERS} tiers, and there are columns for "
+            f"{array.shape[1]:,}. Leave some tiers out."
         )
     return array.reshape(len(array), -1) if len(array) else array.reshape(0, 1)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from guardband._certificate.contents import Contents
 from guardband._core.errors import InputError, listing, show
-from guardband._core.labels import code_labels, label_key, strip_shared_word, yes_or_no
+from guardband._core.labels import code_labels, label_key, strip_shared_word
 from guardband._core.options import OPTIONS
 from guardband._core.types import Array, Bools, Floats
 from guardband._evidence.design import Design
@@ -19,7 +19,7 @@ from guardband._io.cells import BLANK_WORDS, CategoryEncoder, NumberParser, is_a
 from guardband._io.files import FileSource
 from guardband._io.opening import open_sheets
 from guardband._io.request import ROLES
-from guardband._io.sheet import Chunk, Sheet
+from guardband._io.sheet import Cells, Chunk, Sheet
 from guardband._stats import dependence
 from guardband._tasks.losses.design import BoundedLosses
 
@@ -98,11 +98,14 @@ def read_results(
         raise InputError(f"{first.name} has several columns of results. Name one with --label.")
     result_columns = [index for index, _ in chosen]
     others = (model_column, *result_columns, *taken)
-    key = _named_or_guessed(first, request.key, "--key", _KEY_WORDS, *others)
+    key = _named_or_guessed(first, next(iter(request.key), None), "--key", _KEY_WORDS, *others)
     if key is None and "unit" in declared:
         key = declared["unit"][0]
     roles: dict[str, list[Any]] = {"label": result_columns, "candidate": [model_column]}
-    roles |= {"key": [key], **declared}
+    roles |= {
+        "key": [key, *(names.named(first, name, "--key") for name in request.key[1:])],
+        **declared,
+    }
     columns = {role: [first.columns[j] for j in at if j is not None] for role, at in roles.items()}
     results = CategoryEncoder(BLANK_WORDS | blanks)
     models, ids = CategoryEncoder(blanks), CategoryEncoder(blanks, are_ids=True)
@@ -219,13 +222,17 @@ def _name_the_unit(key: str) -> str:
 def _chunks(sheets: list[Sheet], columns: list[str], flag: str, reader: Any) -> Iterator[Array]:
     """Yield rows × columns of numbers or codes, a chunk at a time."""
 
-    def read(sheet: Sheet, chunk: Chunk, j: int) -> Any:
-        return reader.read(sheet.cells(chunk, j), lambda row: sheet.place(chunk.line(row), j))
+    def read(sheet: Sheet, chunk: Chunk, j: int, cells: Cells) -> Any:
+        return reader.read(cells, lambda row: sheet.place(chunk.line(row), j))
 
     for sheet in sheets:
         at = [names.named(sheet, name, flag) for name in columns]
         for chunk in sheet.chunks(at):
-            yield np.column_stack([read(sheet, chunk, j) for j in at])
+            cells = [sheet.cells(chunk, j) for j in at]
+            cells = [reader.joined(columns, cells)] if flag == "--key" else cells
+            yield np.column_stack(
+                [read(sheet, chunk, *each) for each in zip(at, cells, strict=False)]
+            )
 
 
 def _check_repeats(losses: Floats, rows: Array, key: list[str], *, is_named: bool) -> None:
@@ -268,5 +275,7 @@ def _result_columns(sheet: Sheet, loss: str | None, taken: list[int]) -> list[tu
 
 
 def _holds_results(sheet: Sheet, column: int, loss: str | None) -> bool:
+    if not loss:
+        return names.says_yes_or_no(sheet, column)
     cells = [cell for cell in sheet.sample(column, 500) if not is_absent(cell)]
-    return bool(cells) and all(is_number(c) if loss else yes_or_no(c) is not None for c in cells)
+    return bool(cells) and all(map(is_number, cells))

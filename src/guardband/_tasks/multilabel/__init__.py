@@ -21,7 +21,7 @@ def certify_multilabel(
     average: str = "row",
     empty: str | None = None,
     cap: int | None = None,
-    ignore: float | None = None,
+    ignore: Any = None,
     classes: Any = None,
     background: int | str | None = None,
     adaptive: bool = False,

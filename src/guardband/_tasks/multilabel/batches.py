@@ -9,7 +9,7 @@ import numpy as np
 
 from guardband._core.arrays import as_array, as_numbers, known_numbers, same_length
 from guardband._core.errors import InputError, show
-from guardband._core.labels import factorize, yes_or_no
+from guardband._core.labels import cells_named, factorize, usual_meanings
 from guardband._core.progress import track
 from guardband._core.scale import HalfType
 from guardband._core.types import Array, Bools, Floats, Ints, Scalar
@@ -113,7 +113,7 @@ class Rows:
                 "Give each label or pixel one score, or one for each class along the second axis."
             )
         elif self.ignore is not None:
-            ignored = self._ignored(labels).reshape(len(labels), -1)
+            ignored = cells_named(labels, self.ignore).reshape(len(labels), -1)
         labels = labels.reshape(len(labels), -1)
         scores = scores.reshape(len(scores), -1)
         if self.adaptive is not None:  # ignored cells count, as the rule will not know them
@@ -165,7 +165,7 @@ class Rows:
             found, _ = class_columns(indices.ravel(), classes, range(classes), None)
             indices = found.reshape(indices.shape)
         labels = indices == np.arange(classes)[:, None]
-        ignored = self._ignored(indices)
+        ignored = cells_named(indices, self.ignore)
         if (stray := ~labels.any(axis=1, keepdims=True) & ~ignored).any():
             row, _, cell = np.unravel_index(stray.argmax(), stray.shape)
             raise InputError(
@@ -175,12 +175,6 @@ class Rows:
         if self.ignore is None:
             return labels, None
         return labels, np.broadcast_to(ignored, labels.shape).reshape(rows, -1)
-
-    def _ignored(self, labels: Array) -> Bools:
-        if self.ignore is None:
-            return np.zeros(labels.shape, dtype=bool)
-        is_nan = self.ignore != self.ignore
-        return np.asarray(labels != labels if is_nan else labels == self.ignore)
 
 
 @dataclass(frozen=True)
@@ -234,7 +228,7 @@ def _labelled(labels: Array, start: int, marks: set[float]) -> Bools:
             )
     else:
         values, codes = factorize(labels.ravel(), "y_true")
-        meanings = np.array([yes_or_no(value) for value in values])[codes].reshape(labels.shape)
+        meanings = np.array(usual_meanings(values))[codes].reshape(labels.shape)
         on = meanings.astype(bool)
         wrong = np.equal(meanings, np.array(None))
     if wrong.any():

@@ -6,7 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from guardband._core.arrays import as_array, as_column, column_names, positive_columns, same_length
+from guardband._core.arrays import (
+    as_array,
+    as_column,
+    as_list_of_rows,
+    column_names,
+    positive_columns,
+    same_length,
+)
 from guardband._core.errors import InputError, NotCertifiedError, show
 from guardband._core.pairing import order_by_name
 from guardband._core.types import Array, Bools, Floats, Scalar
@@ -39,9 +46,8 @@ class CellRule(ScoreRule):
         return super().engine_columns(score, group)
 
     def predict(self, y_score: Any, groups: Any, inspect: Callable[[Floats], None]) -> Any:
-        y_score = positive_columns(y_score)
-        is_list = isinstance(y_score, list | tuple)
-        if is_list and len({getattr(image, "shape", ()) for image in y_score}) > 1:
+        y_score = as_list_of_rows(positive_columns(y_score))
+        if isinstance(y_score, list | tuple) and len(set(map(_shape_of, y_score))) > 1:
             return [self.predict(*row, inspect)[0] for row in _one_by_one(y_score, groups)]
         return ScoreRule.predict(self.for_columns(column_names(y_score)), y_score, groups, inspect)
 
@@ -63,7 +69,7 @@ class CellRule(ScoreRule):
 
     def drift_signals(self, y_score: Any, groups: Any) -> tuple[Floats, Mapping[str, Bools]]:
         """Return how many labels or pixels are included in each row."""
-        y_score = positive_columns(y_score)
+        y_score = as_list_of_rows(positive_columns(y_score))
         tables: Any = [(y_score, groups)]
         if isinstance(y_score, list | tuple) or np.ndim(y_score) > 2:  # ragged, or huge
             tables = _one_by_one(y_score, groups)
@@ -217,6 +223,12 @@ class ByClass(ByColumn):
             f"No rule for the class {show(self.names[self.thresholds.index(None)])}. Apply each of "
             "the others in cert.parts to the scores of its own class."
         )
+
+
+def _shape_of(row: Any) -> tuple[int, ...]:
+    if isinstance(row, list | tuple):
+        return (len(row), *_shape_of(row[0])) if row else (0,)
+    return tuple(getattr(row, "shape", ()))
 
 
 def _one_by_one(y_score: Any, groups: Any) -> Iterator[tuple[Array, Any]]:

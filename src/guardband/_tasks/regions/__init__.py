@@ -20,7 +20,7 @@ def certify_regions(
     confidence: float = 0.9,
     regions: str | None = None,
     pos_label: Any = None,
-    ignore: float | None = None,
+    ignore: Any = None,
     units: Any = None,
     thresholds: Any = None,
     fwer: str | None = None,

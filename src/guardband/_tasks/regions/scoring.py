@@ -10,6 +10,7 @@ from scipy import ndimage
 
 from guardband._core.arrays import as_array
 from guardband._core.errors import InputError, listing
+from guardband._core.labels import cells_named
 from guardband._core.types import Array, Ints
 
 
@@ -40,9 +41,8 @@ def checked_pair(mask: Any, scores: Any, name: str) -> tuple[Array, Array]:
 
 def numbered(mask: Array, settings: Mapping[str, Any], name: str) -> Ints:
     """Give the cells of each region a number of their own, and all others 0."""
-    marked = mask != 0 if settings["pos_label"] is None else mask == settings["pos_label"]
-    if settings["ignore"] is not None:
-        marked &= mask != settings["ignore"]
+    positive, counted = settings["pos_label"], ~cells_named(mask, settings["ignore"])
+    marked = (mask != 0 if positive is None else cells_named(mask, positive)) & counted
     marks = np.unique(mask[marked])
     if len(marks) and marks[0] < 0:
         raise InputError(
@@ -58,7 +58,7 @@ def numbered(mask: Array, settings: Mapping[str, Any], name: str) -> Ints:
             "take them all together with regions='connected'."
         )
     if mask.ndim == 1 and settings["ignore"] is not None:  # a span goes on past an ignored token
-        regions, counted = np.zeros(len(mask), dtype=np.intp), mask != settings["ignore"]
+        regions = np.zeros(len(mask), dtype=np.intp)
         regions[counted] = ndimage.label(marked[counted])[0] if counted.any() else 0
         return regions
     return np.asarray(ndimage.label(marked, np.ones((3,) * mask.ndim))[0])

@@ -9,8 +9,9 @@ import numpy as np
 
 from guardband._certificate.contents import Contents, Finding, amended
 from guardband._core import validate
-from guardband._core.arrays import as_array
+from guardband._core.arrays import as_array, as_list_of_rows
 from guardband._core.errors import InputError, count, percent
+from guardband._core.labels import as_one_value, each_label, ranges_in
 from guardband._core.metrics import METRICS, Linear
 from guardband._core.options import Options
 from guardband._core.requirements import NEGATIVES, POSITIVES, Goal, Objective, Require
@@ -45,6 +46,7 @@ class CellThreshold(Threshold):
 
     def predict(self, y_score: Any, groups: Any, inspect: Callable[[Floats], None]) -> Any:
         """Keep the shape. No scale is checked, as only the regions' scores are known."""
+        y_score = as_list_of_rows(y_score)
         if isinstance(y_score, list | tuple) and any(map(np.ndim, y_score)):
             return [self.predict(each, groups, inspect) for each in y_score]
         scores = as_array(y_score, "y_score")
@@ -208,8 +210,9 @@ class RegionsTask(ObjectTask):
         if options["regions"] is not None:
             validate.one_of(options["regions"], "regions", ("connected", "numbered"))
         for name in ("pos_label", "ignore"):
-            if options[name] is not None:
-                settings[name] = float(validate.exact(options[name], name))
+            if options[name] is not None and not ranges_in(options[name]):
+                numbers = [float(validate.exact(each, name)) for each in each_label(options[name])]
+                settings[name] = as_one_value(numbers)
         return settings
 
 

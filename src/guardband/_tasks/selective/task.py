@@ -1,6 +1,7 @@
 """Answer-or-abstain is the binary task with "the answer is right" as the positive class."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -68,6 +69,7 @@ _REVERSED = (
 
 if TYPE_CHECKING:
     from guardband._io.files import FileSource
+    from guardband._io.request import Request
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,7 @@ class SelectiveTask(ScoreTask):
     among = None
     function = "certify_selective"
     options = ("require", "lower_is_positive", "classes", "groups", *SAMPLING, "counts")
-    layout = Layout(several_columns=True)
+    layout = Layout(several_columns=True, has_answers=True)
     designs = (*SCORE_DESIGNS, GradedErrors)
     rules = (Abstention, AbstentionByGroup, ByClass)
     metrics: ClassVar = {
@@ -129,10 +131,12 @@ class SelectiveTask(ScoreTask):
             )
         return design.as_tested(parse_goals(require, self.metrics_under(design)))
 
-    def read_files(self, files: "FileSource", options: Options, cert: Contents | None) -> Inputs:
-        if _has_graded_errors(options, None if cert is None else cert.design):
-            files.request = replace(files.request, labels_are_numbers=True)
-        return files.read_columns()
+    def open_files(
+        self, request: "Request", options: Options, stack: ExitStack, cert: Contents | None = None
+    ) -> "FileSource":
+        is_graded = _has_graded_errors(options, None if cert is None else cert.design)
+        request = replace(request, labels_are_numbers=is_graded)
+        return super().open_files(request, options, stack, cert)
 
     def objective(self, maximize: str | None, goal: Goal, cost: Linear | None) -> Objective:
         name = "accuracy" if goal.monotone else "accepted"

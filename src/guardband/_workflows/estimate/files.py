@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,8 @@ import numpy as np
 
 from guardband._core import validate
 from guardband._core.errors import InputError, count
-from guardband._core.labels import factorize, label_key
-from guardband._core.options import OPTIONS, Options
+from guardband._core.labels import factorize, joint_column, label_key
+from guardband._core.options import OPTIONS
 from guardband._core.types import Array, Ints
 from guardband._evidence.sample_record import UnusedColumn
 from guardband._io import names, unused
@@ -20,7 +21,6 @@ from guardband._io.opening import open_sheets
 from guardband._io.request import Request
 from guardband._io.sheet import Sheet, as_list
 from guardband._stats import seeding
-from guardband._workflows.estimate.inputs import COLUMNS
 from guardband._workflows.study import sheets as label_sheets
 
 _JUDGES, _NAMES = ("judge", "baseline_judge"), ("groups", "units")
@@ -33,29 +33,29 @@ class Table:
 
     request: Request
     sheets: list[Sheet]
-    names: dict[str, str]
+    names: dict[str, list[str]]
     values: dict[str, Array]
 
     @classmethod
-    def read(cls, request: Request, options: Options, stack: ExitStack) -> "Table":
+    def read(cls, request: Request, stack: ExitStack) -> "Table":
         sheets = open_sheets(request, stack, skip_copies=True)
-        given = {option: options[option] for option in COLUMNS if options[option] is not None}
+        given = {option: list(named) for option, named in request.named.items()}
         is_judged = "baseline" not in given or "baseline_judge" in given
         for option in ("human", "judge") if is_judged else ("human",):
-            if names.matches(sheets[0], option) and option not in given.values():
-                given.setdefault(option, option)
-        if len(set(map(names.key, given.values()))) < len(given):
+            if names.matches(sheets[0], option) and option not in chain(*given.values()):
+                given.setdefault(option, [option])
+        if len(set(map(names.key, chain(*given.values())))) < sum(map(len, given.values())):
             raise InputError("The same column was chosen twice. Name different ones.")
         table = cls(request, sheets, given, {})
-        for option, name in given.items():
-            cells = table._cells(name, OPTIONS[option].flag)
-            table.values[option] = cells if option in _NAMES else table._parsed(cells, name)
+        for option, named in given.items():
+            cells = joint_column(named, [table._cells(n, OPTIONS[option].flag) for n in named])
+            table.values[option] = cells if option in _NAMES else table._parsed(cells, named[0])
         return table
 
     def unused_columns(self) -> list[UnusedColumn]:
         first, dismissed = self.sheets[0], self.request.unused
         unused.check_exist(dismissed, first.columns)
-        used = [first.columns[names.named(first, name, "")] for name in self.names.values()]
+        used = [first.columns[names.named(first, name, "")] for name in chain(*self.names.values())]
         suspects = unused.suspects(first.columns, used, dismissed)
         everywhere = (n for n in suspects if all(s.columns.count(n) == 1 for s in self.sheets))
         found = (unused.described(name, self._cells(name).tolist()) for name in everywhere)
@@ -72,7 +72,7 @@ class Table:
             size = int(places.searchsorted(places[size]))
         if not size:
             raise InputError("The first unit has more rows than the budget. Raise --budget.")
-        hidden = [name for option, name in self.names.items() if option not in _NAMES]
+        hidden = [named[0] for option, named in self.names.items() if option not in _NAMES]
         label_sheets.write_rows(
             path, self.sheets, rows[:size].tolist(), key, hidden, list(self._headings.values())
         )

@@ -14,7 +14,6 @@ from guardband._evidence.rates import Rates
 from guardband._workflows.estimate.routes import Graded
 
 COLUMNS = ("human", "judge", "baseline", "baseline_judge", "groups", "units", "chances")
-_PASS_OR_FAIL = {"pass": True, "passed": True, "fail": False, "failed": False}
 
 
 @dataclass(frozen=True)
@@ -97,7 +96,7 @@ def _judge(column: Array, name: str, pos_label: Any) -> Floats:
         values = _passes(column, name, pos_label)
     else:
         values = arrays.as_numbers(column, name).astype(np.float64)
-        if labels.yes_or_no(pos_label) is False and np.isin(values[values == values], (0, 1)).all():
+        if labels.is_positive(0, pos_label) and np.isin(values[values == values], (0, 1)).all():
             values = 1 - values  # a verdict is written as the labels are
     return np.where(np.isnan(values), -np.inf, values)
 
@@ -119,10 +118,7 @@ def _passes(column: Array, name: str, pos_label: Any) -> Floats:
     """Return 1 for a pass, 0 for a fail and NaN for a blank."""
     known, values = column == column, np.full(len(column), np.nan)
     distinct, codes = labels.factorize(column[known], name)
-    *distinct, pos_label = (
-        _PASS_OR_FAIL.get(labels.label_key(value), value) for value in (*distinct, pos_label)
-    )
-    if pos_label is None and None in map(labels.yes_or_no, distinct):
+    if pos_label is None and None in labels.usual_meanings(distinct):
         remedy = "For grades, give their range, as --scale 1,5 (scale=(1, 5))."
         if "judge" in name:
             remedy = "Or give numbers only, with a blank where the judge gave none."
@@ -155,7 +151,7 @@ def _with_chances(rows: Graded, column: Array | None, options: Options) -> Grade
         return rows
     if rates.edges and not rows.judges.size:
         raise InputError("sampled goes by the judge's values. Give them too.")
-    is_flipped = rows.has_verdicts and labels.yes_or_no(options["pos_label"]) is False
+    is_flipped = rows.has_verdicts and labels.is_positive(0, options["pos_label"])
     if rates.edges and (is_flipped or ("<" in text and np.isneginf(rows.judges).any())):
         raise InputError(
             "With blank verdicts, or with 0 as a pass, it is unclear which of those rates a row "

@@ -126,7 +126,8 @@ def _hash_rows(
 ) -> tuple[int, dict[int, str]]:
     """Return the number of rows, and a hash of them all and of each of these first few."""
     request, labels, scores = files.request, inputs.y_true, np.asarray(inputs.y_score)
-    if request.labelled and yes_or_no(request.positive) is False and not any(request.layout[1:]):
+    has_one_label = not (request.layout.has_sets or request.layout.has_tiers)
+    if request.labelled and yes_or_no(request.positive) is False and has_one_label:
         labels = ~labels  # as the file itself writes them
 
     def hash_of(end: int) -> str:

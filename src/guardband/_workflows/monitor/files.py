@@ -5,14 +5,20 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from guardband._core.errors import InputError, count
 from guardband._core.options import Options
+from guardband._core.types import Ints
 from guardband._io import joining
+from guardband._io.cells import CategoryEncoder
 from guardband._io.files import FileSource
 from guardband._io.names import NoLabelError
 from guardband._io.opening import open_sheets
+from guardband._io.reader import Reader
 from guardband._io.request import Request
-from guardband._workflows.monitor import feeding, file_ids
+from guardband._io.sheet import Cells, as_list
+from guardband._workflows.monitor import feeding, file_ids, ids
 from guardband._workflows.monitor.feeding import LabelledBatch
 from guardband._workflows.monitor.status import MonitorStatus
 
@@ -74,6 +80,26 @@ def _batches(request: Request, note: Note) -> list[Request]:
     return [replace(request, files={name: request.files[name]}, notes=()) for name in names]
 
 
+class _IdHasher(CategoryEncoder):
+    """An encoder that keeps no ids, so that millions are counted in little time or memory."""
+
+    def read(self, cells: Cells, place: Callable[[int], str]) -> Ints:
+        return np.array([abs(hash(str(cell))) for cell in as_list(cells)], dtype=np.intp)
+
+
+def _check_ids_fit(reader: Reader) -> None:
+    """Refuse too many ids before they are all held. Each takes more than a byte of its file."""
+    if sum(sheet.path.stat().st_size for sheet in reader.sheets) <= ids.MAX_IDS:
+        return
+    hashes, next_check = [], ids.MAX_IDS
+    for block in replace(reader, categories=reader.categories | {"id": _IdHasher(())}).blocks():
+        hashes.append(block["id"][np.all([block.has(role) for role in block], axis=0), 0])
+        if sum(map(len, hashes)) > next_check:
+            ids.check_id_count(len(distinct := np.unique(np.concatenate(hashes))))
+            hashes, next_check = [distinct], len(distinct) + ids.MAX_IDS // 2
+    ids.check_id_count(len(np.unique(np.concatenate(hashes or [[]]))))
+
+
 def _read_batch(
     status: MonitorStatus, request: Request, options: Options, note: Note
 ) -> tuple[MonitorStatus, list[LabelledBatch]]:
@@ -81,6 +107,8 @@ def _read_batch(
     cert, task, name = status.cert, status.task, next(iter(request.files))
     with ExitStack() as stack:
         files = task.open_files(request, options, stack, cert)
+        if request.named["id"] and not files.are_arrays:
+            _check_ids_fit(files.reader)
         inputs = files.load()
         fed = status.state.batches if request.labelled else status.state.score_batches
         batch_id, rows_fed = file_ids.identify(files, inputs, fed)

@@ -11,7 +11,7 @@ import numpy as np
 
 from guardband._core.arrays import as_column
 from guardband._core.errors import InputError, show
-from guardband._core.labels import is_missing, name_key
+from guardband._core.labels import is_missing, name_key, name_text
 from guardband._core.types import Array, Bools
 
 MAX_IDS = 2_500_000  # so that a state with two such lists can still be saved
@@ -41,12 +41,16 @@ class SeenIds:
             )
         rows = np.flatnonzero(among)
         values = column[rows].tolist() if column.dtype.kind != "M" else list(column[rows])
+        check_id_count(len(set(map(str, values))))
         for row, value in zip(rows.tolist(), values, strict=True):
             if is_missing(value):
-                raise InputError(f"The id is missing in row {row}. Give merged row its id.")
-        texts = list(map(name_key, values))
+                raise InputError(f"The id is missing in row {row}. Give every row its id.")
+        texts = list(map(name_text, values))
         _check_not_rounded(values, texts, 2**24 if column.dtype == np.float32 else 2**53)
-        keys = [found[1] if (found := _WHOLE_NUMBER.fullmatch(text)) else text for text in texts]
+        keys = [
+            found[1] if (found := _WHOLE_NUMBER.fullmatch(text)) else name_key(text)
+            for text in texts
+        ]
         hashes, firsts = np.unique(_hashes(keys), return_index=True)
         before = np.frombuffer(base64.b64decode(self.hashes), ">u8")
         is_known = np.isin(hashes, before)
@@ -55,12 +59,16 @@ class SeenIds:
         is_new = np.zeros(len(column), dtype=bool)
         is_new[rows[firsts[~is_known]]] = True
         merged = np.union1d(before, hashes).astype(">u8")
-        if len(merged) > MAX_IDS:
-            raise InputError(
-                f"A monitor remembers at most {MAX_IDS:,} ids. Feed a random share of the rows, "
-                "or feed each row once and leave the ids out."
-            )
+        check_id_count(len(merged))
         return SeenIds(base64.b64encode(merged.tobytes()).decode()), is_new
+
+
+def check_id_count(ids: int) -> None:
+    if ids > MAX_IDS:
+        raise InputError(
+            f"A monitor remembers at most {MAX_IDS:,} ids. Feed a random share of the rows, or "
+            "feed each row once and leave the ids out."
+        )
 
 
 def _check_not_rounded(values: list[Any], texts: list[str], first_inexact: int) -> None:

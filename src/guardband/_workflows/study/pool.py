@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from guardband._core.errors import InputError
-from guardband._core.labels import name_key
+from guardband._core.labels import name_key, name_text
 from guardband._core.scale import oriented
 from guardband._core.types import Floats, Ints, Scalar
 from guardband._evidence.rows import check_group_count
@@ -24,7 +24,7 @@ class PoolChunk(NamedTuple):
     """A row whose score is NaN, or whose group is −1, is in the file but not in the pool."""
 
     scores: Floats
-    groups: Ints  # positions total the names
+    groups: Ints  # positions among the names
     names: Sequence[Scalar | None]  # [None] where there are no groups
     units: Ints | None = None  # a number for each row's unit, or −1 for a blank
 
@@ -89,7 +89,7 @@ class Pool:
             scores = np.where(np.isnan(scores), np.nan, scores.astype("<f8") + 0.0)
             hashes[0].update(scores.astype("<f8").tobytes())
             if names != [None]:
-                keys = [zlib.crc32(name_key(name).encode(errors="replace")) for name in names]
+                keys = [zlib.crc32(name_text(name).encode(errors="replace")) for name in names]
                 hashes[1].update(np.array([*keys, 0], "<u4")[groups].tobytes())
             counts = np.bincount(groups[~np.isnan(scores) & (groups >= 0)], minlength=len(names))
             sizes.update(dict(zip(names, counts.tolist(), strict=True)))

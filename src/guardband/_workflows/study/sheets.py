@@ -86,7 +86,7 @@ def write_rows(
 ) -> None:
     """Write these rows without the ``hidden`` columns, and with the ``empty`` ones to fill in."""
     first, wanted, start = sheets[0], np.sort(rows), 0
-    hidden = [first.columns[names.named(first, name, "--score")] for name in hidden]
+    hidden = [first.columns[first.holder(names.named(first, name, "--score"))] for name in hidden]
     shown = [j for j in range(first.width) if first.columns[j] not in hidden]
     header, cells_by_row = [first.columns[j] for j in shown], {}
     for sheet in sheets:

@@ -8,10 +8,13 @@ from typing import Any
 from guardband._core.errors import InputError, listing, show
 from guardband._core.labels import (
     code_labels,
+    doubtful_label,
+    each_label,
     is_missing,
     is_positive,
     is_undecided,
     label_key,
+    ranges_in,
     yes_or_no,
 )
 from guardband._workflows.study.state import StudyState
@@ -71,10 +74,15 @@ def _is_positive(word: Any, positive: Any) -> bool:
 def _unknown_words(state: StudyState, words: Sequence[Any]) -> list[Any]:
     """List the words to ask about. The first one beside the positive label means negative."""
     positive = state.terms.pos_label
+    if ranges_in(positive):  # it decides every number
+        seen = [*words, *state.words]
+        index = doubtful_label(seen, positive, state.words + state.negative_words)
+        return [] if index is None else [seen[index]]
     known = [key for key in state.words + state.negative_words if not _is_positive(key, positive)]
     others = [word for word in words if not _is_positive(word, positive)]
     new = [word for word in others if label_key(word) not in known]
-    if not known and len(new) == 1 and not _may_not_be_negative(new[0], positive):
+    is_first = not known and len(new) == 1
+    if is_first and not any(_may_not_be_negative(new[0], each) for each in each_label(positive)):
         return []
     if yes_or_no(positive) is not None:  # then no, false and 0 are one word
         return [word for word in new if yes_or_no(word) is None or label_key(word) == "-1"]
@@ -96,10 +104,11 @@ def _may_not_be_negative(word: Any, positive: Any) -> bool:
 def _question(unknown: Sequence[Any], place: str, positive: Any, *, as_flags: bool) -> str:
     example = show(str(unknown[0]) if as_flags else unknown[0])
     option = f"--negative {example}" if as_flags else f"negative=[{example}]"
+    positives = " or ".join(map(show, each_label(positive)))
     more = f", nor {listing(unknown[1:])}" if unknown[1:] else ""
     return (
         f"This study does not know the label {show(unknown[0])} {place}{more}. None of these "
-        f"labels was recorded. For positive write {show(positive)}, and where nobody can tell "
+        f"labels was recorded. For positive write {positives}, and where nobody can tell "
         f"write ?. If {example} does mean negative, add {option}"
         f"{', and likewise for the others' if more else ''}."
     )
