@@ -1,11 +1,14 @@
 """Whole commands on text files, beside DuckDB doing only the reading or the copying."""
 
 import compileall
+import sys
 import tempfile
 from pathlib import Path
+from subprocess import DEVNULL
 
 import duckdb
 import numpy as np
+import psutil
 import pyarrow as pa
 
 import guardband as gb
@@ -46,6 +49,22 @@ def write(path, rows, form):
     connection.execute(f"SET enable_progress_bar = false; COPY ({query}) TO '{path}' ({options})")
 
 
+def json_files(folder, files):
+    """The time, memory and threads that it takes to certify on 5,000 rows in so many files."""
+    folder.mkdir()
+    write(whole := folder.with_suffix(".jsonl"), 5000, "JSON Lines")
+    lines = whole.read_text().splitlines(keepends=True)
+    for index, part in enumerate(np.array_split(lines, files)):
+        (folder / f"{index:03}.jsonl").write_text("".join(part))
+    words = ("certify", folder, "-r", "recall>=0.9")
+    time, peak, _ = guardband(*words)
+    command = [sys.executable, "-m", "guardband", *words]
+    process, threads = psutil.Popen(command, stdout=DEVNULL, stderr=DEVNULL), 0
+    while process.poll() is None:
+        threads = max(threads, process.num_threads())
+    return f"{duration(time)}, in {megabytes(peak)} and {threads} threads"
+
+
 def best(launch, *arguments, repeats):
     return min(launch(*arguments)[0] for _ in range(repeats))
 
@@ -72,6 +91,7 @@ def run(setup):
             )
         write(path := Path(name) / "many.csv", many, "clean CSV")
         long_time, peak, _ = guardband("certify", path, *ask)
+        in_files = [json_files(Path(name) / f"in_{files}", files) for files in (1, 100)]
     yield paragraph(f"""
         Whole processes on {rows:,} rows of four columns, the best of {repeats} runs. DuckDB reads
         two columns, or copies the file.""")
@@ -90,6 +110,8 @@ def run(setup):
         ["Work", "Time"],
         [
             [f"`certify`, a CSV of {many:,} rows", f"{duration(long_time)}, in {megabytes(peak)}"],
+            ["`certify`, 5,000 rows of JSON Lines in one file", in_files[0]],
+            ["The same in 100 files", in_files[1]],
             [
                 "`certify examples/tumours.csv`",
                 f"{duration(start)}: {start / imports:.2f}× importing NumPy, SciPy and DuckDB",

@@ -213,7 +213,7 @@ def test_a_monitor_warns_when_the_positive_label_is_spelt_anew(cli):
 
 def test_a_value_that_is_given_twice_is_not_dropped_unnoticed(cli, rows):
     command = "certify rows.csv -r precision>=0.8"
-    assert "one word" in cli(command, "--positive 1 --positive 0", status=2).stderr
+    assert "would be positive" in cli(command, "--positive 1 --positive 0", status=2).stderr
     assert "only the last" in cli(command, "--seed 1 --seed 2").stderr
     assert "only the last" not in cli(command, "-r recall>=0.1").stderr
 

@@ -112,7 +112,7 @@ LISTED = {
 @pytest.mark.parametrize("name", LISTED)
 def test_an_entry_of_a_list_is_the_score(cli, name):
     score, cells = LISTED[name]
-    frame = pd.DataFrame({"probs": cells, "label": LABELS})
+    frame = pd.DataFrame({"probs": cells, "label": 1 * LABELS})
     if name.endswith(".jsonl"):
         frame.to_json(name, orient="records", lines=True)
     else:
@@ -326,11 +326,10 @@ def test_too_many_rows_for_a_worksheet_are_refused_before_any_is_decided(cli):
     assert not Path("out.xlsx").exists()
 
 
-def test_only_distinct_labelled_ids_count_towards_the_limit(cli, monkeypatch):
+def test_only_labelled_ids_count_towards_the_limit(cli, monkeypatch):
     monkeypatch.setattr(ids, "MAX_IDS", 300)
     PLAIN.save("cert.json")
     ROWS.assign(id=range(400)).to_csv("rows.csv", index=False)
     assert "at most 300 ids" in cli("monitor cert.json rows.csv --id id", status=2).stderr
-    twice = pd.concat([ROWS.assign(id=range(400))[:250]] * 2)
-    twice.to_csv("rows.csv", index=False)
+    write("rows.csv", score=SCORES, label=ROWS.label.where(ROWS.index % 2 == 0), id=range(400))
     cli("monitor cert.json rows.csv --id id")

@@ -195,7 +195,8 @@ def doubtful_label(values: Sequence[Any], pos_label: Any, negatives: Collection[
 
     def is_code(key: str) -> bool:
         if re.fullmatch(r"9+|255|65535", key):
-            return str(int(key) - 1) not in keys
+            is_near_range = any(int(key) <= 2 * float(end) for _, end in ranges_in(pos_label))
+            return str(int(key) - 1) not in keys and not is_near_range
         is_on_scale = has_range and {"-2", "-1", "0", key[1:]} <= set(keys)
         return (bool(re.fullmatch(r"-\d+", key)) and not is_on_scale) or third == {key}
 
@@ -279,6 +280,8 @@ def code_labels(
             if complete or (is_recoded and not _names_numbers(pos_label)):
                 raise InputError(f"{cause}: name one of them with {option}.")
             warnings.warn(f"{cause}, and all count as negative. Check the spelling.", stacklevel=4)
+        elif complete and named[1:] and all(positive) and set(truths) == {True, False}:
+            raise InputError(f"All of {listing(values)} would be positive. Name one with {option}.")
         elif complete and named[1:] and absent:
             warnings.warn(f"No label is {listing(absent)}. Check the spelling.", stacklevel=4)
         return LabelCoding(values, positive)

@@ -196,7 +196,9 @@ class TextChunk(Chunk):
     def check(self) -> None:
         """Refuse a stray quote, which swallows the rows after it, and cells beyond the header."""
         dialect = self._dialect
-        multiline = np.flatnonzero(np.diff(self._start_lines) > 1)
+        multiline = np.zeros(0, dtype=np.intp)
+        if self.line_count != len(self._table):
+            multiline = np.flatnonzero(np.diff(self._start_lines) > 1)
         if self.ends_in_quotes:
             multiline = np.append(multiline, len(self._table) - 1)
         if len(multiline):
@@ -264,7 +266,8 @@ class TextChunk(Chunk):
     def _parse(self, data: bytes) -> Any:
         """Parse the text as a table of strings, and record whether it ends inside quotes."""
         dialect, separator = self._dialect, self._dialect.separator.encode()
-        if dialect.is_padded or separator + b' "' in data:  # a space would hide the quote after it
+        # A space would hide the quote after it. One byte is found far sooner than three.
+        if dialect.is_padded or (b'"' in data and separator + b' "' in data):
             quoted, padding = _QUOTED.encode(), rb"(?m)(%b)|(^|%b) +"
             lookahead = b"" if dialect.is_padded else b'(?=")'
             data = re.sub(padding % (quoted, re.escape(separator)) + lookahead, rb"\1\2", data)

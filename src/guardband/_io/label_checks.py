@@ -64,7 +64,9 @@ class Labels(CategoryEncoder):
             as_negative = f"--positive {shlex.quote(name_key(positives[0]))} {as_negative}"
         remedy = f"If it is a negative, add {as_negative}."
         if ranges_in(self._positive):
-            as_positive = f"If it is a positive, add --positive {word}."
+            named = [*map(str, each_label(self._positive)), name_key(value)]
+            flags = " ".join(f"--positive {shlex.quote(each)}" for each in named)
+            as_positive = f"If it is a positive, give {flags}."
             remedy = as_positive if value in positives else f"{remedy} {as_positive}"
         raise InputError(
             f"The label {show(value)} {place} may mean that the row has no label. If it does, add "

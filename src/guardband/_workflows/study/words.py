@@ -104,7 +104,13 @@ def _may_not_be_negative(word: Any, positive: Any) -> bool:
 def _question(unknown: Sequence[Any], place: str, positive: Any, *, as_flags: bool) -> str:
     example = show(str(unknown[0]) if as_flags else unknown[0])
     option = f"--negative {example}" if as_flags else f"negative=[{example}]"
+    if _is_positive(unknown[0], positive):
+        return (
+            f"The label {example} {place} may be a code for no label, so none of these labels was "
+            "recorded. Where nobody can tell write ?, and otherwise another positive grade."
+        )
     positives = " or ".join(map(show, each_label(positive)))
+    positives = f"a number {positives}" if ranges_in(positive) else positives
     more = f", nor {listing(unknown[1:])}" if unknown[1:] else ""
     return (
         f"This study does not know the label {show(unknown[0])} {place}{more}. None of these "
