@@ -333,3 +333,12 @@ def test_only_labelled_ids_count_towards_the_limit(cli, monkeypatch):
     assert "at most 300 ids" in cli("monitor cert.json rows.csv --id id", status=2).stderr
     write("rows.csv", score=SCORES, label=ROWS.label.where(ROWS.index % 2 == 0), id=range(400))
     cli("monitor cert.json rows.csv --id id")
+
+
+@pytest.mark.parametrize("task", ["binary", "selective", "multilabel", "cascade", "choose"])
+def test_errors_about_columns_list_nested_paths(cli, task):
+    row = {"probs": [0.2, 0.8], "meta": {"ok": 1}}
+    Path("rows.jsonl").write_text(f"{json.dumps(row)}\n" * 3)
+    ask = ASK if task in ("binary", "multilabel") else "accuracy>=0.8"
+    error = cli("certify rows.jsonl -r", ask, "--task", task, status=2).stderr
+    assert "'meta.ok', 'probs.0', 'probs.1'" in error

@@ -121,6 +121,8 @@ def test_an_answer_is_right_where_it_is_the_label(cli, classes):
     expected = gb.certify_selective(LABELS, SCORES, "accuracy>=0.8")
     write(true_label=truth, pred_label=answer, confidence=SCORES)
     assert certified(cli, "rows.csv --task selective", ask="accuracy>=0.8").table == expected.table
+    write(y_true=truth, y_pred=answer, confidence=SCORES)
+    assert certified(cli, "rows.csv --task selective", ask="accuracy>=0.8").table == expected.table
     write(gold=truth, said=answer, confidence=SCORES)
     cert = certified(cli, "rows.csv --task selective --predicted said", ask="accuracy>=0.8")
     assert cert.table == expected.table
@@ -184,6 +186,7 @@ def test_a_group_of_two_columns_in_python(kind):
         assert named.thresholds == cert.thresholds
         assert "groups=['region', 'channel']" in named.call
     assert len(gb.audit(LABELS, SCORES, cert, groups=swapped).parts) == 4
+    assert "channel=web, region=eu" in str(gb.estimate(LABELS, groups=groups))
     gb.Monitor(cert).update(LABELS, SCORES, groups=swapped)
     assert len(gb.Study(SCORES, "precision>=0.7", budget=400, groups=groups).ask())
 

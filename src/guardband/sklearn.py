@@ -10,7 +10,7 @@ from guardband._core import options as option_table
 from guardband._core import validate
 from guardband._core.arrays import as_column, same_length
 from guardband._core.errors import InputError, listing, show
-from guardband._core.labels import name_key
+from guardband._core.labels import as_one_column, name_key
 from guardband._core.requirements import Require
 from guardband._evidence.rates import Rates
 from guardband._evidence.rows import as_units
@@ -267,7 +267,7 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
         if self.groups is None:
             return None
         try:
-            return as_column(_safe_indexing(X, self.groups, axis=1), "groups")
+            return as_column(as_one_column(_safe_indexing(X, self.groups, axis=1)), "groups")
         except (ValueError, IndexError, TypeError):
             raise InputError(
                 f"groups must be the name or position of a column of X, not {show(self.groups)}."

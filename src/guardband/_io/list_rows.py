@@ -27,6 +27,10 @@ class ListSheet(Sheet):
     scored: int  # the column whose lists are the entries
     is_labelled: bool
 
+    @property
+    def as_written(self) -> Sheet:
+        return self.whole
+
 
 @dataclass
 class ListChunk(Chunk):

@@ -46,6 +46,7 @@ LABEL_WORDS = {
 }
 _TRUTH_WORDS = {"truth", "groundtruth", "gt", "true", "actual", "gold", "target"}
 PREDICTED_WORDS = {"pred", "predicted", "prediction", "decision", "hat", "flagged"}
+_ANSWER_NAMES = ({"pred"}, {"predicted"}, {"prediction"}, {"hat"})
 _NOT_A_SCORE = {"id", "index", "unnamed", "row", "year", "date", "time", "fold", "weight"}
 _NOT_A_SCORE |= {"threshold", "cutoff", "rank", "version", "value"}
 _BOX_NAMES = {"bbox", "box", "boxes", "xmin", "x min", "bbox x"}
@@ -196,10 +197,8 @@ def find_predicted(sheet: Sheet, label: int, taken: Sequence[int]) -> Columns:
     name, truths = sheet.columns[label], set(_sampled_keys(sheet, label))
     found = [
         (index, each)
-        for index, each in enumerate(sheet.columns)
+        for index, each in answer_columns(sheet)
         if index not in taken
-        and _names_an_answer(each)
-        and not _is_continuous(sheet, index)
         and not set(map(cell_key, truths)).isdisjoint(map(cell_key, _sampled_keys(sheet, index)))
     ]
     if not found or words(name) & {"correct", "right"}:
@@ -235,10 +234,14 @@ def says_yes_or_no(sheet: Sheet, column: int) -> bool:
     return bool(keys) and None not in usual_meanings(keys)
 
 
-def _names_an_answer(name: str) -> bool:
-    """Return whether a name is like pred_label, y_pred or prediction."""
-    found = words(name) - {"y", "model", "label", "class", "answer"}
-    return bool(found) and found <= PREDICTED_WORDS - {"decision", "flagged"}
+def answer_columns(sheet: Sheet) -> Columns:
+    """Return the columns with names like pred_label or y_pred that do not hold fractions."""
+    return [
+        (index, name)
+        for index, name in enumerate(sheet.columns)
+        if words(name) - {"y", "model", "label", "class", "answer"} in _ANSWER_NAMES
+        and not _is_continuous(sheet, index)
+    ]
 
 
 def _names_a_score(name: str) -> bool:
@@ -335,13 +338,15 @@ def ask_for_column(sheet: Sheet, flag: str) -> str:
     """Return the end of an error that asks for a column. Raise if the names cannot be shown."""
     if sheet.unreadable_header:
         raise sheet.unreadable_header()
-    nested = [p for p in (*sheet.nested_fields(), *_entry_paths(sheet)) if p not in sheet.columns]
+    sheet = sheet.as_written
+    nested = [path for path in _nested_paths(sheet) if path not in sheet.columns]
     also = f", and its nested fields {listing(nested, 40)}" if nested else ""
     return f"Its columns are {listing(sheet.columns, 40)}{also}. Name one with {flag}."
 
 
-def _entry_paths(sheet: Sheet) -> Iterator[str]:
-    """Yield names such as 'probs.1' for the first entries of the first row's lists of numbers."""
+def _nested_paths(sheet: Sheet) -> Iterator[str]:
+    """Yield the nested fields, and names such as 'probs.1' for the first entries of lists."""
+    yield from sheet.nested_fields()
     for index, name in enumerate(sheet.columns[: sheet.width] if sheet.head else ()):
         assert sheet.head is not None
         (cell,) = take_cells(sheet.head.lenient_column(index), np.zeros(1, dtype=np.intp))

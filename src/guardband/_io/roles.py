@@ -97,7 +97,9 @@ def _find_unnamed(sheet: Sheet, role: str, chosen: dict[str, Columns], request: 
                     pair for pair in enumerate(sheet.columns) if pair[0] not in _indices(chosen)
                 )
                 found = [(j, name) for j, name in free if names.says_yes_or_no(sheet, j)]
-    return found or [(names.find_by_usual_name(sheet, role, _indices(chosen)), "")]
+    answers = names.answer_columns(sheet) if request.layout.has_answers else []
+    taken = [*_indices(chosen), *(index for index, _ in answers)]
+    return found or [(names.find_by_usual_name(sheet, role, taken), "")]
 
 
 def _in_score_order(scores: Columns, labels: Columns) -> Columns:

@@ -82,6 +82,11 @@ class Sheet:
     def __post_init__(self) -> None:
         check_width(self.name, len(self.columns))
 
+    @property
+    def as_written(self) -> "Sheet":
+        """Return the sheet as its file has it, with any lists whole."""
+        return self
+
     def chunks(self, needed: Sequence[int], *, to_copy: bool = False) -> Iterator[Chunk]:
         """Read the rows a chunk at a time. Only the ``needed`` columns are sure to be there."""
         in_file = len(self.columns) - len(self.partition)

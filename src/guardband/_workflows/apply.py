@@ -42,8 +42,7 @@ class TableDecider:
 
     @property
     def sheets(self) -> list[Sheet]:
-        """Return the sheets as their files have them, with any lists whole."""
-        return [s.whole if isinstance(s, ListSheet) else s for s in self.reader.sheets]
+        return [sheet.as_written for sheet in self.reader.sheets]
 
     @property
     def added(self) -> dict[str, Any]:

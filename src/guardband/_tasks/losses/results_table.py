@@ -269,7 +269,8 @@ def _result_columns(sheet: Sheet, loss: str | None, taken: list[int]) -> list[tu
     ]
     if not possible:
         raise InputError(
-            f"Cannot tell which columns of {sheet.name} hold the results. Name them with --label."
+            f"Cannot tell which columns of {sheet.name} hold the results. "
+            f"{names.ask_for_column(sheet, '--label')}"
         )
     return list(zip(possible, strip_shared_word([sheet.columns[j] for j in possible]), strict=True))
 

@@ -110,8 +110,10 @@ def write_rows(
 
 def _without_fields(fields: Sequence[str], name: str, cell: Any) -> Any:
     """Remove nested fields, such as 'model.score', from the cell that is called ``name``."""
-    if not isinstance(cell, dict) or not any(field.startswith(f"{name}.") for field in fields):
+    if not isinstance(cell, dict | list) or not any(f.startswith(f"{name}.") for f in fields):
         return cell
+    if isinstance(cell, list):
+        return [_without_fields(fields, f"{name}.{j}", entry) for j, entry in enumerate(cell)]
     inner = {key: f"{name}.{key}" for key in cell if f"{name}.{key}" not in fields}
     return {key: _without_fields(fields, path, cell[key]) for key, path in inner.items()} or None
 
