@@ -86,7 +86,7 @@ def write_rows(
 ) -> None:
     """Write these rows without the ``hidden`` columns, and with the ``empty`` ones to fill in."""
     first, wanted, start = sheets[0], np.sort(rows), 0
-    hidden = [first.columns[names.named(first, name, "--score")] for name in hidden]
+    hidden = [first.columns[first.holder(names.named(first, name, "--score"))] for name in hidden]
     shown = [j for j in range(first.width) if first.columns[j] not in hidden]
     header, cells_by_row = [first.columns[j] for j in shown], {}
     for sheet in sheets:
@@ -110,8 +110,10 @@ def write_rows(
 
 def _without_fields(fields: Sequence[str], name: str, cell: Any) -> Any:
     """Remove nested fields, such as 'model.score', from the cell that is called ``name``."""
-    if not isinstance(cell, dict) or not any(field.startswith(f"{name}.") for field in fields):
+    if not isinstance(cell, dict | list) or not any(f.startswith(f"{name}.") for f in fields):
         return cell
+    if isinstance(cell, list):
+        return [_without_fields(fields, f"{name}.{j}", entry) for j, entry in enumerate(cell)]
     inner = {key: f"{name}.{key}" for key in cell if f"{name}.{key}" not in fields}
     return {key: _without_fields(fields, path, cell[key]) for key, path in inner.items()} or None
 
