@@ -37,8 +37,8 @@ def sql(cert_path: Path, options: Options) -> None:
         group, *others = _certified_columns(cert, "group")
         if others:
             raise InputError(
-                f"These groups join {listing([group, *others])}. Add a column that joins them, with "
-                f"values such as {show(rule.part_names[0])}, and name it with --group."
+                f"These groups join {listing([group, *others])}. Add a column that joins them, "
+                f"with values such as {show(rule.part_names[0])}, and name it with --group."
             )
     terminal.check_outputs([output], [cert_path])
     score = scores[0] if len(scores) == 1 else scores
