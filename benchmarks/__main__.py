@@ -14,6 +14,7 @@ from benchmarks import (
     commands,
     designs,
     judge,
+    menu,
     monitoring,
     objects,
     opposing,
@@ -30,6 +31,7 @@ SECTIONS = {
     module.__name__.rpartition(".")[2]: module
     for module in (
         binary,
+        menu,
         opposing,
         designs,
         study,

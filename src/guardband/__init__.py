@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from guardband._workflows.backtest import Backtest, backtest
     from guardband._workflows.estimate.api import estimate
     from guardband._workflows.estimate.result import Estimate
+    from guardband._workflows.explore.api import explore
+    from guardband._workflows.explore.result import Menu
     from guardband._workflows.monitor.api import Monitor
     from guardband._workflows.plan.api import plan
     from guardband._workflows.plan.result import Plan
@@ -35,6 +37,7 @@ _MODULES = {
     "Backtest": "_workflows.backtest",
     "Certificate": "_pipeline.certificate",
     "Estimate": "_workflows.estimate.result",
+    "Menu": "_workflows.explore.result",
     "Monitor": "_workflows.monitor.api",
     "Plan": "_workflows.plan.result",
     "Requirement": "_core.requirements",
@@ -50,6 +53,7 @@ _MODULES = {
     "certify_selective": "_tasks.selective",
     "certify_triage": "_tasks.triage",
     "estimate": "_workflows.estimate.api",
+    "explore": "_workflows.explore.api",
     "load": "_pipeline.certificate",
     "plan": "_workflows.plan.api",
 }
@@ -63,6 +67,7 @@ __all__ = [
     "Certificate",
     "Estimate",
     "InputError",
+    "Menu",
     "Monitor",
     "NotCertifiedError",
     "Plan",
@@ -80,6 +85,7 @@ __all__ = [
     "certify_selective",
     "certify_triage",
     "estimate",
+    "explore",
     "load",
     "plan",
     "plots",

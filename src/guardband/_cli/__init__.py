@@ -10,7 +10,7 @@ import click
 from guardband._core.version import VERSION
 
 COMMANDS = (
-    *("certify", "apply", "sql", "report"),
+    *("explore", "certify", "apply", "sql", "report"),
     *("sample", "audit", "estimate", "monitor", "plan", "table"),
 )
 

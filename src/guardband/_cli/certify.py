@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from guardband._certificate.contents import amended
 from guardband._cli import terminal
@@ -22,7 +23,11 @@ from guardband._core.options import (
     Options,
 )
 from guardband._pipeline import run
-from guardband._pipeline.task import task_named
+from guardband._pipeline.certificate import Certificate
+from guardband._pipeline.task import Task, task_named
+
+if TYPE_CHECKING:
+    from guardband._io.request import Request
 
 # A task says which of these it takes.
 _FOR_SOME_TASKS = (
@@ -31,13 +36,10 @@ _FOR_SOME_TASKS = (
     *("classes", "background", "skip_missing", "max_loss"),
     *("iou", "per_class", "overlap", "regions"),
 )
+CERTIFYING = (*LABELLED_FILE, "blank_is_negative", *_FOR_SOME_TASKS, *EVERY_TASK)
 
 
-@command(
-    *("require", "task", *LABELLED_FILE, "blank_is_negative", *_FOR_SOME_TASKS, *EVERY_TASK),
-    *("output", *SHOWING),
-    arguments=[FILES],
-)
+@command("require", "task", *CERTIFYING, "output", *SHOWING, arguments=[FILES])
 def certify(names: Sequence[str], options: Options) -> int:
     """Find a threshold that meets the requirements on new data.
 
@@ -56,23 +58,41 @@ def certify(names: Sequence[str], options: Options) -> int:
       guardband certify found.json --label truth.json --task boxes -r "recall>=0.8" --cap 20
       guardband certify maps --label masks --task regions -r "recall>=0.9" --overlap 0.1 --cap 9
     """
-    from guardband._io.request import request_for
-
     if not options["require"]:
         raise InputError(
             'Say what to promise, as in --require "precision>=0.9". To see a menu of what these '
             f"rows can promise, run: guardband explore {shlex.join(names)}"
         )
-    name = validate.one_of(options["task"] or "binary", "--task", registry.command_line_tasks())
-    task, output = task_named(name), options["output"]
-    not_taken = [option for option in (*_FOR_SOME_TASKS, "max_loss") if option not in task.options]
-    option_table.refuse(options, not_taken, f"with --task {name}", as_flags=True)
-    request = request_for(names, options, task.layout)
-    terminal.check_outputs([output, options["report"]], request.inputs)
+    task = task_for(options)
+    request = prepare(task, names, options)
     with ExitStack() as stack:
         files = task.open_files(request, options, stack)
         cert = amended(run.certify(task, files, options), source=provenance(names, files.columns))
     terminal.note(*files.remarks)
+    return deliver(cert, options)
+
+
+def task_for(options: Options) -> Task[Any, Any]:
+    """Return the task that was named, if it takes all the options that were given."""
+    name = validate.one_of(options["task"] or "binary", "--task", registry.command_line_tasks())
+    task = task_named(name)
+    not_taken = [option for option in (*_FOR_SOME_TASKS, "max_loss") if option not in task.options]
+    option_table.refuse(options, not_taken, f"with --task {name}", as_flags=True)
+    return task
+
+
+def prepare(task: Task[Any, Any], names: Sequence[str], options: Options) -> "Request":
+    """Find the files to read, and check that the outputs can be written."""
+    from guardband._io.request import request_for
+
+    request = request_for(names, options, task.layout)
+    terminal.check_outputs([options["output"], options["report"]], request.inputs)
+    return request
+
+
+def deliver(cert: Certificate, options: Options) -> int:
+    """Save, report and print a certificate. Return the exit status."""
+    output = options["output"]
     if options["json"]:
         terminal.note(*(f"Warning: {text}" for text in cert.warnings), *cert.notes)
     makers: dict[Path | None, Callable[[], str]] = {

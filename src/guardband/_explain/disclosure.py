@@ -41,7 +41,13 @@ def can_show_table(sample: ScoreSample, threshold: float, marks: Sequence[float]
     """Return whether counts at this threshold, beside those at the marks, single out no row."""
     fixed = np.vstack([_flagged(sample, np.array(marks)), _ends(sample), (0, 0)])
     steps = _flagged(sample, np.array([threshold])) - fixed
-    return bool((_is_large(steps, _min_of_a_class(sample)) | ~steps.any(axis=1)).all())
+    return hide_rows(steps, is_weighted=not sample.is_binomial)
+
+
+def hide_rows(steps: Ints, *, is_weighted: bool) -> bool:
+    """Return whether each difference between tables, in rows of each class, is large or none."""
+    is_large = _is_large(steps, _MIN_WEIGHTED_OF_A_CLASS * is_weighted)
+    return bool((is_large | ~steps.any(axis=1)).all())
 
 
 def between_scores(sample: ScoreSample, thresholds: Floats) -> Floats:

@@ -8,10 +8,11 @@ from guardband._core.options import Options
 
 @dataclass(frozen=True)
 class ErrorBudget:
-    """The δ that was asked for, which covers every declared attempt and every part of each."""
+    """The δ that was asked for, which covers every attempt, line of a menu and part."""
 
     delta: float
     attempts: int = 1
+    lines: int = 1  # of a menu, each with a target of its own
     parts: int = 1  # groups, labels or sides
     reserved: float = 0.0  # the share of δ that is kept for a further test of the whole rule
     # A method that promises an average, as CRC does, has no δ. It then serves only to explain.
@@ -27,16 +28,16 @@ class ErrorBudget:
 
     @property
     def level(self) -> float:
-        """The significance level of one part in one attempt."""
-        return split_evenly(self._delta_of_a_part, self.attempts)
+        """The significance level of one part, on one line, in one attempt."""
+        return split_evenly(self._delta_of_a_part, self.attempts * self.lines)
 
     @property
     def reserved_level(self) -> float:
-        return split_evenly(self.delta, self.attempts) * self.reserved
+        return split_evenly(self.delta, self.attempts * self.lines) * self.reserved
 
     @property
     def confidence(self) -> float | None:
-        """The confidence of one part, over all the attempts."""
+        """The confidence of one part, over all the lines and attempts."""
         return None if self.is_on_average else validate.confidence_of(self._delta_of_a_part)
 
     @property

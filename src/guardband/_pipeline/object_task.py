@@ -81,6 +81,7 @@ class _ObjectFiles(FileSource):
 
 
 class ObjectTask(ScoreTask):
+    menu_metric = "recall"
     has_one_threshold = False  # a backtest takes rows, not images
     settings: ClassVar = {**ScoreTask.settings, "has_units": None}
     object_noun: ClassVar[str]

@@ -5,6 +5,8 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import ClassVar
 
+import numpy as np
+
 from guardband._certificate.contents import Contents, Finding, amended, usable_rule
 from guardband._core import validate
 from guardband._core.errors import InputError
@@ -20,7 +22,8 @@ from guardband._core.requirements import (
     parse_costs,
     parse_goals,
 )
-from guardband._core.types import Bools, Floats, Scalar
+from guardband._core.scale import oriented
+from guardband._core.types import Bools, Floats, Ints, Scalar
 from guardband._evidence.design import Design
 from guardband._evidence.designs.base import ScoreDesign, why_no_whole_units
 from guardband._evidence.designs.declared import SCORE_DESIGNS, declared_design
@@ -218,6 +221,13 @@ class ScoreTask(Task[ScoreSpec, Tallies]):
         return (
             amended(cert, notes=(*cert.notes, _UNITS_IN_GROUPS)) if data.units_span_groups else cert
         )
+
+    def rows_flagged(
+        self, spec: ScoreSpec, data: Tallies, part: Scalar | None, thresholds: Floats
+    ) -> Ints:
+        internal = oriented(thresholds, spec.lower_is_positive)
+        bins = oriented_tally(data, part, spec).exact_at(internal).bins
+        return np.column_stack(bins.cells_at(internal)[:2])
 
     # Fresh rows.
 

@@ -14,7 +14,7 @@ from guardband._core import registry
 from guardband._core.errors import InputError
 from guardband._core.options import Options
 from guardband._core.requirements import Goal
-from guardband._core.types import Bools, Floats, Scalar
+from guardband._core.types import Bools, Floats, Ints, Scalar
 from guardband._evidence.evidence import CheckedInput
 from guardband._evidence.outcomes import Outcomes
 from guardband._evidence.rows import has_label
@@ -75,6 +75,8 @@ class Task(TaskInfo, ABC, Generic[SpecT, DataT]):
     # Whether it has every design for one score a row: rates by class, sampled rows in units, and
     # units that need a cap. Otherwise each unit is whole, and weighs the same.
     has_score_designs: ClassVar[bool] = False
+    # The default metric of a menu. Only a task whose `read` ignores the targets may have one.
+    menu_metric: ClassVar[str | None] = None
     layout: ClassVar[Layout] = Layout()
 
     # The steps of the pipeline.
@@ -133,6 +135,14 @@ class Task(TaskInfo, ABC, Generic[SpecT, DataT]):
 
     def has_label(self, cert: Contents, inputs: Inputs) -> Bools:
         return has_label(inputs.y_true)
+
+    # For menus.
+
+    def rows_flagged(
+        self, spec: SpecT, data: DataT, part: Scalar | None, thresholds: Floats
+    ) -> Ints | None:
+        """Count the positive and negative rows that each flags, if its table may weigh them."""
+        return None
 
     # For backtests.
 

@@ -22,10 +22,7 @@ _DETAILS = {"fpr", "specificity"}  # estimates that the short text leaves out
 
 
 def certificate_document(cert: Contents) -> Document:
-    row = Nouns.from_terms(cert.terms).row
-    size = count(cert.counts["rows"], f"labelled {row}")
-    if "units" in cert.counts:
-        size += f" in {count(cert.counts['units'], 'unit')}"
+    row, size = Nouns.from_terms(cert.terms).row, sample_size(cert)
     assumptions = certificate_text.assumptions(cert)
     why_not = Section("Why not", "", [cert.reason], is_in_header=True)
     rule = Section("Rule" if cert.rule.usable else None, "", _rule(cert, row), is_in_header=True)
@@ -47,7 +44,7 @@ def certificate_document(cert: Contents) -> Document:
             Section(
                 "Evidence", "Evidence", [certificate_text.describe_evidence(cert), _risk(cert)]
             ),
-            Section("Estimates", f"On these {row}s", _estimates(cert, row)),
+            Section("Estimates", f"On these {row}s", _estimates(cert)),
             Section("Spread", "From image to image", _spread(cert)),
             Section("Naive", "", [_naive(cert, row)]),
             notes,
@@ -56,6 +53,11 @@ def certificate_document(cert: Contents) -> Document:
             how_to_reproduce(cert.source, cert.fingerprint, cert.call, _facts(cert)),
         ],
     )
+
+
+def sample_size(cert: Contents) -> str:
+    size = count(cert.counts["rows"], f"labelled {Nouns.from_terms(cert.terms).row}")
+    return f"{size} in {count(cert.counts['units'], 'unit')}" if "units" in cert.counts else size
 
 
 def _what_it_keeps(cert: Contents, size: str) -> str | None:
@@ -79,8 +81,8 @@ def _next_step(cert: Contents) -> str:
 def _rule(cert: Contents, row: str) -> list[Content]:
     contents: list[Content] = [*certificate_text.describe_rule(cert)]
     if cert.rule.lists_parts:
-        measured = _measured(cert.parts[0], row).lower()
-        caption = f"The thresholds are certified. The metrics are {measured}."
+        how = measured(cert.parts[0]).lower()
+        caption = f"The thresholds are certified. The metrics are {how}."
         contents.append(certificate_tables.overview(cert, caption))
     if certificate_plots.curves_of(cert):
         picture = Picture(
@@ -110,7 +112,13 @@ def _risk(cert: Contents) -> Picture | None:
     return Picture(partial(certificate_plots.risk, cert), alt, " ".join(filter(None, caption)))
 
 
-def _estimates(cert: Contents, row: str) -> list[Content]:
+def _estimates(cert: Contents) -> list[Content]:
+    bases = [certificate_tables.basis(cert, metric) for metric in cert.estimates]
+    figures = Figures(measured(cert), _figures(cert, cert.estimates), bases) if bases else None
+    return [figures, *tables_and_curve(cert)]
+
+
+def tables_and_curve(cert: Contents) -> list[Content]:
     curves = [
         model_plots.Operating(
             str(part.name) if cert.rule.lists_parts else None,
@@ -121,11 +129,10 @@ def _estimates(cert: Contents, row: str) -> list[Content]:
         for part in cert.parts[: model_plots.SHOWN_CURVES] or [cert]
     ]
     required = [each.metric for each in cert.requirements]
-    bases = [certificate_tables.basis(cert, metric) for metric in cert.estimates]
+    row = Nouns.from_terms(cert.terms).row
     uncapped = ", without the cap on each unit" * certificate_tables.caps_units(cert)
     caption = f"What other thresholds give on these {row}s{uncapped}. It is an estimate."
     return [
-        Figures(_measured(cert, row), _figures(cert, cert.estimates), bases) if bases else None,
         *certificate_tables.confusion_tables(cert),
         model_plots.operating_picture(curves, task_info(cert.task).words, required, caption),
     ]
@@ -167,8 +174,9 @@ def _facts(cert: Contents) -> list[tuple[str, str]]:
     return [*scores, ("Seed", str(cert.seed)), ("Certified by", f"guardband {cert.version}")]
 
 
-def _measured(cert: Contents, row: str) -> str:
-    averaging = cert.design.averaging(Nouns.from_terms(cert.terms))
+def measured(cert: Contents) -> str:
+    nouns = Nouns.from_terms(cert.terms)
+    row, averaging = nouns.row, cert.design.averaging(nouns)
     return f"Measured on these {row}s{f', {averaging}' if averaging else ''}, not guaranteed"
 
 

@@ -15,7 +15,7 @@ _LISTED_PARTS = 300
 def overview(cert: Contents, caption: str) -> Grid:
     """List each group, class or label with its threshold and main estimates."""
     parts = cert.parts[:_LISTED_PARTS]
-    metrics = list(next((part for part in parts if part.certified), parts[0]).estimates)[:2]
+    metrics = list(next((part for part in parts if part.estimates), parts[0]).estimates)[:2]
     positives = task_info(cert.task).words.table_columns[0]
     counted = {"units": "Units", "rows": "Rows", "positives": positives}
     counted = {key: name for key, name in counted.items() if key in parts[0].counts}
@@ -26,7 +26,7 @@ def overview(cert: Contents, caption: str) -> Grid:
         line = [str(part.name), repr(part.threshold) if part.certified else "no rule"]
         for metric in metrics:
             figure = part.design.figure(metric, part.estimates.get(metric))
-            line.append(figure if part.certified else "")
+            line.append(figure if part.estimates else "")
         lines.append(line + [f"{part.counts.get(key, 0):,}" for key in counted])
     if len(cert.parts) > SHOWN_PARTS:
         caption += f" The saved certificate has all {len(cert.parts):,}."

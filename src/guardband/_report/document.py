@@ -42,6 +42,14 @@ class Grid(Block):
 
 
 @dataclass(frozen=True)
+class Choices(Grid):
+    """A table in text. A page has a button for each of its lines, which shows that line's panel."""
+
+    panels: Sequence[Sequence["Content"]] = ()
+    chosen: int = 0
+
+
+@dataclass(frozen=True)
 class Figures(Block):
     """Named values: a sentence in text, and a table on a page."""
 

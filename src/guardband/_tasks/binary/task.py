@@ -44,6 +44,7 @@ _NONE_FOR_ALL = (
 class BinaryTask(ScoreTask):
     name = "binary"
     function = "certify"
+    menu_metric = "precision"
     options = (
         *("require", "lower_is_positive", "pos_label", "data", "groups", "shared"),
         *("maximize", "costs", *GRID, *SAMPLING, "counts", "unused"),

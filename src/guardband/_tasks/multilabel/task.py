@@ -53,6 +53,7 @@ if TYPE_CHECKING:
 class MultilabelTask(Task[SetSpec, SetInput]):
     name = "multilabel"
     function = "certify_multilabel"
+    menu_metric = "recall"
     options = (
         *("require", "lower_is_positive", "method", "average", "empty", "cap", "ignore"),
         *("classes", "background", "adaptive", "groups", "units", "maximize", *GRID),

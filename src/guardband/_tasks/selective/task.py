@@ -82,6 +82,7 @@ class SelectiveTask(ScoreTask):
     name = "selective"
     among = None
     function = "certify_selective"
+    menu_metric = "accuracy"
     options = ("require", "lower_is_positive", "classes", "groups", *SAMPLING, "counts")
     layout = Layout(several_columns=True)
     designs = (*SCORE_DESIGNS, GradedErrors)

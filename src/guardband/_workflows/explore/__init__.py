@@ -1,0 +1,1 @@
+"""A menu of targets that are all certified together."""
