@@ -31,14 +31,18 @@ INSPECTOR = """<iframe src="report.html" width="%d" height="800" onload="
     })"></iframe>"""
 
 
-def browser(folder, *arguments):
+def chromium(folder):
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     if program is None:
         pytest.skip("needs Chromium on the PATH")
     flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-sync"
     flags += " --disable-background-networking --disable-component-update"
     flags += " --no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    command = [program, *flags.split(), f"--user-data-dir={folder / 'profile'}", *arguments]
+    return [program, *flags.split(), f"--user-data-dir={folder / 'profile'}"]
+
+
+def browser(folder, *arguments):
+    command = [*chromium(folder), *arguments]
     return subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
 
 

@@ -16,6 +16,10 @@ from guardband._workflows.explore.api import asked_of, certify_menu
 from guardband._workflows.explore.targets import target_among
 
 _NOT_FOR_MENUS = ("candidate", "skip_missing", "max_loss")
+_IN_JSON = (
+    *("confidence", "certified", "cause", "reason", "warnings", "notes"),
+    *("table", "estimates", "threshold"),
+)
 
 
 @command(
@@ -76,9 +80,8 @@ def explore(names: Sequence[str], options: Options) -> int:
 
 
 def _as_json(cert: Certificate) -> dict[str, Any]:
-    fields = ("confidence", "certified", "threshold", "cause", "table", "estimates", "warnings")
     return {
         **vars(cert.requirements[0]),
-        **{name: getattr(cert, name) for name in fields},
+        **{name: getattr(cert, name) for name in _IN_JSON},
         "thresholds": {str(part.name): part.threshold for part in cert.parts} or None,
     }

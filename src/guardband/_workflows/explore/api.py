@@ -13,12 +13,9 @@ from guardband._core.errors import InputError, listing, show
 from guardband._core.options import EVERY_TASK, Options
 from guardband._core.requirements import Requirement
 from guardband._core.unit_metrics import FP_PER_UNIT
-from guardband._evidence.evidence import CheckedInput
-from guardband._evidence.sample_record import SampleRecord
 from guardband._evidence.source import Source
 from guardband._methods.spec import Spec
 from guardband._pipeline import run
-from guardband._pipeline.certificate import Certificate
 from guardband._pipeline.task import Task, task_named
 from guardband._workflows.explore.result import Menu
 from guardband._workflows.explore.sharing import safe_to_share
@@ -85,8 +82,8 @@ def explore(
     menu = certify_menu(runner, source, checked, asked, has_own_targets=targets is not None)
     words += [repr(metric or runner.menu_metric)]
     words += [f"targets={list(asked)}"] * (targets is not None)
-    call = option_table.python_call("explore", words, {"task": task} | options)
-    return menu._with_origin(call=call)
+    words += [f"task={task!r}"] * (task != "binary")
+    return menu._with_origin(call=option_table.python_call("explore", words, options))
 
 
 def asked_of(
@@ -116,7 +113,8 @@ def certify_menu(
     specs = [replace(spec, budget=replace(spec.budget, lines=len(specs))) for spec in specs]
     with ExitStack() as stack:
         data = task.read(source, specs[0], stack)
-        certs = _certify_lines(task, specs, data, source.record())
+        record = source.record()
+        certs = [run.conclude(task, spec, data, record, task.test(spec, data)) for spec in specs]
         shared = safe_to_share(certs, partial(task.rows_flagged, specs[0], data))
     if len(certs) > 1:
         certs = [amended(c, notes=(*c.notes, _ABOUT_MENUS.format(len(certs)))) for c in certs]
@@ -134,33 +132,3 @@ def _check_suits_a_menu(spec: Spec, has_own_targets: bool) -> None:
         raise InputError(
             f"The mean {metric} has a scale of your own, so list its targets (--targets 0.5,1,2)."
         )
-
-
-def _certify_lines(
-    task: Task[Any, Any], specs: list[Spec], data: CheckedInput, record: SampleRecord
-) -> list[Certificate]:
-    """Certify each line. One that keeps less than a stricter line takes that line's rule."""
-    certs: list[Certificate] = []
-    best: Spec | None = None  # the stricter line whose own tests kept the most
-    for spec in reversed(specs):
-        cert = run.conclude(task, spec, data, record, task.test(spec, data))
-        if best is not None and _keeps_less(cert, certs[-1]):
-            pairs = zip(task.test(spec, data), task.test(best, data), strict=True)
-            results = (replace(own, result=other.result, void=None) for own, other in pairs)
-            cert = run.conclude(task, spec, data, record, results)
-            note = f"This rule passed the test of a stricter target, {best.requirements[0]}."
-            cert = amended(cert, notes=(*cert.notes, note))
-        elif cert.certified:
-            best = spec
-        certs.append(cert)
-    return certs[::-1]
-
-
-def _keeps_less(cert: Certificate, stricter: Certificate) -> bool:
-    if not (cert.certified and stricter.certified):
-        return stricter.certified
-    objective = str(cert.settings.get("maximize"))
-    own, other = cert.estimates.get(objective), stricter.estimates.get(objective)
-    if own is None or other is None:
-        return False
-    return own > other if objective == "cost" else own < other

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from guardband._certificate.contents import Contents
 from guardband._core.errors import count, percent
+from guardband._core.records import Provenance
 from guardband._core.vocabulary import metric_name
 from guardband._report import certificate_tables, certificate_text
 from guardband._report.certificate_document import measured, sample_size, tables_and_curve
@@ -30,7 +31,12 @@ _HOW_LINES_HOLD = (
 )
 
 
-def menu_document(lines: Sequence[Contents], shared: Sequence[Contents]) -> Document:
+def menu_document(
+    lines: Sequence[Contents],
+    shared: Sequence[Contents],
+    source: Provenance | None,
+    call: str | None,
+) -> Document:
     # The strictest line with a whole rule, or else with part of one, speaks for the menu.
     whole = [cert for cert in lines if cert.certified]
     offered = whole or [cert for cert in lines if cert.rule.usable]
@@ -54,7 +60,9 @@ def menu_document(lines: Sequence[Contents], shared: Sequence[Contents]) -> Docu
         panels=list(map(_panel, lines, shared)),
         chosen=lines.index(main),
     )
-    menu = [Section("Menu", "The menu", [_table(shared, main, is_in_text=False), choices])]
+    menu = Section(
+        "Menu", "The menu", [_table(shared, main, is_in_text=False), choices], is_wide=True
+    )
     method = certificate_text.describe_method(main)
     return Document(
         status=certificate_text.status(main),
@@ -64,17 +72,17 @@ def menu_document(lines: Sequence[Contents], shared: Sequence[Contents]) -> Docu
         warnings=_in_all(cert.warnings for cert in offered),
         model=main.model,
         size=f"{sample_size(main)}.",
-        summary=[why_not, *menu * bool(offered), notes],
+        summary=[why_not, menu, notes] if offered else [why_not],
         next_step=f".pick({main.requirements[0].target!r}) gives that line's certificate."
         * bool(offered),
         sections=[
             why_not,
-            *menu,
+            menu,
             notes,
             Section("Evidence", "Evidence", [certificate_text.describe_evidence(main)]),
             Section("Method", "Method", [_HOW_LINES_HOLD, *method]),
             Section("Assumes", "Assumptions", certificate_text.assumptions(main)),
-            how_to_reproduce(main.source, main.fingerprint, main.call),
+            how_to_reproduce(source, main.fingerprint, call),
         ],
     )
 
@@ -85,8 +93,9 @@ def _table(lines: Sequence[Contents], main: Contents, *, is_in_text: bool = True
     others = [name for name in main.estimates if name != asked.metric]
     wanted = dict.fromkeys([main.settings.get("maximize"), *others[:1], "flagged"])
     metrics = [str(name) for name in wanted if name in others]
+    promised = f"share of {asked.among}" if asked.among else _metric(main)
     header = [
-        f"{_metric(main)} {'at least' if asked.direction == '>=' else 'at most'}",
+        f"{promised} {'at least' if asked.direction == '>=' else 'at most'}",
         "threshold",
         *(metric_name(name, main.terms) for name in metrics),
     ]
@@ -102,7 +111,7 @@ def _table(lines: Sequence[Contents], main: Contents, *, is_in_text: bool = True
 
 def _threshold(cert: Contents) -> str:
     if not cert.rule.usable:
-        return f"none: {_WHY_NO_RULE[cert.cause]}" if cert.cause in _WHY_NO_RULE else "none"
+        return _WHY_NO_RULE.get(str(cert.cause), "no rule")
     if cert.threshold is not None:
         return repr(cert.threshold)
     passed = sum(part.certified for part in cert.parts)

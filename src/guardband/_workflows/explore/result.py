@@ -24,6 +24,8 @@ class Menu(Reportable):
 
     lines: Mapping[float, Certificate]
     _for_report: tuple[Certificate, ...]
+    _call: str | None = None
+    _source: Provenance | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "lines", Frozen(self.lines))
@@ -50,10 +52,10 @@ class Menu(Reportable):
             if source is not None:
                 origin = {"source": replace(source, command=(*source.command, "--pick", picked))}
             lines[target] = amended(cert, **origin)
-        return replace(self, lines=lines)
+        return replace(self, lines=lines, _call=call, _source=source)
 
     def _document(self) -> Document:
-        return menu_document(list(self.lines.values()), self._for_report)
+        return menu_document(list(self.lines.values()), self._for_report, self._source, self._call)
 
     def __repr__(self) -> str:
         return f"<Menu: {self._document().verdict}>"
