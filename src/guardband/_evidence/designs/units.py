@@ -30,7 +30,6 @@ from guardband._evidence.designs.base import (
     heaviest_counted,
     row_weights,
 )
-from guardband._evidence.evidence import GoalSummary, refuted_by_counts, summarize_counts
 from guardband._evidence.outcomes import NewLosses
 from guardband._evidence.rows import ScoredRows
 from guardband._evidence.score_sample import ScoreSample, Sums, WeightLimits, describe_cap
@@ -103,16 +102,6 @@ class UnitSample(ScoreSample):
             return super().p_value(goal, threshold, level)
         hits, misses = (int(each.sum()) for each in self._capped(goal.tested, threshold))
         return float(binomial.p_value(misses, hits + misses, goal.alpha))
-
-    def summary(self, goal: Goal, thresholds: Floats, level: float) -> GoalSummary:
-        if not goal.is_share_of_units:
-            return super().summary(goal, thresholds, level)
-        return summarize_counts(goal, *self.hits_and_misses(goal, thresholds), level)
-
-    def refuted(self, goal: Goal, thresholds: Floats, level: float) -> Bools:
-        if not goal.is_share_of_units:
-            return super().refuted(goal, thresholds, level)
-        return refuted_by_counts(goal, *self.hits_and_misses(goal, thresholds), level)
 
     def estimate(self, ratio: Ratio, threshold: float) -> float | None:
         if not isinstance(ratio, UnitMetric):
@@ -250,7 +239,7 @@ class UnitSample(ScoreSample):
 
     @cached_property
     def _weights(self) -> Floats:
-        return np.ones(len(self.unit)) if self.rows.weights is None else self.rows.weights
+        return row_weights(self.rows)
 
     @cached_property
     def _totals(self) -> Floats:
@@ -298,9 +287,6 @@ class UnitDesign(DeclaredDesign):
         scale = 1 / np.maximum(hits + misses, heaviest)
         losses = NewLosses.from_weights(hits * scale, misses * scale, goal.alpha)
         return replace(losses, has_order=False)  # large units tend to appear first
-
-    def independent_draws(self, nouns: Nouns) -> str:
-        return "The units" if self.units == "unit" else f"The units, one for each {self.units},"
 
     def row_counts(self, rows: ScoredRows) -> dict[str, int]:
         assert rows.units is not None
@@ -378,9 +364,6 @@ class Units(UnitDesign):
         if (self.cap or 0) <= 1:
             return f"{subject}, averaged with each {self.units} counting once,"
         return f"{subject}, {limit} {nouns.row}s{twice},"
-
-    def assumptions(self, nouns: Nouns) -> list[str]:
-        return [f"All of a unit's {nouns.row}s are here."]
 
     def table_note(self, table: Table, nouns: Nouns, *, is_adjusted: bool) -> str:
         cells = "count rows" if self.weights is None else f"add up {self.weights}"
