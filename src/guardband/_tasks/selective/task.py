@@ -84,6 +84,7 @@ class SelectiveTask(ScoreTask):
     name = "selective"
     among = None
     function = "certify_selective"
+    menu_metric = "accuracy"
     options = ("require", "lower_is_positive", "classes", "groups", *SAMPLING, "counts")
     layout = Layout(several_columns=True, has_answers=True)
     designs = (*SCORE_DESIGNS, GradedErrors)
