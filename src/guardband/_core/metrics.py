@@ -14,6 +14,7 @@ from guardband._core.errors import InputError, show
 from guardband._core.types import Floats
 
 CELLS = ("tp", "fp", "fn", "tn")
+GAP = "_gap"  # after a metric, it names the highest group's value less the lowest's
 _CELL_SUM = r"(tp|fp|fn|tn|\((?:tp|fp|fn|tn)(?:\+(?:tp|fp|fn|tn))*\))"
 
 
@@ -161,6 +162,11 @@ def lookup(name: str, known: Mapping[str, Ratio] = METRICS, others: Sequence[str
     text = canonical(name)
     if text in known:
         return known[text]
+    if text.endswith(GAP):
+        raise InputError(
+            f"{show(name)} is a gap between groups, which only an audit's requirement can limit. "
+            f'Fix the rule first, and audit it on fresh rows with groups and "{text} <= 0.05".'
+        )
     formula = re.fullmatch(f"{_CELL_SUM}/{_CELL_SUM}", text) if known is METRICS else None
     if formula is None:
         hint = ", or a ratio of cells such as tp/(tp+fp+fn)" if known is METRICS else ""

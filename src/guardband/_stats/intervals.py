@@ -5,7 +5,7 @@ Each is one-sided: ``low(level)`` exceeds the truth with probability at most ``l
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -112,6 +112,37 @@ class Unpaired(Measure):
 
     def high(self, level: float) -> float:
         return self.new.high(level / 2) - self.old.low(level / 2)
+
+
+@dataclass(frozen=True)
+class Gap(Measure):
+    """The highest of two or more measures less the lowest. They need not be independent."""
+
+    measures: Sequence[Measure]
+
+    @property
+    def estimate(self) -> float | None:
+        values = [value for each in self.measures if (value := each.estimate) is not None]
+        return max(values) - min(values) if len(values) == len(self.measures) else None
+
+    def low(self, level: float, solved: _Solved | None = None) -> float:
+        """A wrong bound on any measure could show a gap that is not there, so all share."""
+        lows, highs = self._ends(level / (2 * len(self.measures)), solved)
+        return max(max(lows) - min(highs), 0.0)
+
+    def high(self, level: float, solved: _Solved | None = None) -> float:
+        """Only two bounds must hold: those on the truly highest and the truly lowest."""
+        lows, highs = self._ends(level / 2, solved)
+        differences = np.subtract.outer(highs, lows)
+        np.fill_diagonal(differences, 0)
+        return float(differences.max())
+
+    def both(self, level: float, solved: _Solved) -> tuple[float, float]:
+        return self.low(level, solved), self.high(level, solved)
+
+    def _ends(self, level: float, solved: _Solved | None) -> list[tuple[float, ...]]:
+        solved = {} if solved is None else solved
+        return list(zip(*(each.both(level, solved) for each in self.measures), strict=True))
 
 
 def metric_from_share(ratio: Ratio) -> Callable[[float], float]:

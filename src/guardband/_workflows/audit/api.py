@@ -3,7 +3,9 @@
 import math
 import numbers
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,7 @@ from guardband._core.arrays import as_column
 from guardband._core.errors import CertificateWarning, InputError, show
 from guardband._core.labels import as_labels, check_decisions
 from guardband._core.options import Options
-from guardband._core.requirements import Require, terms_in
+from guardband._core.requirements import Goal, Require, terms_in
 from guardband._core.types import Bools, Floats
 from guardband._evidence.designs.declared import declared_design
 from guardband._evidence.outcomes import Outcomes
@@ -30,7 +32,7 @@ from guardband._pipeline.task import task_named
 from guardband._rules.threshold import Threshold
 from guardband._workflows.audit import verdicts
 from guardband._workflows.audit.result import Audit, build_audit
-from guardband._workflows.audit.verdicts import Measured
+from guardband._workflows.audit.verdicts import Measured, Unchecked
 
 _SAME_ROWS = (
     "These look like the rows that the certificate was made from. Its threshold was chosen on "
@@ -73,7 +75,8 @@ def audit(
         decisions themselves. ``sampled`` may then name the ``flagged`` rows.
     require
         What the verdict is about; by default, a certificate's own promise. Given with ``groups``,
-        it must hold in each.
+        it must hold in each. One such as ``"fpr_gap <= 0.05"`` limits the highest group's value
+        less the lowest's.
     baseline, margin
         The old rule's decision for each row, True for flagged, and by how much the new one may be
         worse. One number is a margin for recall and for specificity; a dict names the metrics.
@@ -119,16 +122,21 @@ def run_audit(source: Source, rule: float | Certificate | None, options: Options
     delta = validate.delta_of(0.9 if options["confidence"] is None else options["confidence"])
     cert, require = rule if isinstance(rule, Certificate) else None, options["require"]
     task = task_named("binary" if cert is None else cert.task)
+    levels, gaps = verdicts.split_off_gaps(require)
+    if require is not None:
+        require = [*levels, *(Unchecked.on(gap.metric) for gap in gaps)]
+        options = {**options, "require": require}
     source = task.arranged(source, options, cert)
     if cert is None:
         assert isinstance(task, ScoreTask)
-        goals = () if require is None else task.parse(require, None)
+        parse: Callable[[Require], tuple[Goal, ...]] = partial(task.parse, cost=None)
+        goals = () if require is None else parse(require)
         outcomes, described = _under_threshold(task, source, rule, options)
     else:
         option_table.refuse(options, ["lower_is_positive"], "with a certificate")
-        outcomes = task.outcomes(cert, source, options)
+        outcomes, parse = task.outcomes(cert, source, options), partial(task.goals_in, cert)
         promised = {promise.goal.requirement: promise.goal for promise in task.promises(cert)}
-        goals = tuple(promised.values()) if require is None else task.goals_in(cert, require)
+        goals = tuple(promised.values()) if require is None else parse(require)
         described = "That of the certificate." if cert.rule.takes_groups else cert.rule.describe()
     design = outcomes.design
     lower = options["lower_is_positive"] if cert is None else cert.rule.lower_is_positive
@@ -141,7 +149,9 @@ def run_audit(source: Source, rule: float | Certificate | None, options: Options
     is_for_each_part = cert is None or cert.rule.lists_parts or require is not None
     judged = whole.parts if whole.parts and (is_for_each_part or not whole.measures) else [whole]
     margins = verdicts.margins(options["margin"], judged[0], task.words.margin_metrics)
-    results = verdicts.check_all(judged, [goal.requirement for goal in goals], margins, delta)
+    checked = parse(levels) if levels else () if gaps else goals
+    asked, limits = [goal.requirement for goal in checked], verdicts.gap_limits(gaps, whole)
+    results = verdicts.check_all(judged, asked, margins, delta, limits)
     cautions: list[str] = []
     if cert is not None and (change := scale_change(cert, source.load().y_score)):
         cautions.append(change)

@@ -33,6 +33,7 @@ class Findings:
     intervals: Intervals
     baseline_estimates: Mapping[str, float | None] = field(default_factory=dict)
     differences: Intervals = field(default_factory=dict)
+    gaps: Intervals = field(default_factory=dict)
     unpaired: tuple[str, ...] = ()
     part_noun: str | None = None
     parts: tuple["Findings", ...] = ()
@@ -45,7 +46,7 @@ class Findings:
 
 
 def shown_metrics(whole: Findings, part: Findings) -> list[str]:
-    required = {check.requirement.metric for check in whole.checks}
+    required = {check.metric for check in whole.checks}
     implied = task_info(whole.task).words.implied_metrics
     return [name for name in part.intervals if name in required or name not in implied]
 

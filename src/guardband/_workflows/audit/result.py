@@ -18,14 +18,15 @@ from guardband._workflows.audit.verdicts import Check, Measured, worst
 
 _IN_JSON = (
     *("name", "verdict", "confidence", "threshold", "counts", "table", "estimates", "intervals"),
-    *("baseline_estimates", "differences", "warnings", "notes"),
+    *("baseline_estimates", "differences", "gaps", "warnings", "notes"),
 )
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Audit(Findings, Reportable):
     """What `audit` found: ``intervals`` and ``estimates`` by metric, the ``table``, and with
-    requirements a ``verdict``. ``parts`` has the same for each group. See docs/audit.md.
+    requirements a ``verdict``. ``parts`` has the same for each group, and ``gaps`` an interval
+    for the highest group's value less the lowest's. See docs/audit.md.
     """
 
     __module__ = "guardband"
@@ -83,6 +84,7 @@ def build_audit(
         intervals=two_sided(measured.measures, delta),
         baseline_estimates={name: measure.estimate for name, measure in measured.baseline.items()},
         differences=two_sided(measured.differences, delta),
+        gaps=two_sided(measured.gaps, delta),
         unpaired=tuple(n for n, m in measured.differences.items() if isinstance(m, Unpaired)),
         parts=tuple(build_part(p, by_part.get(p.outcomes.name, ())) for p in measured.parts),
         profile=outcomes.profile() if has_scores else None,

@@ -1,17 +1,18 @@
-"""The verdict of an audit on each requirement, and on each margin against a baseline."""
+"""The verdict of an audit on each requirement, each gap between groups and each margin."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal, Protocol, TypeAlias
 
 from guardband._core import validate
 from guardband._core.errors import InputError, listing, show
-from guardband._core.metrics import canonical, lookup
-from guardband._core.requirements import Goal, Requirement
+from guardband._core.metrics import GAP, canonical, lookup
+from guardband._core.requirements import Goal, Require, Requirement, listed, parsed
 from guardband._core.types import Scalar
 from guardband._evidence.outcomes import Outcomes
 from guardband._methods.budget import split_evenly
-from guardband._stats.intervals import Measure
+from guardband._stats.intervals import Gap, Measure
 
 Verdict: TypeAlias = Literal["holds", "broken", "undecided"]
 _WORST_FIRST: tuple[Verdict, ...] = ("broken", "undecided", "holds")
@@ -19,13 +20,33 @@ _WORST_FIRST: tuple[Verdict, ...] = ("broken", "undecided", "holds")
 
 @dataclass(frozen=True)
 class Check:
-    """One requirement on the metric, or on how far it may differ from the baseline's."""
+    """One requirement on a metric, on its gap between groups, or on its change from a baseline."""
 
     requirement: Requirement
     of_difference: bool
     part: Scalar | None
     verdict: Verdict
     bound: float  # one-sided: the worst that the rows allow, or if it is broken the best
+
+    @property
+    def metric(self) -> str:
+        return self.requirement.metric.removesuffix(GAP)
+
+    @property
+    def is_of_gap(self) -> bool:
+        return self.requirement.metric.endswith(GAP)
+
+
+class Unchecked(Requirement):
+    """Makes a task measure a metric. Its target is only there to be one that any task takes."""
+
+    @classmethod
+    def on(cls, metric: str) -> "Unchecked":
+        is_ceiling = "/" not in metric and _lower_is_better(canonical(metric))
+        return cls(metric, "<=" if is_ceiling else ">=", 1e-6)
+
+    def __str__(self) -> str:
+        return self.metric
 
 
 class Judgeable(Protocol):
@@ -55,6 +76,11 @@ class Measured:
     def name(self) -> Scalar | None:
         return self.outcomes.name
 
+    @cached_property
+    def gaps(self) -> dict[str, Measure]:
+        metrics = self.parts[0].measures if len(self.parts) > 1 else ()
+        return {name: Gap([part.measures[name] for part in self.parts]) for name in metrics}
+
     @classmethod
     def from_outcomes(cls, outcomes: Outcomes, goals: Sequence[Goal]) -> "Measured":
         compared = outcomes.against_baseline(goals)
@@ -65,6 +91,35 @@ class Measured:
             differences={name: pair[1] for name, pair in compared.items()},
             parts=[cls.from_outcomes(part, goals) for part in outcomes.parts],
         )
+
+
+def split_off_gaps(require: Require | None) -> tuple[list[Any], list[Requirement]]:
+    """Return the requirements on the metrics themselves, as written, and those on their gaps."""
+    items = [] if require is None else listed(require)
+    gaps = [each for each in map(parsed, items) if canonical(each.metric).endswith(GAP)]
+    others = [item for item in items if parsed(item) not in gaps]
+    return others, [replace(each, metric=canonical(each.metric).removesuffix(GAP)) for each in gaps]
+
+
+def gap_limits(asked: Sequence[Requirement], whole: Measured) -> dict[Requirement, Measure]:
+    """Check each limit on a gap, and return it under its usual name with the gap that it limits."""
+    limits = {}
+    for each in asked:
+        metric = canonical(each.metric)
+        limit = replace(each, metric=metric + GAP)
+        if len(whole.parts) < 2:
+            raise InputError(
+                f"{limit} compares groups, and this audit has {len(whole.parts) or 'none'}. Give "
+                "rows from two or more that the rule covers, and name them with groups= (--group)."
+            )
+        is_too_large = limit.target >= 1 and whole.outcomes.design.is_share(metric)
+        if limit.direction != "<=" or limit.target <= 0 or is_too_large:
+            raise InputError(
+                f"Cannot check {limit}. Give the most that the gap may be, above 0: for five "
+                f'points, "{limit.metric} <= 0.05".'
+            )
+        limits[limit] = _measure_of(metric, whole.gaps)
+    return limits
 
 
 def margins(margin: Any, sample: Measured, usual: Sequence[str]) -> list[Requirement]:
@@ -107,19 +162,28 @@ def check_all(
     requirements: Sequence[Requirement],
     of_differences: Sequence[Requirement],
     delta: float,
+    gaps: Mapping[Requirement, Measure] | None = None,
 ) -> list[Check]:
     """To hold, all must pass, which needs no split of δ. Any may be broken, which does."""
     asked = [(each, False) for each in requirements] + [(each, True) for each in of_differences]
-    to_break = split_evenly(delta, max(len(samples) * len(asked), 1))
-    found = []
+    tests: list[tuple[Measure, Requirement, bool, Scalar | None]] = []
     for sample in samples:
         for requirement, of_difference in asked:
             measures = sample.differences if of_difference else sample.measures
-            if requirement.metric not in measures:
-                raise InputError(f"This audit measures {listing(measures)}. Require one of those.")
-            verdict, bound = _judged(measures[requirement.metric], requirement, delta, to_break)
-            found.append(Check(requirement, of_difference, sample.name, verdict, bound))
-    return found
+            measure = _measure_of(requirement.metric, measures)
+            tests.append((measure, requirement, of_difference, sample.name))
+    tests += [(gap, limit, False, None) for limit, gap in (gaps or {}).items()]
+    to_break = split_evenly(delta, max(len(tests), 1))
+    return [
+        Check(requirement, of_difference, part, *_judged(measure, requirement, delta, to_break))
+        for measure, requirement, of_difference, part in tests
+    ]
+
+
+def _measure_of(metric: str, measures: Mapping[str, Measure]) -> Measure:
+    if metric not in measures:
+        raise InputError(f"This audit measures {listing(measures)}. Require one of those.")
+    return measures[metric]
 
 
 def worst(checks: Sequence[Check]) -> Verdict | None:
