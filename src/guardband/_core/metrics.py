@@ -16,15 +16,16 @@ from guardband._core.types import Floats
 CELLS = ("tp", "fp", "fn", "tn")
 GAP = "_gap"  # after a metric, it names the highest group's value less the lowest's
 _CELL_SUM = r"(tp|fp|fn|tn|\((?:tp|fp|fn|tn)(?:\+(?:tp|fp|fn|tn))*\))"
+_F_SCORE = re.compile(r"f((?:[1-9]?\d)(?:\.\d\d?)?)(?:_score)?")
 
 
 @dataclass(frozen=True)
 class Ratio:
-    """``hits / (hits + misses)``. For F1, a ``harmonic`` ratio, the hits count twice."""
+    """``hits / (hits + misses)``. An F-score has a ``beta``, and in F1 the hits count twice."""
 
     hits: frozenset[str]
     misses: frozenset[str]
-    harmonic: bool = False
+    beta: float = 0
 
     def counts(self, cells: Sequence[Any]) -> tuple[Any, Any]:
         """Return the hits and the misses among counts of (TP, FP, FN, TN)."""
@@ -32,7 +33,7 @@ class Ratio:
 
     def of_counts(self, hits: Any, misses: Any) -> Floats:
         """Return the metric of these hits and misses, with NaN where it is undefined."""
-        weighted = np.multiply(hits, 2.0 if self.harmonic else 1.0)
+        weighted = np.multiply(hits, 2.0 if self.beta == 1 else 1.0)
         with np.errstate(invalid="ignore"):
             return np.asarray(weighted / (weighted + misses))
 
@@ -43,24 +44,28 @@ class Ratio:
     def value(self, cells: Sequence[float]) -> float | None:
         """Return the metric of one table, or None where it is undefined."""
         hits, misses = self.counts(cells)
-        hits *= 2 if self.harmonic else 1
+        hits *= 2 if self.beta == 1 else 1
         return float(hits / (hits + misses)) if hits + misses else None
 
     def share(self, value: Fraction) -> Fraction:
         """Return the unweighted share of hits at which the metric takes this value."""
-        return value / (2 - value) if self.harmonic else value
+        return value / (2 - value) if self.beta == 1 else value
 
     def opposite(self) -> "Ratio":
         """Return the ratio that is the unweighted share of misses."""
         return Ratio(self.misses, self.hits)
 
-    def linear(self) -> "Ratio":
-        """Return the same metric, with any doubling of the hits done in `counts`."""
-        if not self.harmonic:
+    def linear(self, *, is_whole: bool = False) -> "Ratio":
+        """Return the same metric, with an F-score's weights all in `counts`.
+
+        Its lighter kind of error weighs 1, or else every weight is a whole number.
+        """
+        if not self.beta:
             return self
-        hit_weights = tuple(2.0 * (cell in self.hits) for cell in CELLS)
-        miss_weights = tuple(1.0 * (cell in self.misses) for cell in CELLS)
-        return Linear(self.hits, self.misses, False, hit_weights, miss_weights)
+        fn, fp = (Fraction(str(self.beta)) ** 2).as_integer_ratio()
+        one = 1 if is_whole else min(fn, fp)
+        weights = ((fp + fn) / one, 0, 0, 0), (0, fp / one, fn / one, 0)
+        return Linear(self.hits, self.misses, 0, *weights)
 
 
 @dataclass(frozen=True)
@@ -82,7 +87,7 @@ class Linear(Ratio):
         return None if share is None else self.scale * share
 
     def opposite(self) -> Ratio:
-        return Linear(self.misses, self.hits, False, self.miss_weights, self.hit_weights)
+        return Linear(self.misses, self.hits, 0, self.miss_weights, self.hit_weights)
 
 
 def mean_cost(miss: float, false_alarm: float) -> Linear:
@@ -90,7 +95,25 @@ def mean_cost(miss: float, false_alarm: float) -> Linear:
     larger_cost = max(miss, false_alarm)
     shares = (0.0, false_alarm / larger_cost, miss / larger_cost, 0.0)
     wrong, right = frozenset({"fp", "fn"}), frozenset({"tp", "tn"})
-    return Linear(wrong, right, False, shares, tuple(1 - share for share in shares), larger_cost)
+    return Linear(wrong, right, 0, shares, tuple(1 - share for share in shares), larger_cost)
+
+
+def f_score(beta: float) -> Ratio:
+    """Return TP / (TP + a weighted mean of FP and FN), in which FN weighs β² times as much.
+
+    Only in F1 do they weigh the same, so that plain counts of hits and misses decide it.
+    """
+    hits, misses = frozenset({"tp"}), frozenset({"fp", "fn"})
+    if beta == 1:
+        return Ratio(hits, misses, beta)
+    fp = 1 / (1 + beta**2)
+    return Linear(hits, misses, beta, (1, 0, 0, 0), (0, fp, 1 - fp, 0))
+
+
+def beta_in(metric: str) -> float:
+    """Return the β of a name such as ``f2``, or 0 if it names no F-score."""
+    match = _F_SCORE.fullmatch(metric)
+    return float(match[1]) if match else 0
 
 
 def total(names: frozenset[str], cells: Sequence[Any]) -> Any:
@@ -107,9 +130,9 @@ def _cell_positions(names: frozenset[str]) -> tuple[int, ...]:
     return tuple(position for position, name in enumerate(CELLS) if name in names)
 
 
-def ratio(hits: str, misses: str, *, harmonic: bool = False) -> Ratio:
+def ratio(hits: str, misses: str) -> Ratio:
     """Build a ratio from the names of its cells, separated by spaces."""
-    return Ratio(frozenset(hits.split()), frozenset(misses.split()), harmonic)
+    return Ratio(frozenset(hits.split()), frozenset(misses.split()))
 
 
 METRICS = {
@@ -120,7 +143,7 @@ METRICS = {
     "fnr": ratio("fn", "tp"),
     "npv": ratio("tn", "fn"),
     "accuracy": ratio("tp tn", "fp fn"),
-    "f1": ratio("tp", "fp fn", harmonic=True),
+    "f1": f_score(1),
     "iou": ratio("tp", "fp fn"),
     "flagged": ratio("tp fp", "fn tn"),
     "prevalence": ratio("tp fn", "fp tn"),
@@ -135,7 +158,6 @@ _SYNONYMS = {
     "false_negative_rate": "fnr",
     "negative_predictive_value": "npv",
     "dice": "f1",
-    "f1_score": "f1",
     "jaccard": "iou",
     "share_flagged": "flagged",
     "share_accepted": "accepted",
@@ -151,17 +173,19 @@ def canonical(name: str) -> str:
     if "/" in text:
         return "".join(text.split())
     text = re.sub(r"[\s-]+", "_", text)
-    return _SYNONYMS.get(text, text)
+    return f"f{beta:g}" if (beta := beta_in(text)) else _SYNONYMS.get(text, text)
 
 
 def lookup(name: str, known: Mapping[str, Ratio] = METRICS, others: Sequence[str] = ()) -> Ratio:
     """Return the ratio for a name. A formula is accepted too if ``known`` is `METRICS`.
 
-    The error for an unknown name also suggests the ``others``.
+    Every F-score is known where F1 is. The error for an unknown name also suggests the ``others``.
     """
     text = canonical(name)
     if text in known:
         return known[text]
+    if "f1" in known and beta_in(text):
+        return f_score(beta_in(text))
     if text.endswith(GAP):
         raise InputError(
             f"{show(name)} is a gap between groups, which only an audit's requirement can limit. "
@@ -170,7 +194,7 @@ def lookup(name: str, known: Mapping[str, Ratio] = METRICS, others: Sequence[str
     formula = re.fullmatch(f"{_CELL_SUM}/{_CELL_SUM}", text) if known is METRICS else None
     if formula is None:
         hint = ", or a ratio of cells such as tp/(tp+fp+fn)" if known is METRICS else ""
-        names = ", ".join([*known, *others])
+        names = ", ".join([*known, *others]).replace("f1", "f1 (or f2, f0.5 and so on)")
         raise InputError(f"Unknown metric {show(name)}. Use one of {names}{hint}.")
     numerator, denominator = (part.strip("()").split("+") for part in formula.groups())
     if (

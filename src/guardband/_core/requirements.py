@@ -201,9 +201,16 @@ class Goal:
         hits, misses = self.tested.counts(list(np.eye(4)))
         return tuple((misses * (1 - self.alpha) - self.alpha * hits).tolist())
 
+    @property
+    def alpha_with_no_miss(self) -> float:
+        """The α at which the binomial test needs as many rows as this, where all are hits."""
+        if self.metric.beta in (0, 1):
+            return self.alpha
+        return min(self.harms) / (min(self.harms) - max(self.harms))
+
     def with_linear_metric(self) -> "Goal":
-        """Return a goal that tests F1 itself, which a cap unties from the Jaccard index."""
-        if not self.metric.harmonic:
+        """Return a goal that tests an F-score with the weights that a cap on units counts."""
+        if not self.metric.beta:
             return self
         metric = self.metric.linear()
         target = validate.exact(self.requirement.target, "target")
@@ -401,12 +408,12 @@ def _share_meeting(
         return FewFalsePositives(most=each.target)
     if among == "units" and each.metric in (*UNIT_SHARES, "cost"):
         raise InputError(f'{each.metric} is already a mean over all. Ask for "{each}" alone.')
-    metric = lookup(each.metric, known)
-    share = metric.share(validate.share(each.target, f"The target for {each.metric}", closed=True))
+    metric = lookup(each.metric, known).linear(is_whole=True)
+    share = validate.share(each.target, f"The target for {each.metric}", closed=True)
     tested, allowed = (metric, 1 - share) if each.direction == ">=" else (metric.opposite(), share)
     if allowed == 1:
         raise InputError(f"Any rule meets {each}, so it needs no proof. Choose a stricter target.")
-    return MeetsTarget(tested.hits, tested.misses, allowed=allowed)
+    return MeetsTarget(tested.hits, tested.misses, allowed=allowed, within=tested)
 
 
 def _goal(item: object, known: Mapping[str, Ratio], cost: Linear | None, among: str | None) -> Goal:
@@ -427,7 +434,7 @@ def _goal(item: object, known: Mapping[str, Ratio], cost: Linear | None, among: 
         )
     if isinstance(metric, UnitShare) and requirement.direction == "<=":
         raise InputError(f"Cannot certify {requirement}. Give the least that it may be, with >=.")
-    if isinstance(metric, Linear):
+    if isinstance(metric, Linear) and not metric.beta:
         return _goal_on_a_mean(replace(requirement, metric=name), metric)
     written = item.metric if isinstance(item, Requirement) else re.split("[<>≥≤]", str(item))[0]
     term = _TERMS.get("_".join(written.lower().split()))
@@ -438,12 +445,11 @@ def _goal(item: object, known: Mapping[str, Ratio], cost: Linear | None, among: 
         )
     share = metric.share(validate.share(requirement.target, f"The target for {name}"))
     requirement = Requirement(name, requirement.direction, requirement.target)
-    if isinstance(metric, UnitShare):
-        goal = Goal(requirement, metric, metric, float(1 - share), term)
-    elif requirement.direction == ">=":
-        goal = Goal(requirement, metric, Ratio(metric.hits, metric.misses), float(1 - share), term)
+    tested = METRICS["iou"] if metric.beta == 1 else metric
+    if requirement.direction == ">=":
+        goal = Goal(requirement, metric, tested, float(1 - share), term)
     else:
-        goal = Goal(requirement, metric, Ratio(metric.misses, metric.hits), float(share), term)
+        goal = Goal(requirement, metric, tested.opposite(), float(share), term)
     if not 1e-12 <= goal.alpha <= 1 - 1e-12:
         raise InputError(f"Cannot certify {requirement}. Keep the target 1e-12 away from 0 and 1.")
     return goal

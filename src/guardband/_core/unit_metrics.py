@@ -5,7 +5,7 @@ say only which rows help a unit and which harm it. See "Whole units" in docs/mat
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any
 
@@ -55,9 +55,10 @@ class MeetsTarget(UnitShare):
     """A unit passes if its misses are at most this share of its rows that count, if any do."""
 
     allowed: Fraction = Fraction(0)
+    within: Ratio = field(kw_only=True)  # counts a unit's own hits and misses
 
     def counts(self, cells: Sequence[Any]) -> tuple[Any, Any]:
-        hits, misses = super().counts(cells)
+        hits, misses = self.within.counts(cells)
         top, bottom = map(float, self.allowed.as_integer_ratio())  # 4 of 5 must meet 0.8 exactly
         fails = misses * bottom > top * (hits + misses)
         return 1.0 * (hits + misses > 0) - fails, 1.0 * fails

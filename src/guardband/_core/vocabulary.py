@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from guardband._core.errors import percent
+from guardband._core.metrics import beta_in
 from guardband._core.requirements import (
     FLAGGED,
     NEGATIVES,
@@ -32,7 +33,6 @@ _METRIC_NAMES = {
     "fpr": "false-positive rate",
     "fnr": "false-negative rate",
     "npv": "negative predictive value",
-    "f1": "F1",
     "cost": "mean cost",
     "saving": "saving against the last tier alone",
     "iou": "IoU",
@@ -110,7 +110,8 @@ def metric_name(metric: str, terms: Mapping[str, str] | None = None) -> str:
             "false positives" if each.metric == "fp_per_unit" else metric_name(each.metric, terms)
         )
         return f"share of {noun} with {name} {limit_in_words(each, each.metric not in AMOUNTS)}"
-    return (terms or {}).get(metric) or _METRIC_NAMES.get(metric, metric)
+    usual = metric.capitalize() if beta_in(metric) else _METRIC_NAMES.get(metric, metric)
+    return (terms or {}).get(metric) or usual
 
 
 def limit_in_words(requirement: Requirement, is_share: bool) -> str:

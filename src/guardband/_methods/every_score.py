@@ -38,7 +38,8 @@ class EveryScore(ScoreMethod):
         return result.with_sample(tally, self.spec.sample(tally))
 
     def need(self, goal: Goal) -> SampleSizeNeed:
-        return SampleSizeNeed(self._level, binomial.rows_needed(0, goal.alpha, self._level) + 1)
+        fewest = binomial.rows_needed(0, goal.alpha_with_no_miss, self._level)
+        return SampleSizeNeed(self._level, fewest + 1)
 
     @property
     def _level(self) -> float:

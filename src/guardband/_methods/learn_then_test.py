@@ -69,7 +69,7 @@ class GivenThresholds(ScoreMethod):
 
     def need(self, goal: Goal) -> SampleSizeNeed:
         level, bound = self._test.level, self.spec.bound or "binomial"
-        return SampleSizeNeed(level, bounds.rows_needed(goal.alpha, level, bound))
+        return SampleSizeNeed(level, bounds.rows_needed(goal.alpha_with_no_miss, level, bound))
 
     @property
     def _test(self) -> LearnThenTest:

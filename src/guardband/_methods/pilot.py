@@ -68,7 +68,8 @@ class PilotThresholds(ScoreMethod):
         # Under a design the pilot often starts in the wrong place, which acts as a lower level.
         level = self.delta if self.spec.is_binomial else self.delta / 8
         tested_share = 1 - self.spec.tested_design.sample_class.pilot_share
-        return SampleSizeNeed(level, binomial.rows_needed(0, goal.alpha, self.delta), tested_share)
+        fewest = binomial.rows_needed(0, goal.alpha_with_no_miss, self.delta)
+        return SampleSizeNeed(level, fewest, tested_share)
 
 
 def _test_order(margins: Floats, usefulness: Floats | None) -> Ints:

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from guardband._core.metrics import METRICS
+from guardband._core.metrics import METRICS, beta_in
 from guardband._core.records import Profile, Spread
 from guardband._core.types import Floats
 from guardband._core.vocabulary import Vocabulary
@@ -38,7 +38,7 @@ def operating_picture(
     if curves[0].name is None:
         curves = [replace(curves[0], tables=[t for c in curves for t in c.tables])]
     axes = {"fpr": "False-positive rate", "recall": "Recall"}
-    if {"precision", "f1", "iou"}.intersection(required):
+    if any(name in ("precision", "iou") or beta_in(name) for name in required):
         axes = {"recall": "Recall", "precision": "Precision"}
     draw = partial(operating, curves, words.curve_axes or axes)
     return Picture(draw, "The model's curve, with the rule's point on it", caption)

@@ -7,6 +7,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import TypeAlias
 
 import numpy as np
@@ -133,9 +134,8 @@ class Gap(Measure):
     def high(self, level: float, solved: _Solved | None = None) -> float:
         """Only two bounds must hold: those on the truly highest and the truly lowest."""
         lows, highs = self._ends(level / 2, solved)
-        differences = np.subtract.outer(highs, lows)
-        np.fill_diagonal(differences, 0)
-        return float(differences.max())
+        pairs = product(np.argsort(highs)[-2:], np.argsort(lows)[:2])
+        return float(max(highs[top] - lows[bottom] for top, bottom in pairs if top != bottom))
 
     def both(self, level: float, solved: _Solved) -> tuple[float, float]:
         return self.low(level, solved), self.high(level, solved)

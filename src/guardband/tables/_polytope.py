@@ -20,10 +20,9 @@ _UNLIMITED = 10**60
 
 def at_least(ratio: Ratio, value: Fraction) -> Inequality:
     """Return the inequality in the four cells that says the ratio is at least this value."""
-    share = ratio.share(value)
-    hit = share.denominator - share.numerator
-    miss = -share.numerator
-    return (0, *(hit if c in ratio.hits else miss if c in ratio.misses else 0 for c in CELLS))
+    hit, miss = value.denominator - value.numerator, -value.numerator
+    by_cell = zip(*ratio.linear(is_whole=True).counts(list(np.eye(4))), strict=True)
+    return (0, *(hit * int(hits) + miss * int(misses) for hits, misses in by_cell))
 
 
 def at_most(ratio: Ratio, value: Fraction) -> Inequality:

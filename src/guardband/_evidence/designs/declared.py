@@ -109,7 +109,8 @@ def declared_design(
 def simplest_design(design: ScoreDesign, goals: Sequence[Goal]) -> ScoreDesign:
     """Return the design under which these goals are tested.
 
-    Rows that were all sampled at one rate are plain after all. But a cost weighs even plain rows.
+    Rows that were all sampled at one rate are plain after all. But a cost weighs even plain rows,
+    as does any F-score but F1.
     """
     if (
         design.prevalence
@@ -184,7 +185,7 @@ def _why_a_cap(source: Source) -> str:
     )
     if weights is None:
         text += "A cap of 1 averages over units, and one that no unit reaches pools all rows. "
-        text += "For F1, a true positive counts as two rows. "
+        text += "For F1, a true positive counts as two rows, and for F2 or F0.5 as five. "
     text += "A lower cap needs fewer labels."
     sizes: Any = weights
     if weights is not None:

@@ -35,7 +35,7 @@ class GradedErrors(UnitDesign):
     @property
     def mean_error(self) -> Linear:
         wrong, right = frozenset({"fp"}), frozenset({"tp"})
-        return Linear(wrong, right, False, (0, 1, 0, 0), (1, 0, 0, 0), self.cap or 1)
+        return Linear(wrong, right, 0, (0, 1, 0, 0), (1, 0, 0, 0), self.cap or 1)
 
     def picked(self, inputs: Inputs, lower_is_positive: bool) -> Inputs:
         inputs = repeated_by_count(inputs)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from guardband._core.errors import InputError
-from guardband._core.metrics import CELLS, METRICS, Ratio
+from guardband._core.metrics import CELLS, METRICS, Ratio, beta_in
 from guardband._core.requirements import (
     FLAGGED,
     NEGATIVES,
@@ -349,10 +349,10 @@ class Units(UnitDesign):
         return None if self.cap is None else super().averaging(nouns)
 
     def qualifies_alike(self, metric: str) -> bool:
-        return not is_about_whole_units(metric)
+        return not is_about_whole_units(metric) and not beta_in(metric)
 
     def judged(self, metric: str, nouns: Nouns) -> str:
-        ratio = METRICS.get(metric, METRICS["accuracy"])
+        ratio = METRICS.get("f1" if beta_in(metric) else metric, METRICS["accuracy"])
         if "/" in metric:
             return f"the {self._units} in which it is defined"
         have = _HAVE.get(ratio.hits | ratio.misses)
@@ -370,13 +370,13 @@ class Units(UnitDesign):
             return f"the mean number of {subject}, {limit},"
         if is_about_whole_units(metric):
             return f"the share of {self._units} that meet the target for {subject}"
-        twice = " and a true positive twice" if metric == "f1" else ""
+        extra = _heavier_rows(beta_in(metric))
         limit = f"each {self.units} counting for at most {self.cap:,.12g}"
         if self.weights is not None:
-            return f"{subject} by {self.weights}, {limit}{twice},"
+            return f"{subject} by {self.weights}, {limit}{extra},"
         if (self.cap or 0) <= 1:
             return f"{subject}, averaged with each {self.units} counting once,"
-        return f"{subject}, {limit} {nouns.row}s{twice},"
+        return f"{subject}, {limit} {nouns.row}s{extra},"
 
     def assumptions(self, nouns: Nouns) -> list[str]:
         return [f"All of a unit's {nouns.row}s are here."]
@@ -399,6 +399,14 @@ class Units(UnitDesign):
         cap = tables.heaviest_in(CELLS)
         scales = _scales(hits + misses, cap)
         return np.minimum(hits * scales, cap), np.minimum(misses * scales, cap)
+
+
+def _heavier_rows(beta: float) -> str:
+    """Say which rows count more than once toward the cap in an F-score."""
+    if beta in (0, 1):
+        return " and a true positive twice" if beta else ""
+    times, error = max(beta, 1 / beta) ** 2, "negative" if beta > 1 else "positive"
+    return f", a false {error} {times:.4g} times and a true positive {times + 1:.4g} times"
 
 
 def _stand_ins(rows: SortedRows | ScoredRows) -> int:

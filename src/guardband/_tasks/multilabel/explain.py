@@ -6,6 +6,7 @@ import numpy as np
 
 from guardband._certificate.contents import Finding
 from guardband._core.positions import thin
+from guardband._core.metrics import lookup
 from guardband._core.records import Curve, Profile, Spread
 from guardband._core.types import Bools, Floats, Scalar
 from guardband._evidence.evidence import GoalSummary
@@ -16,7 +17,7 @@ from guardband._explain.loss_reasons import diagnose_losses
 from guardband._methods import pilot
 from guardband._methods.results import Result
 from guardband._tasks.multilabel.counts import SetCounts, SetSummary
-from guardband._tasks.multilabel.design import SET_METRICS, Pooled, metrics_with
+from guardband._tasks.multilabel.design import Pooled, metrics_with
 from guardband._tasks.multilabel.losses import SetLosses
 from guardband._tasks.multilabel.rule import SetThreshold
 from guardband._tasks.multilabel.spec import SetSpec
@@ -195,7 +196,7 @@ def _profile(summary: SetSummary, curve: Curve | None, marked: Sequence[float]) 
 
 def _spread(metric: str, counts: SetCounts, names: Sequence[str]) -> Spread | None:
     """Summarize a metric over the images where it is defined. Unnamed ones count from 0."""
-    values = SET_METRICS[metric].values(counts.cells)
+    values = lookup(metric).values(counts.cells)
     defined = np.flatnonzero(~np.isnan(values))
     if not len(defined):
         return None

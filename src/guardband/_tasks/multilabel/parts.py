@@ -6,7 +6,7 @@ from itertools import compress
 
 from guardband._core import validate
 from guardband._core.errors import InputError
-from guardband._core.metrics import METRICS
+from guardband._core.metrics import lookup
 from guardband._core.requirements import Objective
 from guardband._core.types import Scalar
 from guardband._evidence.designs.random_rows import RandomRows
@@ -134,8 +134,8 @@ def _test_each_column(
     """Test each column of independent rows as a binary problem. ``spec`` is that of one."""
     # On losses of 0 or 1, the Dirichlet test is the exact binomial one.
     is_exact = spec.options["bound"] in (None, "binomial", "dirichlet")
-    if not is_exact and any(goal.metric != goal.tested for goal in spec.goals):
-        raise InputError("F1 for each label takes the exact binomial test. Leave the bound out.")
+    if not is_exact and any(goal.metric.beta for goal in spec.goals):
+        raise InputError("An F-score for each label takes only the default test. Leave bound out.")
     maximize = "specificity" if spec.objective.name == "precision" else spec.objective.name
     as_binary = ScoreSpec(
         goals=spec.goals,
@@ -144,7 +144,7 @@ def _test_each_column(
         seed=spec.seed,
         grid=spec.grid,
         options=spec.options,
-        objective=Objective(maximize, METRICS[maximize]),
+        objective=Objective(maximize, lookup(maximize)),
     )
     for name, (labels, scores) in zip(names, summary.columns(), strict=True):
         if not len(labels):

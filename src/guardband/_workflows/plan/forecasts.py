@@ -72,13 +72,14 @@ def _approximated(spec: ScoreSpec, tally: Tally, model: str) -> AssumedModel:
     sample = spec.sample(tally)
     bins = sample.weighted
     total = sum(bins.totals)
+    rows = "rows" if spec.design.mirrors_population else "sampled rows"
     return AssumedModel(
         Approximation(sample, spec),
         Populations(bins.positives[None] / total, bins.negatives[None] / total),
         assumption=f"{model}, and they rest on the normal approximation.",
         prevalence=bins.totals[0] / total,
         auc=None,
-        noun="sampled rows" if spec.design.units is None else "units",
+        noun=rows if spec.design.units is None else "units",
     )
 
 
