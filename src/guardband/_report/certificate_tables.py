@@ -6,7 +6,7 @@ from guardband._core.errors import count
 from guardband._core.vocabulary import Nouns, metric_name
 from guardband._evidence.designs.base import ScoreDesign
 from guardband._report.certificate_plots import tested_thresholds
-from guardband._report.document import SHOWN_PARTS, Grid, confusion_grid
+from guardband._report.document import SHOWN_PARTS, Grid, confusion_grid, confusion_lines
 from guardband.tables import Table
 
 _LISTED_PARTS = 300
@@ -66,18 +66,14 @@ def confusion_tables(cert: Contents) -> list[Grid]:
 
 
 def _tables_side_by_side(cert: Contents) -> list[Grid]:
-    words, lines, note = task_info(cert.task).words, [], ""
-    cells = [
-        f"{row}, {column.lower()}" for row in _table_rows(cert) for column in words.table_columns
-    ]
-    cells = cells if words.has_true_negatives else cells[:3]
+    words, tables, note = task_info(cert.task).words, [], ""
     for part in cert.parts[:_LISTED_PARTS]:
         if part.table is not None and (table := marked_table(part)) is not None:
-            lines.append([str(part.name), *(f"{n:,.0f}" for n in tuple(table)[: len(cells)])])
+            tables.append((str(part.name), table))
             note = note or _table_note(part, table)
-    header = [str(cert.rule.part_noun).capitalize(), *cells]
+    lines = confusion_lines(str(cert.rule.part_noun), tables, words, _table_rows(cert))
     caption = f"The counts at each certified threshold. {note}".strip()
-    return [Grid([header, *lines], caption, is_in_text=False)] if lines else []
+    return [Grid(lines, caption, is_in_text=False)] if tables else []
 
 
 def _table_rows(cert: Contents) -> tuple[str, str]:

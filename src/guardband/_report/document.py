@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from guardband._core.errors import printable
@@ -22,7 +23,7 @@ class Block:
 
 @dataclass(frozen=True)
 class Grid(Block):
-    """A header line, and lines that each begin with their name."""
+    """A header line, and lines that each begin with their name. A cell may have line breaks."""
 
     lines: Sequence[Sequence[str]]
     caption: str = ""
@@ -32,7 +33,8 @@ class Grid(Block):
     shown: int | None = SHOWN_PARTS + 1  # lines, in text
 
     def as_text(self) -> list[str]:
-        lines = [list(map(printable, line)) for line in self.lines[: self.shown]]
+        cells = [[printable(cell).split("\n") for cell in row] for row in self.lines[: self.shown]]
+        lines = [line for row in cells for line in zip_longest(*row, fillvalue="")]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         text = [
             "  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]).rstrip()
@@ -51,6 +53,16 @@ class Figures(Block):
 
     def as_text(self) -> list[str]:
         return [f"{self.caption}: {in_a_sentence(self.values)}."]
+
+
+@dataclass(frozen=True)
+class InText(Block):
+    """A paragraph that a page leaves out, as its head says the same."""
+
+    text: str
+
+    def as_text(self) -> list[str]:
+        return [self.text]
 
 
 @dataclass(frozen=True)
@@ -139,7 +151,19 @@ def confusion_grid(table: Table, words: Vocabulary, rows: Sequence[str], **look:
     return Grid(lines, is_confusion_table=True, **look)
 
 
+def confusion_lines(
+    noun: str, tables: Sequence[tuple[str, Table]], words: Vocabulary, rows: Sequence[str]
+) -> list[list[str]]:
+    """Write a header, and then each named table on one line."""
+    cells = [f"{row},\n{column.lower()}" for row in rows for column in words.table_columns]
+    cells = cells if words.has_true_negatives else cells[:3]
+    lines = [[name, *(f"{n:,.0f}" for n in tuple(table)[: len(cells)])] for name, table in tables]
+    return [[noun.capitalize(), *cells], *lines]
+
+
 def _section_lines(section: Section) -> list[str]:
+    if not section.items:
+        return []
     indent = " " * (2 if section.is_wide else _MARGIN)
     lines = ["", f"{section.label}:"] if section.is_wide else []
     for item in section.items:

@@ -33,6 +33,11 @@ class Measure(ABC):
     def estimate(self) -> float | None:
         """It is None where no row counts, or where some that would could not be sampled."""
 
+    @property
+    def size(self) -> int:
+        """The number of independent rows or units that it rests on. Only a metric has one."""
+        raise NotImplementedError
+
     @abstractmethod
     def low(self, level: float) -> float: ...
 
@@ -84,6 +89,10 @@ class Share(Measure):
             return None
         return self.as_metric(hits / (hits + misses))
 
+    @property
+    def size(self) -> int:
+        return int(self.counts[self.hits + self.misses > 0].sum())
+
     def low(self, level: float, solved: _Solved | None = None) -> float:
         units = self.misses, self.hits, self.counts
         return self.as_metric(1 - _highest_share(*units, self.heaviest_miss, level, solved))
@@ -123,8 +132,7 @@ class Gap(Measure):
 
     @property
     def estimate(self) -> float | None:
-        values = [value for each in self.measures if (value := each.estimate) is not None]
-        return max(values) - min(values) if len(values) == len(self.measures) else None
+        return gap_between([each.estimate for each in self.measures])
 
     def low(self, level: float, solved: _Solved | None = None) -> float:
         """A wrong bound on any measure could show a gap that is not there, so all share."""
@@ -143,6 +151,11 @@ class Gap(Measure):
     def _ends(self, level: float, solved: _Solved | None) -> list[tuple[float, ...]]:
         solved = {} if solved is None else solved
         return list(zip(*(each.both(level, solved) for each in self.measures), strict=True))
+
+
+def gap_between(estimates: Sequence[float | None]) -> float | None:
+    known = [each for each in estimates if each is not None]
+    return max(known) - min(known) if len(known) == len(estimates) else None
 
 
 def metric_from_share(ratio: Ratio) -> Callable[[float], float]:

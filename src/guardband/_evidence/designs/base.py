@@ -119,7 +119,9 @@ class ScoreDesign(Design, ABC):
     def measure(self, tables: UnitTables, ratio: Ratio) -> Measure:
         hits, misses = self._hits_and_misses(tables, ratio)
         heaviest = tables.heaviest_in(ratio.hits), tables.heaviest_in(ratio.misses)
-        if type(ratio) is not Ratio and not ratio.beta:  # a row may add to both its hits and its misses
+        if (
+            type(ratio) is not Ratio and not ratio.beta
+        ):  # a row may add to both its hits and its misses
             heaviest = max(heaviest), max(heaviest)
         return Share.merged(hits, misses, tables.counts, *heaviest, metric_from_share(ratio))
 

@@ -189,6 +189,10 @@ class AtPrevalence(Measure):
             return None
         return self.ratio.value(self._cells(tp / (tp + fn), fp / (fp + tn)))
 
+    @property
+    def size(self) -> int:
+        return sum(self.table)
+
     def low(self, level: float) -> float:
         return metric_from_share(self.ratio)(1 - self._highest_share(self.ratio.opposite(), level))
 

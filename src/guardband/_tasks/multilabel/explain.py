@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from guardband._certificate.contents import Finding
-from guardband._core.positions import thin
 from guardband._core.metrics import lookup
+from guardband._core.positions import thin
 from guardband._core.records import Curve, Profile, Spread
 from guardband._core.types import Bools, Floats, Scalar
 from guardband._evidence.evidence import GoalSummary

@@ -14,7 +14,7 @@ from guardband._core import options as option_table
 from guardband._core import validate
 from guardband._core.arrays import as_column
 from guardband._core.errors import CertificateWarning, InputError, show
-from guardband._core.labels import as_labels, check_decisions
+from guardband._core.labels import as_labels, check_decisions, factorize
 from guardband._core.options import Options
 from guardband._core.requirements import Goal, Require, terms_in
 from guardband._core.types import Bools, Floats
@@ -30,6 +30,7 @@ from guardband._pipeline.checks.scale import scale_change
 from guardband._pipeline.score_task import ScoreTask, picked_rows
 from guardband._pipeline.task import task_named
 from guardband._rules.threshold import Threshold
+from guardband._stats.seeding import digest
 from guardband._workflows.audit import verdicts
 from guardband._workflows.audit.result import Audit, build_audit
 from guardband._workflows.audit.verdicts import Measured, Unchecked
@@ -145,7 +146,8 @@ def run_audit(source: Source, rule: float | Certificate | None, options: Options
     record = source.record()
     checks.require_plain(Sample(record, task, design, lower, are_decisions=rule is None))
 
-    whole = Measured.from_outcomes(outcomes, goals)
+    f_scores = verdicts.f_scores_in(options["margin"])
+    whole = Measured.from_outcomes(outcomes, (*goals, *parse(f_scores)) if f_scores else goals)
     is_for_each_part = cert is None or cert.rule.lists_parts or require is not None
     judged = whole.parts if whole.parts and (is_for_each_part or not whole.measures) else [whole]
     margins = verdicts.margins(options["margin"], judged[0], task.words.margin_metrics)
@@ -174,6 +176,7 @@ def run_audit(source: Source, rule: float | Certificate | None, options: Options
         counts={**result.counts, **blanks},
         warnings=tuple(cautions),
         notes=(*source.load().notes, *result.notes),
+        fingerprint=_fingerprint(source.load(), outcomes),
         model=options["model"] or (cert.model if cert else None),
     )
 
@@ -196,6 +199,25 @@ def _under_threshold(
     outcomes = task.outcomes_under(rule, rows.scores, rows, inputs, design)
     described = "The decisions that were given." if threshold is None else rule.describe()
     return replace(outcomes, notes=outcomes.notes + rows.reading.notes), described
+
+
+def _fingerprint(inputs: Inputs, outcomes: Outcomes) -> str:
+    """Digest every column that was given. Sets and masks were digested as they were read."""
+    columns = dict(inputs.columns)
+    if outcomes.fingerprint is None:
+        columns |= {"labels": inputs.y_true, "scores": inputs.y_score}
+    digests = (f"{role}:{_digest_of(columns[role])}" for role in sorted(columns))
+    return digest(outcomes.fingerprint or "", *digests)
+
+
+def _digest_of(column: Any) -> str:
+    """Go by the values, whatever the type that holds them."""
+    cells = np.ravel(np.asarray(column))
+    if cells.dtype.kind in "biuf":
+        return digest(cells.astype(np.float64))
+    values, codes = factorize(cells, "A column")
+    names, positions = np.unique(list(map(str, values)), return_inverse=True)
+    return digest(*names, positions[codes].astype(np.int64))
 
 
 def _are_its_own_rows(cert: Certificate, whole: Measured) -> bool:

@@ -31,6 +31,7 @@ class Findings:
     table: Table | None = None
     estimates: Mapping[str, float | None]
     intervals: Intervals
+    sizes: Mapping[str, int] = field(default_factory=dict)
     baseline_estimates: Mapping[str, float | None] = field(default_factory=dict)
     differences: Intervals = field(default_factory=dict)
     gaps: Intervals = field(default_factory=dict)
@@ -43,12 +44,19 @@ class Findings:
     terms: Mapping[str, str] = field(default_factory=dict)
     model: str | None = None
     source: Provenance | None = None
+    fingerprint: str = ""
 
 
-def shown_metrics(whole: Findings, part: Findings) -> list[str]:
-    required = {check.metric for check in whole.checks}
-    implied = task_info(whole.task).words.implied_metrics
-    return [name for name in part.intervals if name in required or name not in implied]
+def required_metrics(found: Findings) -> list[str]:
+    margins_last = sorted(found.checks, key=lambda check: check.of_difference)
+    return list(dict.fromkeys(check.metric for check in margins_last))
+
+
+def shown_metrics(found: Findings) -> list[str]:
+    """List the required metrics first, and then those that follow from no other."""
+    implied = task_info(found.task).words.implied_metrics
+    measured = (found.parts[0] if found.parts else found).intervals
+    return list(dict.fromkeys(required_metrics(found) + [m for m in measured if m not in implied]))
 
 
 def change_in(part: Findings, metric: str) -> float | None:
@@ -64,4 +72,8 @@ def figure(found: Findings, metric: str, value: float | None, *, signed: bool = 
         return f"{value:{'+' if signed else ''}.4g}"
     if not signed:
         return rounded_percent(value)
-    return ("−" if value < 0 else "+") + rounded_percent(abs(value)).removesuffix("%")
+    return ("−" if value < 0 else "+") + in_points(found, metric, abs(value))
+
+
+def in_points(found: Findings, metric: str, value: float | None) -> str:
+    return figure(found, metric, value).removesuffix("%")

@@ -1,7 +1,5 @@
 """An audit's intervals as a forest plot."""
 
-from collections.abc import Sequence
-
 from guardband._core.errors import percent
 from guardband._core.vocabulary import metric_name
 from guardband._report import style
@@ -9,44 +7,43 @@ from guardband._report.style import Axes
 from guardband._workflows.audit import findings
 from guardband._workflows.audit.findings import Findings
 
-_SHOWN_PARTS = 12
-_WITH_PARTS = ("recall", "precision", "specificity")
-
-
-def forest(found: Findings, ax: Axes | None = None) -> Axes:
-    """A line for each metric, and under it one for each group."""
-    return _drawn(found, ax, of_difference=False)
-
-
-def changes(found: Findings, ax: Axes | None = None) -> Axes:
-    """The same for the differences from the baseline."""
-    return _drawn(found, ax, of_difference=True)
+SHOWN_PARTS = 12
+_METRICS_WITH_PARTS = 2  # if none is required
+_NAME_WIDTH = 30
 
 
 def height(found: Findings) -> float:
     """In inches."""
-    return 1.5 + 0.27 * len(_lines(found))
+    lines = _lines(found)
+    tallest = max((name.count("\n") for _, _, name in lines), default=0)
+    return 1.2 + (0.2 + 0.11 * tallest) * len(lines)
 
 
-def _lines(found: Findings) -> list[tuple[str, Findings]]:
-    """With groups, only the main metrics and those required. A cost is on another scale."""
-    samples = [each for each in (found, *found.parts[:_SHOWN_PARTS]) if each.intervals]
-    metrics: Sequence[str] = findings.shown_metrics(found, samples[0]) if samples else ()
-    if found.parts:
-        required = {check.requirement.metric for check in found.checks}
-        metrics = [name for name in metrics if name in required or name in _WITH_PARTS] or metrics
-    return [
-        (metric, sample)
-        for metric in metrics
-        if found.design.is_share(metric)
-        for sample in samples
-    ]
+def _lines(found: Findings) -> list[tuple[str, Findings | None, str]]:
+    """List each line's metric, rows and name. With groups, a metric's first line only names it."""
+    metrics = [name for name in findings.shown_metrics(found) if found.design.is_share(name)]
+    names = {m: style.wrapped(metric_name(m, found.terms), _NAME_WIDTH) for m in metrics}
+    if not found.parts:
+        return [(metric, found, name) for metric, name in names.items()]
+    lines: list[tuple[str, Findings | None, str]] = []
+    required = [name for name in findings.required_metrics(found) if name in metrics]
+    for metric in required or metrics[:_METRICS_WITH_PARTS]:
+        lines.append((metric, None, names[metric]))
+        lines += [
+            (metric, p, style.wrapped(p.name, _NAME_WIDTH)) for p in found.parts[:SHOWN_PARTS]
+        ]
+        lines += [(metric, found, "All")] * bool(found.intervals)
+    return lines
 
 
-def _drawn(found: Findings, ax: Axes | None, *, of_difference: bool) -> Axes:
-    ax = style.axes_for(ax, height(found))
-    lines, names = _lines(found), []
-    for place, (metric, sample) in enumerate(lines):
+def forest(found: Findings, ax: Axes | None = None, *, of_difference: bool = False) -> Axes:
+    """Draw a line for each share, or for its change. With groups, draw only the main ones."""
+    ax, lines = style.axes_for(ax, height(found)), _lines(found)
+    style.name_lines(ax, [name for _, _, name in lines])
+    for place, (metric, sample, _) in enumerate(lines):
+        if sample is None:
+            ax.get_yticklabels()[place].set(fontweight="bold", color=style.colour_of(metric))
+            continue
         colour = style.colour_of(metric)
         estimate = sample.estimates[metric]
         ends = (sample.differences if of_difference else sample.intervals)[metric]
@@ -54,13 +51,11 @@ def _drawn(found: Findings, ax: Axes | None, *, of_difference: bool) -> Axes:
             estimate = findings.change_in(sample, metric)
         marker = "D" if sample is found and found.parts else "o"
         style.interval_bar(ax, place, estimate, ends, colour, marker)
-        name = style.literal(metric_name(metric, {"npv": "NPV", **found.terms}), 26)
-        if found.parts:
-            name += f", {'all' if sample is found else style.literal(sample.name, 14)}"
-        names.append(name)
     targets = {each.requirement for each in found.checks if each.of_difference == of_difference}
     for target in sorted(targets, key=str):
-        places = [place for place, (metric, _) in enumerate(lines) if metric == target.metric]
+        places = [
+            at for at, (metric, rows, _) in enumerate(lines) if rows and metric == target.metric
+        ]
         if places:
             name = style.literal(metric_name(target.metric, found.terms))
             figure = findings.figure(found, target.metric, target.target, signed=of_difference)
@@ -73,7 +68,6 @@ def _drawn(found: Findings, ax: Axes | None, *, of_difference: bool) -> Axes:
                 lw=1.2,
                 label=f"{'Margin' if of_difference else 'Target'} for {name}, {figure}",
             )
-    style.name_lines(ax, names)
     level = f"{percent(found.confidence)} intervals"
     if of_difference:
         ax.axvline(0, color=style.GREY, lw=1, zorder=1)

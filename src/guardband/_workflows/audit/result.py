@@ -12,13 +12,13 @@ from guardband._evidence.design import Design
 from guardband._report.document import Document
 from guardband._report.result import Reportable
 from guardband._stats.intervals import Unpaired, two_sided
-from guardband._workflows.audit import document, plots
+from guardband._workflows.audit import document, plots, sentences
 from guardband._workflows.audit.findings import Findings
 from guardband._workflows.audit.verdicts import Check, Measured, worst
 
 _IN_JSON = (
     *("name", "verdict", "confidence", "threshold", "counts", "table", "estimates", "intervals"),
-    *("baseline_estimates", "differences", "gaps", "warnings", "notes"),
+    *("baseline_estimates", "differences", "gaps", "sizes", "fingerprint", "warnings", "notes"),
 )
 
 
@@ -41,7 +41,7 @@ class Audit(Findings, Reportable):
         return document.audit_document(self)
 
     def __repr__(self) -> str:
-        return f"<Audit: {document.status(self)}: {document.headline(self)}>"
+        return f"<Audit: {sentences.status(self)}: {sentences.headline(self)}>"
 
     def __getstate__(self) -> dict[str, Any]:
         return envelope.pickled(envelope.to_values(self))
@@ -82,6 +82,7 @@ def build_audit(
         table=outcomes.table(),
         estimates={name: measure.estimate for name, measure in measured.measures.items()},
         intervals=two_sided(measured.measures, delta),
+        sizes={name: measure.size for name, measure in measured.measures.items()},
         baseline_estimates={name: measure.estimate for name, measure in measured.baseline.items()},
         differences=two_sided(measured.differences, delta),
         gaps=two_sided(measured.gaps, delta),

@@ -7,7 +7,7 @@ from typing import Any, Literal, Protocol, TypeAlias
 
 from guardband._core import validate
 from guardband._core.errors import InputError, listing, show
-from guardband._core.metrics import GAP, canonical, lookup
+from guardband._core.metrics import GAP, beta_in, canonical, lookup
 from guardband._core.requirements import Goal, Require, Requirement, listed, parsed
 from guardband._core.types import Scalar
 from guardband._evidence.outcomes import Outcomes
@@ -128,12 +128,8 @@ def margins(margin: Any, sample: Measured, usual: Sequence[str]) -> list[Require
         validate.unused("without a baseline", margin=margin)
     if margin is None:
         return []
-    if isinstance(margin, str) and "=" in margin:
-        margin = validate.by_name(margin, "margin")
-    if not isinstance(margin, Mapping):
-        margin = dict.fromkeys(usual, margin)
     found = []
-    for name, value in margin.items():
+    for name, value in _by_metric(margin, usual).items():
         metric = canonical(str(name))
         if metric not in sample.differences or metric == "flagged":
             known = listing(each for each in sample.differences if each != "flagged")
@@ -144,6 +140,17 @@ def margins(margin: Any, sample: Measured, usual: Sequence[str]) -> list[Require
             Requirement(metric, "<=", size) if is_ceiling else Requirement(metric, ">=", -size)
         )
     return found
+
+
+def f_scores_in(margin: Any) -> list[Unchecked]:
+    """List the F-scores that have a margin, as only F1 is measured unasked."""
+    return [Unchecked.on(name) for name in map(str, _by_metric(margin)) if beta_in(canonical(name))]
+
+
+def _by_metric(margin: Any, usual: Sequence[str] = ()) -> Mapping[Any, Any]:
+    if isinstance(margin, str) and "=" in margin:
+        margin = validate.by_name(margin, "margin")
+    return margin if isinstance(margin, Mapping) else dict.fromkeys(usual, margin)
 
 
 def _lower_is_better(metric: str) -> bool:

@@ -15,7 +15,8 @@ from guardband._report.document import (
     Section,
 )
 from guardband._report.sources import how_to_reproduce, rests_on
-from guardband._workflows.audit.document import TONES, describe_verdict, headline_for
+from guardband._workflows.audit.document import TONES
+from guardband._workflows.audit.sentences import claims_behind, describe_verdict, headline_for, side
 from guardband._workflows.audit.verdicts import Check
 from guardband._workflows.estimate.findings import Findings, Interval
 
@@ -102,16 +103,14 @@ def _target(found: Findings, requirement: Requirement) -> str:
 def _headline(found: Findings) -> str:
     level = f"with {percent(found.confidence)} confidence"
     each_unit = ", averaged over units," * (found.units is not None)
+
+    def claim(check: Check) -> str:
+        limit = f"{side(check)} {_target(found, check.requirement)}"
+        return f"{_subject(found, check.of_difference)}{each_unit} is {limit}"
+
     if found.verdict is not None:
-        claims = " and ".join(
-            dict.fromkeys(
-                f"{_subject(found, check.of_difference)}{each_unit} is at "
-                f"{'least' if check.requirement.direction == '>=' else 'most'} "
-                f"{_target(found, check.requirement)}"
-                for check in found.checks
-            )
-        )
-        return headline_for(found.verdict, "in every group, " * bool(found.parts) + claims, level)
+        claims = claims_behind(found.checks, claim, "group", "group")
+        return headline_for(found.verdict, claims, level)
     if (ends := found.difference or found.interval) is None:
         return f"each interval below holds {level}, separately."
     is_change = found.difference is not None
