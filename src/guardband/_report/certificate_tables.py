@@ -68,11 +68,12 @@ def confusion_tables(cert: Contents) -> list[Grid]:
 def _tables_side_by_side(cert: Contents) -> list[Grid]:
     words, tables, note = task_info(cert.task).words, [], ""
     for part in cert.parts[:_LISTED_PARTS]:
-        if part.table is not None and (table := marked_table(part)) is not None:
-            tables.append((str(part.name), table))
+        if (table := _table_to_show(part)[0]) is not None:
+            tables.append((str(part.name) if part.certified else f"{part.name} (no rule)", table))
             note = note or _table_note(part, table)
     lines = confusion_lines(str(cert.rule.part_noun), tables, words, _table_rows(cert))
-    caption = f"The counts at each certified threshold. {note}".strip()
+    others = ", or where there is no rule at one that has no guarantee" * (not cert.certified)
+    caption = f"The counts at each certified threshold{others}. {note}".strip()
     return [Grid(lines, caption, is_in_text=False)] if tables else []
 
 

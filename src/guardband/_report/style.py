@@ -69,7 +69,7 @@ def wrapped(name: object, width: int = 22) -> str:
 
 def interval_bar(
     ax: Axes,
-    place: int,
+    place: float,
     estimate: float | None,
     ends: tuple[float, float],
     colour: str,
@@ -98,7 +98,7 @@ def legend_below(ax: Axes) -> None:
     if not entries or figure is None:
         return
     wide = ax.get_position().width * figure.get_figwidth() > 4
-    wide &= max(map(len, entries)) < 50
+    wide &= max(map(len, "\n".join(entries).split("\n"))) < 50
     ax.legend(
         entries.values(),
         entries.keys(),

@@ -98,7 +98,7 @@ def _in_columns(found: Findings, caption: str, *, is_change: bool) -> list[Grid]
 def _by_part(
     found: Findings, columns: Sequence[tuple[str, bool]], caption: str, layout: str
 ) -> Grid:
-    """A column is a metric, or its change. ``layout`` places a figure, its interval and a remark."""
+    """A column is a metric, or its change. ``layout`` places its figure, interval and remark."""
     names = ["change in " * is_change + metric_name(m, found.terms) for m, is_change in columns]
     lines = [[str(found.part_noun).capitalize(), *(_wrapped(name, 18) for name in names)]]
     for name, part in _named_parts(found):

@@ -8,66 +8,58 @@ from guardband._workflows.audit import findings
 from guardband._workflows.audit.findings import Findings
 
 SHOWN_PARTS = 12
-_METRICS_WITH_PARTS = 2  # if none is required
+_MARKERS = "osD"  # with groups, one for each metric that is drawn
 _NAME_WIDTH = 30
 
 
 def height(found: Findings) -> float:
     """In inches."""
-    lines = _lines(found)
-    tallest = max((name.count("\n") for _, _, name in lines), default=0)
-    return 1.2 + (0.2 + 0.11 * tallest) * len(lines)
+    names = _line_names(found)
+    text_lines = max((name.count("\n") + 1 for name in names), default=1)
+    bars = len(_metrics(found)) if found.parts else 1
+    return 1.4 + (0.1 + 0.12 * max(text_lines, bars)) * len(names)
 
 
-def _lines(found: Findings) -> list[tuple[str, Findings | None, str]]:
-    """List each line's metric, rows and name. With groups, a metric's first line only names it."""
-    metrics = [name for name in findings.shown_metrics(found) if found.design.is_share(name)]
-    names = {m: style.wrapped(metric_name(m, found.terms), _NAME_WIDTH) for m in metrics}
-    if not found.parts:
-        return [(metric, found, name) for metric, name in names.items()]
-    lines: list[tuple[str, Findings | None, str]] = []
-    required = [name for name in findings.required_metrics(found) if name in metrics]
-    for metric in required or metrics[:_METRICS_WITH_PARTS]:
-        lines.append((metric, None, names[metric]))
-        lines += [
-            (metric, p, style.wrapped(p.name, _NAME_WIDTH)) for p in found.parts[:SHOWN_PARTS]
-        ]
-        lines += [(metric, found, "All")] * bool(found.intervals)
-    return lines
+def _metrics(found: Findings) -> list[str]:
+    """With groups, only those required, or else the first two. A cost is on another scale."""
+    shares = [name for name in findings.shown_metrics(found) if found.design.is_share(name)]
+    required = [name for name in findings.required_metrics(found) if name in shares]
+    return (required[: len(_MARKERS)] or shares[:2]) if found.parts else shares
+
+
+def _samples(found: Findings) -> list[Findings]:
+    return [each for each in (*found.parts[:SHOWN_PARTS], found) if each.intervals]
+
+
+def _line_names(found: Findings) -> list[str]:
+    names: list[object] = [metric_name(metric, found.terms) for metric in _metrics(found)]
+    if found.parts:
+        names = ["All" if each is found else each.name for each in _samples(found)]
+    return [style.wrapped(name, _NAME_WIDTH) for name in names]
 
 
 def forest(found: Findings, ax: Axes | None = None, *, of_difference: bool = False) -> Axes:
-    """Draw a line for each share, or for its change. With groups, draw only the main ones."""
-    ax, lines = style.axes_for(ax, height(found)), _lines(found)
-    style.name_lines(ax, [name for _, _, name in lines])
-    for place, (metric, sample, _) in enumerate(lines):
-        if sample is None:
-            ax.get_yticklabels()[place].set(fontweight="bold", color=style.colour_of(metric))
-            continue
-        colour = style.colour_of(metric)
-        estimate = sample.estimates[metric]
-        ends = (sample.differences if of_difference else sample.intervals)[metric]
-        if of_difference:
-            estimate = findings.change_in(sample, metric)
-        marker = "D" if sample is found and found.parts else "o"
-        style.interval_bar(ax, place, estimate, ends, colour, marker)
+    """Draw a line for each metric, or for each group with a bar for each of its main metrics."""
+    ax, metrics, samples = style.axes_for(ax, height(found)), _metrics(found), _samples(found)
     targets = {each.requirement for each in found.checks if each.of_difference == of_difference}
-    for target in sorted(targets, key=str):
-        places = [
-            at for at, (metric, rows, _) in enumerate(lines) if rows and metric == target.metric
-        ]
-        if places:
-            name = style.literal(metric_name(target.metric, found.terms))
-            figure = findings.figure(found, target.metric, target.target, signed=of_difference)
-            ax.vlines(
-                target.target,
-                places[0] - 0.45,
-                places[-1] + 0.45,
-                color=style.colour_of(target.metric),
-                ls="--",
-                lw=1.2,
-                label=f"{'Margin' if of_difference else 'Target'} for {name}, {figure}",
-            )
+    for index, metric in enumerate(metrics):
+        colour, name = style.colour_of(metric), style.literal(metric_name(metric, found.terms))
+        places, marker, span = [float(index)], "o", (index - 0.45, index + 0.45)
+        if found.parts:
+            shift = 0.8 * ((index + 0.5) / len(metrics) - 0.5)
+            places = [line + shift for line in range(len(samples))]
+            marker, span = _MARKERS[index], (-0.5, len(samples) - 0.5)
+            ax.plot([], [], f"{marker}-", color=colour, ms=4, label=name)
+        for place, sample in zip(places, samples, strict=True):
+            estimate, ends = sample.estimates[metric], sample.intervals[metric]
+            if of_difference:
+                estimate, ends = findings.change_in(sample, metric), sample.differences[metric]
+            style.interval_bar(ax, place, estimate, ends, colour, marker)
+        for target in sorted(each.target for each in targets if each.metric == metric):
+            figure = findings.figure(found, metric, target, signed=of_difference)
+            label = f"{'Margin' if of_difference else 'Target'} for {name}, {figure}"
+            ax.vlines(target, *span, color=colour, ls="--", lw=1.2, label=label)
+    style.name_lines(ax, _line_names(found))
     level = f"{percent(found.confidence)} intervals"
     if of_difference:
         ax.axvline(0, color=style.GREY, lw=1, zorder=1)
