@@ -160,7 +160,7 @@ def test_every_kind_of_certificate(kind):
     assert gb.audit(*better, cert, **fresh).verdict == "holds"
     broken = gb.audit(*worse, cert, **fresh)
     assert broken.verdict == "broken"
-    assert "<h1>Broken</h1>" in broken.report()
+    assert ">Broken</" in broken.report()
     own = {"groups": GROUPS if kind == "groups" else kinds.SITES} if by_group else {}
     with pytest.warns(UserWarning, match="rows that the certificate was made from"):
         assert gb.audit(*same, cert, **own).verdict == "undecided"

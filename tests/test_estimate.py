@@ -125,7 +125,7 @@ def test_every_group_must_pass():
     )
     assert [part.verdict for part in found.parts] == ["holds", "broken"]
     assert (found.verdict, found.interval) == ("broken", None)
-    assert "in every group" in found.report()
+    assert "in the group 'hard'" in repr(found)
 
 
 def test_repeated_runs_count_once():
