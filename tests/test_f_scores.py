@@ -45,6 +45,7 @@ def test_it_is_certified_stored_audited_and_monitored(design, tmp_path):
     cert = gb.load(tmp_path / "cert.json")
     assert cert.certified
     assert "F2" in str(cert)
+    assert "preprint" in cert.details()
     assert not gb.certify(Y, S, "f2 >= 0.93", **options).certified
     columns = {key: options[key] for key in options.keys() & {"weights", "units", "groups"}}
     assert gb.audit(*FRESH, cert, **columns).verdict == "holds"

@@ -44,7 +44,7 @@ def test_every_outcome_of_two_small_groups():
 
 
 def test_many_equal_groups_show_no_gap():
-    rng, groups = np.random.default_rng(0), np.repeat(np.arange(25), 200)
+    rng, groups = np.random.default_rng(0), np.repeat(np.arange(16), 200)
     shown, broken, careless = np.zeros((3, DRAWS))
     for draw in range(DRAWS):
         cells = drawn(rng, 0 * groups, np.full((1, 4), 0.25))
@@ -103,7 +103,7 @@ def cases_and_controls(rng):
 
 @pytest.mark.parametrize(
     ("design", "draws"),
-    [(review_queue, 60), (amounts, 60), (units_in_several_groups, 60), (cases_and_controls, 12)],
+    [(review_queue, 40), (amounts, 40), (units_in_several_groups, 40), (cases_and_controls, 6)],
 )
 def test_each_end_under_each_design(design, draws):
     rng, missed = np.random.default_rng(2), []

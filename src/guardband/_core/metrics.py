@@ -116,6 +116,11 @@ def beta_in(metric: str) -> float:
     return float(match[1]) if match else 0
 
 
+def weighs_rows(metric: str) -> bool:
+    """Return whether a metric counts even plain rows unequally, so that no binomial test serves."""
+    return metric == "cost" or beta_in(metric) not in (0, 1)
+
+
 def total(names: frozenset[str], cells: Sequence[Any]) -> Any:
     """Return the sum of the named cells."""
     first, *others = _cell_positions(names)

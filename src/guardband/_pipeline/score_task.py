@@ -96,7 +96,8 @@ class ScoreTask(Task[ScoreSpec, Tallies]):
         )
         if bound is not None and not spec.is_binomial:
             raise InputError(
-                "Weighted rows and costs take only the Dirichlet test. Leave bound out."
+                "Weighted rows, costs and F-scores other than F1 take only the Dirichlet test. "
+                "Leave bound out."
             )
         return spec
 
@@ -202,6 +203,8 @@ class ScoreTask(Task[ScoreSpec, Tallies]):
         if len(tables) == len(parts) and spec.design.groups_add_up:
             table = Table(*map(sum, zip(*tables, strict=True)))
             known = {**self.metrics, **{g.requirement.metric: g.metric for g in spec.goals}}
+            if spec.objective.ratio.beta:
+                known[spec.objective.name] = spec.objective.ratio
             estimates = {n: known[n].value(tuple(table)) for n in parts[0].estimates if n in known}
         cert = assemble.from_parts(
             self.name,

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from guardband._certificate.contents import Contents
 from guardband._certificate.task_info import methods_used, task_info
 from guardband._core.errors import count, percent
+from guardband._core.metrics import weighs_rows
 from guardband._core.vocabulary import BOUND_NAMES, PROCEDURE_NAMES, Nouns, Vocabulary
 from guardband._report.sources import rests_on
 from guardband._rules.base import FLAG_A_ROW
@@ -100,7 +101,7 @@ def describe_method(cert: Contents) -> list[str]:
         f"{each.description}, by {each.published_in}" for each in methods if each.published_in
     ]
     is_weighted = design.is_sampled or design.prevalence or design.weights or design.units
-    has_costs = any(each.metric == "cost" for each in cert.requirements)
+    has_costs = any(weighs_rows(each.metric) for each in cert.requirements)
     preprint = "Dirichlet" in tests or has_costs or (bool(is_weighted) and "binomial" not in tests)
     return [" ".join(sentences), rests_on(published, preprint=preprint)]
 

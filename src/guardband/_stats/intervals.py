@@ -7,7 +7,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import compress, product
 from typing import TypeAlias
 
 import numpy as np
@@ -134,23 +134,22 @@ class Gap(Measure):
     def estimate(self) -> float | None:
         return gap_between([each.estimate for each in self.measures])
 
-    def low(self, level: float, solved: _Solved | None = None) -> float:
-        """A wrong bound on any measure could show a gap that is not there, so all share."""
-        lows, highs = self._ends(level / (2 * len(self.measures)), solved)
-        return max(max(lows) - min(highs), 0.0)
+    def low(self, level: float) -> float:
+        return self.both(level, {})[0]
 
-    def high(self, level: float, solved: _Solved | None = None) -> float:
-        """Only two bounds must hold: those on the truly highest and the truly lowest."""
-        lows, highs = self._ends(level / 2, solved)
-        pairs = product(np.argsort(highs)[-2:], np.argsort(lows)[:2])
-        return float(max(highs[top] - lows[bottom] for top, bottom in pairs if top != bottom))
+    def high(self, level: float) -> float:
+        return self.both(level, {})[1]
 
     def both(self, level: float, solved: _Solved) -> tuple[float, float]:
-        return self.low(level, solved), self.high(level, solved)
-
-    def _ends(self, level: float, solved: _Solved | None) -> list[tuple[float, ...]]:
-        solved = {} if solved is None else solved
-        return list(zip(*(each.both(level, solved) for each in self.measures), strict=True))
+        """The upper bound needs only two bounds to hold, and the lower one needs them all."""
+        lows, highs = np.transpose([each.both(level / 2, solved) for each in self.measures])
+        pairs = product(np.argsort(highs)[-2:], np.argsort(lows)[:2])
+        high = max(highs[top] - lows[bottom] for top, bottom in pairs if top != bottom)
+        # Bounds at the stricter level are wider, so only those that are already apart can stay so.
+        strict = level / (2 * len(self.measures))
+        tops = [each.low(strict) for each in compress(self.measures, lows > highs.min())]
+        bottoms = [each.high(strict) for each in compress(self.measures, highs < lows.max())]
+        return max(max(tops) - min(bottoms), 0.0) if tops else 0.0, float(high)
 
 
 def gap_between(estimates: Sequence[float | None]) -> float | None:

@@ -5,7 +5,7 @@ from typing import Any
 
 from guardband._certificate.task_info import task_info
 from guardband._core.errors import count
-from guardband._core.metrics import beta_in
+from guardband._core.metrics import weighs_rows
 from guardband._core.vocabulary import Nouns, metric_name
 from guardband._evidence.designs.random_rows import RandomRows
 from guardband._report import model_plots
@@ -70,7 +70,7 @@ def _size(part: Findings) -> str:
 
 def _method(found: Findings) -> list[str]:
     sample = found.parts[0] if found.parts else found
-    is_weighed = any(name == "cost" or beta_in(name) not in (0, 1) for name in sample.intervals)
+    is_weighed = any(map(weighs_rows, sample.intervals))
     is_binomial = isinstance(found.design, RandomRows) and not (is_weighed or sample.differences)
     test = "the exact binomial test" if is_binomial else "the Dirichlet test"
     text = (
