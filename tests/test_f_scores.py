@@ -117,6 +117,16 @@ def test_each_label_refuses_a_bound_that_would_test_another_metric():
         gb.certify_multilabel(labels, scores, "f2 >= 0.6", average="label", bound="wsr")
 
 
+@pytest.mark.parametrize("beta", [1, 2])
+def test_one_label_taken_out_of_its_certificate(beta):
+    labels, scores = binormal((1500, 2))
+    cert = gb.certify_multilabel(labels, scores, "recall >= 0.8", average="label", bound="wsr")
+    part = cert.parts[0]
+    found = gb.audit(Y[:, None], S[:, None], part, require=f"f{beta} >= 0.7")
+    truth = fbeta_score(Y, part.threshold <= S, beta=beta)
+    assert found.estimates[f"f{beta}"] == pytest.approx(truth)
+
+
 def test_a_plan_is_about_right():
     plan = gb.plan("f2 >= 0.82", prevalence=0.3, auc=0.9615)  # that of `binormal`
     passed = [gb.certify(*binormal(plan.rows, seed), "f2 >= 0.82").certified for seed in range(20)]

@@ -131,9 +131,14 @@ def _decided(
         return _PooledOutcomes(**vars(outcomes), pooled=design, by_row=counts)
     if isinstance(design, UnitMean):
         return _UnitOutcomes(**vars(outcomes), mean=design, by_row=counts)
-    # The certificate of a single label, taken out of its whole, has rows of one cell.
-    mean = design if isinstance(design, RowMean) else RowMean()
-    values = {name: mean.per_row(ratio, counts) for name, ratio in metrics_with(goals).items()}
+    mean, metrics = design, metrics_with(goals)
+    if not isinstance(mean, RowMean):
+        # The certificate of a single label, taken out of its whole, has rows of one cell. An
+        # F-score is then no mean over rows.
+        if any(goal.metric.beta for goal in goals):
+            return _PooledOutcomes(**vars(outcomes), pooled=Pooled(most=1), by_row=counts)
+        mean, metrics = RowMean(), {name: each for name, each in metrics.items() if not each.beta}
+    values = {name: mean.per_row(ratio, counts) for name, ratio in metrics.items()}
     return replace(outcomes, values=values)
 
 
