@@ -60,6 +60,8 @@ def forest(found: Findings, ax: Axes | None = None, *, of_difference: bool = Fal
             label = f"{'Margin' if of_difference else 'Target'} for {name}, {figure}"
             ax.vlines(target, *span, color=colour, ls="--", lw=1.2, label=label)
     style.name_lines(ax, _line_names(found))
+    for line in range(1, len(samples)):
+        ax.axhline(line - 0.5, color=style.GRID, lw=0.8, zorder=0)
     level = f"{percent(found.confidence)} intervals"
     if of_difference:
         ax.axvline(0, color=style.GREY, lw=1, zorder=1)
