@@ -164,6 +164,16 @@ def test_sets_by_group():
     assert found.verdict == "holds"
 
 
+@pytest.mark.parametrize("name", ["wage_gap", "f2_score"])
+def test_a_loss_may_have_any_name(name):
+    rng = np.random.default_rng(0)
+    cert = gb.certify_losses({name: rng.random((500, 1)) / 5}, {name: 0.2}, method="ltt")
+    for require in (None, f"{name} <= 0.3"):
+        found = gb.audit(rng.random(500) / 5, None, cert, require=require)
+        assert (found.verdict, found.checks[0].of_gap) == ("holds", False)
+        assert "differs" not in str(found)
+
+
 def test_it_survives_a_pickle():
     found = gb.audit(Y, UNFAIR, 1.2, groups=SITE, require="fpr_gap <= 0.05")
     again = pickle.loads(pickle.dumps(found))

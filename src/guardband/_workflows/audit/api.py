@@ -12,7 +12,7 @@ import numpy as np
 
 from guardband._core import options as option_table
 from guardband._core import validate
-from guardband._core.arrays import as_column
+from guardband._core.arrays import as_column, column_names
 from guardband._core.errors import CertificateWarning, InputError, show
 from guardband._core.labels import as_labels, check_decisions, factorize
 from guardband._core.options import Options
@@ -123,7 +123,8 @@ def run_audit(source: Source, rule: float | Certificate | None, options: Options
     delta = validate.delta_of(0.9 if options["confidence"] is None else options["confidence"])
     cert, require = rule if isinstance(rule, Certificate) else None, options["require"]
     task = task_named("binary" if cert is None else cert.task)
-    levels, gaps = verdicts.split_off_gaps(require)
+    own = [each.metric for each in cert.requirements] if cert else []
+    levels, gaps = verdicts.split_off_gaps(require, own)
     if require is not None:
         require = [*levels, *(Unchecked.on(gap.metric) for gap in gaps)]
         options = {**options, "require": require}
@@ -153,7 +154,7 @@ def run_audit(source: Source, rule: float | Certificate | None, options: Options
     margins = verdicts.margins(options["margin"], judged[0], task.words.margin_metrics)
     checked = parse(levels) if levels else () if gaps else goals
     asked, limits = [goal.requirement for goal in checked], verdicts.gap_limits(gaps, whole)
-    results = verdicts.check_all(judged, asked, margins, delta, limits)
+    results = verdicts.check_all(judged, asked, margins, delta, limits.items())
     cautions: list[str] = []
     if cert is not None and (change := scale_change(cert, source.load().y_score)):
         cautions.append(change)
@@ -211,8 +212,11 @@ def _fingerprint(inputs: Inputs, outcomes: Outcomes) -> str:
 
 
 def _digest_of(column: Any) -> str:
-    """Go by the values, whatever the type that holds them."""
-    cells = np.ravel(np.asarray(column))
+    """Go by the values, whatever the type that holds them and the order of a frame's columns."""
+    cells = np.asarray(column)
+    if cells.ndim == 2 and (header := column_names(column)):
+        cells = cells[:, np.argsort(list(map(str, header)))]
+    cells = np.ravel(cells)
     if cells.dtype.kind in "biuf":
         return digest(cells.astype(np.float64))
     values, codes = factorize(cells, "A column")

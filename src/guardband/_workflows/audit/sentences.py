@@ -120,7 +120,7 @@ def _claim(found: Findings, design: Design, check: Check) -> str:
     asked = replace(check.requirement, metric=metric)
     limit = limit_in_words(asked, design.is_share(metric))
     before, _, after = design.claim(subject, asked, nouns).rpartition(limit)
-    if check.is_of_gap:
+    if check.of_gap:
         between = f"from one {_covered(found)} to another"
         return f"{before.removesuffix('is ')}differs by {side(check)} {by} {between}{after}"
     return f"{before}{side(check)} {limit.split()[-1]}{after}"
@@ -130,12 +130,12 @@ def _describe_check(found: Findings, alike: Sequence[Check]) -> str:
     check = min(alike, key=lambda each: abs(each.bound - each.requirement.target))
     metric, is_change = check.metric, check.of_difference
     subject = "the change in " * is_change + metric_name(metric, found.terms)
-    write = in_points if check.is_of_gap else partial(figure, signed=is_change)
-    points = " points" * ((is_change or check.is_of_gap) and found.design.is_share(metric))
+    write = in_points if check.of_gap else partial(figure, signed=is_change)
+    points = " points" * ((is_change or check.of_gap) and found.design.is_share(metric))
     target, bound = (
         write(found, metric, x) + points for x in (check.requirement.target, check.bound)
     )
-    if check.is_of_gap:
+    if check.of_gap:
         text = describe_verdict(check, f"the largest gap in {subject}", target, bound)
         return text + _about_the_gap(found, metric)
     parts = count(len(alike), str(found.part_noun)) if len(alike) > 1 else ""

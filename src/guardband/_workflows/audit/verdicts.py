@@ -1,6 +1,6 @@
 """The verdict of an audit on each requirement, each gap between groups and each margin."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, Protocol, TypeAlias
@@ -27,14 +27,11 @@ class Check:
     part: Scalar | None
     verdict: Verdict
     bound: float  # one-sided: the worst that the rows allow, or if it is broken the best
+    of_gap: bool = False
 
     @property
     def metric(self) -> str:
-        return self.requirement.metric.removesuffix(GAP)
-
-    @property
-    def is_of_gap(self) -> bool:
-        return self.requirement.metric.endswith(GAP)
+        return self.requirement.metric.removesuffix(GAP * self.of_gap)
 
 
 class Unchecked(Requirement):
@@ -93,10 +90,16 @@ class Measured:
         )
 
 
-def split_off_gaps(require: Require | None) -> tuple[list[Any], list[Requirement]]:
-    """Return the requirements on the metrics themselves, as written, and those on their gaps."""
+def split_off_gaps(
+    require: Require | None, own: Collection[str]
+) -> tuple[list[Any], list[Requirement]]:
+    """Return the requirements on the metrics themselves, as written, and those on their gaps.
+
+    A name among a certificate's ``own`` is no gap, as the caller may call a loss anything.
+    """
     items = [] if require is None else listed(require)
-    gaps = [each for each in map(parsed, items) if canonical(each.metric).endswith(GAP)]
+    asked = (each for each in map(parsed, items) if each.metric not in own)
+    gaps = [each for each in asked if canonical(each.metric).endswith(GAP)]
     others = [item for item in items if parsed(item) not in gaps]
     return others, [replace(each, metric=canonical(each.metric).removesuffix(GAP)) for each in gaps]
 
@@ -169,22 +172,21 @@ def check_all(
     requirements: Sequence[Requirement],
     of_differences: Sequence[Requirement],
     delta: float,
-    gaps: Mapping[Requirement, Measure] | None = None,
+    gaps: Collection[tuple[Requirement, Measure]] = (),
 ) -> list[Check]:
     """To hold, all must pass, which needs no split of δ. Any may be broken, which does."""
     asked = [(each, False) for each in requirements] + [(each, True) for each in of_differences]
-    tests: list[tuple[Measure, Requirement, bool, Scalar | None]] = []
+    to_break = split_evenly(delta, max(len(samples) * len(asked) + len(gaps), 1))
+    found = []
     for sample in samples:
         for requirement, of_difference in asked:
             measures = sample.differences if of_difference else sample.measures
             measure = _measure_of(requirement.metric, measures)
-            tests.append((measure, requirement, of_difference, sample.name))
-    tests += [(gap, limit, False, None) for limit, gap in (gaps or {}).items()]
-    to_break = split_evenly(delta, max(len(tests), 1))
-    return [
-        Check(requirement, of_difference, part, *_judged(measure, requirement, delta, to_break))
-        for measure, requirement, of_difference, part in tests
-    ]
+            verdict, bound = _judged(measure, requirement, delta, to_break)
+            found.append(Check(requirement, of_difference, sample.name, verdict, bound))
+    for limit, gap in gaps:
+        found.append(Check(limit, False, None, *_judged(gap, limit, delta, to_break), of_gap=True))
+    return found
 
 
 def _measure_of(metric: str, measures: Mapping[str, Measure]) -> Measure:
