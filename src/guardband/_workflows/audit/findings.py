@@ -44,7 +44,7 @@ class Findings:
     terms: Mapping[str, str] = field(default_factory=dict)
     model: str | None = None
     source: Provenance | None = None
-    fingerprint: str = ""
+    fingerprint: str = field(default="", compare=False)
 
 
 def required_metrics(found: Findings) -> list[str]:
