@@ -144,7 +144,7 @@ def test_the_fewest_rows_are_the_fewest():
 
 def test_tables():
     table = gb.tables.Table(tp=40, fp=10, fn=5, tn=45)
-    assert table.metric("F2-score") == pytest.approx(200 / 230)
+    assert table.metric("F2") == pytest.approx(200 / 230)
     fit = gb.tables.check_reported(f2=Fraction(200, 230), precision="4/5", accuracy="17/20", n=100)
     assert fit.tables == (table,)
 

@@ -16,7 +16,7 @@ from guardband._core.types import Floats
 CELLS = ("tp", "fp", "fn", "tn")
 GAP = "_gap"  # after a metric, it names the highest group's value less the lowest's
 _CELL_SUM = r"(tp|fp|fn|tn|\((?:tp|fp|fn|tn)(?:\+(?:tp|fp|fn|tn))*\))"
-_F_SCORE = re.compile(r"f((?:[1-9]?\d)(?:\.\d\d?)?)(?:_score)?")
+_F_SCORE = re.compile(r"f((?:[1-9]?\d)(?:\.\d\d?)?)")
 
 
 @dataclass(frozen=True)
@@ -163,6 +163,7 @@ _SYNONYMS = {
     "false_negative_rate": "fnr",
     "negative_predictive_value": "npv",
     "dice": "f1",
+    "f1_score": "f1",
     "jaccard": "iou",
     "share_flagged": "flagged",
     "share_accepted": "accepted",
