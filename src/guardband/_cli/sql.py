@@ -6,7 +6,7 @@ from guardband._certificate.contents import usable_rule
 from guardband._cli import terminal
 from guardband._cli.command import CERT, command
 from guardband._core.atomic import write_text
-from guardband._core.errors import InputError, listing
+from guardband._core.errors import InputError, listing, show
 from guardband._core.options import OPTIONS, Option, Options
 from guardband._pipeline.certificate import Certificate, load
 from guardband._rules.sql import DIALECTS
@@ -37,8 +37,8 @@ def sql(cert_path: Path, options: Options) -> None:
         group, *others = _certified_columns(cert, "group")
         if others:
             raise InputError(
-                f"These groups join {listing([group, *others])}. Join them into one column, as the "
-                "certificate's names are, and name it with --group."
+                f"These groups join {listing([group, *others])}. Add a column that joins them, with "
+                f"values such as {show(rule.part_names[0])}, and name it with --group."
             )
     terminal.check_outputs([output], [cert_path])
     score = scores[0] if len(scores) == 1 else scores
