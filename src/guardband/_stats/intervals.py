@@ -5,8 +5,9 @@ Each is one-sided: ``low(level)`` exceeds the truth with probability at most ``l
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress, product
 from typing import TypeAlias
 
 import numpy as np
@@ -31,6 +32,11 @@ class Measure(ABC):
     @abstractmethod
     def estimate(self) -> float | None:
         """It is None where no row counts, or where some that would could not be sampled."""
+
+    @property
+    def size(self) -> int:
+        """The number of independent rows or units that it rests on. Only a metric has one."""
+        raise NotImplementedError
 
     @abstractmethod
     def low(self, level: float) -> float: ...
@@ -83,6 +89,10 @@ class Share(Measure):
             return None
         return self.as_metric(hits / (hits + misses))
 
+    @property
+    def size(self) -> int:
+        return int(self.counts[self.hits + self.misses > 0].sum())
+
     def low(self, level: float, solved: _Solved | None = None) -> float:
         units = self.misses, self.hits, self.counts
         return self.as_metric(1 - _highest_share(*units, self.heaviest_miss, level, solved))
@@ -112,6 +122,39 @@ class Unpaired(Measure):
 
     def high(self, level: float) -> float:
         return self.new.high(level / 2) - self.old.low(level / 2)
+
+
+@dataclass(frozen=True)
+class Gap(Measure):
+    """The highest of two or more measures less the lowest. They need not be independent."""
+
+    measures: Sequence[Measure]
+
+    @property
+    def estimate(self) -> float | None:
+        return gap_between([each.estimate for each in self.measures])
+
+    def low(self, level: float) -> float:
+        return self.both(level, {})[0]
+
+    def high(self, level: float) -> float:
+        return self.both(level, {})[1]
+
+    def both(self, level: float, solved: _Solved) -> tuple[float, float]:
+        """The upper bound needs only two bounds to hold, and the lower one needs them all."""
+        lows, highs = np.transpose([each.both(level / 2, solved) for each in self.measures])
+        pairs = product(np.argsort(highs)[-2:], np.argsort(lows)[:2])
+        high = max(highs[top] - lows[bottom] for top, bottom in pairs if top != bottom)
+        # Bounds at the stricter level are wider, so only those that are already apart can stay so.
+        strict = level / (2 * len(self.measures))
+        tops = [each.low(strict) for each in compress(self.measures, lows > highs.min())]
+        bottoms = [each.high(strict) for each in compress(self.measures, highs < lows.max())]
+        return max(max(tops) - min(bottoms), 0.0) if tops else 0.0, float(high)
+
+
+def gap_between(estimates: Sequence[float | None]) -> float | None:
+    known = [each for each in estimates if each is not None]
+    return max(known) - min(known) if len(known) == len(estimates) else None
 
 
 def metric_from_share(ratio: Ratio) -> Callable[[float], float]:

@@ -1,17 +1,18 @@
-"""The verdict of an audit on each requirement, and on each margin against a baseline."""
+"""The verdict of an audit on each requirement, each gap between groups and each margin."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal, Protocol, TypeAlias
 
 from guardband._core import validate
 from guardband._core.errors import InputError, listing, show
-from guardband._core.metrics import canonical, lookup
-from guardband._core.requirements import Goal, Requirement
+from guardband._core.metrics import GAP, beta_in, canonical, lookup
+from guardband._core.requirements import Goal, Require, Requirement, listed, parsed
 from guardband._core.types import Scalar
 from guardband._evidence.outcomes import Outcomes
 from guardband._methods.budget import split_evenly
-from guardband._stats.intervals import Measure
+from guardband._stats.intervals import Gap, Measure
 
 Verdict: TypeAlias = Literal["holds", "broken", "undecided"]
 _WORST_FIRST: tuple[Verdict, ...] = ("broken", "undecided", "holds")
@@ -19,13 +20,30 @@ _WORST_FIRST: tuple[Verdict, ...] = ("broken", "undecided", "holds")
 
 @dataclass(frozen=True)
 class Check:
-    """One requirement on the metric, or on how far it may differ from the baseline's."""
+    """One requirement on a metric, on its gap between groups, or on its change from a baseline."""
 
     requirement: Requirement
     of_difference: bool
     part: Scalar | None
     verdict: Verdict
     bound: float  # one-sided: the worst that the rows allow, or if it is broken the best
+    of_gap: bool = False
+
+    @property
+    def metric(self) -> str:
+        return self.requirement.metric.removesuffix(GAP * self.of_gap)
+
+
+class Unchecked(Requirement):
+    """Makes a task measure a metric. Its target is only there to be one that any task takes."""
+
+    @classmethod
+    def on(cls, metric: str) -> "Unchecked":
+        is_ceiling = "/" not in metric and _lower_is_better(canonical(metric))
+        return cls(metric, "<=" if is_ceiling else ">=", 1e-6)
+
+    def __str__(self) -> str:
+        return self.metric
 
 
 class Judgeable(Protocol):
@@ -55,6 +73,11 @@ class Measured:
     def name(self) -> Scalar | None:
         return self.outcomes.name
 
+    @cached_property
+    def gaps(self) -> dict[str, Measure]:
+        metrics = self.parts[0].measures if len(self.parts) > 1 else ()
+        return {name: Gap([part.measures[name] for part in self.parts]) for name in metrics}
+
     @classmethod
     def from_outcomes(cls, outcomes: Outcomes, goals: Sequence[Goal]) -> "Measured":
         compared = outcomes.against_baseline(goals)
@@ -67,18 +90,49 @@ class Measured:
         )
 
 
+def split_off_gaps(
+    require: Require | None, own: Collection[str]
+) -> tuple[list[Any], list[Requirement]]:
+    """Return the requirements on the metrics themselves, as written, and those on their gaps.
+
+    A name among a certificate's ``own`` is no gap, as the caller may call a loss anything.
+    """
+    items = [] if require is None else listed(require)
+    asked = (each for each in map(parsed, items) if each.metric not in own)
+    gaps = [each for each in asked if canonical(each.metric).endswith(GAP)]
+    others = [item for item in items if parsed(item) not in gaps]
+    return others, [replace(each, metric=canonical(each.metric).removesuffix(GAP)) for each in gaps]
+
+
+def gap_limits(asked: Sequence[Requirement], whole: Measured) -> dict[Requirement, Measure]:
+    """Check each limit on a gap, and return it under its usual name with the gap that it limits."""
+    limits = {}
+    for each in asked:
+        metric = canonical(each.metric)
+        limit = replace(each, metric=metric + GAP)
+        if len(whole.parts) < 2:
+            raise InputError(
+                f"{limit} compares groups, and this audit has {len(whole.parts) or 'none'}. Give "
+                "rows from two or more that the rule covers, and name them with groups= (--group)."
+            )
+        is_too_large = limit.target >= 1 and whole.outcomes.design.is_share(metric)
+        if limit.direction != "<=" or limit.target <= 0 or is_too_large:
+            raise InputError(
+                f"Cannot check {limit}. Give the most that the gap may be, above 0: for five "
+                f'points, "{limit.metric} <= 0.05".'
+            )
+        limits[limit] = _measure_of(metric, whole.gaps)
+    return limits
+
+
 def margins(margin: Any, sample: Measured, usual: Sequence[str]) -> list[Requirement]:
     """Turn each margin into a requirement on the difference, new minus old."""
     if not sample.differences:
         validate.unused("without a baseline", margin=margin)
     if margin is None:
         return []
-    if isinstance(margin, str) and "=" in margin:
-        margin = validate.by_name(margin, "margin")
-    if not isinstance(margin, Mapping):
-        margin = dict.fromkeys(usual, margin)
     found = []
-    for name, value in margin.items():
+    for name, value in _by_metric(margin, usual).items():
         metric = canonical(str(name))
         if metric not in sample.differences or metric == "flagged":
             known = listing(each for each in sample.differences if each != "flagged")
@@ -89,6 +143,17 @@ def margins(margin: Any, sample: Measured, usual: Sequence[str]) -> list[Require
             Requirement(metric, "<=", size) if is_ceiling else Requirement(metric, ">=", -size)
         )
     return found
+
+
+def f_scores_in(margin: Any) -> list[Unchecked]:
+    """List the F-scores that have a margin, as only F1 is measured unasked."""
+    return [Unchecked.on(name) for name in map(str, _by_metric(margin)) if beta_in(canonical(name))]
+
+
+def _by_metric(margin: Any, usual: Sequence[str] = ()) -> Mapping[Any, Any]:
+    if isinstance(margin, str) and "=" in margin:
+        margin = validate.by_name(margin, "margin")
+    return margin if isinstance(margin, Mapping) else dict.fromkeys(usual, margin)
 
 
 def _lower_is_better(metric: str) -> bool:
@@ -107,19 +172,27 @@ def check_all(
     requirements: Sequence[Requirement],
     of_differences: Sequence[Requirement],
     delta: float,
+    gaps: Collection[tuple[Requirement, Measure]] = (),
 ) -> list[Check]:
     """To hold, all must pass, which needs no split of δ. Any may be broken, which does."""
     asked = [(each, False) for each in requirements] + [(each, True) for each in of_differences]
-    to_break = split_evenly(delta, max(len(samples) * len(asked), 1))
+    to_break = split_evenly(delta, max(len(samples) * len(asked) + len(gaps), 1))
     found = []
     for sample in samples:
         for requirement, of_difference in asked:
             measures = sample.differences if of_difference else sample.measures
-            if requirement.metric not in measures:
-                raise InputError(f"This audit measures {listing(measures)}. Require one of those.")
-            verdict, bound = _judged(measures[requirement.metric], requirement, delta, to_break)
+            measure = _measure_of(requirement.metric, measures)
+            verdict, bound = _judged(measure, requirement, delta, to_break)
             found.append(Check(requirement, of_difference, sample.name, verdict, bound))
+    for limit, gap in gaps:
+        found.append(Check(limit, False, None, *_judged(gap, limit, delta, to_break), of_gap=True))
     return found
+
+
+def _measure_of(metric: str, measures: Mapping[str, Measure]) -> Measure:
+    if metric not in measures:
+        raise InputError(f"This audit measures {listing(measures)}. Require one of those.")
+    return measures[metric]
 
 
 def worst(checks: Sequence[Check]) -> Verdict | None:
