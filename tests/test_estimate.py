@@ -125,7 +125,7 @@ def test_every_group_must_pass():
     )
     assert [part.verdict for part in found.parts] == ["holds", "broken"]
     assert (found.verdict, found.interval) == ("broken", None)
-    assert "in every group" in found.report()
+    assert "in the group 'hard'" in repr(found)
 
 
 def test_repeated_runs_count_once():
@@ -217,7 +217,8 @@ def test_an_unused_column_of_questions_meets_the_gate(cli):
     columns = {"human": labelled(NEW)[runs], "judge": JUDGE[runs], "question_id": runs}
     pd.DataFrame(columns).to_csv("runs.csv", index=False)
     assert "--unit" in cli("estimate runs.csv", status=2).stderr
-    assert "600 units" in cli("estimate runs.csv --unit question_id --report page.html").stdout
+    cli("estimate runs.csv --unit question_id --report page.html")
+    assert "600 units" in Path("page.html").read_text("utf-8")
 
 
 def test_a_biased_judge_on_real_data():
@@ -275,3 +276,14 @@ def test_labels_that_go_by_another_column(cli):
     table.assign(human=labelled(NEW, is_easy & (lots < 0.2))).to_csv("easy.csv", index=False)
     cli("estimate fair.csv")
     assert "'topic'" in cli("estimate easy.csv", status=2).stderr
+
+
+def test_rates_must_say_what_became_of_the_other_rows():
+    high = SCORE >= 0.5
+    with pytest.raises(gb.InputError, match="what became of the other scores"):
+        gb.estimate(NEW[high], judge=SCORE[high], sampled="10% of judge >= 0.5")
+
+
+def test_a_unit_is_the_same_as_text_and_as_a_number():
+    units = [*range(100), *map(str, range(100))]
+    assert gb.estimate(np.tile(NEW[:100], 2), units=units).units == 100

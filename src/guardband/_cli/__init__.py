@@ -10,7 +10,7 @@ import click
 from guardband._core.version import VERSION
 
 COMMANDS = (
-    *("certify", "apply", "sql", "report"),
+    *("explore", "certify", "apply", "sql", "report"),
     *("sample", "audit", "estimate", "monitor", "plan", "table"),
 )
 
@@ -47,4 +47,4 @@ def application() -> None:
 
 def main() -> None:
     atexit.register(gc.freeze)  # or the exit waits for a last, needless collection
-    application(prog_name="guardband")
+    application(prog_name="guardband", windows_expand_args=False)  # as --score takes patterns

@@ -24,9 +24,6 @@ class EveryScore(ScoreMethod):
     This needs no sample of the rows, so it runs in any engine, and at this size it costs little.
     """
 
-    def applies(self) -> bool:
-        return True
-
     def run(self, tally: Tally) -> ScoreResult:
         search = self._test_all if self.spec.is_binomial else self._test_most_useful
         tally, (certified, cut) = search(tally)
@@ -38,7 +35,8 @@ class EveryScore(ScoreMethod):
         return result.with_sample(tally, self.spec.sample(tally))
 
     def need(self, goal: Goal) -> SampleSizeNeed:
-        return SampleSizeNeed(self._level, binomial.rows_needed(0, goal.alpha, self._level) + 1)
+        fewest = binomial.rows_needed(0, goal.alpha_with_no_miss, self._level)
+        return SampleSizeNeed(self._level, fewest + 1)
 
     @property
     def _level(self) -> float:

@@ -64,9 +64,6 @@ class LearnThenTest:
 class GivenThresholds(ScoreMethod):
     """Learn Then Test on the caller's thresholds."""
 
-    def applies(self) -> bool:
-        return self.spec.grid is not None
-
     def run(self, tally: Tally) -> ScoreResult:
         tally = tally.exact_at(self._test.grid.candidates)
         evidence = self.spec.evidence(tally)
@@ -74,7 +71,7 @@ class GivenThresholds(ScoreMethod):
 
     def need(self, goal: Goal) -> SampleSizeNeed:
         level, bound = self._test.level, self.spec.bound or "binomial"
-        return SampleSizeNeed(level, bounds.rows_needed(goal.alpha, level, bound))
+        return SampleSizeNeed(level, bounds.rows_needed(goal.alpha_with_no_miss, level, bound))
 
     @property
     def _test(self) -> LearnThenTest:

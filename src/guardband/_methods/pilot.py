@@ -8,7 +8,7 @@ from guardband._core.requirements import Goal
 from guardband._core.types import Floats, Ints
 from guardband._core.vocabulary import MethodInfo
 from guardband._evidence.evidence import Evidence
-from guardband._evidence.tally import HELD_ROWS, Tally
+from guardband._evidence.tally import Tally
 from guardband._methods.grid import Grid
 from guardband._methods.learn_then_test import LearnThenTest
 from guardband._methods.results import Result, SampleSizeNeed, ScoreMethod, ScoreResult
@@ -53,9 +53,6 @@ class Pilot:
 class PilotThresholds(ScoreMethod):
     """The pilot for one score a row. It needs the rows in memory, where a cap keeps them."""
 
-    def applies(self) -> bool:
-        return self.rows <= HELD_ROWS or bool(self.spec.design.cap or self.spec.design.units)
-
     def run(self, tally: Tally) -> ScoreResult:
         tally = tally.exact_everywhere()
         evidence = self.spec.evidence(tally)
@@ -68,7 +65,8 @@ class PilotThresholds(ScoreMethod):
         # Under a design the pilot often starts in the wrong place, which acts as a lower level.
         level = self.delta if self.spec.is_binomial else self.delta / 8
         tested_share = 1 - self.spec.tested_design.sample_class.pilot_share
-        return SampleSizeNeed(level, binomial.rows_needed(0, goal.alpha, self.delta), tested_share)
+        fewest = binomial.rows_needed(0, goal.alpha_with_no_miss, self.delta)
+        return SampleSizeNeed(level, fewest, tested_share)
 
 
 def _test_order(margins: Floats, usefulness: Floats | None) -> Ints:

@@ -10,11 +10,12 @@ import numpy as np
 
 from guardband._certificate.contents import Contents, Finding
 from guardband._certificate.task_info import TaskInfo
-from guardband._core import registry
+from guardband._core import options as option_table
+from guardband._core import registry, validate
 from guardband._core.errors import InputError
 from guardband._core.options import Options
 from guardband._core.requirements import Goal
-from guardband._core.types import Bools, Floats, Scalar
+from guardband._core.types import Bools, Floats, Ints, Scalar
 from guardband._evidence.evidence import CheckedInput
 from guardband._evidence.outcomes import Outcomes
 from guardband._evidence.rows import has_label
@@ -75,6 +76,8 @@ class Task(TaskInfo, ABC, Generic[SpecT, DataT]):
     # Whether it has every design for one score a row: rates by class, sampled rows in units, and
     # units that need a cap. Otherwise each unit is whole, and weighs the same.
     has_score_designs: ClassVar[bool] = False
+    # The default metric of a menu. Only a task whose `read` ignores the targets may have one.
+    menu_metric: ClassVar[str | None] = None
     layout: ClassVar[Layout] = Layout()
 
     # The steps of the pipeline.
@@ -126,6 +129,14 @@ class Task(TaskInfo, ABC, Generic[SpecT, DataT]):
     def outcomes(self, cert: Contents, source: Source, options: Options) -> Outcomes:
         """Apply a certificate's rule to fresh labelled rows."""
 
+    def refuse_other_designs(self, options: Options, reason: str) -> None:
+        """Raise if new rows are sampled, counted or compared in a way that this task lacks."""
+        declared = (*option_table.SAMPLING, "counts", "groups", "baseline")
+        given = {name: options.get(name) for name in declared if name not in self.options}
+        if "sampled" in given and options.get("chances") is not None:
+            given["sampled"] = options["chances"]
+        validate.unused(reason, **given)
+
     def promises(self, cert: Contents) -> list[Promise]:
         """List what is certified, in the order in which a monitor stores it."""
         certified = (part for part in cert.parts or [cert] if part.certified)
@@ -133,6 +144,14 @@ class Task(TaskInfo, ABC, Generic[SpecT, DataT]):
 
     def has_label(self, cert: Contents, inputs: Inputs) -> Bools:
         return has_label(inputs.y_true)
+
+    # For menus.
+
+    def rows_flagged(
+        self, spec: SpecT, data: DataT, part: Scalar | None, thresholds: Floats
+    ) -> Ints | None:
+        """Count the positive and negative rows that each flags, if its table may weigh them."""
+        return None
 
     # For backtests.
 

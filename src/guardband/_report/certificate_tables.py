@@ -6,7 +6,7 @@ from guardband._core.errors import count
 from guardband._core.vocabulary import Nouns, metric_name
 from guardband._evidence.designs.base import ScoreDesign
 from guardband._report.certificate_plots import tested_thresholds
-from guardband._report.document import SHOWN_PARTS, Grid, confusion_grid
+from guardband._report.document import SHOWN_PARTS, Grid, confusion_grid, confusion_lines
 from guardband.tables import Table
 
 _LISTED_PARTS = 300
@@ -15,7 +15,7 @@ _LISTED_PARTS = 300
 def overview(cert: Contents, caption: str) -> Grid:
     """List each group, class or label with its threshold and main estimates."""
     parts = cert.parts[:_LISTED_PARTS]
-    metrics = list(next((part for part in parts if part.certified), parts[0]).estimates)[:2]
+    metrics = list(next((part for part in parts if part.estimates), parts[0]).estimates)[:2]
     positives = task_info(cert.task).words.table_columns[0]
     counted = {"units": "Units", "rows": "Rows", "positives": positives}
     counted = {key: name for key, name in counted.items() if key in parts[0].counts}
@@ -26,7 +26,7 @@ def overview(cert: Contents, caption: str) -> Grid:
         line = [str(part.name), repr(part.threshold) if part.certified else "no rule"]
         for metric in metrics:
             figure = part.design.figure(metric, part.estimates.get(metric))
-            line.append(figure if part.certified else "")
+            line.append(figure if part.estimates else "")
         lines.append(line + [f"{part.counts.get(key, 0):,}" for key in counted])
     if len(cert.parts) > SHOWN_PARTS:
         caption += f" The saved certificate has all {len(cert.parts):,}."
@@ -66,20 +66,15 @@ def confusion_tables(cert: Contents) -> list[Grid]:
 
 
 def _tables_side_by_side(cert: Contents) -> list[Grid]:
-    words, lines, note = task_info(cert.task).words, [], ""
-    cells = [
-        f"{row}, {column.lower()}" for row in _table_rows(cert) for column in words.table_columns
-    ]
-    cells = cells if words.has_true_negatives else cells[:3]
+    words, tables, note = task_info(cert.task).words, [], ""
     for part in cert.parts[:_LISTED_PARTS]:
         if (table := _table_to_show(part)[0]) is not None:
-            name = str(part.name) if part.certified else f"{part.name} (no rule)"
-            lines.append([name, *(f"{n:,.0f}" for n in tuple(table)[: len(cells)])])
+            tables.append((str(part.name) if part.certified else f"{part.name} (no rule)", table))
             note = note or _table_note(part, table)
-    header = [str(cert.rule.part_noun).capitalize(), *cells]
+    lines = confusion_lines(str(cert.rule.part_noun), tables, words, _table_rows(cert))
     others = ", or where there is no rule at one that has no guarantee" * (not cert.certified)
     caption = f"The counts at each certified threshold{others}. {note}".strip()
-    return [Grid([header, *lines], caption, is_in_text=False)] if lines else []
+    return [Grid(lines, caption, is_in_text=False)] if tables else []
 
 
 def _table_rows(cert: Contents) -> tuple[str, str]:

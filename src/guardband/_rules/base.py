@@ -187,6 +187,11 @@ class Rule(ABC):
         self.check_applies(has_groups=group is not None)
         if isinstance(score, list | tuple):
             raise InputError(f"Name one column of scores, not {listing(score)}.")
+        if group is not None and not isinstance(group, str):
+            raise InputError(
+                "An expression takes one column of groups. Add one that joins yours as the "
+                "certificate names its groups, such as 'channel=web, region=eu'."
+            )
         return [score]
 
     # For a monitor that has no labels yet.

@@ -35,7 +35,7 @@ class GradedErrors(UnitDesign):
     @property
     def mean_error(self) -> Linear:
         wrong, right = frozenset({"fp"}), frozenset({"tp"})
-        return Linear(wrong, right, False, (0, 1, 0, 0), (1, 0, 0, 0), self.cap or 1)
+        return Linear(wrong, right, 0, (0, 1, 0, 0), (1, 0, 0, 0), self.cap or 1)
 
     def picked(self, inputs: Inputs, lower_is_positive: bool) -> Inputs:
         inputs = repeated_by_count(inputs)
@@ -74,6 +74,3 @@ class GradedErrors(UnitDesign):
 
     def averaging(self, nouns: Nouns) -> str:
         return f"with no error above {self.cap:,.12g}"
-
-    def independent_draws(self, nouns: Nouns) -> str:
-        return f"The {nouns.row}s"

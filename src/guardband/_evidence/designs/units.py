@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from guardband._core.errors import InputError
-from guardband._core.metrics import CELLS, METRICS, Ratio
+from guardband._core.metrics import CELLS, METRICS, Ratio, beta_in
 from guardband._core.requirements import (
     FLAGGED,
     NEGATIVES,
@@ -30,7 +30,6 @@ from guardband._evidence.designs.base import (
     heaviest_counted,
     row_weights,
 )
-from guardband._evidence.evidence import GoalSummary, refuted_by_counts, summarize_counts
 from guardband._evidence.outcomes import NewLosses
 from guardband._evidence.rows import ScoredRows
 from guardband._evidence.score_sample import ScoreSample, Sums, WeightLimits, describe_cap
@@ -103,16 +102,6 @@ class UnitSample(ScoreSample):
             return super().p_value(goal, threshold, level)
         hits, misses = (int(each.sum()) for each in self._capped(goal.tested, threshold))
         return float(binomial.p_value(misses, hits + misses, goal.alpha))
-
-    def summary(self, goal: Goal, thresholds: Floats, level: float) -> GoalSummary:
-        if not goal.is_share_of_units:
-            return super().summary(goal, thresholds, level)
-        return summarize_counts(goal, *self.hits_and_misses(goal, thresholds), level)
-
-    def refuted(self, goal: Goal, thresholds: Floats, level: float) -> Bools:
-        if not goal.is_share_of_units:
-            return super().refuted(goal, thresholds, level)
-        return refuted_by_counts(goal, *self.hits_and_misses(goal, thresholds), level)
 
     def estimate(self, ratio: Ratio, threshold: float) -> float | None:
         if not isinstance(ratio, UnitMetric):
@@ -250,7 +239,7 @@ class UnitSample(ScoreSample):
 
     @cached_property
     def _weights(self) -> Floats:
-        return np.ones(len(self.unit)) if self.rows.weights is None else self.rows.weights
+        return row_weights(self.rows)
 
     @cached_property
     def _totals(self) -> Floats:
@@ -299,9 +288,6 @@ class UnitDesign(DeclaredDesign):
         losses = NewLosses.from_weights(hits * scale, misses * scale, goal.alpha)
         return replace(losses, has_order=False)  # large units tend to appear first
 
-    def independent_draws(self, nouns: Nouns) -> str:
-        return "The units" if self.units == "unit" else f"The units, one for each {self.units},"
-
     def row_counts(self, rows: ScoredRows) -> dict[str, int]:
         assert rows.units is not None
         counts = {"rows": len(rows.labels) - _stand_ins(rows), "units": len(np.unique(rows.units))}
@@ -349,10 +335,10 @@ class Units(UnitDesign):
         return None if self.cap is None else super().averaging(nouns)
 
     def qualifies_alike(self, metric: str) -> bool:
-        return not is_about_whole_units(metric)
+        return not is_about_whole_units(metric) and not beta_in(metric)
 
     def judged(self, metric: str, nouns: Nouns) -> str:
-        ratio = METRICS.get(metric, METRICS["accuracy"])
+        ratio = METRICS.get("f1" if beta_in(metric) else metric, METRICS["accuracy"])
         if "/" in metric:
             return f"the {self._units} in which it is defined"
         have = _HAVE.get(ratio.hits | ratio.misses)
@@ -371,16 +357,13 @@ class Units(UnitDesign):
             return f"the mean number of {subject}, {limit},"
         if is_about_whole_units(metric):
             return f"the share of {self._units} that meet the target for {subject}"
-        twice = " and a true positive twice" if metric == "f1" else ""
+        extra = _heavier_rows(beta_in(metric))
         limit = f"each {self.units} counting for at most {self.cap:,.12g}"
         if self.weights is not None:
-            return f"{subject} by {self.weights}, {limit}{twice},"
+            return f"{subject} by {self.weights}, {limit}{extra},"
         if (self.cap or 0) <= 1:
             return f"{subject}, averaged with each {self.units} counting once,"
-        return f"{subject}, {limit} {nouns.row}s{twice},"
-
-    def assumptions(self, nouns: Nouns) -> list[str]:
-        return [f"All of a unit's {nouns.row}s are here."]
+        return f"{subject}, {limit} {nouns.row}s{extra},"
 
     def table_note(self, table: Table, nouns: Nouns, *, is_adjusted: bool) -> str:
         cells = "count rows" if self.weights is None else f"add up {self.weights}"
@@ -400,6 +383,14 @@ class Units(UnitDesign):
         cap = tables.heaviest_in(CELLS)
         scales = _scales(hits + misses, cap)
         return np.minimum(hits * scales, cap), np.minimum(misses * scales, cap)
+
+
+def _heavier_rows(beta: float) -> str:
+    """Say which rows count more than once toward the cap in an F-score."""
+    if beta in (0, 1):
+        return " and a true positive twice" if beta else ""
+    times, error = max(beta, 1 / beta) ** 2, "negative" if beta > 1 else "positive"
+    return f", a false {error} {times:.4g} times and a true positive {times + 1:.4g} times"
 
 
 def _stand_ins(rows: SortedRows | ScoredRows) -> int:

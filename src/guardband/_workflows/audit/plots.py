@@ -1,7 +1,5 @@
 """An audit's intervals as a forest plot."""
 
-from collections.abc import Sequence
-
 from guardband._core.errors import percent
 from guardband._core.vocabulary import metric_name
 from guardband._report import style
@@ -9,71 +7,61 @@ from guardband._report.style import Axes
 from guardband._workflows.audit import findings
 from guardband._workflows.audit.findings import Findings
 
-_SHOWN_PARTS = 12
-_WITH_PARTS = ("recall", "precision", "specificity")
-
-
-def forest(found: Findings, ax: Axes | None = None) -> Axes:
-    """A line for each metric, and under it one for each group."""
-    return _drawn(found, ax, of_difference=False)
-
-
-def changes(found: Findings, ax: Axes | None = None) -> Axes:
-    """The same for the differences from the baseline."""
-    return _drawn(found, ax, of_difference=True)
+SHOWN_PARTS = 12
+_MARKERS = "osD"  # with groups, one for each metric that is drawn
+_NAME_WIDTH = 30
 
 
 def height(found: Findings) -> float:
     """In inches."""
-    return 1.5 + 0.27 * len(_lines(found))
+    names = _line_names(found)
+    text_lines = max((name.count("\n") + 1 for name in names), default=1)
+    bars = len(_metrics(found)) if found.parts else 1
+    return 1.4 + (0.1 + 0.12 * max(text_lines, bars)) * len(names)
 
 
-def _lines(found: Findings) -> list[tuple[str, Findings]]:
-    """With groups, only the main metrics and those required. A cost is on another scale."""
-    samples = [each for each in (found, *found.parts[:_SHOWN_PARTS]) if each.intervals]
-    metrics: Sequence[str] = findings.shown_metrics(found, samples[0]) if samples else ()
+def _metrics(found: Findings) -> list[str]:
+    """With groups, only those required, or else the first two. A cost is on another scale."""
+    shares = [name for name in findings.shown_metrics(found) if found.design.is_share(name)]
+    required = [name for name in findings.required_metrics(found) if name in shares]
+    return (required[: len(_MARKERS)] or shares[:2]) if found.parts else shares
+
+
+def _samples(found: Findings) -> list[Findings]:
+    return [each for each in (*found.parts[:SHOWN_PARTS], found) if each.intervals]
+
+
+def _line_names(found: Findings) -> list[str]:
+    names: list[object] = [metric_name(metric, found.terms) for metric in _metrics(found)]
     if found.parts:
-        required = {check.requirement.metric for check in found.checks}
-        metrics = [name for name in metrics if name in required or name in _WITH_PARTS] or metrics
-    return [
-        (metric, sample)
-        for metric in metrics
-        if found.design.is_share(metric)
-        for sample in samples
-    ]
+        names = ["All" if each is found else each.name for each in _samples(found)]
+    return [style.wrapped(name, _NAME_WIDTH) for name in names]
 
 
-def _drawn(found: Findings, ax: Axes | None, *, of_difference: bool) -> Axes:
-    ax = style.axes_for(ax, height(found))
-    lines, names = _lines(found), []
-    for place, (metric, sample) in enumerate(lines):
-        colour = style.colour_of(metric)
-        estimate = sample.estimates[metric]
-        ends = (sample.differences if of_difference else sample.intervals)[metric]
-        if of_difference:
-            estimate = findings.change_in(sample, metric)
-        marker = "D" if sample is found and found.parts else "o"
-        style.interval_bar(ax, place, estimate, ends, colour, marker)
-        name = style.literal(metric_name(metric, {"npv": "NPV", **found.terms}), 26)
-        if found.parts:
-            name += f", {'all' if sample is found else style.literal(sample.name, 14)}"
-        names.append(name)
+def forest(found: Findings, ax: Axes | None = None, *, of_difference: bool = False) -> Axes:
+    """Draw a line for each metric, or for each group with a bar for each of its main metrics."""
+    ax, metrics, samples = style.axes_for(ax, height(found)), _metrics(found), _samples(found)
     targets = {each.requirement for each in found.checks if each.of_difference == of_difference}
-    for target in sorted(targets, key=str):
-        places = [place for place, (metric, _) in enumerate(lines) if metric == target.metric]
-        if places:
-            name = style.literal(metric_name(target.metric, found.terms))
-            figure = findings.figure(found, target.metric, target.target, signed=of_difference)
-            ax.vlines(
-                target.target,
-                places[0] - 0.45,
-                places[-1] + 0.45,
-                color=style.colour_of(target.metric),
-                ls="--",
-                lw=1.2,
-                label=f"{'Margin' if of_difference else 'Target'} for {name}, {figure}",
-            )
-    style.name_lines(ax, names)
+    for index, metric in enumerate(metrics):
+        colour, name = style.colour_of(metric), style.literal(metric_name(metric, found.terms))
+        places, marker, span = [float(index)], "o", (index - 0.45, index + 0.45)
+        if found.parts:
+            shift = 0.8 * ((index + 0.5) / len(metrics) - 0.5)
+            places = [line + shift for line in range(len(samples))]
+            marker, span = _MARKERS[index], (-0.5, len(samples) - 0.5)
+            ax.plot([], [], f"{marker}-", color=colour, ms=4, label=name)
+        for place, sample in zip(places, samples, strict=True):
+            estimate, ends = sample.estimates[metric], sample.intervals[metric]
+            if of_difference:
+                estimate, ends = findings.change_in(sample, metric), sample.differences[metric]
+            style.interval_bar(ax, place, estimate, ends, colour, marker)
+        for target in sorted(each.target for each in targets if each.metric == metric):
+            figure = findings.figure(found, metric, target, signed=of_difference)
+            label = f"{'Margin' if of_difference else 'Target'} for {name}, {figure}"
+            ax.vlines(target, *span, color=colour, ls="--", lw=1.2, label=label)
+    style.name_lines(ax, _line_names(found))
+    for line in range(1, len(samples)):
+        ax.axhline(line - 0.5, color=style.GRID, lw=0.8, zorder=0)
     level = f"{percent(found.confidence)} intervals"
     if of_difference:
         ax.axvline(0, color=style.GREY, lw=1, zorder=1)

@@ -9,23 +9,23 @@ from guardband._core import arrays, labels, validate
 from guardband._core.errors import InputError, listing, show
 from guardband._core.options import Options
 from guardband._core.types import Array, Bools, Floats
-from guardband._evidence.chances import as_chances, checked_chances
+from guardband._evidence.chances import as_chances, checked_chances, checked_lowest_rate
 from guardband._evidence.rates import Rates
-from guardband._workflows.estimate.routes import Graded
+from guardband._evidence.rows import as_units
+from guardband._workflows.estimate.routes import Ratings
 
 COLUMNS = ("human", "judge", "baseline", "baseline_judge", "groups", "units", "chances")
-_PASS_OR_FAIL = {"pass": True, "passed": True, "fail": False, "failed": False}
 
 
 @dataclass(frozen=True)
 class Systems:
     """One system's rows, and any baseline's for the same questions."""
 
-    new: Graded
-    old: Graded | None
+    new: Ratings
+    old: Ratings | None
 
     @property
-    def paired(self) -> Graded | None:
+    def paired(self) -> Ratings | None:
         """The differences, put on [0, 1]. A row counts as labelled if it is so for both."""
         if self.old is None:
             return None
@@ -69,18 +69,14 @@ def read_systems(columns: dict[str, Array], options: Options) -> Systems:
     if scale is not None:
         validate.unused("with a scale", pos_label=pos_label)
 
-    def system(human: str, judge: str) -> Graded:
+    def system(human: str, judge: str) -> Ratings:
         values = _human(columns[human], human, scale, pos_label)
         judges: Floats = np.empty((len(values), 0))
         if judge in columns:
             judges = _judge(columns[judge], judge, pos_label)[:, None]
-        return Graded(values, judges, scale is None, units=units, seed=options["seed"])
+        return Ratings(values, judges, scale is None, units=units, seed=options["seed"])
 
-    units = None
-    if "units" in columns:
-        names, units = labels.factorize(columns["units"], "units")
-        if any(map(labels.is_missing, names)):
-            raise InputError("Some rows have a blank unit. Give each its unit, or one of its own.")
+    units = as_units(columns.get("units"), columns["human"])
     new = _with_chances(system("human", "judge"), columns.get("chances"), options)
     if "baseline" not in columns:
         return Systems(new, None)
@@ -97,7 +93,7 @@ def _judge(column: Array, name: str, pos_label: Any) -> Floats:
         values = _passes(column, name, pos_label)
     else:
         values = arrays.as_numbers(column, name).astype(np.float64)
-        if labels.yes_or_no(pos_label) is False and np.isin(values[values == values], (0, 1)).all():
+        if labels.is_positive(0, pos_label) and np.isin(values[values == values], (0, 1)).all():
             values = 1 - values  # a verdict is written as the labels are
     return np.where(np.isnan(values), -np.inf, values)
 
@@ -119,10 +115,7 @@ def _passes(column: Array, name: str, pos_label: Any) -> Floats:
     """Return 1 for a pass, 0 for a fail and NaN for a blank."""
     known, values = column == column, np.full(len(column), np.nan)
     distinct, codes = labels.factorize(column[known], name)
-    *distinct, pos_label = (
-        _PASS_OR_FAIL.get(labels.label_key(value), value) for value in (*distinct, pos_label)
-    )
-    if pos_label is None and None in map(labels.yes_or_no, distinct):
+    if pos_label is None and None in labels.usual_meanings(distinct):
         remedy = "For grades, give their range, as --scale 1,5 (scale=(1, 5))."
         if "judge" in name:
             remedy = "Or give numbers only, with a blank where the judge gave none."
@@ -135,17 +128,17 @@ def _passes(column: Array, name: str, pos_label: Any) -> Floats:
     return values
 
 
-def _with_chances(rows: Graded, column: Array | None, options: Options) -> Graded:
+def _with_chances(rows: Ratings, column: Array | None, options: Options) -> Ratings:
     if column is not None:
-        if (lowest := options["lowest_rate"]) is None:
-            raise InputError("A column of chances needs lowest_rate: the least that any row had.")
+        lowest = checked_lowest_rate(options["lowest_rate"])
         chances, given = np.ones(len(column)), rows.labelled | ~np.isnan(as_chances(column))
         chances[given] = checked_chances(column[given], lowest)
         return replace(rows, chances=chances, lowest_rate=lowest)
     validate.unused("without a column of chances", lowest_rate=options["lowest_rate"])
     if (text := options["sampled"]) is None:
         return rows
-    rates = Rates.parse(text.replace("judge", "score") if isinstance(text, str) else text)
+    on_scores = text.replace("judge", "score") if isinstance(text, str) else text
+    rates = Rates.parse(on_scores, needs_the_rest=True)
     if rates.positives != rates.negatives or not rates.cover_all:
         raise InputError(
             "In sampled, give every row a rate above 0 that goes only by the judge, such as "
@@ -155,7 +148,7 @@ def _with_chances(rows: Graded, column: Array | None, options: Options) -> Grade
         return rows
     if rates.edges and not rows.judges.size:
         raise InputError("sampled goes by the judge's values. Give them too.")
-    is_flipped = rows.has_verdicts and labels.yes_or_no(options["pos_label"]) is False
+    is_flipped = rows.has_verdicts and labels.is_positive(0, options["pos_label"])
     if rates.edges and (is_flipped or ("<" in text and np.isneginf(rows.judges).any())):
         raise InputError(
             "With blank verdicts, or with 0 as a pass, it is unclear which of those rates a row "
