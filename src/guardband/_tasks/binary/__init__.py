@@ -49,7 +49,7 @@ def certify(
     y_true, y_score
         One label and one score a row. Scores are any numbers, higher meaning more positive, or
         the two columns of ``predict_proba``. A score of −inf is never flagged, and +inf always.
-        Or a list of each for every unit, such as a question's passages: see docs/lists.md.
+        Or a list of each for every unit, such as a question's passages: see docs/tasks.md.
     require
         Text such as ``"precision >= 0.9"``, a `Requirement`, or a list that must hold together.
         About whole units: ``"hit_rate >= 0.9"``, ``"clean_rate >= 0.9"``, ``"fp_per_unit <= 1"``
