@@ -13,7 +13,16 @@ from guardband._cli import application
 from guardband._report.result import Reportable
 
 # Users get these from functions, so their fields are public and their constructors are not.
-RESULTS = (gb.Audit, gb.Backtest, gb.Estimate, gb.Certificate, gb.Plan, gb.tables.Fit, gb.tables.MonteCarlo)
+RESULTS = (
+    gb.Audit,
+    gb.Backtest,
+    gb.Estimate,
+    gb.Certificate,
+    gb.Menu,
+    gb.Plan,
+    gb.tables.Fit,
+    gb.tables.MonteCarlo,
+)
 
 
 def arguments(name, function):
