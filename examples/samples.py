@@ -21,7 +21,7 @@ def scores_for(truth, separation=3.0):
 
 
 def write_csv(name, **columns):
-    with open(name, "w", newline="") as file:
+    with Path(name).open("w", newline="") as file:
         csv.writer(file).writerows([columns, *zip(*columns.values(), strict=True)])
 
 
