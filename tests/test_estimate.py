@@ -287,3 +287,13 @@ def test_rates_must_say_what_became_of_the_other_rows():
 def test_a_unit_is_the_same_as_text_and_as_a_number():
     units = [*range(100), *map(str, range(100))]
     assert gb.estimate(np.tile(NEW[:100], 2), units=units).units == 100
+
+
+def test_a_sheet_shows_no_judge_at_all(cli):
+    row = {"new": {"answer": "A", "grade": 1}, "old": {"answer": "B", "grade": 0}, "judge_2": "no"}
+    Path("log.jsonl").write_text("".join(json.dumps({"n": n, **row}) + "\n" for n in range(50)))
+    cli("estimate log.jsonl --judge new.grade --unused n --budget 20 -o sheet.csv")
+    sheet = Path("sheet.csv").read_text("utf-8")
+    assert "answer" in sheet
+    assert "grade" not in sheet
+    assert "judge" not in sheet

@@ -24,6 +24,8 @@ from guardband._core.unit_metrics import (
     UnitShare,
 )
 
+# The terms of a rule that keeps passages or claims, rather than flags them.
+KEEPING = {"action": "Keep an entry", "marked": "kept", "flagged": "share kept"}
 FLAGGED = frozenset({"tp", "fp"})
 UNFLAGGED = frozenset({"fn", "tn"})
 POSITIVES = frozenset({"tp", "fn"})
@@ -456,5 +458,7 @@ def _goal(item: object, known: Mapping[str, Ratio], cost: Linear | None, among: 
 
 
 def terms_in(goals: Sequence[Goal]) -> dict[str, str]:
-    """Return the caller's own word for each metric that was named by a synonym."""
-    return {goal.requirement.each.metric: goal.term for goal in goals if goal.term}
+    """Return the caller's own word for each metric named by a synonym, and the verb that suits."""
+    keeps = any(goal.requirement.metric in ("hit_rate", "clean_rate") for goal in goals)
+    synonyms = {goal.requirement.each.metric: goal.term for goal in goals if goal.term}
+    return {**(KEEPING if keeps else {}), **synonyms}

@@ -45,8 +45,6 @@ _METRIC_NAMES = {
     "clean_rate": "clean rate",
     "fp_per_unit": "false positives per unit",
 }
-# The terms of a rule that keeps passages or claims, rather than flags them.
-KEEPING = {"action": "Keep an entry", "marked": "kept", "flagged": "share kept"}
 AMOUNTS = ("cost", "set_size", "fp_per_unit")  # the metrics that are not shares
 
 

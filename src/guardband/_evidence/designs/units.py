@@ -332,7 +332,9 @@ class Units(UnitDesign):
         return super().difference(_as_counted(new, ratio), _as_counted(old, ratio), ratio)
 
     def averaging(self, nouns: Nouns) -> str | None:
-        return None if self.cap is None else super().averaging(nouns)
+        if self.cap is None:
+            return None
+        return "weighted" if self.weights or self.is_sampled else "with the cap"
 
     def qualifies_alike(self, metric: str) -> bool:
         return not is_about_whole_units(metric) and not beta_in(metric)

@@ -9,8 +9,7 @@ from guardband._certificate.contents import Contents, Finding, amended
 from guardband._core.errors import InputError
 from guardband._core.labels import name_key
 from guardband._core.options import GRID, SAMPLING, Options
-from guardband._core.requirements import on_whole_units
-from guardband._core.vocabulary import KEEPING
+from guardband._core.requirements import KEEPING, on_whole_units
 from guardband._evidence.lists import one_row_an_entry
 from guardband._evidence.source import Inputs
 from guardband._evidence.tally import Tallies
@@ -75,8 +74,7 @@ class BinaryTask(ScoreTask):
 
     def explain(self, tested: Tested, data: Tallies) -> Finding:
         finding = super().explain(tested, data)
-        required = {each.metric for each in tested.spec.requirements}
-        if "lists" in data.settings or required & {"hit_rate", "clean_rate"}:
+        if "lists" in data.settings:
             return amended(finding, terms={**finding.terms, **KEEPING})
         return finding
 

@@ -74,10 +74,22 @@ class Table:
         if not size:
             raise InputError("The first unit has more rows than the budget. Raise --budget.")
         hidden = [named[0] for option, named in self.names.items() if option not in _NAMES]
+        hidden += self._other_judges()
         label_sheets.write_rows(
             path, self.sheets, rows[:size].tolist(), key, hidden, list(self._headings.values())
         )
         return min(size, len(rows))
+
+    def _other_judges(self) -> list[str]:
+        """List the columns that are named like a judge's, as old.grade is like new.grade."""
+        columns = self.sheets[0].columns
+        field = self.names["judge"][0].rpartition(".")[2]
+        return [
+            name
+            for name in columns
+            if columns.count(name) == 1
+            and (name.rpartition(".")[2] == field or "judge" in names.words(name))
+        ]
 
     def read_labels(self, files: Sequence[str], seed: int) -> None:
         """Take the human labels from sheets, which must have been filled in from the top."""
