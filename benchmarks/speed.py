@@ -88,4 +88,5 @@ def run(setup):
     plain, weighted = weighted_audit(rows, groups)
     yield paragraph(f"""
         An audit of {rows:,} rows in {groups} groups takes {duration(plain)}. With log-normal
-        weights capped at 20 it takes {duration(weighted)}, or {weighted / plain:.1f}× as long.""")
+        weights capped at 20 it takes {duration(weighted)}, or {weighted / plain:.1f}× as long. No
+        gap between groups is read; each is worked out when it is.""")

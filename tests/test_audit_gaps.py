@@ -197,3 +197,14 @@ def test_the_command(cli, limit, status, verdict):
     span = " to ".join(f"{100 * end:.1f}" for end in found.gaps["fpr"])
     assert span in cli(command, status=status).stdout
     assert span in Path("page.html").read_text()
+
+
+def test_among_many_weighted_groups_the_upper_end_joins_the_two_extreme_bounds():
+    rng = np.random.default_rng(0)
+    labels, groups = rng.random(6000) < 0.4, rng.integers(30, size=6000)
+    rows = labels, rng.normal(size=6000) + labels, 0.5
+    design = {"groups": groups, "weights": rng.lognormal(size=6000), "cap": 10}
+    parts = gb.audit(*rows, **design, confidence=0.95).parts
+    for metric, (_, high) in gb.audit(*rows, **design).gaps.items():
+        ends = [part.intervals[metric] for part in parts]
+        assert high == pytest.approx(max(a[1] - b[0] for a in ends for b in ends if a is not b))

@@ -1,7 +1,7 @@
 """An audit as users hold it."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,7 +11,7 @@ from guardband._core import validate
 from guardband._evidence.design import Design
 from guardband._report.document import Document
 from guardband._report.result import Reportable
-from guardband._stats.intervals import Unpaired, two_sided
+from guardband._stats.intervals import Measure, Unpaired, two_sided
 from guardband._workflows.audit import document, plots, sentences
 from guardband._workflows.audit.findings import Findings
 from guardband._workflows.audit.verdicts import Check, Measured, worst
@@ -44,12 +44,34 @@ class Audit(Findings, Reportable):
         return f"<Audit: {sentences.status(self)}: {sentences.headline(self)}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return envelope.pickled(envelope.to_values(self))
+        return envelope.pickled(envelope.to_values(replace(self, gaps=dict(self.gaps))))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         _, fields = pickles.stored_form(state, "audit")
         convert = partial(storage.rule_or_design, [fields["task"]])
         vars(self).update(vars(envelope.from_values(fields, Audit, "This pickle", (), convert)))
+
+
+class _GapIntervals(Mapping[str, tuple[float, float]]):
+    """Each gap's interval, worked out when first read, as it takes new bounds on every group."""
+
+    def __init__(self, gaps: Mapping[str, Measure], delta: float) -> None:
+        self._gaps, self._delta = gaps, delta
+        self._known: dict[str, tuple[float, float]] = {}
+
+    def __getitem__(self, metric: str) -> tuple[float, float]:
+        if metric not in self._known:
+            self._known |= two_sided({metric: self._gaps[metric]}, self._delta)
+        return self._known[metric]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._gaps)
+
+    def __len__(self) -> int:
+        return len(self._gaps)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
 
 
 def build_audit(
@@ -85,7 +107,7 @@ def build_audit(
         sizes={name: measure.size for name, measure in measured.measures.items()},
         baseline_estimates={name: measure.estimate for name, measure in measured.baseline.items()},
         differences=two_sided(measured.differences, delta),
-        gaps=two_sided(measured.gaps, delta),
+        gaps=_GapIntervals(measured.gaps, delta),
         unpaired=tuple(n for n, m in measured.differences.items() if isinstance(m, Unpaired)),
         parts=tuple(build_part(p, by_part.get(p.outcomes.name, ())) for p in measured.parts),
         profile=outcomes.profile() if has_scores else None,
@@ -97,4 +119,5 @@ def build_audit(
 def json_values(audit: Audit) -> dict[str, Any]:
     checks = [{**vars(check), "requirement": str(check.requirement)} for check in audit.checks]
     values = {name: getattr(audit, name) for name in _IN_JSON}
+    values["gaps"] = dict(audit.gaps)
     return {**values, "checks": checks, "parts": list(map(json_values, audit.parts))}
