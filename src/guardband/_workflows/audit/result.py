@@ -107,7 +107,7 @@ def build_audit(
         sizes={name: measure.size for name, measure in measured.measures.items()},
         baseline_estimates={name: measure.estimate for name, measure in measured.baseline.items()},
         differences=two_sided(measured.differences, delta),
-        gaps=_GapIntervals(measured.gaps, delta),
+        gaps=_GapIntervals(measured.gaps, delta) if measured.parts else {},
         unpaired=tuple(n for n, m in measured.differences.items() if isinstance(m, Unpaired)),
         parts=tuple(build_part(p, by_part.get(p.outcomes.name, ())) for p in measured.parts),
         profile=outcomes.profile() if has_scores else None,
