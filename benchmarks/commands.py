@@ -12,7 +12,7 @@ import psutil
 import pyarrow as pa
 
 import guardband as gb
-from benchmarks.common import duration, megabytes, paragraph, seconds, table
+from benchmarks.common import duration, megabytes, paragraph, quieten, seconds, table
 from benchmarks.populations import binormal
 from benchmarks.scale import guardband, launched
 
@@ -102,6 +102,7 @@ def run(setup):
     plans = [duration(best(guardband, "plan", *words, repeats=repeats)) for words in PLANS]
     labels, scores = binormal(setup.size(10**6, 10**4))
     groups = np.arange(len(labels)) // 200
+    quieten()
     by_group = [
         duration(seconds(lambda r=require: gb.certify(labels, scores, r, groups=groups), repeats))
         for require in ("recall >= 0.8", "precision >= 0.6")

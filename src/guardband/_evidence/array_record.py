@@ -11,7 +11,13 @@ from guardband._core.labels import as_labels, factorize
 from guardband._core.types import Floats, Ints
 from guardband._evidence.chances import as_chances
 from guardband._evidence.rows import has_label
-from guardband._evidence.sample_record import Labelling, SampleRecord, SomeRows, rows_to_look_at
+from guardband._evidence.sample_record import (
+    COMPARED_COLUMNS,
+    Labelling,
+    SampleRecord,
+    SomeRows,
+    rows_to_look_at,
+)
 from guardband._evidence.source import Inputs
 
 
@@ -19,7 +25,7 @@ def record_of(inputs: Inputs) -> SampleRecord:
     """Describe rows that a task has accepted. Masks and the caller's own losses show nothing."""
     if (scores := _score_table(inputs)) is None:
         return SampleRecord()
-    first = SomeRows(scores[: rows_to_look_at(len(scores))].astype(np.float64))
+    first = SomeRows(scores[: rows_to_look_at(len(scores)), :COMPARED_COLUMNS].astype(np.float64))
     record = SampleRecord(some_rows=first, has_counts="counts" in inputs.columns)
     if len(shape := _shape_of(inputs.y_true)) == 2 and shape[1] == scores.shape[1] + 1:
         return replace(record, labelling=_labelling_of_tiers(inputs, scores))

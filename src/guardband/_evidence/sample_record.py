@@ -12,6 +12,7 @@ from guardband._core.types import Bools, Floats, Ints
 # Of more rows, the second number are looked at first.
 _ALL_ROWS, FIRST_ROWS = 300_000, 50_000
 _ENOUGH_OF_A_CLASS = 2000
+COMPARED_COLUMNS = 8  # of scores, that tell a copy of a row from another row
 STUDY_ID = "guardband_id"  # the column that names each row in a study's sheets
 
 ColumnKind: TypeAlias = Literal["id", "time", "weight", "count", "study", "other"]

@@ -7,7 +7,7 @@ import numpy as np
 from guardband._core.errors import show
 from guardband._core.types import Floats, Ints
 from guardband._evidence.outcomes import is_sorted
-from guardband._evidence.sample_record import UnusedColumn
+from guardband._evidence.sample_record import COMPARED_COLUMNS, UnusedColumn
 from guardband._explain.diagnosis import Refusal
 from guardband._pipeline.checks.sample import Sample
 from guardband._pipeline.checks.weighting import dismissal
@@ -44,7 +44,7 @@ def repeated_rows(sample: Sample) -> Refusal | None:
     rows = sample.record.some_rows
     if rows is None or sample.design.units is not None or sample.record.has_counts:
         return None
-    some = rows.scores[:, :8]
+    some = rows.scores[:, :COMPARED_COLUMNS]
     with np.errstate(invalid="ignore", over="ignore"):  # equal rows get equal sums
         keys = (some * np.sqrt(np.arange(1, some.shape[1] + 1))).sum(axis=1)
     copies = dependence.copies_of_a_row(keys)
