@@ -178,7 +178,8 @@ class RegionsTask(ObjectTask):
         estimates = {name: value for name, value in finding.estimates.items() if name != "fnr"}
         warnings: tuple[str, ...] = ()
         if finding.rule.threshold is not None and len(data.background):
-            share = estimates["background"] = (data.background >= finding.rule.threshold).mean()
+            share = float((data.background >= finding.rule.threshold).mean())
+            estimates["background"] = share
             if share > 0.5:
                 warnings = (f"The rule also flags {rounded_percent(share)} of the background.",)
         return amended(
