@@ -1,5 +1,6 @@
 """Checking the caller's columns, and turning them into graded rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -70,10 +71,10 @@ def read_systems(columns: dict[str, Array], options: Options) -> Systems:
         validate.unused("with a scale", pos_label=pos_label)
 
     def system(human: str, judge: str) -> Ratings:
-        values = _human(columns[human], human, scale, pos_label)
+        values = _human(columns[human], human, scale, pos_label, columns.get(judge))
         judges: Floats = np.empty((len(values), 0))
         if judge in columns:
-            judges = _judge(columns[judge], judge, pos_label)[:, None]
+            judges = _judge(columns[judge], judge, pos_label, columns[human])[:, None]
         return Ratings(values, judges, scale is None, units=units, seed=options["seed"])
 
     units = as_units(columns.get("units"), columns["human"])
@@ -86,11 +87,11 @@ def read_systems(columns: dict[str, Array], options: Options) -> Systems:
     return Systems(new, replace(old, chances=new.chances, lowest_rate=new.lowest_rate))
 
 
-def _judge(column: Array, name: str, pos_label: Any) -> Floats:
+def _judge(column: Array, name: str, pos_label: Any, human: Array) -> Floats:
     """Return a judge's numbers, or its words as 1 and 0. A blank counts as the lowest value."""
     column = arrays.blanks_as_nan(column)
     if column.dtype.kind in "OU" and any(isinstance(cell, str) for cell in column):
-        values = _passes(column, name, pos_label)
+        values = _passes(column, name, pos_label, human)
     else:
         values = arrays.as_numbers(column, name).astype(np.float64)
         if labels.is_positive(0, pos_label) and np.isin(values[values == values], (0, 1)).all():
@@ -98,10 +99,12 @@ def _judge(column: Array, name: str, pos_label: Any) -> Floats:
     return np.where(np.isnan(values), -np.inf, values)
 
 
-def _human(column: Array, name: str, scale: tuple[float, float] | None, pos_label: Any) -> Floats:
+def _human(
+    column: Array, name: str, scale: tuple[float, float] | None, pos_label: Any, judge: Array | None
+) -> Floats:
     column = arrays.blanks_as_nan(column)
     if scale is None:
-        return _passes(column, name, pos_label)
+        return _passes(column, name, pos_label, judge)
     grades, (low, high) = arrays.as_numbers(column, name).astype(np.float64), scale
     if len(outside := grades[(grades < low) | (grades > high)]):
         raise InputError(
@@ -111,8 +114,12 @@ def _human(column: Array, name: str, scale: tuple[float, float] | None, pos_labe
     return (grades - low) / (high - low)
 
 
-def _passes(column: Array, name: str, pos_label: Any) -> Floats:
-    """Return 1 for a pass, 0 for a fail and NaN for a blank."""
+def _passes(column: Array, name: str, pos_label: Any, other: Array | None) -> Floats:
+    """Return 1 for a pass, 0 for a fail and NaN for a blank.
+
+    ``other`` is the column beside this one, the judge's or the people's, which may have its own
+    word for a pass.
+    """
     known, values = column == column, np.full(len(column), np.nan)
     distinct, codes = labels.factorize(column[known], name)
     if pos_label is None and None in labels.usual_meanings(distinct):
@@ -123,9 +130,25 @@ def _passes(column: Array, name: str, pos_label: Any) -> Floats:
             f"{name} holds {listing(distinct, 6)}, which are not all pass or fail. Name the one "
             f"that passes with --positive (pos_label=). {remedy}"
         )
-    coding = labels.code_labels(distinct, pos_label, lambda _: f"in {name}")
+    passes = [labels.is_positive(value, pos_label) for value in distinct]
+    if pos_label is not None and len(set(map(labels.label_key, distinct))) > 1 and not any(passes):
+        raise InputError(
+            f"No label is {listing(labels.each_label(pos_label))} in {name}, which holds "
+            f"{listing(distinct, 6)}. Name the one that passes with --positive (pos_label=). If "
+            "people and the judge have different words for it, repeat --positive (or give a list)."
+        )
+    is_shared = any(passes) and not all(passes) and _all_occur(pos_label, distinct, other)
+    coding = labels.code_labels(distinct, pos_label, lambda _: f"in {name}", complete=not is_shared)
     values[known] = np.array(coding.positive, dtype=np.float64)[codes]
     return values
+
+
+def _all_occur(pos_label: Any, distinct: Sequence[Any], other: Array | None) -> bool:
+    """Return whether several labels are named, and each is in one column or the other."""
+    if other is None or len(named := labels.each_label(pos_label)) < 2:
+        return False
+    seen = {*map(labels.label_key, distinct), *map(labels.label_key, set(map(str, other.tolist())))}
+    return all(any(labels.is_named(key, each) for key in seen) for each in named)
 
 
 def _with_chances(rows: Ratings, column: Array | None, options: Options) -> Ratings:
