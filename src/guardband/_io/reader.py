@@ -20,7 +20,7 @@ from guardband._evidence.source import IS_ENTRY, ROW_COLUMNS
 from guardband._io import joining, names
 from guardband._io.cells import CategoryEncoder, DecisionParser, NumberParser, decimal_marks
 from guardband._io.label_checks import Labels, check_named_total, check_summed_labels
-from guardband._io.list_rows import ListChunk, by_entry
+from guardband._io.list_rows import ListChunk, ListSheet, by_entry
 from guardband._io.opening import open_sheets
 from guardband._io.request import ROLES, Request
 from guardband._io.roles import choose_columns
@@ -277,7 +277,11 @@ def open_reader(request: Request, stack: ExitStack) -> Reader:
         for role, found in chosen.items()
         if found
     }
-    used = "; ".join(f"{role}: {listing(found, 4)}" for role, found in columns.items())
+    # The last column of a sheet of entries numbers the lists, and is not in the file.
+    added = sheets[0].columns[-1:] if isinstance(sheets[0], ListSheet) else None
+    used = "; ".join(
+        f"{role}: {listing(found, 4)}" for role, found in columns.items() if found != added
+    )
     notes.append(f"Columns used are {used}.")
     classes = [name for _, name in chosen["score"]]
     names_a_class = len(classes) > len(chosen["label"])
