@@ -60,6 +60,11 @@ class MethodInfo(NamedTuple):
     published_in: str = ""  # with none, the proof is this project's own
 
 
+def unit_noun(name: str | None) -> str:
+    """Return the word for one unit. Other names than these are columns', and may have no plural."""
+    return name if name in ("image", "volume", "document") else "unit"
+
+
 class Nouns(NamedTuple):
     """What the rows and their labels are called, such as image and pixel."""
 

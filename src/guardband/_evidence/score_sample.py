@@ -231,7 +231,9 @@ class ScoreSample(ABC):
             excess = sums.total(goal.alpha) - heaviest_hit
             return np.asarray(~(excess <= z * np.sqrt(sums.squares + heaviest_hit**2)))
 
-    def cap_note(self, goal: Goal, threshold: float, weight_name: str | None) -> str | None:
+    def cap_note(
+        self, goal: Goal, threshold: float, weight_name: str | None, unit: str
+    ) -> str | None:
         """Say how much a cap cut off on these rows, if there is a cap."""
         return None
 

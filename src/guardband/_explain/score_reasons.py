@@ -12,7 +12,7 @@ from guardband._core.errors import percent
 from guardband._core.requirements import NEGATIVES, POSITIVES, Goal, Shape, terms_in
 from guardband._core.types import Array, Floats
 from guardband._core.validate import confidence_of
-from guardband._core.vocabulary import AMOUNTS, Vocabulary, metric_name
+from guardband._core.vocabulary import AMOUNTS, Vocabulary, metric_name, unit_noun
 from guardband._evidence.evidence import looks_fine
 from guardband._evidence.score_sample import ScoreSample
 from guardband._explain import cautions
@@ -78,7 +78,7 @@ class ScoreDiagnoser:
 
     @property
     def _noun(self) -> str:
-        return "row" if self.spec.design.units is None else "unit"
+        return "row" if self.spec.design.units is None else unit_noun(self.spec.design.units)
 
     @property
     def _level(self) -> float:
@@ -125,7 +125,7 @@ class ScoreDiagnoser:
             looks_fine=looks_fine(*counts, goal.alpha),
             counted=counted,
             fewest=method_for(self.spec, bins.totals).need(goal).fewest,
-            counted_noun="unit"
+            counted_noun=unit_noun(self.spec.design.units)
             if goal.is_of_units
             else self.words.rows_in.get(goal.counted, "row"),
         )

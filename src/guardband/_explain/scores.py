@@ -11,7 +11,7 @@ from guardband._core.metrics import METRICS, Ratio
 from guardband._core.positions import thin
 from guardband._core.records import Curve, Profile
 from guardband._core.types import Bools, Floats
-from guardband._core.vocabulary import Vocabulary
+from guardband._core.vocabulary import Vocabulary, unit_noun
 from guardband._evidence.evidence import looks_fine
 from guardband._evidence.score_sample import ScoreSample
 from guardband._evidence.tally import Tally
@@ -82,7 +82,7 @@ def explain_threshold(
         note = (
             None
             if spec.design.sets_weights
-            else sample.cap_note(capped, chosen, spec.design.weights)
+            else sample.cap_note(capped, chosen, spec.design.weights, unit_noun(spec.design.units))
         )
     return Finding(
         rule=rule,

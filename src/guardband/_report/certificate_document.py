@@ -57,7 +57,8 @@ def certificate_document(cert: Contents) -> Document:
 
 def sample_size(cert: Contents) -> str:
     size = count(cert.counts["rows"], f"labelled {Nouns.from_terms(cert.terms).row}")
-    return f"{size} in {count(cert.counts['units'], 'unit')}" if "units" in cert.counts else size
+    unit = certificate_text.unit_of(cert)
+    return f"{size} in {count(cert.counts['units'], unit)}" if "units" in cert.counts else size
 
 
 def _what_it_keeps(cert: Contents, size: str) -> str | None:

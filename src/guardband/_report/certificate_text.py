@@ -7,7 +7,7 @@ from guardband._certificate.contents import Contents
 from guardband._certificate.task_info import methods_used, task_info
 from guardband._core.errors import count, percent
 from guardband._core.metrics import weighs_rows
-from guardband._core.vocabulary import BOUND_NAMES, PROCEDURE_NAMES, Nouns, Vocabulary
+from guardband._core.vocabulary import BOUND_NAMES, PROCEDURE_NAMES, Nouns, Vocabulary, unit_noun
 from guardband._report.sources import rests_on
 from guardband._rules.base import FLAG_A_ROW
 
@@ -51,7 +51,15 @@ def describe_rule(cert: Contents) -> list[str]:
     return [re.sub(f"^{FLAG_A_ROW}", lambda _: action, rule), *blanks]
 
 
-def describe_sample(counts: Mapping[str, int], nouns: Nouns, words: Vocabulary) -> str:
+def unit_of(cert: Contents) -> str:
+    """Return the word for one unit, unless that is the word for a row."""
+    noun = unit_noun(cert.design.units)
+    return "unit" if noun == Nouns.from_terms(cert.terms).row else noun
+
+
+def describe_sample(
+    counts: Mapping[str, int], nouns: Nouns, words: Vocabulary, unit: str = "unit"
+) -> str:
     """Say how many rows and units were labelled, with no full stop."""
     text = count(counts["rows"], f"labelled {nouns.row}")
     if "empty_rows" in counts:
@@ -60,12 +68,12 @@ def describe_sample(counts: Mapping[str, int], nouns: Nouns, words: Vocabulary) 
         return f"{text}; {counts['empty_rows']:,} of the {nouns.row}s have none"
     if "positives" in counts:
         text += f", {counts['positives']:,} of them {words.positives}"
-    return f"{text}, in {count(counts['units'], 'unit')}" if "units" in counts else text
+    return f"{text}, in {count(counts['units'], unit)}" if "units" in counts else text
 
 
 def describe_evidence(cert: Contents) -> str:
     counts, nouns = cert.counts, Nouns.from_terms(cert.terms)
-    sample = describe_sample(counts, nouns, task_info(cert.task).words)
+    sample = describe_sample(counts, nouns, task_info(cert.task).words, unit_of(cert))
     if "units" in counts and cert.rule.part_noun == "group" and not cert.rule.decides_cells:
         sample += " (one that is in two groups counts twice)"
     if "pool" in counts:

@@ -136,15 +136,17 @@ class UnitSample(ScoreSample):
         affordable = min(max(_UNITS_TIMES_POINTS // self.size, _FEWEST_POINTS), _MOST_POINTS)
         return super().spread_thresholds(min(points, affordable))
 
-    def cap_note(self, goal: Goal, threshold: float, weight_name: str | None) -> str | None:
+    def cap_note(
+        self, goal: Goal, threshold: float, weight_name: str | None, unit: str
+    ) -> str | None:
         if goal.is_share_of_units:
             return None
         cells = self._cells(threshold)
         if goal.is_of_units:
-            return describe_cap(cells[1], 1.0, self.limits.cap, "unit", "false positives")
+            return describe_cap(cells[1], 1.0, self.limits.cap, unit, "false positives")
         sizes = np.add(*goal.tested.counts(cells))
         what = f"{weight_name or 'rows'} that the metric counts"
-        return describe_cap(sizes, 1.0, self.limits.cap, "unit", what)
+        return describe_cap(sizes, 1.0, self.limits.cap, unit, what)
 
     def split(self, key: Key) -> tuple[ScoreSample, ScoreSample]:
         ranks = self.random_ranks

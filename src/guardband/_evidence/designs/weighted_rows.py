@@ -104,7 +104,9 @@ class WeightedSample(ScoreSample):
         drawn = self.pilot_generator(key).binomial(self.sizes, self.pilot_share)
         return self.with_sizes(drawn), self.with_sizes(self.sizes - drawn)
 
-    def cap_note(self, goal: Goal, threshold: float, weight_name: str | None) -> str | None:
+    def cap_note(
+        self, goal: Goal, threshold: float, weight_name: str | None, unit: str
+    ) -> str | None:
         rows = self.rows_with_amounts
         if rows is None or rows.weights is None:
             return None
