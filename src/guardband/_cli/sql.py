@@ -51,7 +51,12 @@ def sql(cert_path: Path, options: Options) -> None:
 
 def _certified_columns(cert: Certificate, role: str) -> list[str]:
     names = cert.source.columns.get(role, ()) if cert.source else ()
-    if not names or any("*" in name for name in names):  # such a path leads into a list
+    if in_lists := [name for name in names if "*" in name]:
+        raise InputError(
+            f"This certificate read its {role}s from lists, as {show(in_lists[0])}. SQL needs a "
+            f"table with a row for each entry. Name its {role} column with --{role}."
+        )
+    if not names:
         raise InputError(
             f"This certificate does not name its {role} column. Give it with --{role}."
         )

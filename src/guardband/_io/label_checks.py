@@ -63,6 +63,9 @@ class Labels(CategoryEncoder):
         if self._positive is None:
             as_negative = f"--positive {shlex.quote(name_key(positives[0]))} {as_negative}"
         remedy = f"If it is a negative, add {as_negative}."
+        if self._positive is None and word.isdigit():  # it may be a grade, as 2 is among 0, 1, 2
+            both = f"--positive {shlex.quote(name_key(positives[0]))} --positive {word}"
+            remedy += f" If it is a positive, add {both}."
         if ranges_in(self._positive):
             named = [*map(str, each_label(self._positive)), name_key(value)]
             flags = " ".join(f"--positive {shlex.quote(each)}" for each in named)

@@ -81,6 +81,11 @@ def named(sheet: Sheet, name: str, flag: str) -> int:
     found = matches(sheet, name)
     if not found and re.fullmatch(r"#[1-9]\d{0,4}", name) and int(name[1:]) <= len(sheet.columns):
         return int(name[1:]) - 1
+    if not found and ".*." in name and flag and name in _nested_paths(sheet.as_written):
+        raise InputError(
+            f"In {sheet.name}, {show(name)} is a list in each row, and {flag} takes one value. "
+            f"Name an entry by its position from 0, as in {flag} {name.replace('.*.', '.0.')}"
+        )
     if not found:
         raise InputError(f"{sheet.name} has no column {show(name)}. {ask_for_column(sheet, flag)}")
     for chunk in sheet.chunks(found) if len(found) > 1 else ():

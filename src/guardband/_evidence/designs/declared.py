@@ -41,9 +41,9 @@ SCORE_DESIGNS: tuple[type[ScoreDesign], ...] = (
     *_DECLARED,
 )
 _CAP_ON_FALSE_POSITIVES = (
-    "Give a cap too: the most false positives that one unit may count for, such as 10 or 20 times "
-    "the target. It is part of the promise, since one unit with very many, never drawn, could "
-    'otherwise decide the mean. "fp_per_unit <= 2 in 90% of units" needs no cap.'
+    "Give a cap (--cap) too: the most false positives that one unit may count for, such as 10 or "
+    "20 times the target. It is part of the promise, since one unit with very many, never drawn, "
+    'could otherwise decide the mean. "fp_per_unit <= 2 in 90% of units" needs no cap.'
 )
 
 
@@ -177,8 +177,8 @@ def _why_a_cap(source: Source) -> str:
     weights, units = columns.get("weights"), columns.get("units")
     noun = "row" if units is None else "unit"
     text = (
-        f"Give a cap too: the most that one {noun} may count for. It is part of the promise, since "
-        f"one huge {noun} that was never drawn could otherwise decide the metric. "
+        f"Give a cap (--cap) too: the most that one {noun} may count for. It is part of the "
+        f"promise, since one huge {noun} that was never drawn could otherwise decide the metric. "
     )
     if weights is None:
         text += "A cap of 1 averages over units, and one that no unit reaches pools all rows. "

@@ -64,7 +64,8 @@ def _is_path(value: Any) -> bool:
 def _loaded(value: Any, is_folder: bool) -> Any:
     if is_folder or not _is_path(value):
         return value
-    with explain_read_errors(value, (OSError, msgspec.DecodeError), "It must be COCO's JSON."):
+    advice = "It must be COCO's JSON, or a folder of YOLO text files. Convert a table to one."
+    with explain_read_errors(value, (OSError, msgspec.DecodeError), advice):
         return msgspec.json.decode(Path(value).read_bytes())
 
 

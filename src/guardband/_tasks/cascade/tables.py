@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from guardband._core.errors import InputError
-from guardband._core.labels import strip_shared_word
+from guardband._core.errors import InputError, listing, show
+from guardband._core.labels import strip_shared_word, yes_or_no
 from guardband._core.types import Bools, Floats
 from guardband._evidence.source import Inputs
 from guardband._io import names
@@ -35,6 +35,7 @@ def every_tier(files: FileSource, *, is_sampled: bool) -> Inputs:
     block = _rows_to_use(every, has_result)
     reader.left_out = every.rows - block.rows
     reader.finish(block.rows)
+    _check_found_results(reader)
 
     def named(role: str, values: Floats) -> pa.Table:
         return pa.table(list(values.T), names=reader.columns[role])
@@ -60,6 +61,19 @@ def tiers_reached(files: FileSource, tiers: Sequence[str], *, needs_result: bool
         results = in_tier_order(results, reader.columns["label"], tiers)
     scores = in_tier_order(block["score"], reader.columns["score"], tiers)
     return Inputs(results, scores, reader.other_columns(block))
+
+
+def _check_found_results(reader: Reader) -> None:
+    """Refuse true answers, such as a column 'gold', that were taken for results by their name."""
+    request, values = reader.request, reader.labels.values
+    if request.named["label"] or request.positive is not None or reader.columns["label"][1:]:
+        return
+    if len(values) > 2 and not any(map(yes_or_no, values)):
+        raise InputError(
+            f"The column {show(reader.columns['label'][0])} holds {listing(values, 6)}, not right "
+            "or wrong. A cascade needs a column for each tier that says whether it was right, so "
+            f"repeat --label. {names.ask_for_column(reader.sheets[0], '--label')}"
+        )
 
 
 def _rows_to_use(block: Block, kept: Bools) -> Block:
