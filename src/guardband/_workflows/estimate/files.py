@@ -83,6 +83,7 @@ class Table:
     def _other_judges(self) -> list[str]:
         """List the columns that are named like a judge's, as old.grade is like new.grade."""
         columns = self.sheets[0].columns
+        columns = [*columns, *(f for f in self.sheets[0].nested_fields() if f not in columns)]
         field = self.names["judge"][0].rpartition(".")[2]
         return [
             name

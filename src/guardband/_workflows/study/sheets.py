@@ -86,7 +86,11 @@ def write_rows(
 ) -> None:
     """Write these rows without the ``hidden`` columns, and with the ``empty`` ones to fill in."""
     first, wanted, start = sheets[0], np.sort(rows), 0
-    hidden = [first.columns[first.holder(names.named(first, name, "--score"))] for name in hidden]
+    unread = set(first.nested_fields()).difference(first.columns)  # fields that are no columns
+    hidden = [
+        name if name in unread else first.columns[first.holder(names.named(first, name, "--score"))]
+        for name in hidden
+    ]
     shown = [j for j in range(first.width) if first.columns[j] not in hidden]
     header, cells_by_row = [first.columns[j] for j in shown], {}
     for sheet in sheets:
