@@ -146,6 +146,42 @@ def test_amounts_may_have_a_currency(cli, written):
     )
 
 
+def test_a_point_before_three_digits_of_money_is_asked_about(cli):
+    write("rows.csv", score=SCORES, label=LABELS, amount=np.resize(["950 €", "1.200 €"], 400))
+    assert "--decimal" in refusal(cli, "rows.csv --weight amount --cap 2000")
+    write("rows.csv", score=SCORES, label=LABELS, amount=np.resize(["$950", "$1,200"], 400))
+    certified(cli, "rows.csv --weight amount --cap 2000")
+
+
+def test_an_answer_in_thousands_is_not_marked_as_its_first_digits(cli):
+    write("rows.csv", confidence=SCORES, gold=2, prediction=np.where(LABELS, "2", "2,000"))
+    cli("certify rows.csv --task selective --label gold -r accuracy>=0.6 -o cert.json")
+    assert gb.load("cert.json").counts["positives"] == LABELS.sum()
+
+
+@pytest.mark.parametrize(("positive", "negative"), [("fail", "pass"), ("I", "C"), ("pass", "fail")])
+def test_decisions_in_the_labels_own_words_follow_the_positive_label(positive, negative):
+    labels, new, old = (
+        np.where(each, positive, negative) for each in (LABELS, SCORES > 0.5, SCORES > 0.7)
+    )
+    found = gb.audit(labels, new, baseline=old, pos_label=positive)
+    expected = gb.audit(LABELS, SCORES > 0.5, baseline=SCORES > 0.7)
+    assert (found.estimates, found.differences) == (expected.estimates, expected.differences)
+
+
+def test_a_score_and_label_merged_over_rows_do_not_count_twice(cli):
+    ROWS.assign(remark="fine").to_excel("rows.xlsx", index=False)
+    book = openpyxl.load_workbook("rows.xlsx")
+    for cells in ("A2:A3", "B2:B3"):
+        book.active.merge_cells(cells)
+    book.save("rows.xlsx")
+    assert "row 3, has its score and its label merged" in refusal(cli, "rows.xlsx")
+    for cells in ("A2:A3", "B2:B3"):
+        book.active.unmerge_cells(cells)
+    book.save("rows.xlsx")
+    assert certified(cli, "rows.xlsx").counts["rows"] == 399
+
+
 def test_two_currencies_are_refused(cli):
     write("rows.csv", score=SCORES, label=LABELS, amount=np.resize(["$5", "€5"], 400))
     assert "one currency" in refusal(cli, "rows.csv --weight amount --cap 9")

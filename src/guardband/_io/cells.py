@@ -97,6 +97,12 @@ def cell_key(cell: Any) -> str:
     return {"true": "1", "false": "0"}.get(key, key)
 
 
+def answer_key(cell: Any) -> str:
+    """Return the text by which an answer is marked. One such as 2,000 equals only itself."""
+    text = name_key(cell)
+    return text if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text) else cell_key(cell)
+
+
 class NumberParser:
     """A parser of one numeric column, chunk by chunk, that gives NaN for a blank.
 
@@ -211,7 +217,8 @@ class NumberParser:
             marks = (
                 self._decimal_marks or self._file_marks or ({".", ","} if "," in cell else {"."})
             )
-            if len(marks) != 1:
+            # Money seldom has three decimals, so only its own column can show that it does.
+            if len(marks) != 1 or (sign and not self._decimal_marks and marks & set(cell)):
                 raise ValueError(
                     "is ambiguous. Name the decimal mark with --decimal . or --decimal ,"
                 )

@@ -20,7 +20,7 @@ from guardband._core.labels import (
     says_no_label,
     yes_or_no,
 )
-from guardband._io.cells import BLANK_WORDS, CategoryEncoder, cell_key
+from guardband._io.cells import BLANK_WORDS, CategoryEncoder, answer_key
 from guardband._io.request import Request
 from guardband._io.sheet import Cells, Chunk, EncodedCells, Sheet, dictionary_encode, take_cells
 from guardband._io.source import UndecodableError
@@ -77,7 +77,7 @@ class Labels(CategoryEncoder):
         """Return whether each answer is its row's label, or None where that is blank."""
         truths, given = dictionary_encode(labels), dictionary_encode(answers)
         first, second = (
-            np.array(list(map(cell_key, each.values)), dtype=object) for each in (truths, given)
+            np.array(list(map(answer_key, each.values)), dtype=object) for each in (truths, given)
         )
         is_blank = np.array([self.is_blank(v) or self._is_pending(v) for v in truths.values], bool)
         states = np.where(is_blank[truths.codes], 2, first[truths.codes] == second[given.codes])

@@ -122,6 +122,9 @@ class Reader:
                 parsers = self._parsers(sheet, chunk, positions)
             if len(chunk) and may_have_totals:
                 check_named_total(sheet, chunk, positions["score"][0])
+            if "label" in positions and "count" not in positions:
+                read = (*positions["score"], *positions["label"], *positions.get("weight", ()))
+                chunk.check_rows_differ(list(map(sheet.holder, read)))
             block = Block()
             if isinstance(chunk, ListChunk):
                 chunk.check(positions)

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -48,6 +48,10 @@ class Chunk(ABC):
     @abstractmethod
     def line(self, row: int) -> int:
         """Return the number of the line or record at which a row starts in its file."""
+
+    def check_rows_differ(self, columns: Collection[int]) -> None:
+        """Refuse a row whose cells in all these columns are merged with those above."""
+        return
 
     def rows(self, width: int) -> Iterable[Sequence[Any]]:
         """Return every cell, row by row, to be written in another format."""

@@ -29,6 +29,7 @@ class WorksheetRow(NamedTuple):
     cells: Sequence[Any]
     formats: Sequence[str] = ()
     unsaved: Collection[int] = ()  # the columns whose formulas have no saved value
+    repeated: Collection[int] = ()  # the columns whose cells are merged with those above
 
 
 class Tab(NamedTuple):
@@ -73,6 +74,14 @@ class WorksheetChunk(Chunk):
     def lenient_column(self, index: int) -> list[Any]:
         return [row.cells[index] if index < len(row.cells) else None for row in self.records]
 
+    def check_rows_differ(self, columns: Collection[int]) -> None:
+        for row in self.records:
+            if all(j in row.repeated for j in columns):
+                raise InputError(
+                    f"{self.name}, row {row.number}, has its score and its label merged with the "
+                    "row above, so they would count twice. Unmerge those cells."
+                )
+
 
 class _MergedCells:
     """Gives the value of a merged cell to each row that it spans, as the rows come in order."""
@@ -85,10 +94,15 @@ class _MergedCells:
 
     def filled(self, row: WorksheetRow) -> WorksheetRow:
         cells = dict(enumerate(row.cells))
+        repeated = [
+            j
+            for j, (last, value) in self._open.items()
+            if row.number <= last and not is_blank(value)
+        ]
         for column, last in self._starting.get(row.number, {}).items():
             self._open[column] = last, cells.get(column)
         cells |= {j: value for j, (last, value) in self._open.items() if row.number <= last}
-        return row._replace(cells=[cells.get(j) for j in range(max(cells) + 1)])
+        return row._replace(cells=[cells.get(j) for j in range(max(cells) + 1)], repeated=repeated)
 
 
 def open_workbook(source: InputFile, wanted: Collection[str], title: str | None) -> Sheet:

@@ -14,7 +14,7 @@ from guardband._core import options as option_table
 from guardband._core import validate
 from guardband._core.arrays import as_column, column_names
 from guardband._core.errors import CertificateWarning, InputError, show
-from guardband._core.labels import as_labels, check_decisions, factorize
+from guardband._core.labels import as_labels, check_decisions, factorize, yes_or_no
 from guardband._core.options import Options
 from guardband._core.requirements import Goal, Require, terms_in
 from guardband._core.types import Bools, Floats
@@ -250,6 +250,8 @@ def _decisions(values: Any, pos_label: Any, name: str) -> Bools:
     except InputError:
         if pos_label is None or column.dtype.kind == "f":
             raise
+        return as_labels(column, pos_label, name, complete=False)[0]
+    if pos_label is not None and None in map(yes_or_no, coding.values):  # such as pass and fail
         return as_labels(column, pos_label, name, complete=False)[0]
     check_decisions(coding.values, pos_label)
     return flagged
