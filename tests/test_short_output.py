@@ -57,11 +57,59 @@ def test_passages_are_kept_not_flagged():
 
 @pytest.mark.parametrize(
     ("options", "uses_it"),
-    [({}, False), ({"prevalence": 0.1}, True), ({"weights": np.arange(900) % 3, "cap": 2}, True)],
+    [({}, False), ({"prevalence": 0.1}, False), ({"weights": np.arange(900) % 3, "cap": 2}, True)],
 )
 def test_the_preprint_is_named_where_it_is_used(options, uses_it):
     details = gb.certify(*binormal(900), "precision >= 0.5", **options).details()
     assert ("preprint" in details) == uses_it
+
+
+def test_the_preprint_is_named_for_graded_errors_and_for_accuracy_at_a_prevalence():
+    labels, scores = binormal(900)
+    asked = ["error <= 3", "accepted >= 0.1"]
+    assert "preprint" in gb.certify_selective(2.5 * ~labels, scores, asked, cap=10).details()
+    assert "preprint" in gb.certify(labels, scores, "accuracy >= 0.6", prevalence=0.1).details()
+
+
+@pytest.mark.parametrize(
+    ("asked", "options"),
+    [
+        ("f2 >= 0.5", {"bound": "wsr", "thresholds": [0, 1]}),
+        ("recall >= 0.5", {"bound": "wsr", "units": np.arange(300) // 2}),
+        ("recall >= 0.5", {"method": "crc", "units": np.arange(300) // 2}),
+    ],
+)
+def test_sets_with_a_published_bound_do_not_name_the_preprint(asked, options):
+    labels, scores = (each.reshape(300, 3) for each in binormal(900))
+    assert "preprint" not in gb.certify_multilabel(labels, scores, asked, **options).details()
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"prevalence": 0.01}, "at a prevalence of 1%"),
+        ({"units": np.arange(900) // 3, "cap": 1}, "each unit counting once"),
+        ({"weights": np.arange(900) % 3, "cap": 2}, "at most 2"),
+    ],
+)
+def test_an_audit_with_no_verdict_says_how_rows_are_weighed(options, words):
+    assert words in " ".join(str(gb.audit(*binormal(900), 0.5, **options)).split())
+
+
+def test_the_headline_says_how_empty_rows_count():
+    labels, scores = (each.reshape(300, 3) for each in binormal(900))
+    cert = gb.certify_multilabel(labels, scores, "recall >= 0.8", empty="perfect")
+    assert "as perfect" in repr(cert)
+
+
+def test_the_first_of_two_score_columns_is_not_taken_in_silence():
+    labels, scores = binormal(900)
+    right, p = np.where(labels, "correct", "incorrect"), 1 / (1 + np.exp(-scores))
+    for result in (
+        gb.certify(right, np.c_[p, 1 - p], "recall >= 0.8"),
+        gb.audit(right, np.c_[1 - p, p], 0.5),
+    ):
+        assert "puts 'correct' before 'incorrect'" in " ".join(str(result).split())
 
 
 def results(seed):

@@ -35,6 +35,10 @@ from guardband._evidence.source import IS_ENTRY, Inputs
 from guardband._evidence.tally import SortedRows, Tallies, Tally, tallies_by_group, tally_rows
 
 MOST_GROUPS = 5_000
+_FIRST_COLUMN = (
+    "The score is the first of the two columns, as predict_proba puts {0} before {1}. If yours has "
+    "{0} second, pass that column alone."
+)
 _MOST_COUNTED_SCORES = 50_000_000
 
 
@@ -91,9 +95,11 @@ def scored_rows(inputs: Inputs, *, lower_is_positive: bool = False) -> ScoredRow
     column = 1
     names: tuple[Scalar, ...] = ()
     if array.ndim == 2 and array.shape[1] == 2:
-        column = _positive_column(coding, inputs.pos_label)
-        column, names = named_score_column(column_names(inputs.y_score), coding.values, column)
+        usual = _positive_column(coding, inputs.pos_label)
+        column, names = named_score_column(column_names(inputs.y_score), coding.values, usual)
         settings["score_column"] = column
+        if column == usual == 0 and inputs.pos_label is None:
+            notes += (_FIRST_COLUMN.format(*map(show, sorted(coding.values))),)
     has_units = "units" in inputs.columns
     scores = as_scores(array, column=column, blanks=has_units)
     has_blanks = has_units and bool(np.isnan(scores).any())

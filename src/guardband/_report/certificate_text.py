@@ -8,6 +8,7 @@ from guardband._certificate.task_info import methods_used, task_info
 from guardband._core.errors import count, percent
 from guardband._core.metrics import weighs_rows
 from guardband._core.vocabulary import BOUND_NAMES, PROCEDURE_NAMES, Nouns, Vocabulary
+from guardband._evidence.designs.base import ScoreDesign
 from guardband._report.sources import rests_on
 from guardband._rules.base import FLAG_A_ROW
 
@@ -96,14 +97,33 @@ def describe_method(cert: Contents) -> list[str]:
         )
     if cert.p_value is not None:
         sentences.append(f"The p-value is {cert.p_value:.3g}.")
-    methods, design = methods_used(cert), cert.design
     published = [
-        f"{each.description}, by {each.published_in}" for each in methods if each.published_in
+        f"{each.description}, by {each.published_in}"
+        for each in methods_used(cert)
+        if each.published_in
     ]
-    is_weighted = design.is_sampled or design.prevalence or design.weights or design.units
-    has_costs = any(weighs_rows(each.metric) for each in cert.requirements)
-    preprint = "Dirichlet" in tests or has_costs or (bool(is_weighted) and "binomial" not in tests)
-    return [" ".join(sentences), rests_on(published, preprint=preprint)]
+    return [" ".join(sentences), rests_on(published, preprint=_uses_dirichlet_test(cert))]
+
+
+def _uses_dirichlet_test(cert: Contents) -> bool:
+    """Losses and sets record their bound. For one score a row, the design and metric decide."""
+    if "Dirichlet" in _name_the_tests(cert):
+        return True
+    design = cert.parts[0].design if cert.parts else cert.design
+    bound = cert.settings.get("bound")
+    if (
+        not isinstance(design, ScoreDesign)
+        or not cert.confidence
+        or bound not in (None, "binomial")
+    ):
+        return False
+    if any(weighs_rows(each.metric) for each in cert.requirements):
+        return True
+    weighing = design.is_sampled, design.prevalence, design.weights, design.units, design.cap
+    are_exact = bound == "binomial" or all(
+        "binomial" in each.description or each.name == "mixed_walk" for each in methods_used(cert)
+    )
+    return any(weighing) and not are_exact
 
 
 def assumptions(cert: Contents) -> list[str]:

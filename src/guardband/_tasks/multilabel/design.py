@@ -160,8 +160,10 @@ class RowMean(OneThresholdDesign):
     def qualified(self, subject: str, metric: str, nouns: Nouns) -> str:
         if subject == COVERAGE:
             return f"coverage (the share of {nouns.row}s whose set holds the true class)"
-        over = f" (over {self._counted(metric, nouns)})" * self.skips_empty_rows
-        return f"mean {subject} per {nouns.row}{over}"
+        over = f"over {self._counted(metric, nouns)}"
+        if not self.skips_empty_rows:
+            over = f"counting it as {self.empty} where it is undefined"
+        return f"mean {subject} per {nouns.row} ({over})"
 
     def judged(self, metric: str, nouns: Nouns) -> str:
         if self.skips_empty_rows:

@@ -25,16 +25,25 @@ def headline(found: Findings) -> str:
     level = f"with {percent(found.confidence)} confidence"
     if found.verdict is None:
         where = " for rows that have a score" if found.counts.get("blank_scores") else ""
-        return f"each interval below holds{where}{criterion(found.terms)} {level}, separately."
+        where += _weighing(found) + criterion(found.terms)
+        return f"each interval below holds{where} {level}, separately."
     is_alike = all(found.design.qualifies_alike(check.metric) for check in found.checks)
     claim = partial(_claim, found, Design() if is_alike else found.design)
     claims = claims_behind(found.checks, claim, str(found.part_noun), _covered(found))
     if is_alike:
-        claims += f" ({found.design.qualified('', '', Nouns.from_terms(found.terms)).strip(' ,')})"
+        claims += _weighing(found)
     claims += criterion(found.terms)
     if found.counts.get("blank_scores"):
         claims = f"among rows that have a score, {claims}"
     return headline_for(found.verdict, claims, level)
+
+
+def _weighing(found: Findings) -> str:
+    """Say in brackets how the metrics are averaged or weighted, if rows do not count alike."""
+    design, nouns = found.design, Nouns.from_terms(found.terms)
+    is_alike = design.qualifies_alike("")
+    words = design.qualified("", "", nouns).strip(" ,") if is_alike else design.averaging(nouns)
+    return f" ({words})" if words else ""
 
 
 def headline_for(verdict: Verdict, claims: str, level: str) -> str:
