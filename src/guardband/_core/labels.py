@@ -283,7 +283,10 @@ def code_labels(
         elif complete and named[1:] and all(positive) and set(truths) == {True, False}:
             raise InputError(f"All of {listing(values)} would be positive. Name one with {option}.")
         elif complete and named[1:] and absent:
-            warnings.warn(f"No label is {listing(absent)}. Check the spelling.", stacklevel=4)
+            warnings.warn(
+                f"No label is {listing(absent)}. Check the spelling, unless it is a decision.",
+                stacklevel=4,
+            )
         return LabelCoding(values, positive)
     truths = usual_meanings(values)
     if None in truths or {"0", "-1"} <= set(keys):

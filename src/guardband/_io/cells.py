@@ -322,8 +322,8 @@ class DecisionParser:
         if unclear and (self._positive is None or (complete and not any(positives))):
             raise InputError(
                 f"The decision {show(values[unclear[0]])} {places[unclear[0]]} is not yes or no. "
-                "Write decisions as 1 and 0, or in the labels' own words with --positive. For "
-                "scores, give their threshold."
+                "Write decisions as 1 and 0, or name the word for flagged with --positive, beside "
+                "that for a positive label. For scores, give their threshold."
             )
         are_grades = any(is_number(values[index]) for index in unclear)  # then 1 is a grade too
         flagged = [

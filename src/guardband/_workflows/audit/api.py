@@ -29,6 +29,7 @@ from guardband._pipeline.checks.sample import Sample
 from guardband._pipeline.checks.scale import scale_change
 from guardband._pipeline.score_task import ScoreTask, picked_rows
 from guardband._pipeline.task import task_named
+from guardband._report.certificate_text import describe_rule
 from guardband._rules.threshold import Threshold
 from guardband._stats.seeding import digest
 from guardband._workflows.audit import verdicts
@@ -139,7 +140,7 @@ def run_audit(source: Source, rule: float | Certificate | None, options: Options
         outcomes, parse = task.outcomes(cert, source, options), partial(task.goals_in, cert)
         promised = {promise.goal.requirement: promise.goal for promise in task.promises(cert)}
         goals = tuple(promised.values()) if require is None else parse(require)
-        described = "That of the certificate." if cert.rule.takes_groups else cert.rule.describe()
+        described = "That of the certificate." if cert.rule.takes_groups else describe_rule(cert)[0]
     design = outcomes.design
     lower = options["lower_is_positive"] if cert is None else cert.rule.lower_is_positive
     if rule is None and design.sampled:  # in the caller's own words

@@ -6,7 +6,7 @@ from typing import Any
 from guardband._certificate.task_info import task_info
 from guardband._core.errors import count
 from guardband._core.metrics import weighs_rows
-from guardband._core.vocabulary import Nouns, metric_name
+from guardband._core.vocabulary import Nouns, metric_name, unit_noun
 from guardband._evidence.designs.random_rows import RandomRows
 from guardband._report import model_plots
 from guardband._report.certificate_text import describe_sample
@@ -62,7 +62,8 @@ def audit_document(found: Findings) -> Document:
 
 
 def _size(part: Findings) -> str:
-    text = describe_sample(part.counts, Nouns.from_terms(part.terms), task_info(part.task).words)
+    nouns, unit = Nouns.from_terms(part.terms), unit_noun(part.design.units)
+    text = describe_sample(part.counts, nouns, task_info(part.task).words, unit)
     if blank := part.counts.get("blank_scores"):
         text += f". Left out for a blank score: {count(blank, 'more row')}"
     return f"{text}."
