@@ -57,7 +57,7 @@ def test_a_third_value_is_asked_about_and_both_answers_work(cli, labels, third, 
     save(labels, third)
     message = cli("certify rows.csv", options, ASK, status=2).stderr
     assert "line 2" in message
-    as_blank, as_negative = (shlex.split(s.split(".")[0]) for s in message.split(" add ")[1:])
+    as_blank, as_negative = (shlex.split(s.split(".")[0]) for s in message.split(" add ")[1:3])
     assert counts(cli, "rows.csv", options, as_blank) == (1350, POSITIVES)
     assert counts(cli, "rows.csv", options, as_negative) == (1500, POSITIVES)
 

@@ -10,6 +10,7 @@ import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pytest
+from openpyxl.utils.escape import unescape
 from PIL import Image
 from pyarrow import parquet
 from python_calamine import CalamineWorkbook
@@ -232,6 +233,13 @@ def test_folders_of_masks_are_paired_and_decided(cli, score, mask, task):
     assert "Name a new one" in cli("apply cert.json maps -o out", status=2).stderr
 
 
+def test_two_files_that_could_each_be_the_scores_are_asked_about(cli):
+    for name in ("maps/7.png", "maps/7_seg.png", "masks/7.png"):
+        save_image(name, np.eye(4, dtype=np.uint8))
+    error = cli("certify maps --label masks --task multilabel -r recall>=0.9", status=2).stderr
+    assert "7_seg.png" in error
+
+
 def test_a_bad_image_leaves_no_folder_behind(cli):
     masks, scores = binormal((40, 6, 5))
     gb.certify_multilabel(masks, scores, ASK).save("cert.json")
@@ -295,9 +303,8 @@ def test_escaped_characters_in_workbooks(cli):
     texts = ["a\uffffb", "a\r\nb", "a\x07b", "_x0041_"]
     write("new.csv", score=SCORES[:4], text=texts)
     cli("apply cert.json new.csv -o out.xlsx")
-    assert (
-        CalamineWorkbook.from_path("out.xlsx").get_sheet_by_index(0).to_python()[2][1] == texts[1]
-    )
+    written = CalamineWorkbook.from_path("out.xlsx").get_sheet_by_index(0).to_python()[2][1]
+    assert unescape(written) == texts[1]  # older versions of Calamine leave the escapes in
     cli("apply cert.json out.xlsx -o back.jsonl")
     assert [
         json.loads(line)["text"] for line in Path("back.jsonl").read_text().splitlines()

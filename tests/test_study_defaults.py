@@ -1,5 +1,6 @@
 """A study under default settings: its seed, its labellers' words, and what it shows and says."""
 
+import json
 import secrets
 from pathlib import Path
 
@@ -68,7 +69,8 @@ def test_a_new_word_in_a_sheet_is_asked_about(cli, word):
     error = cli(GO_ON, status=2).stderr
     assert repr(word) in error
     assert "--negative" in error
-    assert not gb.Study.load("s.json", pd.read_csv("pool.csv").score).labels
+    pool = pd.read_csv("pool.csv", float_precision="round_trip")
+    assert not gb.Study.load("s.json", pool.score).labels
     cli(GO_ON, "--negative ok --negative", [word])
     cli(GO_ON)
 
@@ -92,7 +94,8 @@ def test_a_nested_score_is_left_out_of_the_sheet(cli, kind):
     frame.to_parquet("p.parquet")
     frame.to_json("p.jsonl", orient="records", lines=True)
     cli(f"sample p.{kind} --score out.model.p -r precision>=0.8 --budget 600 --state s.json")
-    assert set(pd.read_csv("s_round1.csv").out) == {'{"text": "hello", "model": null}'}
+    (shown,) = set(pd.read_csv("s_round1.csv").out)
+    assert json.loads(shown) == {"text": "hello", "model": None}
 
 
 def test_no_folder_is_named_in_the_state_or_the_certificate(cli, tmp_path, monkeypatch):

@@ -69,6 +69,8 @@ def open_pair(labels: Any, scores: Any) -> tuple[Any, Any]:
                 f"Cannot tell the masks in {labels.paths[0].parent} from the scores. Name them as "
                 "in 7_mask.png, or give the masks' own folder with --label."
             )
+        if not labels.paths[0].parent.samefile(scores.paths[0].parent):
+            _check_holds_only_scores(scores)
         if first != second:
             first, second = ([_subject(stem) for stem in stems] for stems in (first, second))
             if unpaired := (Counter(first) | Counter(second)) - Counter(set(first) & set(second)):
@@ -136,13 +138,28 @@ def _is_named_as_mask(path: Path) -> bool:
     return bool(role) and not re.search(_SCORE_WORDS, role, re.IGNORECASE)
 
 
+def _images_in(folder: Path) -> list[Path]:
+    with _reading(folder):
+        files = [f for f in folder.iterdir() if f.name.lower().endswith(IN_FOLDERS)]
+    return sorted((f for f in files if not f.name.startswith(".")), key=lambda f: _stem(f.name))
+
+
+def _check_holds_only_scores(scores: ArrayFolder) -> None:
+    """With the true masks elsewhere, 7_seg.png beside 7.png may be the model's own output."""
+    first = scores.paths[0]
+    others = sorted(set(_images_in(first.parent)) - set(scores.paths))
+    if others and not _ROLE_IN_NAME.search(_stem(first.name)):
+        raise InputError(
+            f"Cannot tell whether {first.name} or {others[0].name} in {first.parent} holds the "
+            "scores. Keep the scores in a folder of their own."
+        )
+
+
 def open_path(path: Path, *, holds_masks: bool = False) -> Any:
     """Open an NPY file, or a folder of images. One folder may hold both masks and scores."""
     if not path.is_dir():
         return open_npy(path)
-    with _reading(path):
-        files = [f for f in path.iterdir() if f.name.lower().endswith(IN_FOLDERS)]
-    files = sorted((f for f in files if not f.name.startswith(".")), key=lambda f: _stem(f.name))
+    files = _images_in(path)
     masks = [file for file in files if _is_named_as_mask(file)]
     others = [file for file in files if not _is_named_as_mask(file)]
     if masks and not {_subject(_stem(f.name)) for f in masks}.isdisjoint(
