@@ -201,6 +201,7 @@ def test_a_full_disk_leaves_nothing(suffix):
 
 @posix
 @pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM", "SIGHUP"])
+@pytest.mark.slow
 def test_an_interrupt_leaves_nothing(stop):
     def listening():  # a background job inherits an ignored Ctrl-C
         signal.signal(signal.SIGINT, signal.SIG_DFL)

@@ -115,6 +115,7 @@ def of_tiers(seed, shift):
         (of_tiers, "-r accuracy>=0.88 --task cascade"),
     ],
 )
+@pytest.mark.slow
 def test_a_certificate_on_its_own_rows_and_on_worse_ones(cli, columns, options):
     write("rows.csv", **columns(0, 2.5))
     write("worse.csv", **columns(1, 0))

@@ -203,6 +203,7 @@ VALUES = st.recursive(
 
 @settings(max_examples=400)
 @given(st.sampled_from(list(MAKERS)), st.data())
+@pytest.mark.slow
 def test_any_edit_gives_a_usable_certificate_or_a_clear_error(tmp_path, kind, data):
     place = fields = json.loads(made(kind).to_json())
     while True:

@@ -92,12 +92,14 @@ def draws(rows):
     return (rng.integers(rows, size=2000) for _ in range(200))
 
 
+@pytest.mark.slow
 def test_the_share_of_cifar10_accepted():
     labels, scores = real_arrays("multiclass/cifar10.npz")
     certs = [gb.certify_selective(labels[i], scores[i], "accuracy >= 0.97") for i in draws(10_000)]
     assert np.mean([c.predict(scores).mean() if c.certified else 0 for c in certs]) >= 0.87
 
 
+@pytest.mark.slow
 def test_the_share_of_adult_reviewed():
     labels, scores = real_arrays("binary/adult_boosting.csv")
     require = ["precision >= 0.9", "npv >= 0.95"]

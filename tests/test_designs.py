@@ -43,6 +43,7 @@ def words(text):
 
 
 @pytest.mark.parametrize("design", DESIGNS)
+@pytest.mark.slow
 def test_every_metric_and_task(design, tmp_path):
     declared = DESIGNS[design]
     certs = [gb.certify(Y, S, require, **declared) for require in REQUIREMENTS]
@@ -105,6 +106,7 @@ def test_the_headline_names_what_is_promised():
 
 @settings(max_examples=60)
 @given(st.integers(0, 10**6), st.sampled_from([30, 200]), st.sampled_from([0, 1, 9]))
+@pytest.mark.slow
 def test_equal_weights_are_the_plain_call(seed, rows, digits):
     labels, scores = binormal(rows, seed, 0.5)
     scores = scores.round(digits)

@@ -62,6 +62,7 @@ CALLS = {
 
 
 @pytest.mark.parametrize("kind", CALLS)
+@pytest.mark.slow
 def test_lower_is_positive_is_the_mirror_image(kind, tmp_path):
     usual, lower = CALLS[kind](1), CALLS[kind](-1, lower_is_positive=True)
     lower.save(tmp_path / "cert.json")

@@ -36,8 +36,8 @@ def folder(tmp_path, monkeypatch):
 
 
 def with_speed(page):
-    """The job pages start many processes, and Spark starts Java."""
-    is_slow = page.parent.name == "jobs" or "pyspark" in page.read_text("utf-8")
+    """The manual's pages start many processes. The README is among the quick tests."""
+    is_slow = page.parent != ROOT
     return pytest.param(page, marks=[pytest.mark.slow] * is_slow)
 
 

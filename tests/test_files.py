@@ -166,6 +166,7 @@ PIECES = [b",", b";", b'"', b"\n", b"\r", b"\t", b"\0", b"\xff", b"NA", b"%", b"
         max_size=3,
     ),
 )
+@pytest.mark.slow
 def test_any_damage_gives_a_result_or_a_clear_error(cli, rows, kind, edits):
     labels, scores = few = rows[0][:12], rows[1][:12]
     path = Path(f"damaged.{kind}")

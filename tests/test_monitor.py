@@ -14,6 +14,7 @@ def flagged(rows, precision, rng):
 
 
 @pytest.mark.parametrize(("healthy", "limit"), [(0, 150), (100_000, 400)])
+@pytest.mark.slow
 def test_median_delay_after_precision_drops(healthy, limit):
     rng, delays = np.random.default_rng(0), []
     for _ in range(20):

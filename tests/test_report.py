@@ -75,6 +75,7 @@ def test_six_groups_print_on_three_pages(tmp_path):
 
 
 @pytest.mark.parametrize("kind", MAKERS)
+@pytest.mark.slow
 def test_every_kind_has_a_self_contained_report(cli, kind):
     made(kind).save("cert.json")
     cli("report cert.json -o report.html")
