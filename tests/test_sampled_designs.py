@@ -160,3 +160,14 @@ def test_rows_that_were_never_labelled_whatever_their_chance(stated, cli):
     assert cert.cause == "biased_labels"
     pd.DataFrame({"score": S, "label": labels, "p": chances}).to_csv("rows.csv", index=False)
     cli("certify rows.csv -r recall>=0.8 --sampled p --lowest-rate 0.1", status=1)
+
+
+def test_units_keep_their_recall_where_scores_are_far_from_normal():
+    units, kept = np.repeat(np.arange(400), 25), []
+    for rng in map(np.random.default_rng, range(10)):
+        labels = rng.random(len(units)) < 0.15
+        noise = 0.3**0.5 * rng.normal(size=400)[units] + 0.7**0.5 * rng.normal(size=len(units))
+        scores = np.where(labels, 3 + 0.7 * noise, 1 + 0.5 * noise - 3 * np.abs(noise))
+        cert = gb.certify(labels, scores, "precision >= 0.9", units=units, cap=25)
+        kept.append(cert.estimates.get("recall", 0))
+    assert np.mean(kept) > 0.85

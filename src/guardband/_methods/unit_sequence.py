@@ -33,6 +33,7 @@ BETTING_METHOD = MethodInfo(
 
 # These were tuned on synthetic populations. Any values are valid, with a stake below 1.
 _CANDIDATES, _VARIANCE_FACTOR, _RANK_HANDICAP = 150, 4.0, 0.03
+_ROWS_OF_THE_FIT = 20  # of the rarer class: with so many, the probe counts as much as its fit
 _STAKE = 0.95  # the share of a bet's wealth that the worst possible unit would lose
 _BETS_BELOW = 2.0  # times ln(1/δ): the gain, in units of the limit b, up to which bets do better
 _SCORES_TO_DRAW = 50  # with fewer distinct ones, too few data sets are possible for a fair draw
@@ -45,11 +46,11 @@ class Plan:
 
 
 def plan(probe: UnitSample, goal: Goal, testing_units: int, delta: float) -> Plan:
-    """Start where a smooth fit to the probe gives the best chance. Then count ever more rows."""
+    """Start where the probe suggests the best chance. Then count ever more rows."""
     thresholds = _candidates(probe)[:: 1 if goal.shape is Shape.TOP else -1]
     if len(thresholds) < 2:
         return Plan(thresholds, bets=False)
-    sums, times = _smoothed_sums(probe, goal, thresholds), testing_units / probe.size
+    sums, times = _expected_sums(probe, goal, thresholds), testing_units / probe.size
     start = int(sums.margins(goal.alpha, times, _VARIANCE_FACTOR).argmax())
     gain, limit = -sums.total(goal.alpha)[start], sums.limits[start]
     limit_decides = times * gain < _BETS_BELOW * math.log(1 / delta) * limit
@@ -95,6 +96,19 @@ def _candidates(probe: UnitSample) -> Floats:
     thresholds = [short_decimal(low, high) for low, high in pairwise(np.unique(between).tolist())]
     lowest = probe.bins.threshold(int(np.flatnonzero(finite)[-1]))
     return np.unique([lowest, *thresholds, *probe.limits.rates.edges])[::-1]
+
+
+def _expected_sums(probe: UnitSample, goal: Goal, thresholds: Floats) -> Sums:
+    """Average the probe's own sums, which are noisy, with those of a fit, which may be wrong."""
+    seen, fitted = probe.sums(goal, thresholds), _smoothed_sums(probe, goal, thresholds)
+    rarer = min(probe.bins.totals)
+    trust = rarer / (rarer + _ROWS_OF_THE_FIT)
+
+    def mixed(own: Floats, smooth: Floats) -> Floats:
+        return trust * own + (1 - trust) * smooth
+
+    hits, misses = mixed(seen.hits, fitted.hits), mixed(seen.misses, fitted.misses)
+    return Sums(hits, misses, mixed(seen.squares, fitted.squares), fitted.limits)
 
 
 def _smoothed_sums(probe: UnitSample, goal: Goal, thresholds: Floats) -> Sums:
