@@ -14,10 +14,10 @@ from guardband._core import options as option_table
 from guardband._core import validate
 from guardband._core.errors import InputError
 from guardband._core.options import LABELLED_FILE, OPTIONS, SAMPLING, SHOWING, Options
+from guardband._core.scale import COMPARISONS
 from guardband._evidence.source import Inputs
 from guardband._pipeline.certificate import Certificate, load
 from guardband._pipeline.task import task_named
-from guardband._rules.language import COMPARISONS
 from guardband._workflows.audit.api import run_audit
 from guardband._workflows.audit.result import json_values
 

@@ -8,7 +8,6 @@ from typing import Any
 from guardband._cli import terminal
 from guardband._cli.certify import CERTIFYING, deliver, prepare, task_for
 from guardband._cli.command import FILES, command, provenance
-from guardband._core.atomic import write_text
 from guardband._core.errors import InputError
 from guardband._core.options import OPTIONS, SHOWING, Option, Options
 from guardband._pipeline.certificate import Certificate
@@ -69,7 +68,7 @@ def explore(names: Sequence[str], options: Options) -> int:
         return deliver(menu.lines[pick], options)
 
     if options["report"] is not None:
-        write_text(options["report"], menu.report(**terminal.about(options)))
+        menu.report(options["report"], **terminal.about(options))
     certified = [target for target, cert in menu.lines.items() if cert.certified]
     if options["json"]:
         terminal.say_json({"lines": list(map(_as_json, menu.lines.values()))})

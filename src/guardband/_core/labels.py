@@ -1,7 +1,6 @@
 """What labels and group names mean, decided in one place for arrays, files and engines."""
 
 import json
-import operator
 import re
 import unicodedata
 import warnings
@@ -15,6 +14,7 @@ import numpy as np
 
 from guardband._core.arrays import as_column, column_names, same_length
 from guardband._core.errors import InputError, listing, show
+from guardband._core.scale import COMPARISONS
 from guardband._core.types import Array, Bools, Ints, Scalar
 
 _YES = {"true", "yes", "y", "t", "positive", "pos", "correct"}
@@ -37,7 +37,6 @@ _MAYBE_NO_LABEL |= {"open", "unresolved", "unassigned", "inconclusive", "indeter
 _IN_PYTHON = "pos_label="
 _DECIMAL = re.compile(r"[+-]?\d{1,30}([.,]\d{0,30})?([eE][+-]?\d{1,2})?", re.ASCII)
 _RANGE = re.compile(r"([<>]=?) *([+-]?\d*\.?\d+)", re.ASCII)
-_COMPARISONS = {">=": operator.ge, ">": operator.gt, "<=": operator.le, "<": operator.lt}
 
 
 def is_missing(value: Any) -> bool:
@@ -131,7 +130,7 @@ def is_named(value: Any, labels: Any) -> bool:
     if labels is not None and key in map(label_key, [labels, *each_label(labels)]):
         return True
     return bool(_DECIMAL.fullmatch(key)) and any(
-        _COMPARISONS[sign](Decimal(key), Decimal(end)) for sign, end in ranges_in(labels)
+        COMPARISONS[sign](Decimal(key), Decimal(end)) for sign, end in ranges_in(labels)
     )
 
 
@@ -149,7 +148,7 @@ def cells_named(cells: Array, labels: Any) -> Bools:
         return np.array(marks, dtype=bool)[codes].reshape(cells.shape)
     marked = np.zeros(cells.shape, dtype=bool)
     for sign, end in ranges_in(labels):
-        marked |= _COMPARISONS[sign](cells, float(end))
+        marked |= COMPARISONS[sign](cells, float(end))
     for label in each_label(labels):
         with suppress(ValueError):  # a word names no number
             marked |= cells != cells if np.isnan(float(label)) else cells == float(label)

@@ -1,5 +1,6 @@
 """The scale of the caller's scores. Inside guardband, a higher score is always more positive."""
 
+import operator
 from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias, TypeVar
 
@@ -7,6 +8,7 @@ import numpy as np
 
 HalfType: TypeAlias = Literal["float16", "bfloat16"]
 Scores = TypeVar("Scores")
+COMPARISONS = {">=": operator.ge, "<=": operator.le, "<": operator.lt, ">": operator.gt}
 
 
 def oriented(scores: Scores, lower_is_positive: bool) -> Scores:

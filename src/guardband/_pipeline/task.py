@@ -11,7 +11,7 @@ import numpy as np
 from guardband._certificate.contents import Contents, Finding
 from guardband._certificate.task_info import TaskInfo
 from guardband._core import options as option_table
-from guardband._core import registry, validate
+from guardband._core import registry
 from guardband._core.errors import InputError
 from guardband._core.options import Options
 from guardband._core.requirements import Goal
@@ -132,10 +132,9 @@ class Task(TaskInfo, ABC, Generic[SpecT, DataT]):
     def refuse_other_designs(self, options: Options, reason: str) -> None:
         """Raise if new rows are sampled, counted or compared in a way that this task lacks."""
         declared = (*option_table.SAMPLING, "counts", "groups", "baseline")
-        given = {name: options.get(name) for name in declared if name not in self.options}
-        if "sampled" in given and options.get("chances") is not None:
-            given["sampled"] = options["chances"]
-        validate.unused(reason, **given)
+        option_table.refuse(
+            options, [name for name in declared if name not in self.options], reason
+        )
 
     def promises(self, cert: Contents) -> list[Promise]:
         """List what is certified, in the order in which a monitor stores it."""

@@ -62,7 +62,7 @@ def sample_size(cert: Contents) -> str:
 
 
 def _what_it_keeps(cert: Contents, size: str) -> str | None:
-    """Give the first few estimates that the headline does not promise."""
+    """Give the main estimates that the headline does not promise."""
     required = {each.metric for each in cert.requirements}
     others = {k: v for k, v in cert.estimates.items() if k not in required | _DETAILS}
     if not (shown := others or cert.estimates):

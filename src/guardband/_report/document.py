@@ -125,7 +125,7 @@ class Document:
     warnings: Sequence[str] = ()
     model: str | None = None
     size: str = ""  # of the sample
-    summary: Sequence[Section] = ()  # printed by default, in place of the sections
+    summary: Sequence[Section]  # printed by default, in place of the sections
     next_step: str = ""  # after the summary
     sections: Sequence[Section]
 
@@ -135,7 +135,7 @@ class Document:
             lines += [fill(paragraph), ""]
         in_full = (Section("Model", "", [self.model]), *self.sections)
         brief = (*self.summary, Section("Next", "", [self.next_step]))
-        for section in in_full if verbose or not self.summary else brief:
+        for section in in_full if verbose else brief:
             lines += _section_lines(section) if section.label is not None else []
         return printable("\n".join(lines).replace("\n\n\n", "\n\n"))
 

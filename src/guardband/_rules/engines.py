@@ -13,9 +13,10 @@ import numpy as np
 
 from guardband._core.errors import InputError
 from guardband._core.groups import PADDING
+from guardband._core.scale import COMPARISONS
 from guardband._rules import sql
 from guardband._rules.base import Rule
-from guardband._rules.language import COMPARISONS, Groups, NumPyLanguage
+from guardband._rules.language import Groups, NumPyLanguage
 
 _PANDAS_TYPES = {"yes or no": "boolean", "number": "Int64", "text": "string"}
 

@@ -1,6 +1,5 @@
 """The language in which a rule is written once, and its translation for NumPy."""
 
-import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
@@ -8,9 +7,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from guardband._core.groups import text_of
+from guardband._core.scale import COMPARISONS
 from guardband._core.types import Array, Bools, Floats, Ints
-
-COMPARISONS = {">=": operator.ge, "<=": operator.le, "<": operator.lt, ">": operator.gt}
 
 
 class Language(Protocol):
