@@ -2,6 +2,7 @@
 
 import time
 from importlib.util import find_spec
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,13 @@ FILES = (
     "hanna_coherence",
 )
 UNLABELLED = 20_000
+
+
+class Figures(NamedTuple):
+    worth: float
+    misses: str
+    refusals: int
+    seconds: float
 
 
 def ours(human, judge, others):
@@ -50,7 +58,7 @@ def cases(setup):
 
 
 def measure(methods, labels, human, judge, draws):
-    """Return each method's worth in labels, its miss rate on each side, and its CPU time."""
+    """Yield each method's worth in labels, its miss rates, its refusals and its CPU time."""
     rng, truth = np.random.default_rng(0), human.mean()
     ends, alone, spent = {name: [] for name in methods}, [], dict.fromkeys(methods, 0.0)
     for _ in range(draws):
@@ -67,23 +75,27 @@ def measure(methods, labels, human, judge, draws):
         low, high = np.array(ends[name]).T
         worth = (np.mean(alone) / np.mean(high - low)) ** 2
         misses = f"{(low > truth).mean():.1%}, {(high < truth).mean():.1%}"
-        refusals = int((high - low == 1).sum())
-        yield name, f"{worth:.2f}", misses, refusals, duration(spent[name] / draws)
+        yield Figures(worth, misses, int((high - low == 1).sum()), spent[name] / draws)
 
 
 def run(setup):
     peers = {"ppi-python": ("ppi_py", ppi), "judgy": ("judgy", judgy)}
     methods = {"guardband": ours} | {n: f for n, (module, f) in peers.items() if find_spec(module)}
     draws = setup.size(200, 3)
+    found = {
+        (name, labels): list(measure(methods, labels, *np.array(columns, dtype=float), draws))
+        for name, labels, *columns in cases(setup)
+    }
     yield paragraph(f"""
         Each case is drawn {draws} times, with {UNLABELLED:,} more rows that only the judge saw.
-        Worth is the labels that the exact interval of the humans alone would need for the same
-        mean width, as a multiple. Each side may miss in 5% of draws. A refusal counts as the
-        interval from 0 to 1.""")
-    rows = [
-        [name, labels, *line]
-        for name, labels, *columns in cases(setup)
-        for line in measure(methods, labels, *np.array(columns, dtype=float), draws)
-    ]
-    header = ["Case", "Labels", "Method", "Worth", "Too high, too low", "Refused", "CPU time"]
-    yield table(header, rows)
+        Each figure is a *worth*: the labels that the humans' exact interval would need for the same
+        mean width, as a multiple. In brackets is how often the interval lay too high, and too low;
+        5% of each is allowed. A refusal counts as the interval from 0 to 1.""")
+    lines = [[*case, *(f"{f.worth:.2f} ({f.misses})" for f in own)] for case, own in found.items()]
+    by_method = list(zip(*found.values(), strict=True))
+    if real := [found[name, 300] for name in FILES if (name, 300) in found]:
+        means = np.mean([[each.worth for each in own] for own in real], axis=0)
+        lines.append([f"Mean of the {len(real)} files", 300, *(f"{mean:.2f}" for mean in means)])
+    lines.append(["Refusals in all", "", *(sum(f.refusals for f in own) for own in by_method)])
+    times = (duration(np.mean([each.seconds for each in own])) for own in by_method)
+    yield table(["Case", "Labels", *methods], [*lines, ["Mean CPU time", "", *times]])

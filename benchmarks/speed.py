@@ -41,11 +41,12 @@ def importing(module):
 
 
 def weighted_audit(rows, groups):
-    """Seconds for an audit by group, without weights and with skewed ones that all differ."""
+    """Seconds for an audit by group, without and with skewed weights; then the same, printed."""
     (labels, scores), rng = binormal((rows,), 0.3), np.random.default_rng(1)
     plain = partial(gb.audit, labels, scores, 0.5, groups=rng.integers(groups, size=rows))
     weighted = partial(plain, weights=rng.lognormal(size=rows), cap=20)
-    return np.min([(seconds(plain, 1), seconds(weighted, 1)) for _ in range(3)], axis=0)
+    calls = plain, weighted, lambda: str(plain()), lambda: str(weighted())
+    return np.min([[seconds(call, 1) for call in calls] for _ in range(3)], axis=0)
 
 
 def run(setup):
@@ -85,8 +86,9 @@ def run(setup):
         cross a step: past 2²² true pixels their scores are no longer held, and two more passes read
         them again.""")
     rows, groups = setup.size((10**5, 500), (2000, 10))
-    plain, weighted = weighted_audit(rows, groups)
+    plain, weighted, printed, weighted_printed = weighted_audit(rows, groups)
     yield paragraph(f"""
         An audit of {rows:,} rows in {groups} groups takes {duration(plain)}. With log-normal
-        weights capped at 20 it takes {duration(weighted)}, or {weighted / plain:.1f}× as long. No
-        gap between groups is read; each is worked out when it is.""")
+        weights capped at 20 it takes {duration(weighted)}, or {weighted / plain:.1f}× as long.
+        Printed, with two gaps between groups, they take {duration(printed)} and
+        {duration(weighted_printed)}.""")
