@@ -257,7 +257,7 @@ def test_choose_follows_its_advice_on_repeated_runs(cli, is_long):
     assert cert.estimates["error"] == pytest.approx(error)
 
     error = write_results(is_long, seed=1)
-    assert f"{error:.1%}" in cli("audit cert.json rows.csv", status=None).output
+    assert f"{1 - error:.1%}" in cli("audit cert.json rows.csv", status=None).output
     assert "500 units counted" in cli("monitor cert.json rows.csv").output
 
 

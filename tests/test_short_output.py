@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 from support import binormal
 
 import guardband as gb
@@ -48,6 +49,47 @@ def test_choose_speaks_of_accuracy(cli):
     assert "mean error is at most 0.2" in cli("certify r.csv --task choose -r error<=0.2").stdout
 
 
+@pytest.mark.parametrize(
+    ("asked", "status", "opening"),
+    [
+        ("", 0, "Holds: on new data, accuracy is at least 80%, with"),
+        ("-r error<=0.2", 0, "Holds: on new data, accuracy is at least 80%, with"),
+        ("-r accuracy<=0.95", 0, "Holds: on new data, accuracy is at most 95%, with"),
+        ("-r accuracy>=0.95", 1, "Broken: these rows show, with 90% confidence, that accuracy is"),
+    ],
+)
+def test_an_audit_of_a_choice_speaks_of_accuracy(cli, asked, status, opening):
+    for name, right in (("r.csv", 370), ("new.csv", 350)):
+        Path(name).write_text(
+            "a,b\n" + "1,1\n" * 200 + "0,1\n" * (right - 200) + "0,0\n" * (400 - right)
+        )
+    cli("certify r.csv --task choose -r accuracy>=0.8 -o c.json")
+    shown = cli(f"audit c.json new.csv {asked}", status=status).stdout
+    assert shown.startswith(opening)
+    low, high = binomtest(350, 400).proportion_ci(0.9)
+    assert f"87.5%  {low:.1%} to {high:.1%}" in shown
+    assert "error" not in shown
+
+
+@pytest.mark.parametrize("asked", ["precision >= 0.8", "recall >= 0.999"])
+def test_an_audit_on_the_certified_rows_gives_no_bound(asked):
+    labels, scores = binormal(900)
+    cert = gb.certify(labels, scores, "precision >= 0.8")
+    with pytest.warns(UserWarning, match="fresh rows"):
+        audit = gb.audit(labels, scores, cert, require=asked)
+    (check,) = audit.checks
+    assert check.verdict == "undecided"
+    assert check.bound < audit.estimates[check.metric]
+    assert "rows show" not in str(audit)
+
+
+def test_the_headline_names_the_cells_left_out():
+    labels, scores = (each.reshape(300, 3) for each in binormal(900))
+    labels = np.where(np.arange(900).reshape(300, 3) % 7 == 0, 255, labels)
+    cert = gb.certify_multilabel(labels, scores, "recall >= 0.8", ignore=255)
+    assert "leaving out cells marked 255" in " ".join(str(cert).split("\n\n")[0].split())
+
+
 def test_passages_are_kept_not_flagged():
     labels, scores = binormal(3000)
     cert = gb.certify(labels, scores, "hit_rate >= 0.7", units=np.arange(3000) // 10)
@@ -62,6 +104,13 @@ def test_passages_are_kept_not_flagged():
 def test_the_preprint_is_named_where_it_is_used(options, uses_it):
     details = gb.certify(*binormal(900), "precision >= 0.5", **options).details()
     assert ("preprint" in details) == uses_it
+
+
+@pytest.mark.parametrize("options", [{}, {"thresholds": [0.1, 0.3]}])
+def test_recall_at_a_prevalence_needs_no_preprint(options):
+    cert = gb.certify(*binormal(900), "recall >= 0.5", prevalence=0.1, **options)
+    assert "binomial test" in cert.details()
+    assert "preprint" not in cert.details()
 
 
 def test_the_preprint_is_named_for_graded_errors_and_for_accuracy_at_a_prevalence():

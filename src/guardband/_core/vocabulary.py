@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from guardband._core.errors import percent
 from guardband._core.metrics import beta_in
@@ -54,15 +54,19 @@ class MethodInfo(NamedTuple):
     name: str
     description: str
     uses_seed: bool = False
+    test: Literal["binomial", "dirichlet"] | None = None  # with None, design and metric decide
     tests_few_candidates: bool = False  # as opposed to every threshold
     needs_monotone_loss: bool = False
     risk_note: str = ""  # how to read the plot of the risk
     published_in: str = ""  # with none, the proof is this project's own
 
 
-def unit_noun(name: str | None) -> str:
-    """Return the word for one unit. Other names than these are columns', and may have no plural."""
-    return name if name in ("image", "volume", "document") else "unit"
+def unit_noun(name: str | None, row: str = "row") -> str:
+    """Return the word for one unit, which must differ from that for a ``row``.
+
+    Other names than these are columns', and may have no plural.
+    """
+    return name if name in ("image", "volume", "document") and name != row else "unit"
 
 
 class Nouns(NamedTuple):

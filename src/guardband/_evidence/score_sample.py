@@ -114,6 +114,9 @@ class ScoreSample(ABC):
     def has_binomial_counts(self, goal: Goal) -> bool:
         return self.is_binomial or goal.is_share_of_units
 
+    def has_binomial_test(self, goal: Goal) -> bool:
+        return self.has_binomial_counts(goal)
+
     @abstractmethod
     def values(self, goal: Goal, threshold: float) -> tuple[Floats, Array]:
         """Return values of X, and how many units have each. None is below the unit's true one."""

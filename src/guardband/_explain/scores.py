@@ -45,7 +45,7 @@ def explain_threshold(
     settings = {"maximize": spec.objective.name, **_cost_settings(spec)}
     candidates, is_one_threshold = (), spec.grid is not None and len(result.candidates) == 1
     if spec.grid is not None:
-        is_exact = all(map(sample.has_binomial_counts, spec.goals))
+        is_exact = all(map(sample.has_binomial_test, spec.goals))
         settings["bound"] = spec.bound or ("binomial" if is_exact else "dirichlet")
         settings["fwer"] = spec.grid.procedure.name
         candidates = tuple(result.candidates[result.certified].tolist())

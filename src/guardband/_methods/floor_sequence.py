@@ -19,7 +19,9 @@ from guardband._stats import binomial
 from guardband._stats.seeding import Key
 
 METHOD = MethodInfo(
-    "floor_sequence", "exact binomial tests in a fixed sequence that starts near the other limit"
+    "floor_sequence",
+    "exact binomial tests in a fixed sequence that starts near the other limit",
+    test="binomial",
 )
 
 

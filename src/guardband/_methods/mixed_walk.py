@@ -22,7 +22,10 @@ from guardband._stats import binomial
 from guardband._stats.seeding import Key, generator
 
 METHOD = MethodInfo(
-    "mixed_walk", "the rank walk on a random mixture of cases and controls", uses_seed=True
+    "mixed_walk",
+    "the rank walk on a random mixture of cases and controls",
+    test="binomial",
+    uses_seed=True,
 )
 
 _SPARE = 1.5  # standard deviations of each class are left over, on average. Any number is valid.

@@ -14,9 +14,11 @@ from guardband._methods.zones import Zone
 from guardband._stats import binomial
 from guardband._stats.seeding import Key
 
-METHOD = MethodInfo("order_statistics", "an exact binomial test on order statistics")
+METHOD = MethodInfo(
+    "order_statistics", "an exact binomial test on order statistics", test="binomial"
+)
 WEIGHTED_METHOD = MethodInfo(
-    "weighted_order", "Dirichlet tests in a fixed sequence from the safe end"
+    "weighted_order", "Dirichlet tests in a fixed sequence from the safe end", test="dirichlet"
 )
 
 
@@ -36,7 +38,7 @@ class OrderStatistics:
         if sample.is_binomial:
             method, passing = METHOD, self._binomial_passes(sample.bins, safest_first)
         else:
-            is_exact = all(map(sample.has_binomial_counts, self.goals))
+            is_exact = all(map(sample.has_binomial_test, self.goals))
             method = METHOD if is_exact else WEIGHTED_METHOD
             passing = self._passes_by_bisection(sample, safest_first)
         cuts = np.zeros(len(sample.bins.low), dtype=bool)

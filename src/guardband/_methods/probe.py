@@ -21,6 +21,7 @@ from guardband._stats.seeding import Key, generator
 METHOD = MethodInfo(
     "probed_sequence",
     "exact binomial tests in a fixed sequence over the distinct scores",
+    test="binomial",
     uses_seed=True,
 )
 

@@ -18,7 +18,9 @@ from guardband._methods.results import SampleSizeNeed
 from guardband._stats import binomial
 from guardband._stats.seeding import Key, generator
 
-METHOD = MethodInfo("rank_walk", "the rank walk with exact binomial tests", uses_seed=True)
+METHOD = MethodInfo(
+    "rank_walk", "the rank walk with exact binomial tests", test="binomial", uses_seed=True
+)
 
 # The errors that each anchor allows, and its weight. Any values that ignore the data are valid.
 # These kept the most recall on synthetic populations, among those that start at no errors.

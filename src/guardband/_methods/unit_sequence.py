@@ -20,12 +20,14 @@ from guardband._stats.seeding import Key, generator
 METHOD = MethodInfo(
     "unit_sequence",
     "Dirichlet tests in a fixed sequence that a few units planned",
+    test="dirichlet",
     uses_seed=True,
     tests_few_candidates=True,
 )
 BETTING_METHOD = MethodInfo(
     "unit_bets",
     "randomised betting tests in a fixed sequence that a few units planned",
+    test="dirichlet",
     uses_seed=True,
     tests_few_candidates=True,
     risk_note="A bet can pass where the bound drawn here is a little above α.",

@@ -22,10 +22,13 @@ from guardband._methods.zones import Zone
 from guardband._stats import binomial, dirichlet
 from guardband._stats.seeding import Key, generator
 
-METHOD = MethodInfo("weighted_walk", "the rank walk with Dirichlet tests", uses_seed=True)
+METHOD = MethodInfo(
+    "weighted_walk", "the rank walk with Dirichlet tests", test="dirichlet", uses_seed=True
+)
 SEQUENCE_METHOD = MethodInfo(
     "weighted_sequence",
     "Dirichlet tests in a fixed sequence over the distinct scores",
+    test="dirichlet",
     uses_seed=True,
 )
 

@@ -38,7 +38,7 @@ def certificate_document(cert: Contents) -> Document:
         size=f"{size}." if cert.counts["rows"] else "",
         summary=[why_not, rule, Section("Keeps", "", [_what_it_keeps(cert, size)]), notes],
         next_step=_next_step(cert),
-        sections=[
+        sections=lambda: [
             why_not,
             rule,
             Section(

@@ -6,6 +6,7 @@ from guardband._core.errors import count
 from guardband._core.vocabulary import Nouns, metric_name
 from guardband._evidence.designs.base import ScoreDesign
 from guardband._report.certificate_plots import tested_thresholds
+from guardband._report.certificate_text import unit_of
 from guardband._report.document import SHOWN_PARTS, Grid, confusion_grid, confusion_lines
 from guardband.tables import Table
 
@@ -37,7 +38,7 @@ def basis(cert: Contents, metric: str) -> str:
     """Count the rows or units that an estimate rests on."""
     task, design, row = task_info(cert.task), cert.design, Nouns.from_terms(cert.terms).row
     if "units" in cert.counts:
-        return count(cert.counts["units"], "unit")
+        return count(cert.counts["units"], unit_of(cert))
     ratio, is_weighted = task.metrics.get(metric), design.averaging(Nouns.from_terms(cert.terms))
     if ratio and cert.table and not is_weighted and sum(cert.table) == cert.counts["rows"]:
         noun = task.words.rows_in.get(ratio.hits | ratio.misses, row)

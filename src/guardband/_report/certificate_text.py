@@ -53,9 +53,7 @@ def describe_rule(cert: Contents) -> list[str]:
 
 
 def unit_of(cert: Contents) -> str:
-    """Return the word for one unit, unless that is the word for a row."""
-    noun = unit_noun(cert.design.units)
-    return "unit" if noun == Nouns.from_terms(cert.terms).row else noun
+    return unit_noun(cert.design.units, Nouns.from_terms(cert.terms).row)
 
 
 def describe_sample(
@@ -64,7 +62,7 @@ def describe_sample(
     """Say how many rows and units were labelled, with no full stop."""
     text = count(counts["rows"], f"labelled {nouns.row}")
     if "empty_rows" in counts:
-        text += f" in {count(counts['units'], 'unit')}," if "units" in counts else ""
+        text += f" in {count(counts['units'], unit)}," if "units" in counts else ""
         text += f" with {count(counts.get('positives', 0), f'true {nouns.label}')} in all"
         return f"{text}; {counts['empty_rows']:,} of the {nouns.row}s have none"
     if "positives" in counts:
@@ -100,7 +98,7 @@ def describe_method(cert: Contents) -> list[str]:
         sentences.append(f"{count(counts['set_aside'], 'label')} were used to plan the test.")
     elif counts.get("set_aside"):
         sentences.append(
-            f"{counts['set_aside']:,} of the {'unit' if 'units' in counts else nouns.row}s, "
+            f"{counts['set_aside']:,} of the {unit_of(cert) if 'units' in counts else nouns.row}s, "
             "picked at random, were set aside to choose the order of the tests."
         )
     if cert.p_value is not None:
@@ -114,24 +112,19 @@ def describe_method(cert: Contents) -> list[str]:
 
 
 def _uses_dirichlet_test(cert: Contents) -> bool:
-    """Losses and sets record their bound. For one score a row, the design and metric decide."""
-    if "Dirichlet" in _name_the_tests(cert):
+    """Go by the methods and the bound. Where those leave it open, the design and metric decide."""
+    bound, tests = cert.settings.get("bound"), {each.test for each in methods_used(cert)}
+    if "dirichlet" in (bound, *tests):
         return True
+    if cert.confidence is None or bound not in (None, "binomial"):
+        return False
     design = cert.parts[0].design if cert.parts else cert.design
-    bound = cert.settings.get("bound")
-    if (
-        not isinstance(design, ScoreDesign)
-        or not cert.confidence
-        or bound not in (None, "binomial")
-    ):
+    if not isinstance(design, ScoreDesign):
         return False
     if any(weighs_rows(each.metric) for each in cert.requirements):
         return True
     weighing = design.is_sampled, design.prevalence, design.weights, design.units, design.cap
-    are_exact = bound == "binomial" or all(
-        "binomial" in each.description or each.name == "mixed_walk" for each in methods_used(cert)
-    )
-    return any(weighing) and not are_exact
+    return bound is None and None in tests and any(weighing)
 
 
 def assumptions(cert: Contents) -> list[str]:

@@ -127,15 +127,17 @@ class Document:
     size: str = ""  # of the sample
     summary: Sequence[Section]  # printed by default, in place of the sections
     next_step: str = ""  # after the summary
-    sections: Sequence[Section]
+    sections: Callable[[], Sequence[Section]]  # some are costly, so they are built when shown
 
     def as_text(self, *, verbose: bool = False) -> str:
         lines = []
         for paragraph in (*(f"Warning: {text}" for text in self.warnings), self.verdict):
             lines += [fill(paragraph), ""]
-        in_full = (Section("Model", "", [self.model]), *self.sections)
-        brief = (*self.summary, Section("Next", "", [self.next_step]))
-        for section in in_full if verbose else brief:
+        if verbose:
+            sections = (Section("Model", "", [self.model]), *self.sections())
+        else:
+            sections = (*self.summary, Section("Next", "", [self.next_step]))
+        for section in sections:
             lines += _section_lines(section) if section.label is not None else []
         return printable("\n".join(lines).replace("\n\n\n", "\n\n"))
 

@@ -35,7 +35,8 @@ def card(document: Document) -> str:
 
 def _render(template: str, document: Document, **values: Any) -> str:
     values |= {"today": datetime.date.today().isoformat(), "version": VERSION, "draw": _both_sizes}
-    return _environment().get_template(template).render(document=document, **values)
+    values |= {"document": document, "sections": document.sections()}
+    return _environment().get_template(template).render(values)
 
 
 @cache

@@ -54,9 +54,12 @@ class CaseControlSample(ScoreSample):
     def values(self, goal: Goal, threshold: float) -> tuple[Floats, Array]:
         return self._cell_values(goal), np.array(self.bins.table_at(threshold))
 
+    def has_binomial_test(self, goal: Goal) -> bool:
+        return goal.counted in (POSITIVES, NEGATIVES)  # the other class has no part in it
+
     def p_value(self, goal: Goal, threshold: float, level: float) -> float:
         table = self.bins.table_at(threshold)
-        if goal.counted in (POSITIVES, NEGATIVES):  # the other class has no part in it
+        if self.has_binomial_test(goal):
             hits, misses = goal.tested.counts(table)
             return float(binomial.p_value(misses, hits + misses, goal.alpha))
         return _p_value(self.prevalence, goal.harms, table, level)

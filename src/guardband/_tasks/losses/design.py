@@ -61,7 +61,8 @@ class BoundedLosses(UserLoss):
         return kind(**fields)
 
     def as_asked(self, requirement: Requirement) -> Requirement:
-        if not self.asked_as_accuracy or requirement.direction != "<=":
+        limits_the_loss = requirement.metric in self.limits and requirement.direction == "<="
+        if not (self.asked_as_accuracy and limits_the_loss):
             return requirement
         return Requirement("accuracy", ">=", round(1 - requirement.target, 12))
 

@@ -189,6 +189,8 @@ class LossesTask(Task[LossSpec, LossInput]):
             losses = as_numbers(blanks_as_nan(as_column(given[name], "losses")), "losses")
             losses = design.with_blanks_filled(losses, name)
             values[name] = loss_table.scaled_losses(losses, limits[name], None)
+        if design.asked_as_accuracy:
+            values["accuracy"] = 1 - values[names[0]]
         rows = len(values[names[0]])
         weights = loss_weights(design, inputs, rows)
         if weights is not None:

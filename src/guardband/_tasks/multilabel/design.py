@@ -56,7 +56,8 @@ class SetDesign(Design):
         if self.background is not None:
             subject += f" (not the background, {show(self.classes[self.background])})"
         slices = ", taking each slice of the array as an independent image" * self.is_stack
-        return super().claim(subject, requirement, nouns) + slices
+        ignored = "" if self.ignore is None else f", leaving out cells marked {show(self.ignore)}"
+        return super().claim(subject, requirement, nouns) + ignored + slices
 
     def assumptions(self, nouns: Nouns) -> list[str]:
         if self.ignore is None:

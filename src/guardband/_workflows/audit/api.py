@@ -154,15 +154,15 @@ def run_audit(source: Source, rule: float | Certificate | None, options: Options
     judged = whole.parts if whole.parts and (is_for_each_part or not whole.measures) else [whole]
     margins = verdicts.margins(options["margin"], judged[0], task.words.margin_metrics)
     checked = parse(levels) if levels else () if gaps else goals
-    asked, limits = [goal.requirement for goal in checked], verdicts.gap_limits(gaps, whole)
-    results = verdicts.check_all(judged, asked, margins, delta, limits.items())
-    cautions: list[str] = []
+    asked = [design.as_asked(goal.requirement) for goal in checked]
+    limits = verdicts.gap_limits(gaps, whole)
+    cautions: dict[str, tuple[verdicts.Verdict, ...]] = {}  # each with the verdicts it rules out
     if cert is not None and (change := scale_change(cert, source.load().y_score)):
-        cautions.append(change)
-        results = [replace(c, verdict="undecided") if c.verdict == "holds" else c for c in results]
+        cautions[change] = ("holds",)
     if cert is not None and _are_its_own_rows(cert, whole):
-        cautions.append(_SAME_ROWS)
-        results = [replace(check, verdict="undecided") for check in results]
+        cautions[_SAME_ROWS] = ("holds", "broken")
+    ruled_out = {verdict for each in cautions.values() for verdict in each}
+    results = verdicts.check_all(judged, asked, margins, delta, limits.items(), ruled_out)
 
     terms = {**({} if cert is None else cert.terms), **terms_in(goals)}
     result = build_audit(

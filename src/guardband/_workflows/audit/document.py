@@ -10,7 +10,7 @@ from guardband._core.vocabulary import Nouns, metric_name, unit_noun
 from guardband._evidence.designs.random_rows import RandomRows
 from guardband._report import model_plots
 from guardband._report.certificate_text import describe_sample
-from guardband._report.document import SHOWN_PARTS, Document, InText, Picture, Section
+from guardband._report.document import SHOWN_PARTS, Content, Document, InText, Picture, Section
 from guardband._report.sources import how_to_reproduce, rests_on
 from guardband._workflows.audit import grids, plots, sentences
 from guardband._workflows.audit.findings import Findings, required_metrics, shown_metrics
@@ -28,7 +28,6 @@ def audit_document(found: Findings) -> Document:
     rest = [f"And {more:,} more, in the JSON."] * (more > 0)
     rule = Section("Rule", "", [found.rule], is_in_header=True)
     checks = Section("Checks", "Checks", sentences.describe_checks(found))
-    changes = [*grids.changes(found), _about_unpaired(found), _forest(found, of_difference=True)]
     return Document(
         status=sentences.status(found),
         headline=sentences.headline(found),
@@ -44,13 +43,13 @@ def audit_document(found: Findings) -> Document:
             Section("Intervals", "", [grids.brief(found), *rest], is_wide=True),
             Section("Notes", "", found.notes),
         ],
-        sections=[
+        sections=lambda: [
             rule,
             Section("Data", "", [InText(_size(found))]),
             checks,
             Section("Intervals", "Intervals", [*grids.levels(found), *rest], is_wide=True),
             Section(None, "", [_forest(found, of_difference=False)]),
-            Section("Changes", "Changes from the baseline", changes, is_wide=True),
+            Section("Changes", "Changes from the baseline", _changes(found), is_wide=True),
             Section("Counts", "Counts", grids.confusion(found), is_wide=True),
             Section(None, "Other thresholds", [_operating_picture(found)]),
             Section("Notes", "Notes", found.notes),
@@ -62,11 +61,16 @@ def audit_document(found: Findings) -> Document:
 
 
 def _size(part: Findings) -> str:
-    nouns, unit = Nouns.from_terms(part.terms), unit_noun(part.design.units)
+    nouns = Nouns.from_terms(part.terms)
+    unit = unit_noun(part.design.units, nouns.row)
     text = describe_sample(part.counts, nouns, task_info(part.task).words, unit)
     if blank := part.counts.get("blank_scores"):
         text += f". Left out for a blank score: {count(blank, 'more row')}"
     return f"{text}."
+
+
+def _changes(found: Findings) -> list[Content]:
+    return [*grids.changes(found), _about_unpaired(found), _forest(found, of_difference=True)]
 
 
 def _method(found: Findings) -> list[str]:

@@ -7,7 +7,7 @@ from itertools import product
 
 from guardband._certificate.task_info import task_info
 from guardband._core.errors import count, percent
-from guardband._core.vocabulary import Nouns, metric_name
+from guardband._core.vocabulary import Nouns, metric_name, unit_noun
 from guardband._report.document import SHOWN_PARTS, Grid, confusion_grid, confusion_lines
 from guardband._stats.intervals import gap_between
 from guardband._workflows.audit.findings import (
@@ -147,7 +147,8 @@ def _wrapped(text: str, width: int) -> str:
 
 
 def _counted(found: Findings) -> str:
-    return "unit" if "units" in found.counts else Nouns.from_terms(found.terms).row
+    row = Nouns.from_terms(found.terms).row
+    return unit_noun(found.design.units, row) if "units" in found.counts else row
 
 
 def _about_gaps(found: Findings) -> str:

@@ -88,15 +88,22 @@ def describe_checks(found: Findings) -> list[str]:
     return lines + [_describe_check(found, alike) for alike in holding.values()]
 
 
-def describe_verdict(check: Check, subject: str, target: str, bound: str, parts: str = "") -> str:
-    """``parts`` counts those that this check stands for, if it is the closest of several."""
+def describe_verdict(
+    check: Check, subject: str, target: str, bound: str | None, parts: str = ""
+) -> str:
+    """``parts`` counts those that this check stands for, if it is the closest of several.
+
+    There is no ``bound`` where a warning says why the rows cannot give one.
+    """
     where = "" if check.part is None else f" in {parts or repr(check.part)}"
     asked, other = "at least", "at most"
     if check.requirement.direction == "<=":
         asked, other = other, asked
+    text = f"{check.verdict.capitalize()}{where}: {subject} should be {asked} {target}."
+    if bound is None:
+        return f"{text} These rows cannot show that: see the warning."
     return (
-        f"{check.verdict.capitalize()}{where}: {subject} should be {asked} {target}. "
-        f"{'In the closest, the' if parts else 'The'} rows show "
+        f"{text} {'In the closest, the' if parts else 'The'} rows show "
         f"{other if check.verdict == 'broken' else asked} {bound} (one-sided)."
     )
 
@@ -141,9 +148,9 @@ def _describe_check(found: Findings, alike: Sequence[Check]) -> str:
     subject = "the change in " * is_change + metric_name(metric, found.terms)
     write = in_points if check.of_gap else partial(figure, signed=is_change)
     points = " points" * ((is_change or check.of_gap) and found.design.is_share(metric))
-    target, bound = (
-        write(found, metric, x) + points for x in (check.requirement.target, check.bound)
-    )
+    target = write(found, metric, check.requirement.target) + points
+    is_void = found.warnings and check.verdict == "undecided"
+    bound = None if is_void else write(found, metric, check.bound) + points
     if check.of_gap:
         text = describe_verdict(check, f"the largest gap in {subject}", target, bound)
         return text + _about_the_gap(found, metric)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal, Protocol, TypeAlias
 
 from guardband._core import validate
@@ -173,19 +173,24 @@ def check_all(
     of_differences: Sequence[Requirement],
     delta: float,
     gaps: Collection[tuple[Requirement, Measure]] = (),
+    ruled_out: Collection[Verdict] = (),
 ) -> list[Check]:
-    """To hold, all must pass, which needs no split of δ. Any may be broken, which does."""
+    """To hold, all must pass, which needs no split of δ. Any may be broken, which does.
+
+    A check is undecided where its verdict would be one of those ``ruled_out``.
+    """
     asked = [(each, False) for each in requirements] + [(each, True) for each in of_differences]
     to_break = split_evenly(delta, max(len(samples) * len(asked) + len(gaps), 1))
+    judged = partial(_judged, to_hold=delta, to_break=to_break, ruled_out=ruled_out)
     found = []
     for sample in samples:
         for requirement, of_difference in asked:
             measures = sample.differences if of_difference else sample.measures
             measure = _measure_of(requirement.metric, measures)
-            verdict, bound = _judged(measure, requirement, delta, to_break)
+            verdict, bound = judged(measure, requirement)
             found.append(Check(requirement, of_difference, sample.name, verdict, bound))
     for limit, gap in gaps:
-        found.append(Check(limit, False, None, *_judged(gap, limit, delta, to_break), of_gap=True))
+        found.append(Check(limit, False, None, *judged(gap, limit), of_gap=True))
     return found
 
 
@@ -201,7 +206,11 @@ def worst(checks: Sequence[Check]) -> Verdict | None:
 
 
 def _judged(
-    measure: Measure, requirement: Requirement, to_hold: float, to_break: float
+    measure: Measure,
+    requirement: Requirement,
+    to_hold: float,
+    to_break: float,
+    ruled_out: Collection[Verdict],
 ) -> tuple[Verdict, float]:
     if requirement.direction == ">=":
         bound, best = measure.low(to_hold), measure.high(to_break)
@@ -211,6 +220,6 @@ def _judged(
         bound, best = measure.high(to_hold), measure.low(to_break)
         holds = bound <= requirement.target
         broken = best > requirement.target
-    if holds:
+    if holds and "holds" not in ruled_out:
         return "holds", bound
-    return ("broken", best) if broken else ("undecided", bound)
+    return ("broken", best) if broken and "broken" not in ruled_out else ("undecided", bound)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
+from typing import NamedTuple
 
 from guardband._core.errors import count, percent, show
 from guardband._core.requirements import Requirement
@@ -20,7 +22,15 @@ from guardband._workflows.audit.sentences import claims_behind, describe_verdict
 from guardband._workflows.audit.verdicts import Check
 from guardband._workflows.estimate.findings import Findings, Interval
 
-_Line = tuple[str, float | None, Interval]  # a name, an estimate and an interval
+
+class _Line(NamedTuple):
+    """One interval, in the table or the picture."""
+
+    name: str
+    estimate: float | None
+    ends: Interval
+    size: int | None  # the labels or units that it rests on; a change has none of its own
+    is_humans_alone: bool = False
 
 
 def estimate_document(found: Findings) -> Document:
@@ -48,7 +58,7 @@ def estimate_document(found: Findings) -> Document:
             *([] if found.parts else [judge]),
             Section("Notes", "", found.notes),
         ],
-        sections=[
+        sections=lambda: [
             Section("Checks", "Checks", list(checks.values())),
             Section("Figures", "Intervals", [_table(found, with_humans_alone=True), *rest]),
             Section(None, "", [_picture(found, False), _picture(found, True)]),
@@ -131,32 +141,35 @@ def _size(part: Findings) -> str:
 
 def _lines(part: Findings, is_change: bool) -> Iterator[_Line]:
     """Yield each interval, and after it that of the humans alone if a judge made it differ."""
-    entries = [("Change", part.change, part.difference, part.difference_humans_only)]
-    if not is_change:
+    entries: list[tuple[str, float | None, Interval | None, Interval | None, int | None]]
+    if is_change:
+        entries = [("Change", part.change, part.difference, part.difference_humans_only, None)]
+    else:
         first = "New" if part.baseline else _subject(part, False).removeprefix("the ").capitalize()
-        systems = ((first, part), ("Baseline", part.baseline))
-        entries = [(name, s.estimate, s.interval, s.humans_only) for name, s in systems if s]
-    for name, estimate, ends, alone in entries:
+        entries = [
+            (name, each.estimate, each.interval, each.humans_only, each.units or each.labels)
+            for name, each in ((first, part), ("Baseline", part.baseline))
+            if each
+        ]
+    for name, estimate, ends, alone, size in entries:
         if ends is not None:
-            yield name, estimate, ends
-            if alone not in (None, ends):
-                yield f"{name}, humans alone", None, alone or ends
+            yield _Line(name, estimate, ends, size)
+            if alone is not None and alone != ends:
+                yield _Line(f"{name}, humans alone", None, alone, size, is_humans_alone=True)
 
 
 def _table(found: Findings, *, with_humans_alone: bool) -> Grid:
     """Put the intervals of every group in one table."""
     counted = "Labels" if found.units is None else "Units"
     lines = [["", "Estimate", f"{percent(found.confidence)} interval", counted]]
-    for part in found.parts[:SHOWN_PARTS] or [found]:
-        for is_change in (False, True):
-            for name, estimate, ends in _lines(part, is_change):
-                if name.endswith("alone") and not with_humans_alone:
-                    continue
-                system = part.baseline if name.startswith("Baseline") and part.baseline else part
-                value = "" if estimate is None else _figure(part, estimate, is_change)
-                size = "" if is_change else f"{system.units or system.labels:,}"
-                name = name if part.name is None else f"{part.name}: {name.lower()}"
-                lines.append([name, value, _span(part, ends, is_change), size])
+    for part, is_change in product(found.parts[:SHOWN_PARTS] or [found], (False, True)):
+        for line in _lines(part, is_change):
+            if line.is_humans_alone and not with_humans_alone:
+                continue
+            name = line.name if part.name is None else f"{part.name}: {line.name.lower()}"
+            value = "" if line.estimate is None else _figure(part, line.estimate, is_change)
+            size = "" if line.size is None else f"{line.size:,}"
+            lines.append([name, value, _span(part, line.ends, is_change), size])
     has_changes = any(part.baseline for part in (found, *found.parts))
     return Grid(lines, "Changes are in points." * bool(_points(found, has_changes)), shown=None)
 
@@ -187,9 +200,9 @@ def _about_the_judge(part: Findings, opening: str) -> str | None:
 
 def _picture(found: Findings, is_change: bool) -> Picture | None:
     lines = [
-        (name if part.name is None else f"{style.wrapped(part.name)}: {name}", estimate, ends)
+        line._replace(name=f"{style.wrapped(part.name)}: {line.name}") if found.parts else line
         for part in found.parts[:12] or [found]
-        for name, estimate, ends in _lines(part, is_change)
+        for line in _lines(part, is_change)
     ]
     caption = "A dot is an estimate, and a bar its two-sided interval."
     if found.checks:
@@ -201,14 +214,15 @@ def _picture(found: Findings, is_change: bool) -> Picture | None:
 
 def _draw(found: Findings, lines: list[_Line], is_change: bool, ax: style.Axes) -> None:
     ax = style.axes_for(ax)
-    for place, (name, estimate, ends) in enumerate(lines):
-        style.interval_bar(ax, place, estimate, ends, style.GREY if "alone" in name else style.INK)
+    for place, line in enumerate(lines):
+        colour = style.GREY if line.is_humans_alone else style.INK
+        style.interval_bar(ax, place, line.estimate, line.ends, colour)
     for target in dict.fromkeys(
         c.requirement for c in found.checks if c.of_difference == is_change
     ):
         label = f"Target, {_target(found, target)}"
         ax.axvline(target.target, color=style.LINES[1], ls="--", lw=1.2, label=label)
-    style.name_lines(ax, [name for name, _, _ in lines])
+    style.name_lines(ax, [line.name for line in lines])
     ax.xaxis.set_major_formatter(lambda value, _: _figure(found, value, is_change))
     in_points = ", in points" * bool(_points(found, is_change))
     ax.set_xlabel(_subject(found, is_change).removeprefix("the ").capitalize() + in_points)

@@ -75,7 +75,7 @@ def menu_document(
         summary=[why_not, menu, notes] if offered else [why_not],
         next_step=f".pick({main.requirements[0].target!r}) gives that line's certificate."
         * bool(offered),
-        sections=[
+        sections=lambda: [
             why_not,
             menu,
             notes,

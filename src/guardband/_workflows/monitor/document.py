@@ -46,9 +46,6 @@ def monitor_document(status: MonitorStatus) -> Document:
         "ever to win much while the promise holds.",
         rests_on(preprint=False),
     ]
-    fingerprint = digest(
-        cert.fingerprint, json.dumps(envelope.to_values(status.state), default=str)
-    )
     return Document(
         status=verdict,
         headline=headline,
@@ -57,13 +54,15 @@ def monitor_document(status: MonitorStatus) -> Document:
         warnings=[*scale_change, *_drift_warning(status), *only_flagged_warning(status)],
         model=cert.model,
         summary=[counted, scores],
-        sections=[
+        sections=lambda: [
             Section(None, "What was certified", certified + certificate_text.describe_rule(cert)),
             counted,
             scores,
             Section("Method", "Method", method),
             Section("Assumes", "Assumptions", [_assumptions(status)]),
-            how_to_reproduce(None, fingerprint, facts=[("Certified on", cert.fingerprint)]),
+            how_to_reproduce(
+                None, _fingerprint(status), facts=[("Certified on", cert.fingerprint)]
+            ),
         ],
     )
 
@@ -76,6 +75,11 @@ def only_flagged_warning(status: MonitorStatus) -> list[str]:
         for each in status.tracked
         if each.cannot_see_a_miss
     ][:1]
+
+
+def _fingerprint(status: MonitorStatus) -> str:
+    state = json.dumps(envelope.to_values(status.state), default=str)
+    return digest(status.cert.fingerprint, state)
 
 
 def _verdict(status: MonitorStatus) -> tuple[str, str]:
