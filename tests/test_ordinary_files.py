@@ -291,6 +291,36 @@ def test_merged_cells_belong_to_each_of_their_rows(cli):
     assert certified(cli, "rows.xlsx --group site").thresholds == expected.thresholds
 
 
+def test_merged_cells_in_ods_too(cli):
+    pytest.importorskip("odf")
+    from odf import opendocument, table, text
+
+    def cell(value, **spans):
+        made = table.TableCell(valuetype="string", **spans)
+        made.addElement(text.P(text=str(value)))
+        return made
+
+    def add_row(tab, cells, **repeats):
+        tab.addElement(row := table.TableRow(**repeats))
+        for each in cells:
+            row.addElement(each)
+
+    book, sites = opendocument.OpenDocumentSpreadsheet(), np.repeat(["north", "south"], 200)
+    cover, tab = table.Table(name="Cover"), table.Table(name="Rows")
+    add_row(cover, [cell("Review", numberrowsspanned=50)])
+    add_row(tab, [table.TableCell()], numberrowsrepeated=2)
+    add_row(tab, map(cell, ["score", "label", "first", "second", "site"]))
+    for at, site in enumerate(sites):
+        merged = table.CoveredTableCell() if at % 200 else cell(site, numberrowsspanned=200)
+        twice = cell("seen", numbercolumnsrepeated=2)
+        add_row(tab, [cell(SCORES[at]), cell(int(LABELS[at])), twice, merged])
+    for each in (cover, tab):
+        book.spreadsheet.addElement(each)
+    book.save("rows.ods")
+    expected = gb.certify(LABELS, SCORES, ASK, groups=sites)
+    assert certified(cli, "rows.ods --group site").thresholds == expected.thresholds
+
+
 def test_escaped_characters_in_workbooks(cli):
     book = openpyxl.Workbook()
     for row in [

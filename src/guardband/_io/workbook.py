@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
+from xml.etree import ElementTree
 
 from guardband._core.errors import InputError, listing, show
 from guardband._io import header, names
@@ -20,6 +21,7 @@ from guardband._io.source import InputFile
 
 _MAX_UNPACKED_BYTES, _MAX_COMPRESSION_RATIO = 2 << 30, 200
 _CHUNK_ROWS = 4096
+_ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 
 class WorksheetRow(NamedTuple):
@@ -207,6 +209,8 @@ def _open_with_calamine(source: InputFile) -> Tabs:
             yield WorksheetRow(number, values)
 
     def merged(name: str) -> Iterator[tuple[int, int, int]]:
+        if zipfile.is_zipfile(source.path):
+            yield from _merged_in_ods(source, name)
         for (first, column), (last, _) in book.get_sheet_by_name(name).merged_cell_ranges or ():
             yield first + 1, last + 1, column
 
@@ -218,6 +222,26 @@ def _open_with_calamine(source: InputFile) -> Tabs:
         )
         for tab in book.sheets_metadata
     }
+
+
+def _merged_in_ods(source: InputFile, title: str) -> Iterator[tuple[int, int, int]]:
+    """Find the cells of an ods tab that span several rows, as Calamine reports none."""
+    with zipfile.ZipFile(source.path) as archive, archive.open("content.xml") as stream:
+        tab, row = None, 1
+        for event, element in ElementTree.iterparse(stream, ("start", "end")):
+            if (event, element.tag) == ("start", f"{_ODS}table"):
+                tab, row = element.get(f"{_ODS}name"), 1
+            elif (event, element.tag) == ("end", f"{_ODS}table-row"):
+                column = 0
+                for cell in element:
+                    if (
+                        tab == title
+                        and (span := int(cell.get(f"{_ODS}number-rows-spanned", 1))) > 1
+                    ):
+                        yield row, row + span - 1, column
+                    column += int(cell.get(f"{_ODS}number-columns-repeated", 1))
+                row += int(element.get(f"{_ODS}number-rows-repeated", 1))
+                element.clear()
 
 
 def _open_xlsx(source: InputFile) -> Tabs:
