@@ -1,6 +1,7 @@
 """Runs the benchmarks and writes their page."""
 
 import argparse
+import compileall
 import os
 import platform
 import re
@@ -8,6 +9,7 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
+import guardband as gb
 from benchmarks import (
     binary,
     cascades,
@@ -73,6 +75,7 @@ def main():
     if asked.data and not (asked.data / "binary").is_dir():
         parser.error(f"{asked.data} has no binary/ folder; see benchmarks/README.md")
     setup = Setup(asked.data, asked.quick)
+    compileall.compile_dir(Path(gb.__file__).parent, quiet=1)  # as installing a wheel does
     asked.output.parent.mkdir(parents=True, exist_ok=True)
     before = asked.output.read_text() if asked.only and asked.output.exists() else ""
     if introduction(setup) not in before:  # measured on other data or another machine

@@ -1,6 +1,5 @@
 """Whole commands on text files, beside DuckDB doing only the reading or the copying."""
 
-import compileall
 import sys
 import tempfile
 from pathlib import Path
@@ -71,7 +70,6 @@ def best(launch, *arguments, repeats):
 
 def run(setup):
     rows, many, repeats = setup.size((2 * 10**6, 2 * 10**7, 3), (2000, 2000, 1))
-    compileall.compile_dir(Path(gb.__file__).parent, quiet=1)  # as installing a wheel does
     ask, lines = ("-r", "precision>=0.9"), []
     with tempfile.TemporaryDirectory() as name:
         cert = Path(name) / "cert.json"
