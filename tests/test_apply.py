@@ -168,6 +168,7 @@ def test_a_refusal_keeps_the_good_certificate(cli, rows):
     assert [path.read_text() for path in Path().glob("cert.previous*")] == [good]
 
 
+@pytest.mark.slow
 def test_monitors_that_share_a_state_lose_no_batch():
     command = [sys.executable, "-m", "guardband", "monitor", "cert.json", "--state", "state.json"]
     for day in range(3):
@@ -186,6 +187,7 @@ def started(output, rows, **options):
 
 @posix
 @pytest.mark.parametrize("suffix", ["csv", "parquet", "xlsx", "csv.gz"])
+@pytest.mark.slow
 def test_a_full_disk_leaves_nothing(suffix):
     import resource
 

@@ -124,6 +124,7 @@ def test_a_path_is_kept_only_for_values_that_it_suits(count):
 
 
 @given(st.integers(0, 999), st.sampled_from(["row", "pooled"]))
+@pytest.mark.slow
 def test_the_default_recall_threshold_ignores_the_seed_and_the_order_of_rows(seed, average):
     labels, scores = binormal((80, 5), seed)
     order = np.random.default_rng(seed).permutation(80)

@@ -76,11 +76,13 @@ def test_links(page):
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
+@pytest.mark.slow
 def test_examples(name, folder):
     output = subprocess.check_output([sys.executable, f"examples/{name}.py"], text=True)
     assert EXAMPLES[name] in output
 
 
+@pytest.mark.slow
 def test_the_example_data_comes_from_its_script(folder):
     def values():
         return list(map(float, re.findall(r"[\d.]+", Path("examples/tumours.csv").read_text())))

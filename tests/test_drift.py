@@ -87,6 +87,7 @@ def test_bad_ids_change_nothing(ids, message):
     assert words(monitor) == words(gb.Monitor(made("binary")))
 
 
+@pytest.mark.slow
 def test_a_log_from_scores_to_late_labels(cli, rows):
     cli("certify rows.csv -r precision>=0.8 -o cert.json")
     cert, (labels, scores) = gb.load("cert.json"), binormal(600, 1)

@@ -91,6 +91,7 @@ def test_groups_share_the_error_with_the_lines(shared):
         ("regions", drawn_regions(300), "recall >= 0.8", {"cap": 3, "overlap": 0.5}),
     ],
 )
+@pytest.mark.slow
 def test_other_tasks_have_menus(task, data, require, options):
     menu = gb.explore(*data, task=task, **options)
     alone = getattr(gb, f"certify_{task}")(*data, require, attempts=7, **options)

@@ -168,6 +168,7 @@ def test_one_stray_byte(cli, check, frame):
     assert "--encoding" in message
 
 
+@pytest.mark.slow
 def test_rows_that_span_blocks(cli):
     cell = '"' + "a line\n" * 400_000 + '"'
     Path("long.csv").write_text(f"score,label,text\n0.9,1,{cell}\n0.2,0,{cell}\nx,1,\n")
@@ -300,6 +301,7 @@ def test_formulas_with_no_saved_values(cli, check, frame):
     ],
     ids=["line", "quote", "empty", "object"],
 )
+@pytest.mark.slow
 def test_a_small_archive_of_something_huge(cli, start, filler, message):
     Path("huge.gz").write_bytes(gzip.compress(start) + gzip.compress(filler * 10**7) * 1000)
     assert message in cli("certify huge.gz", ASK, status=2).stderr

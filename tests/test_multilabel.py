@@ -79,6 +79,7 @@ def test_every_source_gives_the_same_certificate(require, tmp_path):
         assert cert.spread is None or cert.spread.quantiles == expected.spread.quantiles
 
 
+@pytest.mark.slow
 def test_more_true_pixels_than_are_held_still_give_the_exact_answer():
     labels, scores = binormal((100, 60_000), prevalence=0.9)
     weights = np.repeat(1 / labels.sum(axis=1), labels.sum(axis=1))

@@ -171,6 +171,7 @@ def results(seed):
     return [cert, monitor, gb.estimate(human, judge=scores)]
 
 
+@pytest.mark.slow
 def test_each_report_can_be_signed():
     for result, again, other in zip(results(0), results(0), results(1), strict=True):
         page = result.report(**ABOUT)

@@ -75,6 +75,7 @@ def test_a_fitted_model_is_left_alone(frozen):
     assert model.threshold_ == gb.certify(Y[500:], base.predict_proba(X[500:]), PRECISE).threshold
 
 
+@pytest.mark.slow
 def test_string_labels_and_decision_function_in_a_pipeline_and_a_new_process(tmp_path):
     words = np.where(Y, "fraud", "ok")
     inner = make_pipeline(StandardScaler(), LinearSVC())

@@ -108,6 +108,7 @@ def test_a_study_opens_whole_and_goes_on(name, tmp_path):
         assert not differences(stored.study_goes_on(each, name), RECORDED[2][f"studies/{name}"])
 
 
+@pytest.mark.slow
 def test_a_study_goes_on_from_a_sheet_that_was_handed_out(tmp_path, monkeypatch):
     shutil.copytree(DATA / "format_2" / "sample", tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
@@ -152,5 +153,6 @@ REPORTS = {
 
 
 @pytest.mark.parametrize("name", REPORTS)
+@pytest.mark.slow
 def test_it_makes_a_report(name):
     assert "</html>" in REPORTS[name]().report()

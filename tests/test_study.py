@@ -50,6 +50,7 @@ def test_chosen_labels_keep_far_more_than_random_ones():
     ids=str,
 )
 @pytest.mark.filterwarnings("ignore:.*unlikely to be enough")
+@pytest.mark.slow
 def test_other_promises(require, options, tmp_path):
     cert = gb.Study(S, require, budget=900, seed=0, **options).run(Y.__getitem__)
     lower = gb.Study(-S, require, budget=900, seed=0, lower_is_positive=True, **options).run(
@@ -200,6 +201,7 @@ def test_what_goes_wrong_over_days(cli, pool):
     assert "Not certified" in cli("sample --state study.json --finish", status=1).stdout
 
 
+@pytest.mark.slow
 def test_two_commands_at_once(cli, pool):
     cli(START)
     sheet = opened(Path("study_round1.csv")).assign(label=1)

@@ -27,6 +27,7 @@ def fill(change=lambda words: words, name="s_round1.csv"):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.slow
 def test_one_score_in_a_file_sorted_by_label(monkeypatch):
     """With seed=0, every one of these studies gives a false certificate."""
     rng, failed = np.random.default_rng(0), 0

@@ -53,6 +53,7 @@ def test_no_table_gives_the_lowest_accuracy():
         min_size=1,
     )
 )
+@pytest.mark.slow
 def test_reported_figures_against_brute_force(tenths):
     def fits(table):
         values = {name: table.metric(name) for name in tenths}
