@@ -18,7 +18,8 @@ def overview(cert: Contents, caption: str) -> Grid:
     parts = cert.parts[:_LISTED_PARTS]
     metrics = list(next((part for part in parts if part.estimates), parts[0]).estimates)[:2]
     positives = task_info(cert.task).words.table_columns[0]
-    counted = {"units": "Units", "rows": "Rows", "positives": positives}
+    rows = f"{Nouns.from_terms(cert.terms).row.capitalize()}s"
+    counted = {"units": "Units", "rows": rows, "positives": positives}
     counted = {key: name for key, name in counted.items() if key in parts[0].counts}
     names = [metric_name(metric, cert.terms) for metric in metrics]
     names = [name[0].upper() + name[1:] for name in names]

@@ -44,6 +44,12 @@ def criterion(terms: Mapping[str, str]) -> str:
     return f", {terms['criterion']}" if "criterion" in terms else ""
 
 
+def with_scope(claim: str, scope: str) -> str:
+    """Add where a claim holds. A comma parts that from any words that follow the claim's limit."""
+    ends_at_its_limit = re.search(r"(at least|at most|than) [^ ]+$", claim)
+    return f"{claim}{' ' if ends_at_its_limit else ', '}{scope}" if scope else claim
+
+
 def describe_rule(cert: Contents) -> list[str]:
     if not cert.rule.usable:
         return []
@@ -74,7 +80,7 @@ def describe_evidence(cert: Contents) -> str:
     counts, nouns = cert.counts, Nouns.from_terms(cert.terms)
     sample = describe_sample(counts, nouns, task_info(cert.task).words, unit_of(cert))
     if "units" in counts and cert.rule.part_noun == "group" and not cert.rule.decides_cells:
-        sample += " (one that is in two groups counts twice)"
+        sample += " (each counted once for every group that it is in)"
     if "pool" in counts:
         sample += f", chosen from a pool of {counts['pool']:,}"
     sentences = [f"{sample}." if counts["rows"] else "Your own p-values."]
@@ -160,7 +166,7 @@ def _claims(cert: Contents) -> str:
     )
     if not cert.rule.lists_parts:
         return claims
-    claims += f" {cert.rule.scope(is_partial=is_partial)}"
+    claims = with_scope(claims, cert.rule.scope(is_partial=is_partial))
     return claims if cert.confidence is None else f"{claims}, all at once"
 
 

@@ -207,7 +207,7 @@ class Rule(ABC):
     def _watched_decisions(self, values: Array) -> Mapping[str, Bools]:
         return {self.verb: values}
 
-    def describe_drift_mark(self, mark: float, row: str, label: str) -> str:
+    def describe_drift_mark(self, mark: float, row: str) -> str:
         """Name the share of rows whose number from `drift_signals` reaches a mark."""
         return f"share scoring {oriented(mark, self.lower_is_positive):.4g} {self.or_beyond}"
 

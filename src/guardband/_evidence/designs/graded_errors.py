@@ -73,4 +73,4 @@ class GradedErrors(UnitDesign):
         return f"the mean {subject}, each counting for at most {self.cap:,.12g},"
 
     def averaging(self, nouns: Nouns) -> str:
-        return f"with no error above {self.cap:,.12g}"
+        return f"with errors capped at {self.cap:,.12g}"

@@ -336,7 +336,9 @@ class Units(UnitDesign):
     def averaging(self, nouns: Nouns) -> str | None:
         if self.cap is None:
             return None
-        return "weighted" if self.weights or self.is_sampled else "with the cap"
+        if self.weights or self.is_sampled:
+            return "weighted"
+        return "averaged over units" if self.cap <= 1 else "with the cap"
 
     def qualifies_alike(self, metric: str) -> bool:
         return not is_about_whole_units(metric) and not beta_in(metric)
@@ -392,9 +394,9 @@ class Units(UnitDesign):
 def _heavier_rows(beta: float) -> str:
     """Say which rows count more than once toward the cap in an F-score."""
     if beta in (0, 1):
-        return " and a true positive twice" if beta else ""
+        return " (a true positive counts as 2)" if beta else ""
     times, error = max(beta, 1 / beta) ** 2, "negative" if beta > 1 else "positive"
-    return f", a false {error} {times:.4g} times and a true positive {times + 1:.4g} times"
+    return f" (a false {error} counts as {times:.4g}, and a true positive as {times + 1:.4g})"
 
 
 def _stand_ins(rows: SortedRows | ScoredRows) -> int:

@@ -68,7 +68,7 @@ class ChooseTask(LossesTask):
         assert isinstance(design, BoundedLosses)
         ((name, limit),), notes = design.limits.items(), []
         if tested.spec.options["costs"] is None and finding.rule.usable:
-            notes.append("No --costs were given, so the lowest mean was chosen.")
+            notes.append("No --costs were given, so the best on these rows was chosen.")
         table = data.table.tables[0][:, :SHOWN_PARTS]
         means, sizes = limit * mean_losses(table, data.weights), (~np.isnan(table)).sum(axis=0)
         for candidate, mean, rows in zip(data.candidates, means, sizes.tolist(), strict=False):

@@ -83,8 +83,8 @@ class CellRule(ScoreRule):
             sizes.append(included.sum(axis=tuple(range(1, included.ndim))))
         return np.concatenate(sizes), {}
 
-    def describe_drift_mark(self, mark: float, row: str, label: str) -> str:
-        return f"share of {row}s with {mark:,.0f} or more {label}s included"
+    def describe_drift_mark(self, mark: float, row: str) -> str:
+        return f"share of {row}s whose set has a size of {mark:,.0f} or more"
 
 
 @dataclass(frozen=True, kw_only=True)

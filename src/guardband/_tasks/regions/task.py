@@ -12,9 +12,17 @@ from guardband._core import validate
 from guardband._core.arrays import as_array, as_list_of_rows
 from guardband._core.errors import InputError, count, percent
 from guardband._core.labels import as_one_value, each_label, ranges_in
-from guardband._core.metrics import METRICS, Linear
+from guardband._core.metrics import METRICS, Linear, canonical
 from guardband._core.options import Options
-from guardband._core.requirements import NEGATIVES, POSITIVES, Goal, Objective, Require
+from guardband._core.requirements import (
+    NEGATIVES,
+    POSITIVES,
+    Goal,
+    Objective,
+    Require,
+    listed,
+    parsed,
+)
 from guardband._core.types import Floats
 from guardband._core.vocabulary import Vocabulary, rounded_percent
 from guardband._evidence.outcomes import Outcomes
@@ -154,10 +162,8 @@ class RegionsTask(ObjectTask):
         return replace(objects, fields=fields, unit_name=unit and files.columns["unit"][0])
 
     def parse(self, require: Require, cost: Linear | None) -> tuple[Goal, ...]:
-        return _of_true_regions(super().parse(require, cost))
-
-    def goals_in(self, cert: Contents, require: Require | None = None) -> tuple[Goal, ...]:
-        return _of_true_regions(super().goals_in(cert, require))
+        _check_of_true_regions(require)
+        return super().parse(require, cost)
 
     def objective(self, maximize: str | None, goal: Goal, cost: Linear | None) -> Objective:
         """Prefer the highest threshold, which flags the fewest cells."""
@@ -194,6 +200,7 @@ class RegionsTask(ObjectTask):
         )
 
     def outcomes(self, cert: Contents, source: Source, options: Options) -> Outcomes:
+        _check_of_true_regions(options["require"] or ())
         return _RegionOutcomes(**vars(replace(super().outcomes(cert, source, options))))
 
     def criterion(self, settings: Mapping[str, Any]) -> str:
@@ -217,12 +224,12 @@ class RegionsTask(ObjectTask):
         return settings
 
 
-def _of_true_regions(goals: tuple[Goal, ...]) -> tuple[Goal, ...]:
-    for goal in goals:
-        if goal.counted != POSITIVES or goal.requirement.each.direction != ">=":
+def _check_of_true_regions(require: Require) -> None:
+    for asked in map(parsed, listed(require)):
+        metric = canonical(asked.each.metric)
+        if metric not in ("recall", "hit_rate") or asked.each.direction != ">=":
             raise InputError(
-                f"Cannot promise {goal.requirement} of regions. Flagged regions merge as the "
+                f"Cannot promise {asked} of regions. Flagged regions merge as the "
                 "threshold falls, so only finding the true ones can be promised: give a floor on "
                 "recall or hit_rate. For the precision of cells, use the multilabel task."
             )
-    return goals

@@ -7,7 +7,7 @@ import numpy as np
 
 from guardband._certificate.contents import Contents, Finding, amended
 from guardband._core import validate
-from guardband._core.errors import InputError
+from guardband._core.errors import InputError, listing
 from guardband._core.metrics import METRICS, Linear
 from guardband._core.options import SAMPLING, Options
 from guardband._core.requirements import Goal, Require, Shape, listed, parse_goals, parsed
@@ -33,6 +33,8 @@ from guardband._stats.intervals import Measure
 from guardband._tasks.triage import method
 from guardband._tasks.triage.rule import Bands
 
+_SIDES = ({"fn"}, {"fp"})  # the misses of a goal for rejecting, and of one for accepting
+_SHARES = dict.fromkeys(("rejected", "reviewed", "accepted"), METRICS["flagged"])
 _CROSSED = (
     "Every threshold certified for rejecting lies beyond those certified for accepting, so the "
     "two cannot be combined. The model may not need a review band: certify one threshold with both "
@@ -85,7 +87,14 @@ class TriageTask(ScoreTask):
         return spec
 
     def goals_in(self, cert: Contents, require: Require | None = None) -> tuple[Goal, ...]:
-        return _goals(require or cert.requirements)
+        goals = _goals(require or cert.requirements)
+        for goal in goals:
+            if goal.tested.misses not in _SIDES and goal.requirement.metric not in _SHARES:
+                raise InputError(
+                    f"Three decisions have no {goal.requirement.metric}. Require a metric of one "
+                    f"side, such as precision or npv, or one of the shares {listing(_SHARES)}."
+                )
+        return goals
 
     def part_specs(
         self, spec: ScoreSpec, groups: Sequence[Scalar | None]
@@ -181,7 +190,7 @@ class _BandOutcomes(ScoreOutcomes):
     decisions: Array
 
     def measures(self, goals: Sequence[Goal]) -> dict[str, Measure]:
-        sides = [goal for goal in goals if goal.tested.misses in ({"fn"}, {"fp"})]
+        sides = [goal for goal in goals if goal.tested.misses in _SIDES]
         rules = {goal.requirement.metric: (self._side(goal), goal.metric) for goal in sides}
         for decision in ("reject", "review", "accept"):
             rules[f"{decision}ed"] = Decided(self.decisions == decision), METRICS["flagged"]
@@ -215,12 +224,12 @@ class _BandOutcomes(ScoreOutcomes):
 
 
 def _goals(require: Require) -> tuple[Goal, ...]:
-    """The share reviewed is tested as a share flagged is."""
+    """The share that gets a decision is tested as a share flagged is."""
     asked = listed(require)
-    caps = [item for item in asked if parsed(item).metric == "reviewed"]
-    sides = [item for item in asked if item not in caps]
-    goals = parse_goals(sides) if sides or not caps else ()
-    return goals + (parse_goals(caps, {"reviewed": METRICS["flagged"]}) if caps else ())
+    shares = [item for item in asked if parsed(item).metric in _SHARES]
+    sides = [item for item in asked if item not in shares]
+    goals = parse_goals(sides) if sides or not shares else ()
+    return goals + (parse_goals(shares, _SHARES) if shares else ())
 
 
 def _estimates(sides: Sequence[Certificate]) -> dict[str, float | None]:

@@ -3,7 +3,7 @@
 import math
 import numbers
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -214,6 +214,8 @@ def _fingerprint(inputs: Inputs, outcomes: Outcomes) -> str:
 
 def _digest_of(column: Any) -> str:
     """Go by the values, whatever the type that holds them and the order of a frame's columns."""
+    if isinstance(column, Mapping):  # several losses, by name
+        return digest(*(f"{name}:{_digest_of(column[name])}" for name in sorted(column)))
     cells = np.asarray(column)
     if cells.ndim == 2 and (header := column_names(column)):
         cells = cells[:, np.argsort(list(map(str, header)))]

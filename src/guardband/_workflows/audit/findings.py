@@ -69,7 +69,7 @@ def figure(found: Findings, metric: str, value: float | None, *, signed: bool = 
     if value is None:
         return "unknown"
     if not found.design.is_share(metric):
-        return f"{value:{'+' if signed else ''}.4g}"
+        return f"{value:{'+' if signed else ''}.4g}".replace("-", "−", value < 0)
     if not signed:
         return rounded_percent(value)
     return ("−" if value < 0 else "+") + in_points(found, metric, abs(value))

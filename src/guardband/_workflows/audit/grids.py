@@ -51,13 +51,14 @@ def changes(found: Findings) -> list[Grid]:
         return []
     level = f"{percent(found.confidence)} interval"
     if found.parts:
-        caption = f"Each cell has the change in points, the baseline's estimate, and the {level}."
+        caption = f"Each cell has the change {_in_what(found)}, the baseline's estimate, and the "
+        caption += f"{level}."
         return _in_columns(found, caption, is_change=True)
     lines = [["Metric", "Baseline", "Change", level]]
     for metric in shown_metrics(found):
         old = figure(found, metric, found.baseline_estimates[metric])
         lines.append([metric_name(metric, found.terms), old, *_change(found, metric)[:2]])
-    return [Grid(lines, "Changes are in points.")]
+    return [Grid(lines, _about_changes(found))]
 
 
 def confusion(found: Findings) -> list[Grid]:
@@ -83,7 +84,7 @@ def _by_metric(found: Findings, *, with_change: bool, with_size: bool) -> Grid:
         if with_size and found.sizes:
             line.append(count(found.sizes[metric], _counted(found)))
         lines.append(line)
-    return Grid(lines, "Changes from the baseline are in points." * with_change)
+    return Grid(lines, _about_changes(found) * with_change)
 
 
 def _in_columns(found: Findings, caption: str, *, is_change: bool) -> list[Grid]:
@@ -151,6 +152,15 @@ def _counted(found: Findings) -> str:
     return unit_noun(found.design.units, row) if "units" in found.counts else row
 
 
+def _in_what(found: Findings) -> str:
+    are_shares = all(map(found.design.is_share, shown_metrics(found)))
+    return "in points" if are_shares else "in points for a percentage"
+
+
+def _about_changes(found: Findings) -> str:
+    return f"Changes from the baseline are {_in_what(found)}."
+
+
 def _about_gaps(found: Findings) -> str:
-    about = f" A gap is the highest {found.part_noun}'s value less the lowest's, in points."
+    about = f" A gap is the highest {found.part_noun}'s value less the lowest's, {_in_what(found)}."
     return about * bool(found.gaps)

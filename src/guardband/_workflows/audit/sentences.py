@@ -9,7 +9,7 @@ from guardband._core.errors import count, percent
 from guardband._core.types import Scalar
 from guardband._core.vocabulary import Nouns, limit_in_words, metric_name
 from guardband._evidence.design import Design
-from guardband._report.certificate_text import criterion
+from guardband._report.certificate_text import criterion, with_scope
 from guardband._report.document import SHOWN_PARTS
 from guardband._workflows.audit.findings import Findings, figure, in_points
 from guardband._workflows.audit.verdicts import Check, Verdict, worst
@@ -65,7 +65,7 @@ def claims_behind(
     if verdict == "holds":
         return f"in every {every}, " * any(places.values()) + " and ".join(places)
     joint = ", and that " if verdict == "broken" else ", or whether "
-    return joint.join(text + _where(parts, noun) for text, parts in places.items())
+    return joint.join(with_scope(text, _where(parts, noun)) for text, parts in places.items())
 
 
 def side(check: Check) -> str:
@@ -110,10 +110,10 @@ def describe_verdict(
 
 def _where(parts: Sequence[Scalar], noun: str) -> str:
     if len(parts) < 2:
-        return f" in the {noun} {parts[0]!r}" if parts else ""
+        return f"in the {noun} {parts[0]!r}" if parts else ""
     names = [repr(part) for part in parts[:_NAMED_PARTS]]
     last = f"{len(parts) - len(names):,} more" if len(parts) > len(names) else names.pop()
-    return f" in {count(len(parts), noun)} ({', '.join(names)} and {last})"
+    return f"in {count(len(parts), noun)} ({', '.join(names)} and {last})"
 
 
 def _covered(found: Findings) -> str:
@@ -161,7 +161,7 @@ def _describe_check(found: Findings, alike: Sequence[Check]) -> str:
 def _about_the_gap(found: Findings, metric: str) -> str:
     values = {p.name: value for p in found.parts if (value := p.estimates[metric]) is not None}
     if unknown := [p.name for p in found.parts if p.name is not None and p.name not in values]:
-        return f" These rows give no estimate{_where(unknown, str(found.part_noun))}."
+        return f" These rows give no estimate {_where(unknown, str(found.part_noun))}."
     lowest, *_, highest = sorted(values, key=values.__getitem__)
     if values[lowest] == values[highest]:
         return ""

@@ -132,12 +132,16 @@ def margins(margin: Any, sample: Measured, usual: Sequence[str]) -> list[Require
     if margin is None:
         return []
     found = []
+    usual = [name for name in usual if name in sample.differences] or list(sample.differences)
     for name, value in _by_metric(margin, usual).items():
         metric = canonical(str(name))
         if metric not in sample.differences or metric == "flagged":
             known = listing(each for each in sample.differences if each != "flagged")
             raise InputError(f"margin names {show(name)}. Use one of {known}.")
-        size = float(validate.share(value, "Each margin", closed=True))
+        if sample.outcomes.design.is_share(metric):
+            size = float(validate.share(value, "Each margin", closed=True))
+        elif (size := float(validate.exact(value, "Each margin"))) < 0:
+            raise InputError(f"The margin for {metric} must be 0 or more, not {show(value)}.")
         is_ceiling = _lower_is_better(metric)
         found.append(
             Requirement(metric, "<=", size) if is_ceiling else Requirement(metric, ">=", -size)

@@ -15,8 +15,8 @@ from guardband._workflows.monitor import plots
 from guardband._workflows.monitor.status import MonitorStatus, TrackedPromise
 
 _ALARM_UNDER_CRC = (
-    "CRC promises an average over calibrations, so a threshold a little over the target is normal: "
-    "an alarm shows that this one is over, not that the data changed."
+    "CRC promises an average over calibrations, so a threshold may well miss the target a little: "
+    "an alarm shows that this one misses it, not that the data changed."
 )
 
 
@@ -138,13 +138,23 @@ def _drift_warning(status: MonitorStatus) -> list[str]:
     ]
 
 
+def _main_gauge(drift: Drift) -> int:
+    """Pick the share of a decision, or else the one that warned, or the one nearest a half."""
+    if drift.gauges[0].decision is not None:
+        return 0
+    if drift.warning is not None:
+        return drift.warning.telling
+    return min(range(len(drift.gauges)), key=lambda at: abs(drift.gauges[at].reference - 0.5))
+
+
 def _describe_drift(status: MonitorStatus, drift: Drift) -> list[Content]:
     noun = status.noun
     source = "that were certified" if drift.reference_is_certificate else "of the first batch"
     reference = f"the {count(drift.reference_rows, noun)} {source}"
     if not drift.history:
         return [f"The reference is {reference}. Later batches are compared with it."]
-    gauge, latest = drift.gauges[0], drift.history[-1].shares[0]
+    index = _main_gauge(drift)
+    gauge, latest = drift.gauges[index], drift.history[-1].shares[index]
     found = "" if drift.warning else ", with no sign so far that they have moved"
     return [
         Picture(

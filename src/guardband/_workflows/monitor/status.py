@@ -128,5 +128,4 @@ class MonitorStatus:
     def share_name(self, gauge: TrackedShare) -> str:
         if gauge.mark is None:
             return f"share {gauge.decision}"
-        nouns = Nouns.from_terms(self.cert.terms)
-        return self.cert.rule.describe_drift_mark(gauge.mark, nouns.row, nouns.label)
+        return self.cert.rule.describe_drift_mark(gauge.mark, Nouns.from_terms(self.cert.terms).row)
