@@ -250,7 +250,7 @@ def test_the_reports_have_a_froc_curve():
     from guardband._report import certificate_document
 
     cert = certify()
-    sections = certificate_document.certificate_document(cert).sections
+    sections = certificate_document.certificate_document(cert).sections()
     (picture,) = [p for s in sections for p in s.items if "model's curve" in getattr(p, "alt", "")]
     rule = picture.draw().lines[1].get_xydata()
     assert rule.tolist() == [[cert.table.fp / 200, cert.table.metric("recall")]]
