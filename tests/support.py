@@ -40,3 +40,8 @@ def binormal(shape, seed=0, prevalence=0.3, shift=2.5):
 def tolerated(rate, draws):
     """The most that a simulated failure rate may be: three standard errors above the true one."""
     return rate + 3 * math.sqrt(rate * (1 - rate) / draws)
+
+
+def words(shown):
+    """What is printed, on one line."""
+    return " ".join(str(shown).split())

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from kinds import CLASSES, GROUPS, ROW, SETS, TIERS, classes, made, tiers
 from scipy.stats import binomtest
-from support import binormal
+from support import binormal, words
 
 import guardband as gb
 
@@ -16,10 +16,6 @@ SITES = np.array(["east", "north", "west"])[np.arange(3000) % 3]
 
 def exact(hits, rows, confidence=0.9):
     return pytest.approx(tuple(binomtest(int(hits), int(rows)).proportion_ci(confidence)), abs=1e-9)
-
-
-def words(result):
-    return " ".join(str(result).split())
 
 
 def test_45_right_of_50():

@@ -4,7 +4,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from support import binormal
+from support import binormal, words
 
 import guardband as gb
 
@@ -16,10 +16,6 @@ NAMES = [
 Y, S = binormal(6000, seed=4)
 GROUP = np.array(NAMES)[np.arange(6000) % 6]
 WEAK = S - 1.0 * Y * (GROUP == "Asian")
-
-
-def words(text):
-    return " ".join(str(text).split())
 
 
 @pytest.mark.parametrize(

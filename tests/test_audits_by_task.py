@@ -3,18 +3,9 @@
 import numpy as np
 import pytest
 from scipy.stats import binomtest
+from support import binormal, words
 
 import guardband as gb
-
-
-def drawn(shape, seed=0, shift=2.5):
-    rng = np.random.default_rng(seed)
-    labels = rng.random(shape) < 0.3
-    return labels, rng.normal(size=shape) + shift * labels
-
-
-def words(text):
-    return " ".join(str(text).split())
 
 
 def test_several_losses_are_audited_by_name():
@@ -34,8 +25,8 @@ def test_several_losses_are_audited_by_name():
 
 @pytest.mark.parametrize("decision", ["reject", "review", "accept"])
 def test_triage_is_audited_on_the_share_of_each_decision(decision):
-    cert = gb.certify_triage(*drawn(1500), ["precision >= 0.95", "recall >= 0.97"])
-    labels, scores = drawn(900, seed=1)
+    cert = gb.certify_triage(*binormal(1500), ["precision >= 0.95", "recall >= 0.97"])
+    labels, scores = binormal(900, seed=1)
     rows = int((cert.predict(scores) == decision).sum())
     (check,) = gb.audit(labels, scores, cert, require=f"{decision}ed >= 0.01").checks
     assert check.verdict == "holds"
@@ -48,15 +39,15 @@ def test_triage_is_audited_on_the_share_of_each_decision(decision):
 
 def test_one_margin_covers_the_shares_of_units():
     units = np.arange(1200) // 6
-    cert = gb.certify(*drawn(1200), "hit_rate >= 0.6", units=units)
-    labels, scores = drawn(1200, seed=1)
+    cert = gb.certify(*binormal(1200), "hit_rate >= 0.6", units=units)
+    labels, scores = binormal(1200, seed=1)
     audit = gb.audit(labels, scores, cert, units=units, baseline=scores > 1.5, margin=0.05)
     assert {c.metric for c in audit.checks if c.of_difference} == {"hit_rate", "clean_rate"}
 
 
 def test_a_cost_is_no_percentage():
-    cert = gb.certify(*drawn(1500), "cost <= 0.4", costs={"miss": 5, "false_alarm": 1})
-    labels, scores = drawn(1200, seed=1)
+    cert = gb.certify(*binormal(1500), "cost <= 0.4", costs={"miss": 5, "false_alarm": 1})
+    labels, scores = binormal(1200, seed=1)
     audit = gb.audit(labels, scores, cert, baseline=scores > 2, margin={"cost": 2})
     assert "no more than 2 worse" in words(audit)
     assert "in points for a percentage" in words(audit)
@@ -66,15 +57,15 @@ def test_a_cost_is_no_percentage():
 
 @pytest.mark.parametrize("asked", ["precision >= 0.5", "clean_rate >= 0.5", "fp_per_unit <= 1"])
 def test_an_audit_of_regions_says_at_once_what_it_can_check(asked):
-    cert = gb.certify_regions(*map(list, drawn((400, 25))), "hit_rate >= 0.6", overlap=0)
+    cert = gb.certify_regions(*map(list, binormal((400, 25))), "hit_rate >= 0.6", overlap=0)
     with pytest.raises(gb.InputError, match="floor on recall or hit_rate"):
-        gb.audit(*map(list, drawn((300, 25), seed=1)), cert, require=asked)
+        gb.audit(*map(list, binormal((300, 25), seed=1)), cert, require=asked)
 
 
 def test_the_groups_stand_apart_from_a_qualifier():
     groups = np.resize(["north", "south"], 300)
-    cert = gb.certify_multilabel(*drawn((300, 5, 5)), "recall >= 0.8", groups=groups)
-    audit = gb.audit(*drawn((300, 5, 5), seed=1, shift=1), cert, groups=groups)
+    cert = gb.certify_multilabel(*binormal((300, 5, 5)), "recall >= 0.8", groups=groups)
+    audit = gb.audit(*binormal((300, 5, 5), seed=1, shift=1), cert, groups=groups)
     assert "independent image, in every group seen" in words(cert)
     assert "independent image, in 2 groups" in words(audit)
 

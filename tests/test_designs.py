@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from scipy import special
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import precision_score, recall_score
-from support import binormal
+from support import binormal, words
 
 import guardband as gb
 from guardband.sklearn import CertifiedThresholdClassifier
@@ -36,10 +36,6 @@ DESIGNS = {
 }
 REQUIREMENTS = ["precision >= 0.6", "recall >= 0.8", "fpr <= 0.1", "npv >= 0.97", "f1 >= 0.5"]
 REQUIREMENTS += ["accuracy >= 0.85", "flagged <= 0.2", ["precision >= 0.4", "recall >= 0.6"]]
-
-
-def words(text):
-    return " ".join(str(text).split())
 
 
 @pytest.mark.parametrize("design", DESIGNS)

@@ -6,13 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from kinds import ROW, classes, made, tiers
-from support import LABELS, SCORES, binormal
+from support import LABELS, SCORES, binormal, words
 
 import guardband as gb
-
-
-def words(monitor):
-    return " ".join(str(monitor).split())
 
 
 def scores_for(kind, seed):

@@ -56,19 +56,20 @@ def monitor(cert_path: Path, names: Sequence[str], options: Options) -> int:
             warnings.simplefilter("ignore", CertificateWarning)
         status = _load_or_start(cert, state, options["false_alarm"])
         status = after_files(status, request, options, terminal.note)
-        document = monitor_document(status)
         texts = {} if state is None else {state: status.to_json()}
         if report is not None:
             from guardband._report import html
 
-            texts[report] = html.write_page(document, None, About(**terminal.about(options)))
+            texts[report] = html.write_page(
+                monitor_document(status), None, About(**terminal.about(options))
+            )
         write_all(texts)
     if options["json"]:
         alarms = status.alarms
         answer = {"alarm": bool(alarms), "alarms": alarms, "drift": status.has_drifted}
         terminal.say_json(answer | {"no_verdict": status.is_blind and not alarms})
     else:
-        terminal.say(document.as_text(verbose=options["verbose"]))
+        terminal.say(monitor_document(status).as_text(verbose=options["verbose"]))
     return terminal.NO if status.alarms or status.is_blind else 0
 
 

@@ -115,6 +115,7 @@ class ScoreSample(ABC):
         return self.is_binomial or goal.is_share_of_units
 
     def has_binomial_test(self, goal: Goal) -> bool:
+        """Whether `p_value` is binomial. It may be even where the cells are weighted."""
         return self.has_binomial_counts(goal)
 
     @abstractmethod

@@ -9,7 +9,7 @@ import warnings
 import zipfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
 from xml.etree import ElementTree
@@ -131,11 +131,12 @@ def open_workbook(source: InputFile, wanted: Collection[str], title: str | None)
         )
     name, layout, head = candidates[0]
     width = len(layout.columns)
+    merged_ranges = cache(lambda: list(tabs[name].merged()))  # finding them reads the whole tab
 
     def read(*_: object) -> Iterator[Chunk]:
         rows = islice(tabs[name].rows(), layout.data_start, None)
         with source.reading(Exception):
-            merged = _MergedCells(tabs[name].merged())
+            merged = _MergedCells(merged_ranges())
         while True:
             with source.reading(Exception), warnings.catch_warnings(action="ignore"):
                 batch = list(islice(rows, _CHUNK_ROWS))

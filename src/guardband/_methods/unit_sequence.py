@@ -27,7 +27,7 @@ METHOD = MethodInfo(
 BETTING_METHOD = MethodInfo(
     "unit_bets",
     "randomised betting tests in a fixed sequence that a few units planned",
-    test="dirichlet",
+    test="dirichlet",  # as the backstop
     uses_seed=True,
     tests_few_candidates=True,
     risk_note="A bet can pass where the bound drawn here is a little above α.",

@@ -68,11 +68,9 @@ def figure(found: Findings, metric: str, value: float | None, *, signed: bool = 
     """Write a share as a percentage, or if ``signed`` a change in points."""
     if value is None:
         return "unknown"
-    if not found.design.is_share(metric):
-        return f"{value:{'+' if signed else ''}.4g}".replace("-", "−", value < 0)
-    if not signed:
-        return rounded_percent(value)
-    return ("−" if value < 0 else "+") + in_points(found, metric, abs(value))
+    if signed:
+        return ("−" if value < 0 else "+") + in_points(found, metric, abs(value))
+    return rounded_percent(value) if found.design.is_share(metric) else f"{value:.4g}"
 
 
 def in_points(found: Findings, metric: str, value: float | None) -> str:
